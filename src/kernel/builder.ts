@@ -1,0 +1,95 @@
+/**
+ * The staged kernel builder. A kernel's body is ordinary TypeScript that runs once: each operation on a
+ * `U32`, `F64` or `Pointer` appends an instruction. There is no optimiser; the target's compiler is one.
+ */
+import { invariant } from '../support/errors.ts';
+import type { Kernel, Register, Target } from './ir.ts';
+import { Pointer } from './pointer.ts';
+import { currentKernel, type KernelDraft, record, recordRoutine } from './recorder.ts';
+import { U32, type Word } from './values.ts';
+
+export * from './control.ts';
+export * from './pointer.ts';
+export * from './values.ts';
+export * from './warp.ts';
+
+/** Parameters by name, in order. */
+export type Signature = Record<string, 'global' | 'shared' | 'u32'>;
+export type Received<S extends Signature> = { [Name in keyof S]: S[Name] extends 'u32' ? U32 : Pointer };
+type Passed<S extends Signature> = { [Name in keyof S]: S[Name] extends 'u32' ? Word : Pointer };
+
+/** A kernel with the numbers to run it on: its grid size, and addresses or words for its parameters. */
+export interface Launch {
+  readonly kind: 'launch';
+  readonly kernel: Kernel;
+  readonly blocks: number;
+  readonly values: number[];
+}
+
+export interface DefinedKernel<S extends Signature> extends Kernel {
+  launch(blocks: number, values: Record<keyof S, number>): Launch;
+}
+
+export interface KernelOptions<S extends Signature> {
+  readonly name: string;
+  readonly target: Target;
+  /** Threads in a block on a GPU: a multiple of 32. A CPU block is always one thread. */
+  readonly threads?: number;
+  readonly parameters: S;
+}
+
+function receive<S extends Signature>(signature: S, registers: Register[]): Received<S> {
+  const entries = Object.keys(signature).map((name, index) => {
+    const register = registers[index];
+    return [name, register.type === 'u32' ? new U32(register) : new Pointer(register)];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function defineKernel<const S extends Signature>(
+  { name, target, threads = 128, parameters }: KernelOptions<S>,
+  build: (parameters: Received<S>) => void,
+): DefinedKernel<S> {
+  const draft: KernelDraft = {
+    target,
+    threads: target.style === 'gpu' ? threads : 1,
+    routines: [],
+    sharedBytes: 0,
+  };
+  const entry = recordRoutine(draft, name, Object.values(parameters), (registers) =>
+    build(receive(parameters, registers)),
+  );
+  const names = Object.keys(parameters);
+  const kernel: DefinedKernel<S> = {
+    entry,
+    routines: draft.routines,
+    threads: draft.threads,
+    sharedBytes: draft.sharedBytes,
+    launch: (blocks, values) => ({ kind: 'launch', kernel, blocks, values: names.map((key) => values[key]) }),
+  };
+  return kernel;
+}
+
+/**
+ * Records a function inside a CPU kernel, and returns a way to call it. Hot loops belong in routines:
+ * a WebAssembly engine swaps in optimised code only when a function is entered.
+ */
+export function defineRoutine<const S extends Signature>(
+  name: string,
+  parameters: S,
+  build: (parameters: Received<S>) => void,
+): (values: Passed<S>) => void {
+  const kernel = currentKernel();
+  invariant(kernel.target.style === 'cpu', 'routines are for CPU kernels');
+  const routine = recordRoutine(kernel, name, Object.values(parameters), (registers) =>
+    build(receive(parameters, registers)),
+  );
+  kernel.routines.push(routine);
+  return (values) => {
+    const operands = Object.keys(parameters).map((key) => {
+      const value: Word | Pointer = values[key];
+      return (value instanceof Pointer ? value : U32.of(value)).operand;
+    });
+    record({ kind: 'call', routine, operands }, operands);
+  };
+}

@@ -1,0 +1,229 @@
+/**
+ * Encodes CPU kernels as a WebAssembly module that imports one shared memory as `env.memory`. A kernel is
+ * exported as `name(block, shared, parameter, ...)`. Opcodes are those of the WebAssembly 3.0 specification.
+ */
+import { times } from '../../support/arrays.ts';
+import { invariant } from '../../support/errors.ts';
+import type { Address, Instruction, Kernel, Operand, Operation, Register, Routine } from '../ir.ts';
+import { sizeOf } from '../ir.ts';
+
+/** 4 GiB: all that 32-bit addresses reach. */
+export const MAX_PAGES = 65536;
+
+type Bytes = number[];
+
+function unsigned(value: number): Bytes {
+  return value < 128 ? [value] : [(value & 127) | 128, ...unsigned(value >>> 7)];
+}
+
+function signed(value: number): Bytes {
+  return value >= -64 && value < 64 ? [value & 127] : [(value & 127) | 128, ...signed(value >> 7)];
+}
+
+const sized = (bytes: Bytes): Bytes => unsigned(bytes.length).concat(bytes);
+const list = (items: Bytes[]): Bytes => unsigned(items.length).concat(items.flat());
+const name = (text: string): Bytes => sized([...new TextEncoder().encode(text)]);
+const section = (id: number, items: Bytes[]): Bytes => [id].concat(sized(list(items)));
+const simd = (opcode: number): Bytes => [0xfd, ...unsigned(opcode)];
+const integer = (value: number): Bytes => [0x41, ...signed(value | 0)];
+
+const SECTION = { types: 1, imports: 2, functions: 3, exports: 7, code: 10 };
+const VALUE_TYPE = { i32: 0x7f, f64: 0x7c, v128: 0x7b };
+const GET_LOCAL = 0x20;
+const SET_LOCAL = 0x21;
+const CALL = 0x10;
+const SELECT = 0x1b;
+const IF = [0x04, 0x40];
+const LOOP = [0x03, 0x40];
+const REPEAT_IF = [0x0d, 0];
+const END = 0x0b;
+const ADD = 0x6a;
+const MUL = 0x6c;
+const BELOW = 0x49;
+
+/** The operations that are their operands followed by an opcode: the scalar one, and the vector one if any. */
+const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
+  copy: [[], []],
+  select: [[SELECT]],
+  advance: [[MUL, ADD]],
+  'u32.add': [[ADD], simd(0xae)],
+  'u32.sub': [[0x6b], simd(0xb1)],
+  'u32.mul': [[MUL], simd(0xb5)],
+  'u32.div': [[0x6e]],
+  'u32.and': [[0x71]],
+  'u32.or': [[0x72]],
+  'u32.xor': [[0x73]],
+  'u32.shl': [[0x74]],
+  'u32.sar': [[0x75]],
+  'u32.shr': [[0x76]],
+  'u32.lt': [[BELOW]],
+  'u32.eq': [[0x46]],
+  'u32.signedToF64': [[0xb7]],
+  'f64.add': [[0xa0], simd(0xf0)],
+  'f64.sub': [[0xa1], simd(0xf1)],
+  'f64.mul': [[0xa2], simd(0xf2)],
+  'f64.neg': [[0x9a], simd(0xed)],
+  'f64.mulAdd': [undefined, simd(0x107)],
+  'f64.negMulAdd': [undefined, simd(0x108)],
+  // f64.nearest, i64.trunc_sat_f64_s, i32.wrap_i64
+  'f64.roundToWord': [[0x9e, 0xfc, 0x06, 0xa7]],
+};
+
+const ACCESS = {
+  load: { i32: [0x28], f64: [0x2b], v128: simd(0x00) },
+  store: { i32: [0x36], f64: [0x39], v128: simd(0x0b) },
+};
+const SPLAT_F64 = simd(0x14);
+const FIRST_F64_LANE = [...simd(0x21), 0];
+
+function valueType({ type, lanes }: Operand): keyof typeof VALUE_TYPE {
+  if (lanes > 1) return 'v128';
+  return type === 'f64' ? 'f64' : 'i32';
+}
+
+class FunctionEncoder {
+  /** `hidden` is the number of locals before the routine's own: a kernel's entry starts with two. */
+  constructor(
+    private readonly routine: Routine,
+    private readonly hidden: number,
+    private readonly indexOf: (routine: Routine) => number,
+  ) {}
+
+  signature(): Bytes {
+    const parameters = times(this.hidden + this.routine.parameters.length, () => [VALUE_TYPE.i32]);
+    return [0x60, ...list(parameters), 0];
+  }
+
+  code(): Bytes {
+    const { parameters, registers, body } = this.routine;
+    const locals = registers.slice(parameters.length).map((register) => [1, VALUE_TYPE[valueType(register)]]);
+    return sized(list(locals).concat(this.block(body), END));
+  }
+
+  private block(body: Instruction[]): Bytes {
+    return body.flatMap((instruction) => this.instruction(instruction).flat());
+  }
+
+  private get(operand: Operand): Bytes {
+    if (operand.kind === 'register') return [GET_LOCAL, ...unsigned(this.hidden + operand.id)];
+    if (valueType(operand) === 'i32') return integer(operand.value);
+    const Lanes = operand.type === 'f64' ? Float64Array : Uint32Array;
+    const bytes = new Uint8Array(new Lanes(operand.lanes).fill(operand.value).buffer);
+    return [...(operand.lanes > 1 ? simd(0x0c) : [0x44]), ...bytes];
+  }
+
+  private set(register: Register): Bytes {
+    return [SET_LOCAL, ...unsigned(this.hidden + register.id)];
+  }
+
+  /** An access's own offset is unsigned, so a negative one is added to the base first. */
+  private access({ base, offset }: Address, displacement: number, value: Bytes, opcode: Bytes): Bytes {
+    const total = offset + displacement;
+    const adjustment = total < 0 ? [...integer(total), ADD] : [];
+    return [...this.get(base), ...adjustment, ...value, ...opcode, 0, ...unsigned(Math.max(total, 0))];
+  }
+
+  private compute(operation: Operation, operands: Operand[], vector: boolean): Bytes {
+    const values = operands.map((operand) => this.get(operand));
+    const opcode = (of: Operation, wide = vector): Bytes => {
+      const bytes = OPCODES[of]?.[wide ? 1 : 0];
+      invariant(bytes !== undefined, `WebAssembly has no ${wide ? 'vector' : 'scalar'} ${of}`);
+      return bytes;
+    };
+    const [a, b, c] = values;
+    if (operation === 'threadIndex') return integer(0);
+    if (operation === 'blockIndex') return [GET_LOCAL, 0];
+    if (operation === 'sharedBase') return [GET_LOCAL, 1];
+    if (operation === 'u32.mulAdd') return [a, b, opcode('u32.mul'), c, opcode('u32.add')].flat();
+    if (operation === 'u32.min') return [a, b, a, b, opcode('u32.lt'), SELECT].flat();
+    if (!vector && (operation === 'f64.mulAdd' || operation === 'f64.negMulAdd')) {
+      // Only vectors have a fused multiply-add.
+      const spread = values.flatMap((value) => [...value, ...SPLAT_F64]);
+      return [...spread, ...opcode(operation, true), ...FIRST_F64_LANE];
+    }
+    return [...values.flat(), ...opcode(operation)];
+  }
+
+  private instruction(instruction: Instruction): (Bytes | number)[] {
+    switch (instruction.kind) {
+      case 'compute': {
+        const { operation, operands, result } = instruction;
+        return [this.compute(operation, operands, result.lanes > 1), this.set(result)];
+      }
+      case 'load':
+        return instruction.results.flatMap((result, index) => [
+          this.access(instruction.from, index * sizeOf(result), [], ACCESS.load[valueType(result)]),
+          this.set(result),
+        ]);
+      case 'store':
+        return instruction.values.map((value, index) =>
+          this.access(instruction.to, index * sizeOf(value), this.get(value), ACCESS.store[valueType(value)]),
+        );
+      case 'broadcast': {
+        const { from, result } = instruction;
+        return [this.access(from, 0, [], simd(result.type === 'f64' ? 0x0a : 0x09)), this.set(result)];
+      }
+      case 'shuffle': {
+        const { result, operands, picks } = instruction;
+        const laneBytes = sizeOf(result) / result.lanes;
+        const bytePicks = picks.flatMap((lane) => times(laneBytes, (byte) => lane * laneBytes + byte));
+        return [...operands.map((operand) => this.get(operand)), simd(0x0d), bytePicks, this.set(result)];
+      }
+      case 'when':
+        return [this.get(instruction.condition), IF, this.block(instruction.body), END];
+      case 'loop': {
+        const { counter, from, to, step, body } = instruction;
+        const test = [...this.get(counter), ...this.get(to), BELOW];
+        const advance = [...this.get(counter), ...integer(step), ADD, ...this.set(counter)];
+        return [
+          this.get(from),
+          this.set(counter),
+          test,
+          IF,
+          LOOP,
+          this.block(body),
+          advance,
+          test,
+          REPEAT_IF,
+          END,
+          END,
+        ];
+      }
+      case 'call':
+        return [
+          ...instruction.operands.map((operand) => this.get(operand)),
+          CALL,
+          unsigned(this.indexOf(instruction.routine)),
+        ];
+      case 'prefetch':
+      case 'barrier':
+        return [];
+      default:
+        invariant(false, `WebAssembly has no ${instruction.kind} instruction`);
+    }
+  }
+}
+
+export function emitWasm(kernels: readonly Kernel[]): Uint8Array<ArrayBuffer> {
+  const entries = kernels.map((kernel) => kernel.entry);
+  const routines = [...entries, ...kernels.flatMap((kernel) => kernel.routines)];
+  const encoders = routines.map(
+    (routine, index) =>
+      new FunctionEncoder(routine, index < entries.length ? 2 : 0, (callee) => routines.indexOf(callee)),
+  );
+  // A memory (2) that is shared and has a maximum (3), of at least one page.
+  const memory = [...name('env'), ...name('memory'), 2, 3, 1, ...unsigned(MAX_PAGES)];
+  const signatures = encoders.map((encoder) => encoder.signature());
+  const exported = entries.map((entry, index) => [...name(entry.name), 0, ...unsigned(index)]);
+  const bodies = encoders.map((encoder) => encoder.code());
+  return new Uint8Array(
+    [
+      [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
+      section(SECTION.types, signatures),
+      section(SECTION.imports, [memory]),
+      section(SECTION.functions, times(routines.length, unsigned)),
+      section(SECTION.exports, exported),
+      section(SECTION.code, bodies),
+    ].flat(),
+  );
+}

@@ -1,0 +1,28 @@
+/** The browser's side of the `#platform` import; `node.ts` describes each function. */
+import { chacha20 as xorKeystream } from '@noble/ciphers/chacha.js';
+import type { Port } from './types.ts';
+
+export { sha256 } from '@noble/hashes/sha2.js';
+
+export function chacha20(key: Uint8Array, nonce: Uint8Array, length: number): Uint8Array {
+  return xorKeystream(key, nonce, new Uint8Array(length));
+}
+
+/** A message arrives at once, where a timer would be held back, by up to a minute in a hidden tab. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => {
+      port1.close();
+      resolve();
+    };
+    port2.postMessage(undefined);
+  });
+}
+
+export function parentChannel(): Port {
+  return {
+    post: (message, transfer) => self.postMessage(message, { transfer }),
+    listen: (handler) => self.addEventListener('message', (event) => handler(event.data)),
+  };
+}

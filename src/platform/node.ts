@@ -1,0 +1,47 @@
+/** Node's side of the `#platform` import. */
+import { createCipheriv, createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import { parentPort, Worker } from 'node:worker_threads';
+import type { Port, WorkerHandle } from './types.ts';
+
+export function sha256(data: Uint8Array): Uint8Array {
+  return createHash('sha256').update(data).digest();
+}
+
+/** The first `length` bytes of the ChaCha20 keystream (RFC 8439) for a 32-byte key and a 12-byte nonce. */
+export function chacha20(key: Uint8Array, nonce: Uint8Array, length: number): Uint8Array {
+  const counterAndNonce = new Uint8Array(16);
+  counterAndNonce.set(nonce, 4);
+  return createCipheriv('chacha20', key, counterAndNonce).update(new Uint8Array(length));
+}
+
+/** Resolves once the event loop has had a turn. */
+export function nextTurn(): Promise<void> {
+  return setImmediate();
+}
+
+/** In a worker, the channel to the thread that started it. */
+export function parentChannel(): Port {
+  return {
+    post: (message, transfer) => parentPort?.postMessage(message, transfer),
+    listen: (handler) => parentPort?.on('message', handler),
+  };
+}
+
+/** Node only. The worker does not inherit the process's flags: some, such as --input-type, would stop it. */
+export function startWorker(script: URL): WorkerHandle {
+  const worker = new Worker(script, { execArgv: [] });
+  return {
+    post: (message, transfer) => worker.postMessage(message, transfer),
+    listen: (handler) => worker.on('message', handler),
+    onFailure(handler) {
+      worker.on('error', (error) => handler(error.message));
+      worker.on('exit', (code) => handler(`it exited with code ${code}`));
+    },
+    keepAlive: (keep) => (keep ? worker.ref() : worker.unref()),
+    async terminate() {
+      worker.ref();
+      await worker.terminate();
+    },
+  };
+}

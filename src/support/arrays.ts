@@ -1,0 +1,65 @@
+/** [make(0), make(1), ...]. In a kernel this is repetition at generation time: the body is unrolled. */
+export function times<T>(count: number, make: (index: number) => T): T[] {
+  const items: T[] = [];
+  for (let index = 0; index < count; index++) items.push(make(index));
+  return items;
+}
+
+/** Cuts `items` into runs of `size`; the last may be shorter. */
+export function chunks<T>(items: readonly T[], size: number): T[][] {
+  return times(Math.ceil(items.length / size), (index) => items.slice(index * size, (index + 1) * size));
+}
+
+export function roundUp(value: number, multiple: number): number {
+  return Math.ceil(value / multiple) * multiple;
+}
+
+/** The remainder that is never negative. */
+export function modulo(value: number, modulus: number): number {
+  return ((value % modulus) + modulus) % modulus;
+}
+
+export function reverseBits(value: number, bits: number): number {
+  let reversed = 0;
+  for (let bit = 0; bit < bits; bit++) reversed = (reversed << 1) | ((value >> bit) & 1);
+  return reversed;
+}
+
+/** The bytes under a typed array, without a copy. */
+export function bytesOf(view: ArrayBufferView): Uint8Array {
+  return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+}
+
+/** The words under bytes that start at a multiple of four, without a copy. */
+export function wordsOf(bytes: Uint8Array): Uint32Array {
+  return new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.byteLength / 4);
+}
+
+/** A list of 32-bit integers that grows. Large graphs live in these, at four bytes an entry. */
+export class IntList {
+  private data = new Int32Array(64);
+  length = 0;
+
+  /** Returns the index of the new entry. */
+  push(value: number): number {
+    if (this.length === this.data.length) {
+      const larger = new Int32Array(2 * this.length);
+      larger.set(this.data);
+      this.data = larger;
+    }
+    this.data[this.length] = value;
+    return this.length++;
+  }
+
+  get(index: number): number {
+    return this.data[index];
+  }
+
+  set(index: number, value: number): void {
+    this.data[index] = value;
+  }
+
+  toArray(): Int32Array {
+    return this.data.slice(0, this.length);
+  }
+}

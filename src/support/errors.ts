@@ -1,0 +1,54 @@
+/** Why a call was refused. Codes are stable across releases; messages are for people and may change. */
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'TYPE_MISMATCH'
+  | 'VALUE_OUT_OF_RANGE'
+  | 'MISSING_INPUT'
+  | 'INVALID_CIRCUIT'
+  | 'KEY_MISMATCH'
+  | 'TRUNCATED'
+  | 'CORRUPT'
+  | 'TOO_LARGE'
+  | 'WRONG_KIND'
+  | 'UNSUPPORTED_VERSION'
+  | 'DEVICE_UNAVAILABLE'
+  | 'DEVICE_FAILURE'
+  | 'OUT_OF_MEMORY'
+  | 'ABORTED'
+  | 'CLOSED'
+  | 'INTERNAL';
+
+/** Every refusal in the library. The message names the cause, the numbers and the remedy. */
+export class CipherloomError extends Error {
+  override readonly name = 'CipherloomError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** Guards one of the library's own invariants, so that a bug stops the work instead of spoiling a result. */
+export function invariant(holds: boolean, what: string): asserts holds {
+  if (!holds) {
+    throw new CipherloomError(
+      'INTERNAL',
+      `Internal error: ${what}. This is a bug in Cipherloom; please report it.`,
+    );
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Names a value's kind for an error message. It never shows the value, which may be secret. */
+export function kindOf(value: unknown): string {
+  if (value === null || value === undefined) return String(value);
+  if (Array.isArray(value)) return 'an array';
+  if (value instanceof Promise) return 'a Promise (is an await missing?)';
+  if (typeof value !== 'object') return `a ${typeof value}`;
+  const name = value.constructor?.name;
+  return name === undefined || name === 'Object' ? 'an object' : `an instance of ${name}`;
+}
