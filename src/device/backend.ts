@@ -1,0 +1,82 @@
+/** What the layers above need from a device: memory, kernels, and one ordered queue of commands. */
+import type { Launch } from '../kernel/builder.ts';
+import type { Kernel, Target } from '../kernel/ir.ts';
+import { invariant } from '../support/errors.ts';
+
+export type DeviceKind = 'cuda' | 'webgpu' | 'native' | 'wasm';
+
+/** A device that this machine offers. */
+export interface DeviceInfo {
+  /** What to pass to `openDevice` for it, such as `cuda:0` or `wasm`. */
+  readonly id: string;
+  readonly kind: DeviceKind;
+  /** For people, such as `NVIDIA H100 80GB HBM3`. */
+  readonly name: string;
+}
+
+/** The device takes over `data`: its whole buffer may be detached by the time `submit` returns. */
+export interface Write {
+  readonly kind: 'write';
+  readonly to: number;
+  readonly data: Uint8Array;
+}
+
+export interface Read {
+  readonly kind: 'read';
+  readonly from: number;
+  readonly bytes: number;
+}
+
+export type Command = Write | Launch | Read;
+
+export interface Backend {
+  readonly info: DeviceInfo;
+  readonly target: Target;
+  /** How many blocks can work side by side at full speed: a GPU's multiprocessors, or a CPU's threads. */
+  readonly units: number;
+
+  availableBytes(): Promise<number>;
+  /** Returns an address aligned to 256 bytes. The contents are undefined. */
+  allocate(bytes: number): Promise<number>;
+  /** Takes effect after the commands already submitted. */
+  free(address: number): Promise<void>;
+  /** Compiles kernels for launching. Their names must differ. They stay loaded until the device closes. */
+  load(kernels: readonly Kernel[]): Promise<void>;
+  /** Runs commands in order, after all earlier ones, and resolves with the bytes of each read. */
+  submit(commands: readonly Command[]): Promise<Uint8Array[]>;
+  close(): Promise<void>;
+}
+
+/** How to find and open one kind of device. */
+export interface BackendProvider {
+  /** Empty when the machine has none. */
+  list(): Promise<DeviceInfo[]>;
+  /** Rejects with DEVICE_UNAVAILABLE, and the reason, when the machine has none. */
+  open(options: { ordinal: number; threads: number | undefined }): Promise<Backend>;
+}
+
+/** A command as it travels to a worker, which knows kernels by number. */
+export type WireCommand = Write | Read | { kind: 'launch'; kernel: number; blocks: number; values: number[] };
+
+/** The numbers under which a device's workers know the loaded kernels. */
+export class KernelNumbers {
+  private readonly numbers = new Map<Kernel, number>();
+
+  assign(kernel: Kernel): number {
+    const number = this.numbers.get(kernel) ?? this.numbers.size;
+    this.numbers.set(kernel, number);
+    return number;
+  }
+
+  toWire(commands: readonly Command[]): { wire: WireCommand[]; transfer: ArrayBuffer[] } {
+    const transfer = new Set<ArrayBuffer>();
+    const wire = commands.map((command): WireCommand => {
+      if (command.kind === 'write') transfer.add(command.data.buffer as ArrayBuffer);
+      if (command.kind !== 'launch') return command;
+      const kernel = this.numbers.get(command.kernel);
+      invariant(kernel !== undefined, 'a kernel was launched before it was loaded');
+      return { ...command, kernel };
+    });
+    return { wire, transfer: [...transfer] };
+  }
+}

@@ -1,0 +1,17 @@
+/** Node's side of the `#backends` import: the kinds of device that can exist here. */
+import { availableParallelism } from 'node:os';
+import { startWorker } from '../platform/node.ts';
+import type { BackendProvider, DeviceKind } from './backend.ts';
+import { cudaProvider } from './cuda/provider.ts';
+import { nativeProvider } from './native/provider.ts';
+import { wasmProvider } from './wasm/provider.ts';
+
+export const PROVIDERS: Partial<Record<DeviceKind, BackendProvider>> = {
+  cuda: cudaProvider,
+  native: nativeProvider,
+  wasm: wasmProvider({
+    startWorker: () => startWorker(new URL('./wasm/worker.js', import.meta.url)),
+    cores: availableParallelism,
+    singleThreadReason: () => undefined,
+  }),
+};

@@ -1,0 +1,113 @@
+/** A pool of threads over one heap: all that the `wasm` and `native` devices have in common. */
+import { MAX_PAGES } from '../../kernel/emit/wasm.ts';
+import type { CpuTarget, Kernel } from '../../kernel/ir.ts';
+import type { WorkerHandle } from '../../platform/types.ts';
+import { roundUp, times } from '../../support/arrays.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { type Backend, type Command, type DeviceInfo, KernelNumbers } from '../backend.ts';
+import { outOfMemory } from '../memory.ts';
+import { Remote } from '../remote.ts';
+import type { Executor } from './executor.ts';
+import { Heap, PAGE_BYTES } from './heap.ts';
+
+export interface CpuSetup<Code> {
+  readonly info: DeviceInfo;
+  readonly target: CpuTarget;
+  readonly threads: number;
+  startWorker(): WorkerHandle;
+  compile(kernels: readonly Kernel[]): Promise<Code>;
+}
+
+export class CpuBackend<Code> implements Backend {
+  readonly info: DeviceInfo;
+  readonly target: CpuTarget;
+  readonly units: number;
+  private readonly workers: Remote<Executor<Code>>[];
+  private readonly heap = new Heap((MAX_PAGES - 1) * PAGE_BYTES);
+  private readonly numbers = new KernelNumbers();
+  private heapBytes = 0;
+
+  private constructor(private readonly setup: CpuSetup<Code>) {
+    this.info = setup.info;
+    this.target = setup.target;
+    this.units = setup.threads;
+    this.workers = times(setup.threads, () => new Remote(setup.startWorker()));
+  }
+
+  static async open<Code>(setup: CpuSetup<Code>): Promise<Backend> {
+    const backend = new CpuBackend(setup);
+    const [first, ...others] = backend.workers;
+    try {
+      const memory = await first.call('createHeap', { share: others.length > 0 });
+      await Promise.all(others.map((worker) => worker.call('adoptHeap', memory as WebAssembly.Memory)));
+    } catch (cause) {
+      await backend.close();
+      const reason = (cause as Error).message;
+      throw new CipherloomError(
+        'DEVICE_UNAVAILABLE',
+        `The ${setup.info.kind} device did not start. ${reason}`,
+        {
+          cause,
+        },
+      );
+    }
+    return backend;
+  }
+
+  async availableBytes(): Promise<number> {
+    return this.heap.largestGap();
+  }
+
+  async allocate(bytes: number): Promise<number> {
+    const address = this.heap.allocate(bytes);
+    if (address === undefined) throw outOfMemory(this.info, bytes, this.heap.largestGap());
+    if (!(await this.workers[0].call('growHeap', address + bytes))) {
+      this.heap.free(address);
+      throw outOfMemory(this.info, bytes, Math.max(0, this.heapBytes - address));
+    }
+    this.heapBytes = Math.max(this.heapBytes, address + bytes);
+    return address;
+  }
+
+  /** The next owner's commands queue behind the last owner's, so there is nothing to wait for. */
+  async free(address: number): Promise<void> {
+    this.heap.free(address);
+  }
+
+  async load(kernels: readonly Kernel[]): Promise<void> {
+    const code = await this.setup.compile(kernels);
+    const signatures = kernels.map((kernel) => ({
+      number: this.numbers.assign(kernel),
+      name: kernel.entry.name,
+      parameters: kernel.entry.parameters.length,
+    }));
+    const sharedBytes = roundUp(Math.max(...kernels.map((kernel) => kernel.sharedBytes)), 256);
+    const shared = await this.allocate(sharedBytes * this.units);
+    await Promise.all(
+      this.workers.map((worker, index) =>
+        worker.call('load', { code, kernels: signatures, shared: shared + index * sharedBytes }),
+      ),
+    );
+  }
+
+  async submit(commands: readonly Command[]): Promise<Uint8Array[]> {
+    const { wire, transfer } = this.numbers.toWire(commands);
+    const launches = wire.map((command) => (command.kind === 'launch' ? command : null));
+    const Storage = this.units > 1 ? SharedArrayBuffer : ArrayBuffer;
+    const common = { counters: new Int32Array(new Storage(8 * wire.length)), heapBytes: this.heapBytes };
+    const [first, ...others] = this.workers;
+    const [reads] = await Promise.all([
+      first.call('run', { ...common, commands: wire }, transfer),
+      ...others.map((worker) => worker.call('run', { ...common, commands: launches })),
+    ]);
+    return reads;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.close()));
+  }
+}
+
+export function describeThreads(threads: number): string {
+  return `${threads} thread${threads === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,116 @@
+/** The `cuda` device: kernels printed as PTX and compiled by the NVIDIA driver. */
+import { emitPtx } from '../../kernel/emit/ptx.ts';
+import type { GpuTarget, Kernel } from '../../kernel/ir.ts';
+import { startWorker } from '../../platform/node.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import {
+  type Backend,
+  type BackendProvider,
+  type Command,
+  type DeviceInfo,
+  KernelNumbers,
+} from '../backend.ts';
+import { outOfMemory } from '../memory.ts';
+import { Remote } from '../remote.ts';
+import type { Card, CudaExecutor } from './executor.ts';
+
+/** Turing, the first with integer tensor cores. */
+const OLDEST_ARCHITECTURE = 75;
+
+const describe = ({ ordinal, name }: Card): DeviceInfo => ({ id: `cuda:${ordinal}`, kind: 'cuda', name });
+const startExecutor = (): Remote<CudaExecutor> =>
+  new Remote(startWorker(new URL('./worker.js', import.meta.url)));
+
+class CudaBackend implements Backend {
+  readonly info: DeviceInfo;
+  readonly units: number;
+  private readonly numbers = new KernelNumbers();
+
+  constructor(
+    private readonly remote: Remote<CudaExecutor>,
+    card: Card,
+    readonly target: GpuTarget,
+  ) {
+    this.info = describe(card);
+    this.units = card.multiprocessors;
+  }
+
+  availableBytes(): Promise<number> {
+    return this.remote.call('availableBytes', undefined);
+  }
+
+  async allocate(bytes: number): Promise<number> {
+    const address = await this.remote.call('allocate', bytes);
+    if (address === undefined) throw outOfMemory(this.info, bytes, await this.availableBytes());
+    return address;
+  }
+
+  free(address: number): Promise<void> {
+    return this.remote.call('free', address);
+  }
+
+  async load(kernels: readonly Kernel[]): Promise<void> {
+    for (const kernel of kernels) {
+      const { entry, threads, sharedBytes } = kernel;
+      const ptx = emitPtx(kernel, this.target);
+      await this.remote.call('load', {
+        number: this.numbers.assign(kernel),
+        name: entry.name,
+        ptx,
+        threads,
+        sharedBytes,
+      });
+    }
+  }
+
+  submit(commands: readonly Command[]): Promise<Uint8Array[]> {
+    const { wire, transfer } = this.numbers.toWire(commands);
+    return this.remote.call('run', wire, transfer);
+  }
+
+  close(): Promise<void> {
+    return this.remote.close('close');
+  }
+}
+
+function chooseCard(cards: Card[], ordinal: number): Card {
+  const card = cards[ordinal];
+  if (!card) {
+    const found = cards.map((other) => `cuda:${other.ordinal} (${other.name})`).join(', ') || 'none';
+    throw new CipherloomError(
+      'DEVICE_UNAVAILABLE',
+      `There is no device cuda:${ordinal}. The driver reports: ${found}.`,
+    );
+  }
+  if (card.architecture < OLDEST_ARCHITECTURE) {
+    throw new CipherloomError(
+      'DEVICE_UNAVAILABLE',
+      `${card.name} has compute capability ${card.architecture / 10}; the cuda device needs 7.5 (Turing) or later. Use the device 'cpu'.`,
+    );
+  }
+  return card;
+}
+
+/** `lower` may replace the card's limits by an older card's, so that one card can test the kernels of several. */
+export async function openCuda(ordinal: number, lower: Partial<GpuTarget> = {}): Promise<Backend> {
+  const remote = startExecutor();
+  try {
+    const card = chooseCard(await remote.call('findCards', undefined), ordinal);
+    await remote.call('open', ordinal);
+    const { architecture, maxSharedBytes } = card;
+    return new CudaBackend(remote, card, { style: 'gpu', architecture, maxSharedBytes, ...lower });
+  } catch (error) {
+    await remote.close();
+    throw error;
+  }
+}
+
+export const cudaProvider: BackendProvider = {
+  async list() {
+    const remote = startExecutor();
+    const cards = await remote.call('findCards', undefined).catch(() => []);
+    await remote.close();
+    return cards.filter((card) => card.architecture >= OLDEST_ARCHITECTURE).map(describe);
+  },
+  open: ({ ordinal }) => openCuda(ordinal),
+};

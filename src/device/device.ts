@@ -1,0 +1,128 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+/** Devices as users see them: listing, choosing and closing. */
+import { PROVIDERS } from '#backends';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { checkOptions } from '../support/options.ts';
+import type { Backend, DeviceInfo, DeviceKind } from './backend.ts';
+
+export type DeviceName = 'auto' | 'cpu' | DeviceKind | `cuda:${number}`;
+
+export interface DeviceOptions {
+  /** An opened device, which stays open afterwards, or a name. The default is `auto`. */
+  readonly device?: Device | DeviceName;
+  /** How many threads a CPU device uses. The default is one for each core. */
+  readonly threads?: number;
+}
+
+const MAX_THREADS = 1024;
+
+/** The kinds that each name stands for, best first. */
+const CANDIDATES = new Map<string, DeviceKind[]>([
+  ['auto', ['cuda', 'native', 'wasm']],
+  ['cpu', ['native', 'wasm']],
+  ['cuda', ['cuda']],
+  ['webgpu', ['webgpu']],
+  ['native', ['native']],
+  ['wasm', ['wasm']],
+]);
+
+/** A device that nobody closed gives back its threads and memory once nothing refers to it. */
+const abandoned = new FinalizationRegistry<Backend>((backend) => void backend.close());
+
+/** An opened GPU or pool of CPU threads. While it is idle it does not keep the process running. */
+export class Device implements DeviceInfo {
+  readonly id: string;
+  readonly kind: DeviceKind;
+  readonly name: string;
+  readonly #backend: Backend;
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(backend: Backend) {
+    ({ id: this.id, kind: this.kind, name: this.name } = backend.info);
+    this.#backend = backend;
+    abandoned.register(this, backend, this);
+  }
+
+  /** @internal */
+  get backend(): Backend {
+    if (this.#closing)
+      throw new CipherloomError('CLOSED', `The ${this.id} device has been closed. Open it again.`);
+    return this.#backend;
+  }
+
+  /** Frees the device's threads and memory. Work that is still running on it is refused with CLOSED. */
+  close(): Promise<void> {
+    abandoned.unregister(this);
+    this.#closing ??= this.#backend.close();
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** The devices that work on this machine, best first. */
+export async function listDevices(): Promise<DeviceInfo[]> {
+  const lists = await Promise.all(Object.values(PROVIDERS).map((provider) => provider.list()));
+  return lists.flat();
+}
+
+function parseName(name: unknown): { kinds: DeviceKind[]; ordinal: number } {
+  const ordinal = typeof name === 'string' ? /^cuda:(\d{1,4})$/.exec(name)?.[1] : undefined;
+  const kinds = CANDIDATES.get(ordinal === undefined ? (name as string) : 'cuda');
+  if (kinds) return { kinds, ordinal: Number(ordinal ?? 0) };
+  throw new CipherloomError(
+    'INVALID_ARGUMENT',
+    `${typeof name === 'string' ? `'${name}'` : kindOf(name)} is not a device. ` +
+      `Use an opened device or one of: ${[...CANDIDATES.keys()].join(', ')}, cuda:N.`,
+  );
+}
+
+function openKind(kind: DeviceKind, ordinal: number, threads: number | undefined): Promise<Backend> {
+  const provider = PROVIDERS[kind];
+  if (provider) return provider.open({ ordinal, threads });
+  const reason = kind === 'webgpu' ? 'is not part of this release' : 'exists only in Node';
+  throw new CipherloomError('DEVICE_UNAVAILABLE', `The ${kind} device ${reason}. Use the device 'auto'.`);
+}
+
+/** Opens a device. `auto` and `cpu` take the best that works; any other name fails rather than fall back. */
+export async function openDevice(
+  name: DeviceName = 'auto',
+  options: Pick<DeviceOptions, 'threads'> = {},
+): Promise<Device> {
+  checkOptions('openDevice', options, ['threads']);
+  const { threads } = options;
+  if (threads !== undefined && !(Number.isInteger(threads) && threads >= 1 && threads <= MAX_THREADS)) {
+    const given = typeof threads === 'number' ? threads : kindOf(threads);
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `threads must be a whole number from 1 to ${MAX_THREADS}, not ${given}.`,
+    );
+  }
+  const { kinds, ordinal } = parseName(name);
+  for (const kind of kinds.slice(0, -1)) {
+    try {
+      return new Device(await openKind(kind, ordinal, threads));
+    } catch (error) {
+      if (!(error instanceof CipherloomError && error.code === 'DEVICE_UNAVAILABLE')) throw error;
+    }
+  }
+  return new Device(await openKind(kinds[kinds.length - 1], ordinal, threads));
+}
+
+/** @internal The device that the options name. `owned` says that it was opened here, for the caller to close. */
+export async function resolveDevice({
+  device,
+  threads,
+}: DeviceOptions): Promise<{ device: Device; owned: boolean }> {
+  if (!(device instanceof Device)) return { device: await openDevice(device, { threads }), owned: true };
+  if (threads !== undefined) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      'An opened device already has its threads. Pass threads to openDevice.',
+    );
+  }
+  return { device, owned: false };
+}

@@ -1,0 +1,87 @@
+/** Finds the system's C compiler, learns from it what the CPU can do, and builds kernels with it. */
+import { execFile } from 'node:child_process';
+import { createHash, randomUUID } from 'node:crypto';
+import { access, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { CpuTarget } from '../../kernel/ir.ts';
+import { CipherloomError, messageOf } from '../../support/errors.ts';
+import { cacheDirectory } from './cache.ts';
+
+export interface Compiler {
+  readonly command: string;
+  /** Its predefined macros, which spell out both its version and this CPU's instruction sets. */
+  readonly macros: string;
+  readonly instructionSet: string;
+  readonly target: CpuTarget;
+}
+
+const FOR_THIS_CPU = process.arch === 'arm64' ? '-mcpu=native' : '-march=native';
+
+/** Contraction must stay off, because the kernels depend on where rounding happens. */
+const FLAGS = [FOR_THIS_CPU, '-O2', '-ffp-contract=off', '-fno-math-errno', '-shared', '-fPIC'];
+
+/** The widest first. */
+const INSTRUCTION_SETS = [
+  { name: 'AVX-512', macros: ['__AVX512F__', '__FMA__'], vectorBytes: 64, fusedMulAdd: true },
+  { name: 'AVX2', macros: ['__AVX2__', '__FMA__'], vectorBytes: 32, fusedMulAdd: true },
+  { name: 'NEON', macros: ['__aarch64__'], vectorBytes: 16, fusedMulAdd: true },
+  { name: '128-bit vectors', macros: [], vectorBytes: 16, fusedMulAdd: false },
+];
+
+function runCompiler(command: string, flags: string[], source: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = execFile(
+      command,
+      [...flags, '-xc', '-', '-lm'],
+      { maxBuffer: 2 ** 24 },
+      (error, output, errors) => {
+        if (error) reject(new Error(errors.trim().slice(0, 500) || error.message));
+        else resolve(output);
+      },
+    );
+    // A compiler that stops early breaks the pipe; its exit status says why.
+    child.stdin?.on('error', () => {});
+    child.stdin?.end(source);
+  });
+}
+
+function unavailable(command: string, cause: unknown): CipherloomError {
+  return new CipherloomError(
+    'DEVICE_UNAVAILABLE',
+    `The native device needs a working C compiler, and '${command}' failed: ${messageOf(cause)}. ` +
+      'Install GCC or Clang, name one in the CC environment variable, or use the wasm device.',
+    { cause },
+  );
+}
+
+export async function findCompiler(): Promise<Compiler> {
+  const command = process.env.CC || 'cc';
+  const macros = await runCompiler(command, [FOR_THIS_CPU, '-dM', '-E'], '').catch((cause) => {
+    throw unavailable(command, cause);
+  });
+  const [{ name, vectorBytes, fusedMulAdd }] = INSTRUCTION_SETS.filter((set) =>
+    set.macros.every((macro) => macros.includes(`#define ${macro} `)),
+  );
+  return { command, macros, instructionSet: name, target: { style: 'cpu', vectorBytes, fusedMulAdd } };
+}
+
+/** Returns the path of a shared library built from `source`. */
+export async function compile({ command, macros }: Compiler, source: string): Promise<string> {
+  try {
+    const hash = createHash('sha256').update(JSON.stringify([macros, FLAGS, source]));
+    const path = join(await cacheDirectory(), `${hash.digest('hex')}.so`);
+    await access(path).catch(async () => {
+      // Renaming is atomic, so no process ever loads half a file.
+      const partial = `${path}.${randomUUID()}.partial`;
+      try {
+        await runCompiler(command, [...FLAGS, '-o', partial], source);
+        await rename(partial, path);
+      } finally {
+        await rm(partial, { force: true });
+      }
+    });
+    return path;
+  } catch (cause) {
+    throw unavailable(command, cause);
+  }
+}

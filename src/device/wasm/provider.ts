@@ -1,0 +1,78 @@
+/** The `wasm` device: WebAssembly SIMD, which needs nothing but the JavaScript engine. */
+import { defineKernel, F64 } from '../../kernel/builder.ts';
+import { emitWasm } from '../../kernel/emit/wasm.ts';
+import type { CpuTarget } from '../../kernel/ir.ts';
+import type { WorkerHandle } from '../../platform/types.ts';
+import { CipherloomError, messageOf } from '../../support/errors.ts';
+import type { BackendProvider, DeviceInfo } from '../backend.ts';
+import { CpuBackend, describeThreads } from '../cpu/backend.ts';
+
+export interface WasmHost {
+  startWorker(): WorkerHandle;
+  cores(): number;
+  /** Why only one thread is possible, if that is so. */
+  singleThreadReason(): string | undefined;
+}
+
+/** Squares the vector at address 0 and subtracts one. */
+function probeModule(target: CpuTarget): Uint8Array<ArrayBuffer> {
+  const kernel = defineKernel({ name: 'probe', target, parameters: { data: 'global' } }, ({ data }) => {
+    const value = data.loadDoubleVector();
+    data.store(value.mulAdd(value, F64.of(-1, value.lanes)));
+  });
+  return emitWasm([kernel]);
+}
+
+/** An engine may lack relaxed SIMD, and one that has it may still round twice. */
+async function fusesMulAdd(target: CpuTarget): Promise<boolean> {
+  const bytes = probeModule(target);
+  if (!WebAssembly.validate(bytes)) return false;
+  const memory = new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true });
+  const { instance } = await WebAssembly.instantiate(bytes, { env: { memory } });
+  const data = new Float64Array(memory.buffer);
+  data[0] = 1 + 2 ** -30;
+  (instance.exports.probe as CallableFunction)(0, 0, 0);
+  return data[0] === 2 ** -29 + 2 ** -60;
+}
+
+async function findTarget(): Promise<CpuTarget> {
+  const plain: CpuTarget = { style: 'cpu', vectorBytes: 16, fusedMulAdd: false };
+  const fused: CpuTarget = { ...plain, fusedMulAdd: true };
+  try {
+    await WebAssembly.compile(probeModule(plain));
+    return (await fusesMulAdd(fused)) ? fused : plain;
+  } catch (cause) {
+    throw new CipherloomError(
+      'DEVICE_UNAVAILABLE',
+      `The wasm device needs a runtime that compiles WebAssembly with SIMD, and this one does not: ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+}
+
+export function wasmProvider(host: WasmHost): BackendProvider {
+  const describe = (threads: number): DeviceInfo => {
+    const reason = host.singleThreadReason();
+    const name = `WebAssembly SIMD, ${describeThreads(threads)}${reason ? ` (${reason})` : ''}`;
+    return { id: 'wasm', kind: 'wasm', name };
+  };
+  const usable = (wanted: number | undefined): number =>
+    host.singleThreadReason() ? 1 : (wanted ?? host.cores());
+
+  return {
+    list: () =>
+      findTarget().then(
+        () => [describe(usable(undefined))],
+        () => [],
+      ),
+    async open({ threads }) {
+      return CpuBackend.open({
+        info: describe(usable(threads)),
+        target: await findTarget(),
+        threads: usable(threads),
+        startWorker: host.startWorker,
+        compile: (kernels) => WebAssembly.compile(emitWasm(kernels)),
+      });
+    },
+  };
+}
