@@ -1,0 +1,183 @@
+/** Collects work for an engine, to be sent to the device in one go. The device does it in the order given. */
+import type { Command } from '../../device/backend.ts';
+import { WORD } from '../../kernel/builder.ts';
+import { bytesOf, chunks, roundUp, times, wordsOf } from '../../support/arrays.ts';
+import { invariant } from '../../support/errors.ts';
+import type { Engine, ReadyRotation } from './engine.ts';
+import { BOOTSTRAP_JOB, MAX_TERMS, SEEDED_JOB, SLOT_BYTES, SLOT_WORDS, SUM_JOB } from './kernels/layout.ts';
+import type { Blocks } from './lwe.ts';
+import { BLOCK_WORDS } from './parameters.ts';
+
+/** Words that stand for values in the clear. Each becomes a block with a zero mask. */
+export interface ClearBlocks {
+  readonly clear: ArrayLike<number>;
+}
+
+export interface Load {
+  readonly slot: number;
+  readonly from: Blocks | ClearBlocks;
+  readonly index: number;
+}
+
+export interface Sum {
+  /** Slot, weight, slot, weight, ... */
+  readonly terms: ArrayLike<number>;
+  readonly constant: number;
+}
+
+export interface Bootstrap {
+  readonly input: Sum;
+  /** Sixteen words. Result r is entry `r * span + input`, or minus the entry sixteen before it. */
+  readonly table: ArrayLike<number>;
+  readonly span: number;
+  /** A slot for each result. */
+  readonly results: ArrayLike<number>;
+  /** Must differ between any two bootstraps whose results may be added together. */
+  readonly salt: number;
+}
+
+/** Job records start in an array this small, since most batches are; it doubles as needed. */
+const FIRST_RECORD_WORDS = 4096;
+
+export class Batch {
+  /** Estimates of the work so far, by which the caller decides when to submit. */
+  milliseconds = 0;
+  copiedBytes = 0;
+  private readonly commands: Command[] = [];
+  /** The job records that have not yet been put in a write, and the launches that read them. */
+  private records = new Uint32Array(FIRST_RECORD_WORDS);
+  private recordWords = 0;
+  private waiting: Command[] = [];
+
+  constructor(private readonly engine: Engine) {}
+
+  load(loads: readonly Load[]): void {
+    const { capacity } = this.engine;
+    const expanded = loads.filter(({ from }) => 'words' in from);
+    const seeded = loads.filter(({ from }) => !('words' in from));
+    for (const piece of chunks(expanded, capacity)) this.scatter(piece);
+    for (const piece of chunks(seeded, capacity)) this.expand(piece);
+  }
+
+  /** At most `engine.capacity` jobs. All inputs are read before any result is written. */
+  bootstrap(jobs: readonly Bootstrap[], rotation = this.engine.fastestRotation(jobs.length)): void {
+    const records = this.switchKeys(jobs, rotation);
+    this.waiting.push(...this.engine.rotateLaunches(jobs.length, records, rotation));
+    this.milliseconds += this.engine.milliseconds(jobs.length);
+  }
+
+  /** The stages of `bootstrap` before the blind rotation. Returns the address of the jobs' records. */
+  switchKeys(jobs: readonly Bootstrap[], rotation: ReadyRotation): number {
+    invariant(jobs.length <= this.engine.capacity, 'a launch is wider than its buffers');
+    this.combine(jobs.map((job) => job.input));
+    const { words, address } = this.reserve(jobs.length * BOOTSTRAP_JOB.words);
+    for (const [index, { table, span, results, salt }] of jobs.entries()) {
+      const start = index * BOOTSTRAP_JOB.words;
+      words.set(table, start + BOOTSTRAP_JOB.table);
+      words[start + BOOTSTRAP_JOB.salt] = salt;
+      words[start + BOOTSTRAP_JOB.span] = span;
+      words[start + BOOTSTRAP_JOB.resultCount] = results.length;
+      words.set(results, start + BOOTSTRAP_JOB.results);
+    }
+    this.waiting.push(...this.engine.switchLaunches(jobs.length, address, rotation));
+    return address;
+  }
+
+  /** Sends sums back to the host. `submit` gives them in the order in which they were asked for. */
+  store(sums: readonly Sum[]): void {
+    for (const piece of chunks(sums, this.engine.capacity)) {
+      this.combine(piece);
+      this.waiting.push({ kind: 'read', from: this.engine.buffers.sums, bytes: piece.length * SLOT_BYTES });
+      this.copiedBytes += piece.length * SLOT_BYTES;
+    }
+  }
+
+  async submit(): Promise<Uint32Array[]> {
+    this.flushRecords();
+    const reads = await this.engine.backend.submit(this.commands);
+    return reads.flatMap((bytes) => {
+      const words = wordsOf(bytes);
+      return times(words.length / SLOT_WORDS, (block) =>
+        words.subarray(block * SLOT_WORDS, block * SLOT_WORDS + BLOCK_WORDS),
+      );
+    });
+  }
+
+  private scatter(loads: readonly Load[]): void {
+    const { kernels, buffers, pool } = this.engine;
+    const blocks = new Uint32Array(loads.length * SLOT_WORDS);
+    const { words, address } = this.reserve(loads.length);
+    for (const [job, { slot, from, index }] of loads.entries()) {
+      if ('words' in from)
+        blocks.set(from.words.subarray(index * BLOCK_WORDS, (index + 1) * BLOCK_WORDS), job * SLOT_WORDS);
+      words[job] = slot;
+    }
+    this.copiedBytes += blocks.byteLength;
+    this.waiting.push(
+      { kind: 'write', to: buffers.sums, data: bytesOf(blocks) },
+      kernels.scatter.launch(loads.length, { pool, blocks: buffers.sums, slots: address }),
+    );
+  }
+
+  private expand(loads: readonly Load[]): void {
+    const { words, address } = this.reserve(loads.length * SEEDED_JOB.words);
+    const bytes = bytesOf(words);
+    for (const [job, { slot, from, index }] of loads.entries()) {
+      const start = job * SEEDED_JOB.words;
+      words[start + SEEDED_JOB.slot] = slot;
+      if ('clear' in from) words[start + SEEDED_JOB.body] = from.clear[index];
+      if ('seed' in from) {
+        bytes.set(from.seed, (start + SEEDED_JOB.seed) * WORD);
+        words[start + SEEDED_JOB.index] = index;
+        words[start + SEEDED_JOB.body] = from.bodies[index];
+        words[start + SEEDED_JOB.maskBits] = 0xffffffff;
+      }
+    }
+    this.waiting.push(
+      this.engine.kernels.expand.launch(loads.length, { pool: this.engine.pool, jobs: address }),
+    );
+  }
+
+  private combine(sums: readonly Sum[]): void {
+    const { kernels, buffers, pool } = this.engine;
+    let next = sums.length * SUM_JOB.words;
+    const { words, address } = this.reserve(sums.reduce((total, { terms }) => total + terms.length, next));
+    for (const [index, { terms, constant }] of sums.entries()) {
+      invariant(terms.length <= 2 * MAX_TERMS, 'a sum has too many terms');
+      const start = index * SUM_JOB.words;
+      words[start + SUM_JOB.terms] = next - start;
+      words[start + SUM_JOB.termCount] = terms.length / 2;
+      words[start + SUM_JOB.constant] = constant;
+      words.set(terms, next);
+      next += terms.length;
+    }
+    this.waiting.push(kernels.combine.launch(sums.length, { sums: buffers.sums, pool, jobs: address }));
+  }
+
+  /** Zeroed room for job records, and the address that they will have. Many launches share one write. */
+  private reserve(count: number): { words: Uint32Array; address: number } {
+    const padded = roundUp(count, 4);
+    if (this.recordWords + padded > this.engine.jobWords) this.flushRecords();
+    const start = this.recordWords;
+    this.recordWords += padded;
+    if (this.recordWords > this.records.length) {
+      const larger = new Uint32Array(2 * this.recordWords);
+      larger.set(this.records);
+      this.records = larger;
+    }
+    return {
+      words: this.records.subarray(start, this.recordWords),
+      address: this.engine.buffers.jobs + start * WORD,
+    };
+  }
+
+  private flushRecords(): void {
+    const data = bytesOf(this.records.slice(0, this.recordWords));
+    if (data.length > 0) this.commands.push({ kind: 'write', to: this.engine.buffers.jobs, data });
+    for (const command of this.waiting) this.commands.push(command);
+    this.copiedBytes += data.length;
+    this.records.fill(0, 0, this.recordWords);
+    this.recordWords = 0;
+    this.waiting = [];
+  }
+}

@@ -1,0 +1,190 @@
+/**
+ * A server key on a device, with the buffers that bootstraps pass through. Blocks live in numbered slots of a pool.
+ * One bootstrap is: linear combination, key switch, modulus switch, blind rotation, sample extraction.
+ */
+import type { Backend } from '../../device/backend.ts';
+import { Arena } from '../../device/memory.ts';
+import { type Launch, WORD } from '../../kernel/builder.ts';
+import { roundUp } from '../../support/arrays.ts';
+import { type KernelSet, loadKernelSet, type Rotation } from './kernel-set.ts';
+import {
+  ACCUMULATOR_BYTES,
+  BOOTSTRAP_JOB,
+  exponentBytes,
+  MAX_TERMS,
+  POLYNOMIAL_BYTES,
+  SLOT_BYTES,
+  SUM_JOB,
+  smallWords,
+} from './kernels/layout.ts';
+import { uploadBootstrapKey, uploadKeySwitchKey } from './key-upload.ts';
+import type { EvaluationKeys } from './keys.ts';
+import { type Parameters, rotationSteps } from './parameters.ts';
+import type { Scratch } from './rotation/rotator.ts';
+
+/** A rotation with its key in place. */
+export interface ReadyRotation extends Rotation {
+  readonly key: number;
+  readonly twiddles: number;
+  readonly steps: number;
+  readonly scratch: Scratch;
+}
+
+/** Device addresses. Each has room for `capacity` ciphertexts. */
+interface Buffers {
+  /** Linear combinations on their way to a key switch or to the host, and blocks on their way from the host. */
+  readonly sums: number;
+  readonly digits: number;
+  readonly smalls: number;
+  readonly exponents: number;
+  readonly bodies: number;
+  readonly accumulators: number;
+  /** The records that tell kernels what to do: `jobWords` words. */
+  readonly jobs: number;
+}
+
+/** Launches this large leave little of the device idle at their ends, and still finish in a fraction of a second. */
+const WAVES_PER_LAUNCH = { gpu: 4, cpu: 16 };
+
+/** The share of a device's free memory that one rotator's working memory may take. */
+const SCRATCH_SHARE = 1 / 4;
+
+export class Engine {
+  /** How many bootstraps fill the device. */
+  readonly wave: number;
+  /** The most jobs in one launch: a whole number of waves. */
+  readonly capacity: number;
+  readonly jobWords: number;
+  readonly rotations: ReadyRotation[] = [];
+  buffers!: Buffers;
+  pool = 0;
+  private poolSlots = 0;
+  private keySwitchKey = 0;
+  private readonly arena: Arena;
+
+  private constructor(
+    readonly backend: Backend,
+    readonly parameters: Parameters,
+    readonly kernels: KernelSet,
+  ) {
+    this.arena = new Arena(backend);
+    this.wave = kernels.rotations[0].rotator.wave;
+    this.capacity = this.wave * WAVES_PER_LAUNCH[backend.target.style];
+    this.jobWords = this.capacity * (SUM_JOB.words + 2 * MAX_TERMS + BOOTSTRAP_JOB.words + 4);
+  }
+
+  static async open(backend: Backend, keys: EvaluationKeys): Promise<Engine> {
+    const engine = new Engine(backend, keys.parameters, await loadKernelSet(backend, keys.parameters));
+    try {
+      await engine.allocateBuffers();
+      await engine.uploadKeys(keys);
+    } catch (error) {
+      await engine.close();
+      throw error;
+    }
+    return engine;
+  }
+
+  private async allocateBuffers(): Promise<void> {
+    const { arena, parameters, kernels } = this;
+    const count = roundUp(this.capacity, kernels.keySwitcher.countMultiple);
+    const exponentSizes = parameters.keyKinds.map((kind) => {
+      const { perStep, extra } = exponentBytes(kind);
+      return rotationSteps(parameters, kind) * perStep + extra;
+    });
+    this.buffers = {
+      sums: await arena.allocate(count * SLOT_BYTES),
+      digits: await arena.allocate(count * kernels.keySwitcher.digitBytes),
+      smalls: await arena.allocate(count * smallWords(parameters) * WORD),
+      exponents: await arena.allocate(count * Math.max(...exponentSizes)),
+      bodies: await arena.allocate(count * POLYNOMIAL_BYTES),
+      accumulators: await arena.allocate(count * ACCUMULATOR_BYTES),
+      jobs: await arena.allocate(this.jobWords * WORD),
+    };
+  }
+
+  private async uploadKeys(keys: EvaluationKeys): Promise<void> {
+    const { backend, arena, kernels } = this;
+    const destination = { backend, arena, kernels };
+    this.keySwitchKey = await uploadKeySwitchKey(destination, keys);
+    for (const rotation of kernels.rotations) {
+      const { rotator } = rotation;
+      const steps = rotationSteps(keys.parameters, rotator.keyKind);
+      this.rotations.push({
+        ...rotation,
+        steps,
+        key: await uploadBootstrapKey(destination, keys, rotator),
+        twiddles: await arena.upload(rotator.twiddles),
+        scratch: await this.allocateScratch(rotator.scratchBytesPerStep * steps, rotator.wave),
+      });
+    }
+  }
+
+  private async allocateScratch(bytesEach: number, wanted: number): Promise<Scratch> {
+    if (bytesEach === 0) return { address: 0, count: this.capacity };
+    const affordable = Math.floor(((await this.backend.availableBytes()) * SCRATCH_SHARE) / bytesEach);
+    const count = Math.max(1, Math.min(wanted, affordable));
+    return { address: await this.arena.allocate(count * bytesEach), count };
+  }
+
+  /** The most slots that the pool could be given now. */
+  async affordableSlots(): Promise<number> {
+    return Math.max(this.poolSlots, Math.floor((0.9 * (await this.backend.availableBytes())) / SLOT_BYTES));
+  }
+
+  hasSlots(slots: number): boolean {
+    return slots <= this.poolSlots;
+  }
+
+  /** Makes the pool at least this large. What it held is lost. */
+  async reserve(slots: number): Promise<void> {
+    if (this.hasSlots(slots)) return;
+    if (this.poolSlots > 0) await this.arena.free(this.pool);
+    this.poolSlots = 0;
+    this.pool = await this.arena.allocate(slots * SLOT_BYTES);
+    this.poolSlots = slots;
+  }
+
+  /** The key and kernel that suit a launch of this width. */
+  fastestRotation(count: number): ReadyRotation {
+    return this.rotations.reduce((best, other) =>
+      timeOf(other, count) < timeOf(best, count) ? other : best,
+    );
+  }
+
+  /** A rough time for `count` bootstraps that do not depend on one another. */
+  milliseconds(count: number): number {
+    const time = (width: number): number => (width === 0 ? 0 : timeOf(this.fastestRotation(width), width));
+    return Math.floor(count / this.wave) * time(this.wave) + time(count % this.wave);
+  }
+
+  /** From `sums` to `smalls`, and on to `exponents` and `bodies`. `jobs` is the address of the bootstrap records. */
+  switchLaunches(count: number, jobs: number, { switchModulus, steps }: ReadyRotation): Launch[] {
+    const { buffers, parameters } = this;
+    return [
+      ...this.kernels.keySwitcher.launches({ ...buffers, key: this.keySwitchKey }, count, parameters),
+      switchModulus.launch(count, { ...buffers, jobs, steps, smallBytes: smallWords(parameters) * WORD }),
+    ];
+  }
+
+  /** From `exponents` and `bodies` to the pool. */
+  rotateLaunches(
+    count: number,
+    jobs: number,
+    { rotator, key, twiddles, steps, scratch }: ReadyRotation,
+  ): Launch[] {
+    const { accumulators, bodies, exponents } = this.buffers;
+    return [
+      ...rotator.launches({ accumulators, bodies, exponents, key, twiddles, steps, count }, scratch),
+      this.kernels.extract.launch(count, { pool: this.pool, accumulators, jobs }),
+    ];
+  }
+
+  close(): Promise<void> {
+    return this.arena.freeAll();
+  }
+}
+
+function timeOf({ rotator, steps }: ReadyRotation, count: number): number {
+  return (steps * rotator.microseconds(count)) / 1000;
+}

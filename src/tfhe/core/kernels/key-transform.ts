@@ -1,0 +1,105 @@
+/**
+ * Turns a bootstrap key from its stored form into the spectra that a blind rotation reads. It runs once for each
+ * key, so it is a plain radix-2 transform in shared memory that suits any device. A block of the grid serves one
+ * polynomial; a GGSW is four of them, in the order (row, column).
+ */
+import {
+  allocateShared,
+  barrier,
+  blockIndex,
+  type DefinedKernel,
+  DOUBLE,
+  defineKernel,
+  type F64,
+  loop,
+  type Pointer,
+  shareAmongThreads,
+  U32,
+  WORD,
+} from '../../../kernel/builder.ts';
+import type { Target } from '../../../kernel/ir.ts';
+import { reverseBits, times } from '../../../support/arrays.ts';
+import { WIDE_POLYNOMIAL_WORDS } from '../keys.ts';
+import { FREQUENCIES } from '../roots.ts';
+import { COMPLEX, Complex } from './complex.ts';
+
+/** The four spectra of a GGSW. */
+export const GGSW_BYTES = 4 * FREQUENCIES * COMPLEX;
+
+const LEVELS = Math.log2(FREQUENCIES);
+
+export interface KeyEntry {
+  readonly row: number;
+  readonly column: number;
+  readonly frequency: number;
+}
+
+/** The order and the units in which a blind rotation wants each GGSW. */
+export interface KeyLayout {
+  /** What the torus is multiplied by. The inverse transform's 1 / 1024 is applied on top of this. */
+  readonly scale: number;
+  /** Entries are stored in runs of this many: all their real parts, then all their imaginary parts. */
+  readonly lanes: number;
+  /** What lies at each of a GGSW's 4096 places. */
+  entryAt(place: number): KeyEntry;
+}
+
+/** A layout as the kernel reads it: the scale, then the byte offsets of each entry's two parts. */
+export function encodeLayout({ scale, lanes, entryAt }: KeyLayout): Uint32Array {
+  const words = new Uint32Array(2 + 8 * FREQUENCIES);
+  new Float64Array(words.buffer)[0] = scale / FREQUENCIES;
+  for (let place = 0; place < 4 * FREQUENCIES; place++) {
+    const { row, column, frequency } = entryAt(place);
+    const real = 2 * place - (place % lanes);
+    const entry = (2 * row + column) * FREQUENCIES + reverseBits(frequency, LEVELS);
+    words.set([real * DOUBLE, (real + lanes) * DOUBLE], 2 + 2 * entry);
+  }
+  return words;
+}
+
+/** A 64-bit torus element as a fraction in [-1/2, 1/2]. */
+function loadFraction(from: Pointer): F64 {
+  const [lower, upper] = from.loadWords(2);
+  const borrowed = upper.add(lower.shr(31)).signedToF64();
+  return lower.signedToF64().mulAdd(2 ** -64, borrowed.mul(2 ** -32));
+}
+
+const TRANSFORM = { spectra: 'global', polynomials: 'global', twiddles: 'global', layout: 'global' } as const;
+
+export function keyTransformKernel(target: Target): DefinedKernel<typeof TRANSFORM> {
+  return defineKernel({ name: 'transformKey', target, threads: 256, parameters: TRANSFORM }, (parameters) => {
+    const { spectra, polynomials, twiddles, layout } = parameters;
+    const data = allocateShared(FREQUENCIES * COMPLEX);
+    const polynomial = polynomials.at(blockIndex(), WIDE_POLYNOMIAL_WORDS * WORD);
+    const [scale] = layout.loadDoubles(1);
+    shareAmongThreads(FREQUENCIES, (index) => {
+      const coefficient = polynomial.at(index, 2 * WORD);
+      const parts = times(2, (half) => loadFraction(coefficient.at(half * FREQUENCIES, 2 * WORD)).mul(scale));
+      data.at(index, COMPLEX).store(...parts);
+    });
+    barrier();
+
+    loop(LEVELS, (level) => {
+      const halfLog = U32.of(LEVELS - 1).sub(level);
+      shareAmongThreads(FREQUENCIES / 2, (pair) => {
+        const block = pair.shr(halfLog);
+        const low = data.at(pair.add(block.shl(halfLog)), COMPLEX);
+        const high = low.at(U32.of(1).shl(halfLog), COMPLEX);
+        const root = Complex.load(twiddles.at(U32.of(1).shl(level).add(block), COMPLEX));
+        const [sum, difference] = Complex.load(low).butterfly(Complex.load(high).times(root));
+        sum.store(low);
+        difference.store(high);
+      });
+      barrier();
+    });
+
+    const ggsw = spectra.at(blockIndex().shr(2), GGSW_BYTES);
+    const places = layout.at(1, DOUBLE).at(blockIndex().and(3), FREQUENCIES * 2 * WORD);
+    shareAmongThreads(FREQUENCIES, (index) => {
+      const offsets = places.at(index, 2 * WORD).loadWords(2);
+      for (const [part, value] of data.at(index, COMPLEX).loadDoubles(2).entries()) {
+        ggsw.at(offsets[part], 1).store(value);
+      }
+    });
+  });
+}

@@ -1,0 +1,64 @@
+/** Encrypting and decrypting blocks. The phase of a ciphertext is its body minus its mask times the secret. */
+import { fillNoise, fillRandom } from '../../random/secret.ts';
+import { expandSeed, PURPOSE, randomSeed } from '../../random/seed.ts';
+import type { Task } from '../../support/tasks.ts';
+import { BLOCK_WORDS, DEGREE, RING_NOISE_LOG, UNIT } from './parameters.ts';
+
+/** Fresh blocks: the mask of block i is stream i of the seed. */
+export interface SeededBlocks {
+  readonly seed: Uint8Array;
+  readonly bodies: Uint32Array;
+}
+
+/** Blocks that have been computed on, BLOCK_WORDS each. */
+export interface ExpandedBlocks {
+  readonly words: Uint32Array;
+}
+
+export type Blocks = SeededBlocks | ExpandedBlocks;
+
+/** The sum of mask words times secret bits, modulo 2^32. */
+export function dot(mask: Uint32Array, secret: Uint8Array): number {
+  let sum = 0;
+  for (let index = 0; index < secret.length; index++) sum = (sum + (mask[index] & -secret[index])) | 0;
+  return sum;
+}
+
+/** The phase, as a signed word, of a ciphertext whose body follows its mask. */
+export function phase(ciphertext: Uint32Array, secret: Uint8Array): number {
+  return (ciphertext[secret.length] - dot(ciphertext, secret)) | 0;
+}
+
+const blockMask = (seed: Uint8Array, index: number): Uint32Array =>
+  expandSeed(seed, PURPOSE.ciphertext, index, DEGREE);
+
+/**
+ * Each block is an LWE sample modulo 2^64 that is then rounded to its top 32 bits. Anyone could do that
+ * rounding, so it costs no security. Only the upper halves of the mask have to come from the seed; the lower
+ * halves are drawn, used and forgotten. The error left is about 2^-29 of the torus.
+ */
+export function* encryptBlocks(values: ArrayLike<number>, secret: Uint8Array): Task<SeededBlocks> {
+  const seed = randomSeed();
+  const bodies = new Uint32Array(values.length);
+  const noise = fillNoise(new Int32Array(values.length), RING_NOISE_LOG);
+  const lowerHalves = new Int32Array(DEGREE);
+  for (let block = 0; block < values.length; block++) {
+    fillRandom(lowerHalves);
+    let lower = noise[block];
+    for (let index = 0; index < DEGREE; index++) lower += lowerHalves[index] & -secret[index];
+    bodies[block] = dot(blockMask(seed, block), secret) + values[block] * UNIT + Math.round(lower / 2 ** 32);
+    yield;
+  }
+  noise.fill(0);
+  lowerHalves.fill(0);
+  return { seed, bodies };
+}
+
+export function blockCount(blocks: Blocks): number {
+  return 'seed' in blocks ? blocks.bodies.length : blocks.words.length / BLOCK_WORDS;
+}
+
+export function blockPhase(blocks: Blocks, index: number, secret: Uint8Array): number {
+  if ('seed' in blocks) return (blocks.bodies[index] - dot(blockMask(blocks.seed, index), secret)) | 0;
+  return phase(blocks.words.subarray(index * BLOCK_WORDS), secret);
+}

@@ -1,0 +1,68 @@
+/** The variance that each stage adds, on a torus of length 1. Tests hold the kernels to these formulas. */
+import {
+  DEGREE,
+  ggswCount,
+  KEY_KINDS,
+  type KeyKind,
+  MAX_NOISE_WEIGHT,
+  type Parameters,
+  RING_NOISE_LOG,
+  rotationSteps,
+  SMALL_NOISE_LOG,
+  UNIT,
+} from './parameters.ts';
+
+const tUniformVariance = (log: number, torusBits: number): number => (2 * 4 ** log + 1) / 6 / 4 ** torusBits;
+const digitVariance = (baseLog: number): number => (4 ** baseLog + 2) / 12;
+
+/** The variance of the error in keeping the top `bits` bits of a uniform torus element. */
+const roundingVariance = (bits: number): number => 4 ** -bits / 12;
+
+/** The key's own noise times the digits, and what the decomposition drops times the secret. */
+export function keySwitchVariance({ keySwitch: { baseLog, levels } }: Parameters): number {
+  const fromKey = DEGREE * levels * digitVariance(baseLog) * tUniformVariance(SMALL_NOISE_LOG, 32);
+  return fromKey + (DEGREE / 2) * roundingVariance(baseLog * levels);
+}
+
+/**
+ * Every rounding to a multiple of 1 / 2N that meets a non-zero part of the secret, and the body's. The
+ * centred switch leaves each mask error multiplied by (bit - 1/2), whose square is 1/4 for any key.
+ */
+export function modulusSwitchVariance(parameters: Parameters, kind: KeyKind): number {
+  const perStep = kind === 'classic' ? 1 / 4 : 1 - 2 ** -KEY_KINDS[kind].groupBits;
+  return (rotationSteps(parameters, kind) * perStep + 1) * roundingVariance(Math.log2(2 * DEGREE));
+}
+
+/**
+ * The error of one external product in doubles, as a multiple of (base / 2^53)^2. It is the fit that TFHE-rs
+ * publishes for this ring, 0.00705 * 2^1.01827 * 2048^2.22003. Our transforms stay near or below it.
+ */
+const TRANSFORM_ERROR = 0.00705 * 2 ** 1.01827 * DEGREE ** 2.22003;
+
+/** The key's own noise, what the decomposition drops, and the rounding of the transforms. */
+export function bootstrapVariance(parameters: Parameters, kind: KeyKind): number {
+  const { baseLog, ggswsPerGroup } = KEY_KINDS[kind];
+  const steps = rotationSteps(parameters, kind);
+  const keyNoise = tUniformVariance(RING_NOISE_LOG, 64);
+  const fromKey = ggswCount(parameters, kind) * 2 * DEGREE * digitVariance(baseLog) * keyNoise;
+  // A classic step drops bits only where the secret bit is 1; a multi-bit step always does.
+  const droppingSteps = kind === 'classic' ? steps / 2 : steps;
+  const fromRounding = droppingSteps * (1 + DEGREE / 2) * roundingVariance(baseLog);
+  const fromTransforms = steps * ggswsPerGroup * TRANSFORM_ERROR * 4 ** (baseLog - 53);
+  return fromKey + fromRounding + fromTransforms;
+}
+
+/** log2 of the chance that Gaussian noise of this variance moves a value by half a unit. */
+export function failureLog2(variance: number): number {
+  const deviations = UNIT / 2 ** 33 / Math.sqrt(variance);
+  // The tail's leading term, which bounds it from above.
+  return -(deviations ** 2) / 2 / Math.LN2 + Math.log2(Math.sqrt(2 / Math.PI) / deviations);
+}
+
+/** The variance at the input of a blind rotation, for the heaviest sum of the noisiest blocks. */
+export function worstVariance(parameters: Parameters, kind: KeyKind): number {
+  const noisiest = Math.max(...parameters.keyKinds.map((other) => bootstrapVariance(parameters, other)));
+  return (
+    MAX_NOISE_WEIGHT * noisiest + keySwitchVariance(parameters) + modulusSwitchVariance(parameters, kind)
+  );
+}

@@ -1,0 +1,92 @@
+/**
+ * TFHE's parameters. All sets share one ring, with one mask polynomial and one decomposition level, and all
+ * secrets are binary. A block is an LWE ciphertext under the ring's secret, and holds a value below 16 under
+ * one bit of padding.
+ */
+
+/** The ring is Z[X] / (X^DEGREE + 1). */
+export const DEGREE = 2048;
+
+/** A block is DEGREE mask words and a body. Words are the top 32 bits of the torus. */
+export const BLOCK_WORDS = DEGREE + 1;
+
+/** The word that stands for the value 1. Values wrap at 32. */
+export const UNIT = 2 ** 27;
+
+export const TABLE_SIZE = 16;
+
+/** The most that a bootstrap's input may weigh: the sum of the squared weights of the clean blocks in it. */
+export const MAX_NOISE_WEIGHT = 25;
+
+/** Blocks and bootstrap keys carry TUniform noise up to 2^17, on a torus of 2^64. */
+export const RING_NOISE_LOG = 17;
+
+/** The key-switch key carries TUniform noise up to 2^13, on a torus of 2^32. */
+export const SMALL_NOISE_LOG = 13;
+
+/** The two kinds of bootstrap key. A blind rotation takes one step for each group of secret bits. */
+export const KEY_KINDS = {
+  /** A GGSW for each bit. */
+  classic: { groupBits: 1, ggswsPerGroup: 1, baseLog: 23 },
+  /** A GGSW for each value that a group can take, of which only the true one encrypts 1. */
+  multiBit: { groupBits: 4, ggswsPerGroup: 16, baseLog: 22 },
+} as const;
+
+export type KeyKind = keyof typeof KEY_KINDS;
+
+export interface KeySwitchShape {
+  readonly baseLog: number;
+  readonly levels: number;
+}
+
+export interface Parameters {
+  /** Stored with every key and ciphertext, so a set never changes once it has a name. */
+  readonly name: string;
+  /** The length of the secret that a key switch leads to. */
+  readonly smallDimension: number;
+  readonly keySwitch: KeySwitchShape;
+  readonly keyKinds: readonly KeyKind[];
+  readonly insecure: boolean;
+}
+
+const CLASSIC: Parameters = {
+  name: 'classic',
+  smallDimension: 918,
+  keySwitch: { baseLog: 4, levels: 4 },
+  keyKinds: ['classic'],
+  insecure: false,
+};
+
+/** Multi-bit bootstraps leave more noise. A finer key switch makes room for it, whichever key comes next. */
+const LOW_LATENCY: Parameters = {
+  name: 'low-latency',
+  smallDimension: 920,
+  keySwitch: { baseLog: 3, levels: 5 },
+  keyKinds: ['classic', 'multiBit'],
+  insecure: false,
+};
+
+/** The same kernels, on a secret short enough to guess. */
+export function toyVersion(parameters: Parameters): Parameters {
+  if (parameters.insecure) return parameters;
+  return { ...parameters, name: `insecure-${parameters.name}`, smallDimension: 8, insecure: true };
+}
+
+export const PARAMETER_SETS: readonly Parameters[] = [
+  CLASSIC,
+  LOW_LATENCY,
+  toyVersion(CLASSIC),
+  toyVersion(LOW_LATENCY),
+];
+
+export function chooseParameters(options: { lowLatency: boolean; insecure: boolean }): Parameters {
+  return PARAMETER_SETS[(options.lowLatency ? 1 : 0) + (options.insecure ? 2 : 0)];
+}
+
+export function rotationSteps({ smallDimension }: Parameters, kind: KeyKind): number {
+  return smallDimension / KEY_KINDS[kind].groupBits;
+}
+
+export function ggswCount(parameters: Parameters, kind: KeyKind): number {
+  return rotationSteps(parameters, kind) * KEY_KINDS[kind].ggswsPerGroup;
+}

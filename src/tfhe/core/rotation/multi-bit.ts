@@ -1,0 +1,139 @@
+/**
+ * The multi-bit blind rotation, for the lowest latency. A first kernel, spread over the whole card, sums each
+ * group's 16 GGSWs times their monomials into one bundle for each ciphertext. The serial kernel is then left with
+ * a quarter of the classic steps, and nothing to rotate.
+ *
+ * A thread of the first kernel holds one row of all 16 GGSWs at one frequency, and goes through the ciphertexts, so
+ * the key is read once for the whole batch. From its lowest bit, its index in a step is:
+ *
+ *   row, k2 (1 bit), half, k3 (2 bits), k2 (2 more bits), k1 (4 bits)
+ *
+ * in the terms of four-warps.ts. Frequencies that differ only in half and k3 have monomials an eighth of a turn
+ * apart, and the table of roots keeps each such eight in one cache line.
+ */
+import {
+  blockIndex,
+  defineKernel,
+  type Launch,
+  loop,
+  type Pointer,
+  type Received,
+  threadIndex,
+  type U32,
+  WORD,
+} from '../../../kernel/builder.ts';
+import type { GpuTarget } from '../../../kernel/ir.ts';
+import { times } from '../../../support/arrays.ts';
+import { COMPLEX, Complex } from '../kernels/complex.ts';
+import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
+import { ACCUMULATOR_BYTES, exponentBytes, POLYNOMIAL_BYTES } from '../kernels/layout.ts';
+import { exponentsOf } from '../kernels/modulus-switch.ts';
+import { DEGREE, KEY_KINDS } from '../parameters.ts';
+import { cosineAndSine, FREQUENCIES } from '../roots.ts';
+import { prepareExternalProduct, THREADS, threadShare, twiddleTable } from './four-warps.ts';
+import { ROTATION, type Rotator } from './rotator.ts';
+
+const { baseLog, ggswsPerGroup } = KEY_KINDS.multiBit;
+const STEP_THREADS = 2 * FREQUENCIES;
+const EIGHTH_TURN_LOG = Math.log2(DEGREE / 4);
+
+/** [column][thread of the step] */
+const KEY_LAYOUT: KeyLayout = {
+  scale: 2 ** baseLog,
+  lanes: 1,
+  entryAt(place) {
+    const k2 = ((place >> 1) & 1) + 2 * ((place >> 5) & 3);
+    const frequency = ((place >> 7) & 15) + 16 * k2 + 128 * ((place >> 2) & 7);
+    return { row: place & 1, column: place >> 11, frequency };
+  },
+};
+
+/** exp(2 pi i e / 4096) for every e, stored as [e mod 512][e div 512]. */
+function rootTable(): number[] {
+  const exponentAt = (place: number): number => (place >> 3) + ((place & 7) << EIGHTH_TURN_LOG);
+  return times(2 * DEGREE, (place) => cosineAndSine(exponentAt(place) / (2 * DEGREE))).flat();
+}
+
+const ROOT_TABLE_BYTES = 2 * DEGREE * COMPLEX;
+
+function loadRoot(roots: Pointer, exponent: U32): Complex {
+  const place = exponent.bits(0, EIGHTH_TURN_LOG).mulAdd(8, exponent.bits(EIGHTH_TURN_LOG, 3));
+  return Complex.load(roots.at(place, COMPLEX));
+}
+
+const WITH_BUNDLES = { ...ROTATION, bundles: 'global' } as const;
+
+function bundle({ bundles, exponents, key, twiddles, steps, count }: Received<typeof WITH_BUNDLES>): void {
+  const [step, k1] = blockIndex().divRem(STEP_THREADS / THREADS);
+  const thread = threadIndex();
+  const k2 = thread.bits(5, 2).mulAdd(2, thread.bits(1, 1));
+  const frequency = thread.bits(2, 3).mulAdd(128, k2.mulAdd(16, k1));
+  const root = frequency.mulAdd(4, 1);
+
+  const source = key.at(step, ggswsPerGroup * GGSW_BYTES).at(k1.mulAdd(THREADS, thread), COMPLEX);
+  const rows = times(ggswsPerGroup, (pattern) =>
+    times(2, (column) => Complex.load(source.at(pattern, GGSW_BYTES).at(column, STEP_THREADS * COMPLEX))),
+  );
+
+  // A bundle is laid out as `keyEntryAt` says.
+  const halfAndK3 = thread.bits(2, 1).mulAdd(4, thread.bits(3, 2));
+  const place = halfAndK3.mulAdd(2, thread.and(1)).mulAdd(2 * THREADS, k1.mulAdd(8, k2));
+  const first = bundles.at(step, GGSW_BYTES).at(place, COMPLEX);
+  loop(count, (ciphertext) => {
+    const own = exponentsOf(exponents, ciphertext, 'multiBit', steps).at(step, ggswsPerGroup * WORD);
+    const powers = times(ggswsPerGroup / 4, (quad) => own.at(quad, 4 * WORD).loadWords(4)).flat();
+    // The empty subset's monomial is 1.
+    let sums = rows[0];
+    for (let pattern = 1; pattern < ggswsPerGroup; pattern++) {
+      const monomial = loadRoot(twiddles, powers[pattern].mul(root));
+      sums = sums.map((sum, column) => monomial.times(rows[pattern][column], sum));
+    }
+    const to = first.at(ciphertext.mul(steps), GGSW_BYTES);
+    for (const [column, sum] of sums.entries()) sum.store(to.at(column, THREADS * COMPLEX));
+  });
+}
+
+function rotate({ accumulators, bodies, bundles, twiddles, steps }: Received<typeof WITH_BUNDLES>): void {
+  const externalProduct = prepareExternalProduct(twiddles.at(1, ROOT_TABLE_BYTES));
+  const share = threadShare(bodies.at(blockIndex(), POLYNOMIAL_BYTES));
+  const own = bundles.at(blockIndex().mul(steps), GGSW_BYTES);
+  loop(steps, (step) =>
+    share.replace(externalProduct(share.digits(baseLog), own.at(step, GGSW_BYTES)), baseLog),
+  );
+  share.writeResult(accumulators, blockIndex());
+}
+
+export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rotator {
+  const common = { target, threads: THREADS, parameters: WITH_BUNDLES };
+  const bundler = defineKernel({ ...common, name: 'bundleKeys' }, bundle);
+  const rotator = defineKernel({ ...common, name: 'rotateBundled' }, rotate);
+  return {
+    name: 'multi-bit',
+    keyKind: 'multiBit',
+    kernels: [bundler, rotator],
+    keyLayout: KEY_LAYOUT,
+    twiddles: Float64Array.from([...rootTable(), ...twiddleTable()]),
+    wave: multiprocessors,
+    scratchBytesPerStep: GGSW_BYTES,
+    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + (5 * count) / multiprocessors,
+    launches(values, scratch) {
+      const { perStep, extra } = exponentBytes('multiBit');
+      const launches: Launch[] = [];
+      for (let first = 0; first < values.count; first += scratch.count) {
+        const piece = {
+          ...values,
+          bundles: scratch.address,
+          count: Math.min(scratch.count, values.count - first),
+          accumulators: values.accumulators + first * ACCUMULATOR_BYTES,
+          bodies: values.bodies + first * POLYNOMIAL_BYTES,
+          exponents: values.exponents + first * (values.steps * perStep + extra),
+        };
+        launches.push(
+          bundler.launch((values.steps * STEP_THREADS) / THREADS, piece),
+          rotator.launch(piece.count, piece),
+        );
+      }
+      return launches;
+    },
+  };
+}

@@ -1,0 +1,230 @@
+/**
+ * The classic blind rotation for large batches: 64 threads a ciphertext, four ciphertexts a block. It needs nearly
+ * all of a Hopper multiprocessor's shared memory.
+ *
+ * The transform is 32 x 32, with j = 32 j1 + j2 and k = k1 + 32 k2. A thread holds 32 complex values, so each
+ * transform makes one trip through shared memory:
+ *
+ *   thread (polynomial, j2):  rotate, decompose, transform j1 -> k1
+ *   thread (k1, k2 mod 2):    for both polynomials: transform j2 -> k2, multiply by the key, transform back
+ *   thread (polynomial, j2):  transform k1 -> j1, round, accumulate
+ *
+ * One radix-2 stage in each direction crosses between neighbouring lanes. Both lanes read both of its inputs,
+ * which costs no bandwidth because shared memory broadcasts, and each computes one output. Two ciphertexts are
+ * interleaved in every warp, so they share key and twiddle fetches in the same way.
+ *
+ * A block is two teams of 128 threads, one running a pass behind the other, so that one computes while the other
+ * moves data. A longer lag is slower: the loop is 55 KB of code and outgrows the instruction cache.
+ */
+import {
+  allocateShared,
+  awaitCopies,
+  barrier,
+  blockIndex,
+  commitCopies,
+  copyAsync,
+  defineKernel,
+  loop,
+  type Pointer,
+  type Received,
+  threadIndex,
+  type U32,
+  Variable,
+  WORD,
+  warpBarrier,
+  when,
+} from '../../../kernel/builder.ts';
+import type { GpuTarget } from '../../../kernel/ir.ts';
+import { reverseBits, times } from '../../../support/arrays.ts';
+import { COMPLEX, Complex, loadTwiddle, type Twiddle, twiddleEntry } from '../kernels/complex.ts';
+import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
+import { POLYNOMIAL_BYTES } from '../kernels/layout.ts';
+import { exponentsOf } from '../kernels/modulus-switch.ts';
+import { dft, evaluateAndReturn, evaluationTwiddles } from '../kernels/transforms.ts';
+import { DEGREE } from '../parameters.ts';
+import { rootOfFrequency } from '../roots.ts';
+import { ROTATION, type Rotator } from './rotator.ts';
+import { copyToShared, prefetchKey, Share, type StoredPolynomial } from './share.ts';
+
+const RADIX = 32;
+const TEAM_THREADS = 128;
+const BLOCK_CIPHERTEXTS = 4;
+/** Barriers 1 and 2 are the teams' own. */
+const BOTH_TEAMS = 3;
+
+/** A team's exchange matrix is [k1][side][j][polynomial][member], padded so that no access has a bank conflict. */
+const CELL = 4 * COMPLEX;
+const SIDE = 17 * CELL;
+const PITCH = 33 * CELL + 2 * COMPLEX;
+
+/** A team's lanes take j2 in the order 0, 16, 1, 17, ..., and (k1, k2 mod 2) in the order 0, 32, 1, 33, ... */
+const outerOrder = (place: number): number => (place >> 1) + 16 * (place & 1);
+const innerOrder = (place: number): number => (place >> 1) + RADIX * (place & 1);
+
+/** When the depth-first middle pass reaches each of its 16 points. */
+const visitOrder = (point: number): number => reverseBits(point, 4);
+
+/** Rows of 64 entries for the middle pass, then rows of 32 for the last; each begins with its lane-crossing stage. */
+function twiddleTable(): Float64Array {
+  const innerRow = (turns: (twist: number) => number): number[] =>
+    times(2 * RADIX, (place) => turns(rootOfFrequency(innerOrder(place))));
+  const outerRow = (turns: number): number[] => times(RADIX, (place) => -turns * outerOrder(place));
+  const rows = [
+    innerRow((twist) => (RADIX / 2) * twist),
+    ...times(RADIX / 4, (index) => innerRow((twist) => evaluationTwiddles(RADIX / 2, twist)[index])),
+    outerRow(1 / RADIX),
+    ...times(RADIX, (k1) => outerRow(rootOfFrequency(k1))),
+  ];
+  return Float64Array.from(rows.flat().flatMap(twiddleEntry));
+}
+
+/** [warp][point, in visiting order][row][column][lane pair], as the warps consume it. */
+const KEY_LAYOUT: KeyLayout = {
+  scale: 2 ** 32,
+  lanes: 1,
+  entryAt: (place) => ({
+    column: (place >> 4) & 1,
+    row: (place >> 5) & 1,
+    frequency: innerOrder((place & 15) + 16 * (place >> 10)) + 2 * RADIX * visitOrder((place >> 6) & 15),
+  }),
+};
+
+/** The lane-crossing stage: this lane's half of a butterfly whose inputs lie on the two sides of the matrix. */
+function cross(low: Pointer, twiddle: Twiddle): Complex {
+  return Complex.load(low).plusTwiddled(Complex.load(low.at(1, SIDE)), twiddle);
+}
+
+/** Transforms a row of both polynomials, multiplies by the key, and transforms back, in place. */
+function middlePass(matrix: Pointer, twiddles: Pointer, ggsw: Pointer): void {
+  const thread = threadIndex();
+  const side = thread.and(1);
+  const k1 = thread.bits(2, 5);
+  const place = k1.mulAdd(2, side);
+  const twiddle = (index: number): Twiddle =>
+    loadTwiddle(twiddles.at(place, COMPLEX).at(index, 2 * RADIX * COMPLEX));
+  const row = matrix.at(k1, PITCH).at(thread.bits(1, 1), COMPLEX);
+
+  const crossing = twiddle(0);
+  const polynomials = times(2, (polynomial) =>
+    times(RADIX / 2, (j) => cross(row.at(j, CELL).at(2 * polynomial, COMPLEX), crossing)),
+  );
+  warpBarrier();
+
+  // The warp's eight rows are now idle, and take its quarter of the GGSW, in two batches.
+  const warp = thread.bits(5, 2);
+  const staging = matrix.at(warp, 8 * PITCH);
+  const to = staging.at(thread.and(31), COMPLEX);
+  const from = ggsw.at(warp, GGSW_BYTES / 4).at(thread.and(31), COMPLEX);
+  for (let line = 0; line < 32; line++) {
+    copyAsync(to.at(line, 32 * COMPLEX), from.at(line, 32 * COMPLEX));
+    if (line % 16 === 15) commitCopies();
+  }
+
+  const ownKey = staging.at(place.and(15), COMPLEX);
+  const multiply = ([mask, body]: Complex[], point: number): Complex[] => {
+    const visit = visitOrder(point);
+    if (visit % 8 === 0) {
+      awaitCopies(1 - visit / 8);
+      warpBarrier();
+    }
+    const entry = (keyRow: number, column: number): Complex =>
+      Complex.load(ownKey.at(4 * visit + 2 * keyRow + column, 16 * COMPLEX));
+    return times(2, (column) => body.times(entry(1, column), mask.times(entry(0, column))));
+  };
+  const products = evaluateAndReturn(polynomials, (index) => twiddle(1 + index), multiply);
+  warpBarrier();
+
+  const ownRow = row.at(side, SIDE);
+  for (const [polynomial, values] of products.entries()) {
+    for (const [j, value] of values.entries()) value.store(ownRow.at(j, CELL).at(2 * polynomial, COMPLEX));
+  }
+}
+
+/** A team's four polynomials are interleaved word by word, and each run of 32 coefficients is in `outerOrder`. */
+function storedPolynomial(team: U32, slot: U32, place: U32): StoredPolynomial {
+  const stride = 4 * WORD;
+  const first = allocateShared(2 * DEGREE * stride)
+    .at(team, DEGREE * stride)
+    .at(slot, WORD);
+  return {
+    stride,
+    own: first.at(place, stride),
+    locate: (index) => first.at(index.and(-RADIX).add(index.and(15).mulAdd(2, index.bits(4, 1))), stride),
+  };
+}
+
+function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
+  const { key, steps, count } = values;
+  // In the outer passes a thread's index is, from its lowest bit: side, member, polynomial, j (4 bits), team.
+  const thread = threadIndex();
+  const side = thread.and(1);
+  const slot = thread.bits(1, 2);
+  const j = thread.bits(3, 4);
+  const team = thread.shr(7);
+  const place = j.mulAdd(2, side);
+  const ciphertext = blockIndex().mulAdd(2, team).mulAdd(2, thread.bits(1, 1));
+  // Spare places in the last block repeat the last ciphertext, and keep their results to themselves.
+  const source = ciphertext.min(count.sub(1));
+
+  const twiddles = copyToShared(values.twiddles, twiddleBytes);
+  const outerTwiddles = twiddles.at(1 + RADIX / 4, 2 * RADIX * COMPLEX).at(place, COMPLEX);
+  const outerTwiddle = (row: number): Twiddle => loadTwiddle(outerTwiddles.at(row, RADIX * COMPLEX));
+  const matrix = allocateShared(2 * RADIX * PITCH).at(team, RADIX * PITCH);
+  const column = matrix.at(j, CELL).at(slot, COMPLEX);
+  const ownColumn = column.at(side, SIDE);
+  const stored = storedPolynomial(team, slot, place);
+
+  const share = new Share(
+    thread.bits(2, 1),
+    side.mulAdd(16, j),
+    RADIX,
+    values.bodies.at(source, POLYNOMIAL_BYTES),
+  );
+  share.publish(stored);
+  const exponents = exponentsOf(values.exponents, source, 'classic', steps);
+  const exponent = new Variable(exponents.loadWord());
+  barrier();
+
+  const teamBarrier = (): void => barrier(team.add(1), TEAM_THREADS);
+  const meetOtherTeam = (which: number): void => when(team.eq(which), () => barrier(BOTH_TEAMS));
+  loop(steps, (step) => {
+    meetOtherTeam(1);
+    const digits = share.rotatedDigits(stored, exponent.get());
+    exponent.set(exponents.at(step.add(1), WORD).loadWord());
+    prefetchKey(key, step, steps);
+    for (const [k1, value] of dft(RADIX, 1, digits).entries()) value.store(ownColumn.at(k1, PITCH));
+    teamBarrier();
+
+    meetOtherTeam(0);
+    middlePass(matrix, twiddles, key.at(step, GGSW_BYTES));
+    teamBarrier();
+
+    const crossing = outerTwiddle(0);
+    const product = dft(RADIX, -1, (k1) =>
+      cross(column.at(k1, PITCH), crossing).twiddled(outerTwiddle(1 + k1)),
+    );
+    share.accumulate(product, stored);
+    teamBarrier();
+  });
+  when(ciphertext.lt(count), () => share.writeResult(values.accumulators, ciphertext));
+}
+
+/** Undefined for a card with too little shared memory. */
+export function throughputRotator(target: GpuTarget, multiprocessors: number): Rotator | undefined {
+  const twiddles = twiddleTable();
+  const options = { name: 'rotateMany', target, threads: 2 * TEAM_THREADS, parameters: ROTATION };
+  const kernel = defineKernel(options, (values) => rotate(values, twiddles.byteLength));
+  if (kernel.sharedBytes > target.maxSharedBytes) return undefined;
+  const wave = BLOCK_CIPHERTEXTS * multiprocessors;
+  return {
+    name: 'throughput',
+    keyKind: 'classic',
+    kernels: [kernel],
+    keyLayout: KEY_LAYOUT,
+    twiddles,
+    wave,
+    scratchBytesPerStep: 0,
+    microseconds: (count) => 7 * Math.ceil(count / wave),
+    launches: (values) => [kernel.launch(Math.ceil(values.count / BLOCK_CIPHERTEXTS), values)],
+  };
+}

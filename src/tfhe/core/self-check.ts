@@ -1,0 +1,75 @@
+/**
+ * Kernels are compiled on the user's machine, by a driver or compiler that we may never have seen. Before their
+ * first real use, they all run once on a toy key, and must give known answers.
+ */
+import type { Backend } from '../../device/backend.ts';
+import { times } from '../../support/arrays.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { runInSlices } from '../../support/tasks.ts';
+import { Batch } from './batch.ts';
+import { Engine, type ReadyRotation } from './engine.ts';
+import { oncePerDevice } from './kernel-set.ts';
+import { generateEvaluationKeys, generateSecrets } from './keys.ts';
+import { encryptBlocks, phase } from './lwe.ts';
+import { BLOCK_WORDS, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
+
+/** Every input runs through two tables of this many entries at once. */
+const SPAN = TABLE_SIZE / 2;
+const TABLE = times(TABLE_SIZE, (entry) => ((7 * entry + 3) % TABLE_SIZE) * UNIT);
+
+/** 2^-14 of the torus: eight deviations or more of a toy bootstrap's noise. */
+const TOLERANCE = 2 ** 18;
+
+async function givesKnownAnswers(
+  engine: Engine,
+  rotation: ReadyRotation,
+  secret: Uint8Array,
+): Promise<boolean> {
+  // Odd, so that the kernels which take several ciphertexts at a time meet a ragged end.
+  const values = [0, 2, 3, 6, 7];
+  const seeded = await runInSlices(encryptBlocks(values, secret));
+  const clearOne = new Uint32Array(BLOCK_WORDS).fill(UNIT, BLOCK_WORDS - 1);
+  const oneSlot = 2 * values.length;
+  await engine.reserve(oneSlot + 1);
+
+  const batch = new Batch(engine);
+  batch.load([
+    ...values.map((_, index) => ({ slot: index, from: seeded, index })),
+    { slot: oneSlot, from: { words: clearOne }, index: 0 },
+  ]);
+  const jobs = values.map((_, index) => ({
+    input: { terms: [index, -1, oneSlot, 5], constant: 2 * UNIT },
+    table: TABLE,
+    span: SPAN,
+    results: [2 * index, 2 * index + 1],
+    salt: index,
+  }));
+  batch.bootstrap(jobs, rotation);
+  batch.store(times(oneSlot, (slot) => ({ terms: [slot, 1], constant: 0 })));
+  const blocks = await batch.submit();
+
+  const expected = values.flatMap((value) => [TABLE[7 - value], TABLE[SPAN + 7 - value]]);
+  return expected.every((word, index) => Math.abs((phase(blocks[index], secret) - word) | 0) < TOLERANCE);
+}
+
+async function check(backend: Backend, parameters: Parameters): Promise<void> {
+  const secrets = generateSecrets(parameters);
+  const engine = await Engine.open(backend, await runInSlices(generateEvaluationKeys(parameters, secrets)));
+  try {
+    for (const rotation of engine.rotations) {
+      if (await givesKnownAnswers(engine, rotation, secrets.ring)) continue;
+      throw new CipherloomError(
+        'DEVICE_FAILURE',
+        `The ${rotation.rotator.name} bootstrap gave wrong answers in its start-up check on ${backend.info.name}. ` +
+          'Update the driver or compiler, or use another device, and please report this.',
+      );
+    }
+  } finally {
+    await engine.close();
+  }
+}
+
+export function checkKernels(backend: Backend, parameters: Parameters): Promise<void> {
+  const toy = toyVersion(parameters);
+  return oncePerDevice(backend, `check of ${toy.name}`, () => check(backend, toy));
+}
