@@ -6,10 +6,12 @@ export type Task<T> = Generator<void, T, void>;
 
 const SLICE_MILLISECONDS = 8;
 
+function aborted(signal: AbortSignal): CipherloomError {
+  return new CipherloomError('ABORTED', 'The run was cancelled by its signal.', { cause: signal.reason });
+}
+
 export function throwIfAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) {
-    throw new CipherloomError('ABORTED', 'The run was cancelled by its signal.', { cause: signal.reason });
-  }
+  if (signal?.aborted) throw aborted(signal);
 }
 
 /** Runs a task without pausing. */
@@ -32,4 +34,15 @@ export async function runInSlices<T>(task: Task<T>, signal?: AbortSignal): Promi
       deadline = performance.now() + SLICE_MILLISECONDS;
     }
   }
+}
+
+/** Settles as `promise` does, or rejects as soon as the signal fires. */
+export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(aborted(signal));
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
 }

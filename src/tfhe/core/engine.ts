@@ -46,6 +46,9 @@ interface Buffers {
 /** Launches this large leave little of the device idle at their ends, and still finish in a fraction of a second. */
 const WAVES_PER_LAUNCH = { gpu: 4, cpu: 16 };
 
+/** A larger pool would let more rows run together, but gain next to nothing. A CPU's pool is host memory. */
+const POOL_BYTES = { gpu: 4 * 2 ** 30, cpu: 256 * 2 ** 20 };
+
 /** The share of a device's free memory that one rotator's working memory may take. */
 const SCRATCH_SHARE = 1 / 4;
 
@@ -57,6 +60,8 @@ export class Engine {
   readonly jobWords: number;
   readonly rotations: ReadyRotation[] = [];
   buffers!: Buffers;
+  /** The slots that a run should keep within. A row that needs more by itself may ask for them. */
+  slotBudget = 0;
   pool = 0;
   private poolSlots = 0;
   private keySwitchKey = 0;
@@ -78,6 +83,8 @@ export class Engine {
     try {
       await engine.allocateBuffers();
       await engine.uploadKeys(keys);
+      const budget = Math.min(POOL_BYTES[backend.target.style], (await backend.availableBytes()) / 2);
+      engine.slotBudget = Math.floor(budget / SLOT_BYTES);
     } catch (error) {
       await engine.close();
       throw error;
@@ -127,18 +134,9 @@ export class Engine {
     return { address: await this.arena.allocate(count * bytesEach), count };
   }
 
-  /** The most slots that the pool could be given now. */
-  async affordableSlots(): Promise<number> {
-    return Math.max(this.poolSlots, Math.floor((0.9 * (await this.backend.availableBytes())) / SLOT_BYTES));
-  }
-
-  hasSlots(slots: number): boolean {
-    return slots <= this.poolSlots;
-  }
-
   /** Makes the pool at least this large. What it held is lost. */
   async reserve(slots: number): Promise<void> {
-    if (this.hasSlots(slots)) return;
+    if (slots <= this.poolSlots) return;
     if (this.poolSlots > 0) await this.arena.free(this.pool);
     this.poolSlots = 0;
     this.pool = await this.arena.allocate(slots * SLOT_BYTES);

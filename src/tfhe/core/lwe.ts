@@ -54,10 +54,6 @@ export function* encryptBlocks(values: ArrayLike<number>, secret: Uint8Array): T
   return { seed, bodies };
 }
 
-export function blockCount(blocks: Blocks): number {
-  return 'seed' in blocks ? blocks.bodies.length : blocks.words.length / BLOCK_WORDS;
-}
-
 export function blockPhase(blocks: Blocks, index: number, secret: Uint8Array): number {
   if ('seed' in blocks) return (blocks.bodies[index] - dot(blockMask(blocks.seed, index), secret)) | 0;
   return phase(blocks.words.subarray(index * BLOCK_WORDS), secret);

@@ -1,0 +1,100 @@
+/** The host's side of one row: where its input blocks come from and where its output blocks go. */
+import { times } from '../../support/arrays.ts';
+import type { ClearBlocks, Load } from '../core/batch.ts';
+import type { Blocks } from '../core/lwe.ts';
+import { BLOCK_WORDS, UNIT } from '../core/parameters.ts';
+import type { Plan } from './plan.ts';
+import { runInTheClear } from './simulate.ts';
+
+/** An encrypted input, or the block values of a plain one. */
+export type RowInput = Blocks | readonly number[];
+
+/** The inputs and outputs of a circuit, as runs of blocks. */
+export interface RowShape {
+  readonly inputs: readonly { readonly blocks: number; readonly isPlain: boolean }[];
+  readonly outputBlocks: readonly number[];
+}
+
+/** For consecutive runs of blocks: the run that each block is in, and its place there. */
+function locate(sizes: readonly number[], total: number): { owners: Int32Array; places: Int32Array } {
+  const owners = new Int32Array(total);
+  const places = new Int32Array(total);
+  let next = 0;
+  for (const [owner, size] of sizes.entries()) {
+    for (let place = 0; place < size; place++, next++) {
+      owners[next] = owner;
+      places[next] = place;
+    }
+  }
+  return { owners, places };
+}
+
+/** The owner of every value in the clear. Its place is in the row's own list of such values. */
+const CLEAR = -1;
+
+/** What all the rows of one plan have in common. */
+export class RowLayout {
+  readonly values: ReturnType<typeof locate>;
+  readonly outputs: ReturnType<typeof locate>;
+  private readonly clearValues: number[];
+  private readonly words: Int32Array;
+
+  constructor(
+    private readonly plan: Plan,
+    readonly shape: RowShape,
+  ) {
+    const inputSizes = shape.inputs.map((input) => input.blocks);
+    this.values = locate(inputSizes, plan.valueCount);
+    this.outputs = locate(shape.outputBlocks, plan.outputs.count);
+    const { owners, places } = this.values;
+    this.clearValues = [
+      ...times(plan.inputCount, (value) => value).filter((value) => shape.inputs[owners[value]].isPlain),
+      ...times(plan.clear.count, (index) => plan.clear.results.get(index)).flat(),
+    ];
+    for (const [place, value] of this.clearValues.entries()) {
+      owners[value] = CLEAR;
+      places[value] = place;
+    }
+    this.words = new Int32Array(this.clearValues.length > 0 ? plan.valueCount : 0);
+  }
+
+  /** Does the look-ups that need no key. */
+  computeClear(inputs: readonly RowInput[]): ClearBlocks {
+    let start = 0;
+    for (const [index, input] of inputs.entries()) {
+      if (Array.isArray(input))
+        this.words.set(
+          input.map((value) => value * UNIT),
+          start,
+        );
+      start += this.shape.inputs[index].blocks;
+    }
+    runInTheClear(this.plan, this.plan.clear, this.words);
+    return { clear: Int32Array.from(this.clearValues, (value) => this.words[value]) };
+  }
+}
+
+export class Row {
+  private readonly clear: ClearBlocks;
+  /** The words of each output. */
+  readonly outputs: Uint32Array[];
+
+  constructor(
+    private readonly layout: RowLayout,
+    private readonly inputs: readonly RowInput[],
+  ) {
+    this.clear = layout.computeClear(inputs);
+    this.outputs = layout.shape.outputBlocks.map((blocks) => new Uint32Array(blocks * BLOCK_WORDS));
+  }
+
+  load(value: number, slot: number): Load {
+    const { owners, places } = this.layout.values;
+    const from = owners[value] === CLEAR ? this.clear : (this.inputs[owners[value]] as Blocks);
+    return { slot, from, index: places[value] };
+  }
+
+  receive(output: number, block: Uint32Array): void {
+    const { owners, places } = this.layout.outputs;
+    this.outputs[owners[output]].set(block, places[output] * BLOCK_WORDS);
+  }
+}
