@@ -1,0 +1,181 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+/** Runs circuits on ciphertexts. It holds a server key, and no secret. */
+import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { runInSlices, throwIfAborted, unlessAborted } from '../support/tasks.ts';
+import type { Goal } from './blocks/graph.ts';
+import type { RowInput } from './blocks/row.ts';
+import { runRows, type Watchers } from './blocks/runner.ts';
+import { Ciphertext } from './ciphertext.ts';
+import { Circuit, checkGoal, type InputTypes } from './circuit/circuit.ts';
+import { readInputs } from './circuit/inputs.ts';
+import { toBlockValues } from './clear-values.ts';
+import { Engine } from './core/engine.ts';
+import { checkKernels } from './core/self-check.ts';
+import { Preparation } from './preparation.ts';
+import { ServerKey } from './server-key.ts';
+import type { Identity } from './storage.ts';
+import type { ClearInput, EncryptedType, PlainType, Unchecked } from './types.ts';
+
+export interface RunOptions extends Watchers {
+  /** By default, whichever plan should finish sooner on this device for this many rows. */
+  readonly goal?: Goal;
+}
+
+/** A ciphertext for each encrypted input, and the value itself for each plain one. */
+export type RunInputs<Inputs extends InputTypes> = {
+  readonly [Name in keyof Inputs]: RunInput<Inputs[Name]>;
+};
+
+type RunInput<T> = unknown extends T
+  ? Unchecked
+  : [T] extends [PlainType<infer Inner>]
+    ? ClearInput<Inner>
+    : Ciphertext<Extract<T, EncryptedType>>;
+
+export type RunOutputs<Outputs> = {
+  -readonly [Name in keyof Outputs]: Ciphertext<Extract<Outputs[Name], EncryptedType>>;
+};
+
+/** An evaluator that nobody closed gives back its device memory once nothing refers to it. */
+const abandoned = new FinalizationRegistry<Engine>((engine) => void engine.close());
+
+function checkRun(caller: string, circuit: unknown, options: RunOptions): void {
+  if (!(circuit instanceof Circuit)) {
+    throw new CipherloomError('INVALID_ARGUMENT', `${caller} takes a Circuit first, not ${kindOf(circuit)}.`);
+  }
+  checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
+  checkGoal(options.goal);
+  checkOptionKind('onProgress', options.onProgress, 'function');
+  if (options.signal !== undefined && !(options.signal instanceof AbortSignal)) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `The option 'signal' must be an AbortSignal, not ${kindOf(options.signal)}.`,
+    );
+  }
+}
+
+export class Evaluator {
+  readonly device: Device;
+  readonly #identity: Identity;
+  readonly #engine: Engine;
+  readonly #preparation: Preparation;
+  readonly #ownsDevice: boolean;
+  /** Settles when every run so far has ended. Runs take turns, since each may use all of the device. */
+  #idle: Promise<unknown> = Promise.resolve();
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(identity: Identity, engine: Engine, device: Device, ownsDevice: boolean) {
+    this.device = device;
+    this.#identity = identity;
+    this.#engine = engine;
+    this.#preparation = new Preparation(engine);
+    this.#ownsDevice = ownsDevice;
+    abandoned.register(this, engine, this);
+  }
+
+  /** The outputs are clean, and can be the inputs of any later run. */
+  async run<Inputs extends InputTypes, Outputs extends object>(
+    circuit: Circuit<Inputs, Outputs>,
+    inputs: RunInputs<NoInfer<Inputs>>,
+    options: RunOptions = {},
+  ): Promise<RunOutputs<Outputs>> {
+    checkRun('run', circuit, options);
+    const [outputs] = await this.#enqueue(circuit, [this.#readRow(circuit, inputs)], options);
+    return outputs as RunOutputs<Outputs>;
+  }
+
+  /** Runs many rows together, which is what fills a GPU. All rows are checked before any work starts. */
+  async runAll<Inputs extends InputTypes, Outputs extends object>(
+    circuit: Circuit<Inputs, Outputs>,
+    rows: readonly RunInputs<NoInfer<Inputs>>[],
+    options: RunOptions = {},
+  ): Promise<RunOutputs<Outputs>[]> {
+    checkRun('runAll', circuit, options);
+    if (!Array.isArray(rows)) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `runAll takes an array of rows, not ${kindOf(rows)}. For one row, use run.`,
+      );
+    }
+    const inputs = Array.from(rows, (row, index) => this.#readRow(circuit, row, index));
+    return (await this.#enqueue(circuit, inputs, options)) as RunOutputs<Outputs>[];
+  }
+
+  /** Waits for the runs already started, then frees the key's device memory, and the device if it was opened here. */
+  close(): Promise<void> {
+    abandoned.unregister(this);
+    this.#closing ??= this.#idle.then(() => (this.#ownsDevice ? this.device.close() : this.#engine.close()));
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #readRow({ definition }: Circuit, row: unknown, index?: number): RowInput[] {
+    return readInputs(
+      definition.inputs,
+      row,
+      ({ shape }, value, what) =>
+        shape.isPlain
+          ? toBlockValues(shape, value, what)
+          : Ciphertext.open(value, what, this.#identity, shape).blocks,
+      index,
+    );
+  }
+
+  #enqueue(
+    circuit: Circuit,
+    rows: RowInput[][],
+    { goal, signal, onProgress }: RunOptions,
+  ): Promise<unknown[]> {
+    if (this.#closing) throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
+    const result = this.#idle.then(async () => {
+      throwIfAborted(signal);
+      const program = await runInSlices(this.#preparation.prepare(circuit, rows.length, goal), signal);
+      const outputs = await runRows(this.#engine, program, rows, { signal, onProgress });
+      return outputs.map((words) => this.#wrapOutputs(circuit, words));
+    });
+    this.#idle = result.then(ignore, ignore);
+    return unlessAborted(result, signal);
+  }
+
+  #wrapOutputs({ definition }: Circuit, words: Uint32Array[]): unknown {
+    const entries = definition.outputs.map(({ name, shape }, index) => [
+      name,
+      new Ciphertext({ identity: this.#identity, shape, blocks: { words: words[index] } }),
+    ]);
+    return Object.fromEntries(entries);
+  }
+}
+
+/** Keeps the queue from holding on to a run's outputs or its error. */
+function ignore(): void {}
+
+/** Puts a server key on a device. The first call on each device also compiles the kernels and checks them. */
+export async function createEvaluator(serverKey: ServerKey, options: DeviceOptions = {}): Promise<Evaluator> {
+  if (!(serverKey instanceof ServerKey)) {
+    const remedy = ArrayBuffer.isView(serverKey) ? ' Read it with ServerKey.fromBytes.' : '';
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `createEvaluator takes a ServerKey, not ${kindOf(serverKey)}.${remedy}`,
+    );
+  }
+  checkOptions('createEvaluator', options, ['device', 'threads']);
+  const { device, owned } = await resolveDevice(options);
+  try {
+    await checkKernels(device.backend, serverKey.keys.parameters);
+    return new Evaluator(
+      serverKey.identity,
+      await Engine.open(device.backend, serverKey.keys),
+      device,
+      owned,
+    );
+  } catch (error) {
+    if (owned) await device.close();
+    throw error;
+  }
+}

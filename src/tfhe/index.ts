@@ -1,0 +1,29 @@
+export type { Goal } from './blocks/graph.ts';
+export type { Progress } from './blocks/runner.ts';
+export { Ciphertext } from './ciphertext.ts';
+export { Circuit, type Cost, circuit, type PlanOptions } from './circuit/circuit.ts';
+export {
+  all,
+  any,
+  at,
+  constant,
+  contains,
+  firstIndexOf,
+  indexOf,
+  indexOfTrue,
+  sum,
+} from './circuit/functions.ts';
+export type { Operand, Value } from './circuit/value.ts';
+export { ClientKey } from './client-key.ts';
+export { createEvaluator, type Evaluator, type RunOptions } from './evaluator.ts';
+export { generateKeys, type KeyOptions } from './generate-keys.ts';
+export { ServerKey } from './server-key.ts';
+export {
+  type ArrayType,
+  array,
+  type EncryptedType,
+  type IntegerType,
+  type PlainType,
+  plain,
+  type ScalarType,
+} from './types.ts';
