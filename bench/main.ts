@@ -1,0 +1,59 @@
+/** `npm run bench`. Every suite uses secure parameters, real keys and random data, and checks what it computes. */
+import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
+import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
+import { Argument, program } from 'commander';
+import { kernels, noise } from './kernels.ts';
+import { keys } from './keys.ts';
+import { latency } from './latency.ts';
+import { planning } from './planning.ts';
+import { type Context, formatRow, type Keyed, type Result, type Suite } from './report.ts';
+import { threads } from './threads.ts';
+import { throughput } from './throughput.ts';
+
+const SUITES: Record<string, Suite> = { keys, throughput, latency, threads, kernels, noise, planning };
+
+async function main(
+  names: string[],
+  options: { device: DeviceName; threads?: number; json?: boolean },
+): Promise<void> {
+  const device = await openDevice(options.device, { threads: options.threads });
+  const made = new Map<boolean, Keyed>();
+  const context: Context = {
+    device,
+    isGpu: device.kind === 'cuda',
+    async keyed(lowLatency) {
+      if (!made.has(lowLatency)) {
+        const { clientKey, serverKey } = await generateKeys({ lowLatency });
+        made.set(lowLatency, { clientKey, evaluator: await createEvaluator(serverKey, { device }) });
+      }
+      return made.get(lowLatency) as Keyed;
+    },
+  };
+
+  // With --json the table goes to standard error, where it shows progress.
+  const print = options.json ? console.error : console.log;
+  print(`${device.id}: ${device.name}; Node ${process.version}\n`);
+  const results: Result[] = [];
+  for (const suite of names.length > 0 ? names : Object.keys(SUITES)) {
+    for await (const row of SUITES[suite](context)) {
+      results.push({ suite, ...row });
+      print(formatRow({ suite, ...row }));
+    }
+  }
+  if (options.json) console.log(JSON.stringify({ device, node: process.version, results }, null, 2));
+  await device.close();
+}
+
+await program
+  .name('npm run bench --')
+  .description('Times Cipherloom on this machine, and checks every result.')
+  .addArgument(new Argument('[suites...]', 'which to run; all by default').choices(Object.keys(SUITES)))
+  .option('--device <name>', 'auto, cuda, cuda:N, cpu, native or wasm', 'auto')
+  .option('--threads <count>', 'for a CPU device', Number)
+  .option('--json', 'print the results as JSON')
+  .action(main)
+  .parseAsync()
+  .catch((error) => {
+    if (!(error instanceof CipherloomError)) throw error;
+    program.error(error.message);
+  });

@@ -1,0 +1,120 @@
+/** Measures the noise after each stage of a bootstrap, by reading the device's buffers with the secret key. */
+import type { Backend } from '#internal/device/backend';
+import { times, wordsOf } from '#internal/support/arrays';
+import { runInSlices } from '#internal/support/tasks';
+import { Batch, type Bootstrap } from '#internal/tfhe/core/batch';
+import { Engine, type ReadyRotation } from '#internal/tfhe/core/engine';
+import { exponentBytes, smallWords } from '#internal/tfhe/core/kernels/layout';
+import { DROPPED_BITS } from '#internal/tfhe/core/kernels/modulus-switch';
+import { generateEvaluationKeys, generateSecrets, type Secrets } from '#internal/tfhe/core/keys';
+import { encryptBlocks, phase } from '#internal/tfhe/core/lwe';
+import { bootstrapVariance, keySwitchVariance, modulusSwitchVariance } from '#internal/tfhe/core/noise';
+import { KEY_KINDS, type Parameters, TABLE_SIZE, UNIT } from '#internal/tfhe/core/parameters';
+import { randomBits } from './report.ts';
+
+export interface Measurement {
+  /** The mean square of the error, as a fraction of the torus, so a bias counts too. */
+  readonly variance: number;
+  readonly formula: number;
+  readonly samples: number;
+}
+
+const TABLE = times(TABLE_SIZE, (entry) => ((entry ** 3 + 5 * entry + 3) % TABLE_SIZE) * UNIT);
+
+function measurement(errors: number[], formula: number): Measurement {
+  const squares = errors.reduce((sum, error) => sum + (error / 2 ** 32) ** 2, 0);
+  return { variance: squares / errors.length, formula, samples: errors.length };
+}
+
+export class NoiseProbe {
+  private constructor(
+    readonly engine: Engine,
+    private readonly secrets: Secrets,
+  ) {}
+
+  static async open(backend: Backend, parameters: Parameters): Promise<NoiseProbe> {
+    const secrets = generateSecrets(parameters);
+    const engine = await Engine.open(backend, await runInSlices(generateEvaluationKeys(parameters, secrets)));
+    await engine.reserve(2 * engine.capacity);
+    return new NoiseProbe(engine, secrets);
+  }
+
+  /** A batch that starts by loading fresh encryptions of random values, and a job for each. */
+  async freshJobs(count: number): Promise<{ batch: Batch; jobs: Bootstrap[]; values: number[] }> {
+    const values = times(count, () => Number(randomBits(4)));
+    const from = await runInSlices(encryptBlocks(values, this.secrets.ring));
+    const batch = new Batch(this.engine);
+    batch.load(values.map((_, index) => ({ slot: index, from, index })));
+    const jobs = values.map((_, slot) => {
+      const input = { terms: [slot, 1], constant: 0 };
+      return { input, table: TABLE, span: TABLE_SIZE, results: [this.engine.capacity + slot], salt: slot };
+    });
+    return { batch, jobs, values };
+  }
+
+  /** The errors of the bootstraps that `jobs` asked for, once they have run. Throws if any result is wrong. */
+  async resultErrors(values: readonly number[]): Promise<number[]> {
+    const batch = new Batch(this.engine);
+    batch.store(values.map((_, slot) => ({ terms: [this.engine.capacity + slot, 1], constant: 0 })));
+    const blocks = await batch.submit();
+    const errors = values.map((value, index) => (phase(blocks[index], this.secrets.ring) - TABLE[value]) | 0);
+    if (errors.some((error) => Math.abs(error) >= UNIT / 2))
+      throw new Error('A bootstrap gave a wrong result.');
+    return errors;
+  }
+
+  async bootstrapNoise(rotation: ReadyRotation, samples: number): Promise<Measurement> {
+    const errors: number[] = [];
+    while (errors.length < samples) {
+      const { batch, jobs, values } = await this.freshJobs(this.engine.capacity);
+      batch.bootstrap(jobs, rotation);
+      await batch.submit();
+      errors.push(...(await this.resultErrors(values)));
+    }
+    return measurement(errors, bootstrapVariance(this.engine.parameters, rotation.rotator.keyKind));
+  }
+
+  async switchNoise(
+    rotation: ReadyRotation,
+    samples: number,
+  ): Promise<{ keySwitch: Measurement; modulusSwitch: Measurement }> {
+    const { backend, buffers, capacity, parameters } = this.engine;
+    const { keyKind } = rotation.rotator;
+    const { perStep, extra } = exponentBytes(keyKind);
+    const pitches = { small: smallWords(parameters), exponents: (rotation.steps * perStep + extra) / 4 };
+    const errors = { keySwitch: [] as number[], modulusSwitch: [] as number[] };
+    while (errors.keySwitch.length < samples) {
+      const { batch, jobs, values } = await this.freshJobs(capacity);
+      batch.switchKeys(jobs, rotation);
+      await batch.submit();
+      const reads = await backend.submit([
+        { kind: 'read', from: buffers.smalls, bytes: 4 * capacity * pitches.small },
+        { kind: 'read', from: buffers.exponents, bytes: 4 * capacity * pitches.exponents },
+      ]);
+      const [smalls, exponents] = reads.map(wordsOf);
+      for (const [index, value] of values.entries()) {
+        const switched = phase(smalls.subarray(index * pitches.small), this.secrets.small);
+        const rounded = this.roundedPhase(exponents.subarray(index * pitches.exponents), rotation);
+        errors.keySwitch.push((switched - value * UNIT) | 0);
+        errors.modulusSwitch.push((rounded - switched) | 0);
+      }
+    }
+    return {
+      keySwitch: measurement(errors.keySwitch, keySwitchVariance(parameters)),
+      modulusSwitch: measurement(errors.modulusSwitch, modulusSwitchVariance(parameters, keyKind)),
+    };
+  }
+
+  /** The phase that the blind rotation acts on: the middle of the coefficient that it will bring to the front. */
+  private roundedPhase(exponents: Uint32Array, { rotator, steps }: ReadyRotation): number {
+    const { groupBits, ggswsPerGroup } = KEY_KINDS[rotator.keyKind];
+    let position = exponents[steps * ggswsPerGroup];
+    for (let step = 0; step < steps; step++) {
+      let group = 0;
+      for (let bit = 0; bit < groupBits; bit++) group |= this.secrets.small[step * groupBits + bit] << bit;
+      position -=
+        rotator.keyKind === 'classic' ? group * exponents[step] : exponents[step * ggswsPerGroup + group];
+    }
+    return ((position + 0.5) * 2 ** DROPPED_BITS - UNIT / 2) | 0;
+  }
+}

@@ -1,0 +1,64 @@
+/** What the benchmarks have in common: their results, their timing, and their checks. */
+import { deepStrictEqual } from 'node:assert';
+import { randomBytes } from 'node:crypto';
+import type { Device } from 'cipherloom';
+import type { ClientKey, Evaluator } from 'cipherloom/tfhe';
+import { Bench } from 'tinybench';
+
+export interface Result {
+  readonly suite: string;
+  readonly name: string;
+  readonly value: number;
+  readonly unit: string;
+  /** What the figure covers. */
+  readonly note: string;
+}
+
+export interface Keyed {
+  readonly clientKey: ClientKey;
+  readonly evaluator: Evaluator;
+}
+
+export interface Context {
+  readonly device: Device;
+  /** A GPU is given far more work than a CPU, so that each takes a few seconds. */
+  readonly isGpu: boolean;
+  /** Real keys on the device, made on first use. */
+  keyed(lowLatency: boolean): Promise<Keyed>;
+}
+
+export type Suite = (context: Context) => AsyncGenerator<Omit<Result, 'suite'>>;
+
+export function randomBits(bits: number): bigint {
+  return BigInt.asUintN(bits, BigInt(`0x${randomBytes(Math.ceil(bits / 8)).toString('hex')}`));
+}
+
+/** The median wall time in milliseconds, after one run to warm up. `check` sees every result, untimed. */
+export async function medianTime<T>(
+  iterations: number,
+  work: () => Promise<T>,
+  check: (result: T) => Promise<void>,
+): Promise<number> {
+  let result: T;
+  const bench = new Bench({ iterations, time: 0, warmupIterations: 1, warmupTime: 0, throws: true });
+  const timed = async (): Promise<void> => {
+    result = await work();
+  };
+  bench.add('work', timed, { afterEach: () => check(result) });
+  const [task] = await bench.run();
+  if (task.result.state !== 'completed') throw new Error(`The benchmark ended as ${task.result.state}.`);
+  return task.result.latency.p50;
+}
+
+/** Decrypts every output and throws unless all are as expected. */
+export async function verify(clientKey: ClientKey, outputs: object, expected: object): Promise<void> {
+  const decrypted: Record<string, unknown> = {};
+  for (const [name, ciphertext] of Object.entries(outputs))
+    decrypted[name] = await clientKey.decrypt(ciphertext);
+  deepStrictEqual(decrypted, expected);
+}
+
+export function formatRow({ suite, name, value, unit, note }: Result): string {
+  const figure = value.toLocaleString('en-US', { maximumSignificantDigits: 4 });
+  return `${suite.padEnd(11)} ${name.padEnd(44)} ${figure.padStart(9)} ${unit.padEnd(5)} ${note}`;
+}

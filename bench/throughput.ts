@@ -1,0 +1,88 @@
+/** Many rows through `runAll`, timed from the call until the outputs are back on the host. */
+import { array, type Ciphertext, circuit, type Value } from 'cipherloom/tfhe';
+import { type Keyed, medianTime, randomBits, type Suite, verify } from './report.ts';
+
+const LANES = 8;
+const times = <T>(count: number, make: () => T): T[] => Array.from({ length: count }, make);
+
+/** Each round is one bootstrap with a full table on each lane and its neighbour, so none can be shared or fused. */
+function mix<T>(lanes: T[], depth: number, table: (a: T, b: T) => T): T[] {
+  let current = lanes;
+  for (let round = 0; round < depth; round++) {
+    current = current.map((lane, index, all) => table(lane, all[(index + 1) % LANES]));
+  }
+  return current;
+}
+
+const table = (a: bigint, b: bigint): bigint => ((a ^ (b >> 1n)) + b * b * 3n + b) & 3n;
+
+/** Key switches with bootstraps a second, in a circuit of this depth. */
+export async function bootstrapRate(
+  { clientKey, evaluator }: Keyed,
+  depth: number,
+  rowCount: number,
+): Promise<number> {
+  const mixer = circuit({ lanes: array('u2', LANES) }, ({ lanes }) => ({
+    lanes: mix<Value<'u2'>>(lanes, depth, (a, b) => a.lookup2(b, table)),
+  }));
+  const clear = times(rowCount, () => times(LANES, () => randomBits(2)));
+  const fresh = [];
+  for (const lanes of clear) fresh.push({ lanes: await clientKey.encrypt(array('u2', LANES), lanes) });
+  // Fresh ciphertexts travel as seeds. These have been through the device, so all 8 kB a block must be copied.
+  const copy = circuit({ lanes: array('u2', LANES) }, ({ lanes }) => ({ lanes }));
+  const rows = await evaluator.runAll(copy, fresh);
+
+  const milliseconds = await medianTime(
+    3,
+    () => evaluator.runAll(mixer, rows),
+    async (outputs) => {
+      for (const [index, row] of outputs.entries())
+        await verify(clientKey, row, { lanes: mix(clear[index], depth, table) });
+    },
+  );
+  return (1000 * rowCount * mixer.cost().bootstraps) / milliseconds;
+}
+
+const transfer = circuit({ from: 'u64', to: 'u64', amount: 'u64' }, ({ from, to, amount }) => {
+  const moved = from.ge(amount).select(amount, 0);
+  return { from: from.sub(moved), to: to.add(moved) };
+});
+
+async function transferRate({ clientKey, evaluator }: Keyed, rowCount: number): Promise<number> {
+  const clear = times(rowCount, () => times(3, () => randomBits(63)));
+  const rows: Record<'from' | 'to' | 'amount', Ciphertext<'u64'>>[] = [];
+  for (const values of clear) {
+    const [from, to, amount] = await Promise.all(values.map((value) => clientKey.encrypt('u64', value)));
+    rows.push({ from, to, amount });
+  }
+  const milliseconds = await medianTime(
+    2,
+    () => evaluator.runAll(transfer, rows),
+    async (outputs) => {
+      for (const [index, [from, to, amount]] of clear.entries()) {
+        const moved = from >= amount ? amount : 0n;
+        await verify(clientKey, outputs[index], { from: from - moved, to: to + moved });
+      }
+    },
+  );
+  return (1000 * rowCount) / milliseconds;
+}
+
+export const throughput: Suite = async function* ({ keyed, isGpu }) {
+  const keys = await keyed(false);
+  const note = 'runAll, transfers included';
+  for (const [depth, rows] of isGpu
+    ? [
+        [32, 250],
+        [1, 4000],
+      ]
+    : [
+        [4, 8],
+        [1, 32],
+      ]) {
+    const value = await bootstrapRate(keys, depth, rows);
+    yield { name: `key switch + bootstrap, depth ${depth}, ${rows} rows`, value, unit: '/s', note };
+  }
+  const rows = isGpu ? 1000 : 4;
+  yield { name: `transfer, ${rows} rows`, value: await transferRate(keys, rows), unit: '/s', note };
+};
