@@ -1,0 +1,29 @@
+/** What this machine has. Tests skip what is missing, unless CIPHERLOOM_REQUIRE names it, as CI does. */
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { listDevices } from 'cipherloom';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+const required = (process.env.CIPHERLOOM_REQUIRE ?? '').split(',');
+
+function unlessRequired(name, isPresent) {
+  if (!isPresent && required.includes(name))
+    throw new Error(`CIPHERLOOM_REQUIRE names ${name}, which is missing.`);
+  return isPresent;
+}
+
+const present = await listDevices();
+
+export const DEVICES = ['cuda', 'native', 'wasm'];
+
+export function hasDevice(kind) {
+  return unlessRequired(
+    kind,
+    present.some((device) => device.kind === kind),
+  );
+}
+
+export function hasProgram(name) {
+  return unlessRequired(name, spawnSync(name, ['--version']).status === 0);
+}

@@ -1,0 +1,99 @@
+/** A noise fault decrypts correctly for years before it bites, so each stage is held to its formula. */
+import { openDevice } from 'cipherloom';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Batch } from '#internal/tfhe/core/batch';
+import * as formulas from '#internal/tfhe/core/noise';
+import { chooseParameters } from '#internal/tfhe/core/parameters';
+import { NoiseProbe } from '../../build/bench/noise-probe.js';
+import { DEVICES, hasDevice } from '../support/environment.ts';
+
+const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
+const LOW_LATENCY = chooseParameters({ lowLatency: true, insecure: false });
+
+test('the formulas give the figures that TFHE-rs publishes for the same parameters', () => {
+  expect(formulas.keySwitchVariance(CLASSIC) / 2.33e-7).toBeCloseTo(1, 2);
+  expect(formulas.keySwitchVariance(LOW_LATENCY) / 1.48e-7).toBeCloseTo(1, 2);
+  expect(formulas.modulusSwitchVariance(CLASSIC, 'classic') / 1.14e-6).toBeCloseTo(1, 2);
+  expect(formulas.modulusSwitchVariance(LOW_LATENCY, 'multiBit') / 1.08e-6).toBeCloseTo(1, 2);
+  expect(formulas.bootstrapVariance(CLASSIC, 'classic') / 1.18e-9).toBeCloseTo(1, 2);
+});
+
+test('the chance of failure is the Gaussian tail beyond 1/64 of the torus', () => {
+  // erfc(10 / sqrt(2)), from tables.
+  expect(formulas.failureLog2((1 / 64 / 10) ** 2)).toBeCloseTo(Math.log2(1.5239706e-23), 1);
+});
+
+test('every key of every secure set fails less often than 2^-128', () => {
+  for (const parameters of [CLASSIC, LOW_LATENCY]) {
+    for (const kind of parameters.keyKinds) {
+      expect(formulas.failureLog2(formulas.worstVariance(parameters, kind))).toBeLessThan(-128);
+    }
+  }
+});
+
+/** Five standard errors of the estimate, plus `spread` for how much one key differs from the average key. */
+function expectAgreement({ variance, formula, samples }, spread) {
+  const tolerance = 5 * Math.sqrt(2 / samples) + spread;
+  expect(variance / formula).toBeGreaterThan(1 - tolerance);
+  expect(variance / formula).toBeLessThan(1 + tolerance);
+}
+
+describe.each(DEVICES)('%s', (kind) => {
+  const isGpu = kind === 'cuda';
+
+  describe.skipIf(!hasDevice(kind)).each([CLASSIC, LOW_LATENCY])(
+    'noise on the $name parameters',
+    (parameters) => {
+      let device;
+      let probe;
+      beforeAll(async () => {
+        device = await openDevice(kind);
+        probe = await NoiseProbe.open(device.backend, parameters);
+      });
+      afterAll(() => device.close());
+
+      test('after the key switch and the modulus switch', async () => {
+        for (const rotation of new Map(
+          probe.engine.rotations.map((each) => [each.rotator.keyKind, each]),
+        ).values()) {
+          const { keySwitch, modulusSwitch } = await probe.switchNoise(rotation, isGpu ? 20_000 : 4000);
+          expectAgreement(keySwitch, 0.05);
+          // The centred switch adds the same variance under every key.
+          expectAgreement(modulusSwitch, rotation.rotator.keyKind === 'classic' ? 0 : 0.07);
+        }
+      });
+
+      // A CPU has one blind rotation, and the classic parameters have measured it.
+      if (!isGpu && parameters !== CLASSIC) return;
+
+      test('after each blind rotation', async () => {
+        for (const rotation of probe.engine.rotations) {
+          expectAgreement(await probe.bootstrapNoise(rotation, isGpu ? 8000 : 800), 0.12);
+        }
+      });
+
+      test('of two bootstraps of one block is unrelated, unless they share a salt', async () => {
+        for (const rotation of probe.engine.rotations) {
+          const { batch: loading, jobs, values } = await probe.freshJobs(8);
+          await loading.submit();
+          const errors = [];
+          for (const salt of [0, 0, 1, 2 ** 23]) {
+            const batch = new Batch(probe.engine);
+            batch.bootstrap(
+              jobs.map((job) => ({ ...job, salt })),
+              rotation,
+            );
+            await batch.submit();
+            errors.push(await probe.resultErrors(values));
+          }
+          const distance = (other) =>
+            Math.hypot(...other.map((error, index) => error - errors[0][index])) / 2 ** 32;
+          const deviation = Math.sqrt(formulas.bootstrapVariance(parameters, rotation.rotator.keyKind));
+          expect(distance(errors[1])).toBe(0);
+          // Unrelated errors lie about four deviations apart over eight blocks.
+          for (const salted of errors.slice(2)) expect(distance(salted)).toBeGreaterThan(deviation / 4);
+        }
+      });
+    },
+  );
+});
