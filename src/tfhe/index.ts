@@ -26,4 +26,6 @@ export {
   type PlainType,
   plain,
   type ScalarType,
+  type SignedType,
+  type UnsignedType,
 } from './types.ts';

@@ -190,11 +190,16 @@ export class BlockGraph {
   }
 
   private node({ sum, first, results }: Lookup, isClear: boolean): Block {
-    const min = Math.min(...results);
-    const max = Math.max(...results);
+    let min = results[0];
+    let max = min;
+    const doubled: number[] = [];
+    for (const value of results) {
+      min = Math.min(min, value);
+      max = Math.max(max, value);
+      doubled.push((2 * value) | 0);
+    }
     if (min === max) return constantBlock(min);
-    const table = this.tables.intern(results.map((value) => 2 * value));
-    const source = this.inputCount + this.lookups.intern([sum, 2 * first, table]);
+    const source = this.inputCount + this.lookups.intern([sum, (2 * first) | 0, this.tables.intern(doubled)]);
     if (source === this.sourceCount) this.families.push(isClear ? NOISELESS : sum);
     return { terms: [source, 1], constant: 0, min, max };
   }

@@ -9,8 +9,10 @@ import {
   defineRoutine,
   loop,
   loopOver,
+  type U32,
   Variable,
   WORD,
+  when,
 } from '../../../kernel/builder.ts';
 import type { CpuTarget } from '../../../kernel/ir.ts';
 import { times } from '../../../support/arrays.ts';
@@ -21,6 +23,7 @@ import { type KeySwitcher, negatedDigits, startSmall } from './key-switcher.ts';
 const PANEL_VECTORS = 4;
 const STRETCH_BYTES = 16384;
 const BLOCK_CIPHERTEXTS = 32;
+const CACHE_LINE = 64;
 
 interface Geometry {
   readonly target: CpuTarget;
@@ -66,9 +69,33 @@ function defineDecompose({ target, shape, rows }: Geometry) {
   );
 }
 
-function defineMultiply({ target, rows, panelBytes }: Geometry) {
-  const { vectorBytes } = target;
-  const stretchRows = STRETCH_BYTES / panelBytes;
+/** Adds one stretch of a panel to the outputs of `members` consecutive ciphertexts. */
+function defineAddStretch({ target: { vectorBytes }, rows, panelBytes }: Geometry, members: number) {
+  const parameters = { outputs: 'global', digits: 'global', stretch: 'global', columns: 'u32' } as const;
+  return defineRoutine(`addStretch${members}`, parameters, ({ outputs, digits, stretch, columns }) => {
+    const targets = times(members, (member) => outputs.at(columns.mul(member), WORD));
+    const sums = targets.map((to) =>
+      times(PANEL_VECTORS, (index) => new Variable(to.at(index, vectorBytes).loadWordVector())),
+    );
+    loop(STRETCH_BYTES / panelBytes, (row) => {
+      const keyRow = stretch.at(row, panelBytes);
+      for (let offset = 0; offset < panelBytes; offset += CACHE_LINE)
+        keyRow.at(STRETCH_BYTES + offset, 1).prefetch();
+      const rowDigits = digits.at(row, WORD);
+      const factors = times(members, (member) => rowDigits.at(member * rows, WORD).broadcastWord());
+      for (let index = 0; index < PANEL_VECTORS; index++) {
+        const words = keyRow.at(index, vectorBytes).loadWordVector();
+        for (const [member, factor] of factors.entries()) {
+          sums[member][index].set(words.mulAdd(factor, sums[member][index].get()));
+        }
+      }
+    });
+    for (const [member, to] of targets.entries()) to.store(...sums[member].map((sum) => sum.get()));
+  });
+}
+
+function defineMultiply(geometry: Geometry) {
+  const { target, rows, panelBytes } = geometry;
   const parameters = {
     smalls: 'global',
     digits: 'global',
@@ -80,37 +107,21 @@ function defineMultiply({ target, rows, panelBytes }: Geometry) {
   return defineKernel(
     { name: 'switchKey', target, parameters },
     ({ smalls, digits, key, count, columns, panels }) => {
-      const pair = { outputs: 'global', pairDigits: 'global', stretch: 'global', pitch: 'u32' } as const;
-      const addPair = defineRoutine('addPair', pair, ({ outputs, pairDigits, stretch, pitch }) => {
-        const targets = [outputs, outputs.at(pitch, WORD)];
-        const sums = targets.map((to) =>
-          times(PANEL_VECTORS, (index) => new Variable(to.at(index, vectorBytes).loadWordVector())),
-        );
-        loop(stretchRows, (row) => {
-          const keyRow = stretch.at(row, panelBytes);
-          const rowDigits = pairDigits.at(row, WORD);
-          const factors = times(2, (member) => rowDigits.at(member * rows, WORD).broadcastWord());
-          for (let index = 0; index < PANEL_VECTORS; index++) {
-            const words = keyRow.at(index, vectorBytes).loadWordVector();
-            for (const [member, factor] of factors.entries()) {
-              sums[member][index].set(words.mulAdd(factor, sums[member][index].get()));
-            }
-          }
-        });
-        for (const [member, to] of targets.entries()) to.store(...sums[member].map((sum) => sum.get()));
-      });
-
+      const [addToOne, addToTwo] = [1, 2].map((members) => defineAddStretch(geometry, members));
       const [tile, panel] = blockIndex().divRem(panels);
       const first = tile.mul(BLOCK_CIPHERTEXTS);
-      loopOver(0, rows, stretchRows, (row) => {
-        loopOver(first, first.add(BLOCK_CIPHERTEXTS).min(count), 2, (ciphertext) => {
-          addPair({
-            outputs: smalls.at(ciphertext.mul(columns), WORD).at(panel, panelBytes),
-            pairDigits: digits.at(ciphertext.mulAdd(rows, row), WORD),
-            stretch: key.at(panel.mulAdd(rows, row), panelBytes),
-            pitch: columns,
-          });
+      const end = first.add(BLOCK_CIPHERTEXTS).min(count);
+      const pairsEnd = end.and(~1);
+      loopOver(0, rows, STRETCH_BYTES / panelBytes, (row) => {
+        const stretch = key.at(panel.mulAdd(rows, row), panelBytes);
+        const from = (ciphertext: U32) => ({
+          outputs: smalls.at(ciphertext.mul(columns), WORD).at(panel, panelBytes),
+          digits: digits.at(ciphertext.mulAdd(rows, row), WORD),
+          stretch,
+          columns,
         });
+        loopOver(first, pairsEnd, 2, (ciphertext) => addToTwo(from(ciphertext)));
+        when(pairsEnd.lt(end), () => addToOne(from(pairsEnd)));
       });
     },
   );
@@ -131,7 +142,7 @@ export function vectorKeySwitcher(target: CpuTarget, shape: KeySwitchShape): Key
   return {
     kernels: [arrange, decompose, multiply],
     digitBytes: geometry.rows * WORD,
-    countMultiple: 2,
+    countMultiple: 1,
     arrangeKey: (key, source, parameters) =>
       arrange.launch(panelsFor(parameters), { key, source, columns: smallWords(parameters) }),
     launches(buffers, count, parameters) {

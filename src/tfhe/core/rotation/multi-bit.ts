@@ -9,17 +9,20 @@
  *   row, k2 (1 bit), half, k3 (2 bits), k2 (2 more bits), k1 (4 bits)
  *
  * in the terms of four-warps.ts. Frequencies that differ only in half and k3 have monomials an eighth of a turn
- * apart, and the table of roots keeps each such eight in one cache line.
+ * apart, and the table of roots keeps each such eight in different banks of shared memory.
  */
 import {
+  barrier,
   blockIndex,
   defineKernel,
   type Launch,
   loop,
+  loopOver,
   type Pointer,
   type Received,
   threadIndex,
-  type U32,
+  U32,
+  Variable,
   WORD,
 } from '../../../kernel/builder.ts';
 import type { GpuTarget } from '../../../kernel/ir.ts';
@@ -32,8 +35,10 @@ import { DEGREE, KEY_KINDS } from '../parameters.ts';
 import { cosineAndSine, FREQUENCIES } from '../roots.ts';
 import { prepareExternalProduct, THREADS, threadShare, twiddleTable } from './four-warps.ts';
 import { ROTATION, type Rotator } from './rotator.ts';
+import { copyToShared } from './share.ts';
 
 const { baseLog, ggswsPerGroup } = KEY_KINDS.multiBit;
+const BUNDLE_THREADS = 256;
 const STEP_THREADS = 2 * FREQUENCIES;
 const EIGHTH_TURN_LOG = Math.log2(DEGREE / 4);
 
@@ -56,36 +61,50 @@ function rootTable(): number[] {
 
 const ROOT_TABLE_BYTES = 2 * DEGREE * COMPLEX;
 
-function loadRoot(roots: Pointer, exponent: U32): Complex {
-  const place = exponent.bits(0, EIGHTH_TURN_LOG).mulAdd(8, exponent.bits(EIGHTH_TURN_LOG, 3));
-  return Complex.load(roots.at(place, COMPLEX));
+function rootPlace(exponent: U32): U32 {
+  return exponent.bits(0, EIGHTH_TURN_LOG).mulAdd(8, exponent.bits(EIGHTH_TURN_LOG, 3));
 }
 
 const WITH_BUNDLES = { ...ROTATION, bundles: 'global' } as const;
 
-function bundle({ bundles, exponents, key, twiddles, steps, count }: Received<typeof WITH_BUNDLES>): void {
-  const [step, k1] = blockIndex().divRem(STEP_THREADS / THREADS);
-  const thread = threadIndex();
-  const k2 = thread.bits(5, 2).mulAdd(2, thread.bits(1, 1));
-  const frequency = thread.bits(2, 3).mulAdd(128, k2.mulAdd(16, k1));
+type Arguments = Received<typeof WITH_BUNDLES>;
+
+/** One thread's part of one step's bundles. `index` is its index in the step. */
+function bundle(
+  { bundles, exponents, key, steps, count }: Arguments,
+  roots: Pointer,
+  step: U32,
+  index: U32,
+): void {
+  const k1 = index.shr(7);
+  const k2 = index.bits(5, 2).mulAdd(2, index.bits(1, 1));
+  const frequency = index.bits(2, 3).mulAdd(128, k2.mulAdd(16, k1));
   const root = frequency.mulAdd(4, 1);
 
-  const source = key.at(step, ggswsPerGroup * GGSW_BYTES).at(k1.mulAdd(THREADS, thread), COMPLEX);
+  const source = key.at(step, ggswsPerGroup * GGSW_BYTES).at(index, COMPLEX);
   const rows = times(ggswsPerGroup, (pattern) =>
     times(2, (column) => Complex.load(source.at(pattern, GGSW_BYTES).at(column, STEP_THREADS * COMPLEX))),
   );
 
+  // Each ciphertext's exponents are asked for a turn early: too few warps fit to hide the wait otherwise.
+  const loadPowers = (ciphertext: U32): U32[] => {
+    const own = exponentsOf(exponents, ciphertext, 'multiBit', steps).at(step, ggswsPerGroup * WORD);
+    return times(ggswsPerGroup / 4, (quad) => own.at(quad, 4 * WORD).loadWords(4)).flat();
+  };
+  const powers = loadPowers(U32.of(0)).map((power) => new Variable(power));
+
   // A bundle is laid out as `keyEntryAt` says.
-  const halfAndK3 = thread.bits(2, 1).mulAdd(4, thread.bits(3, 2));
-  const place = halfAndK3.mulAdd(2, thread.and(1)).mulAdd(2 * THREADS, k1.mulAdd(8, k2));
+  const halfAndK3 = index.bits(2, 1).mulAdd(4, index.bits(3, 2));
+  const place = halfAndK3.mulAdd(2, index.and(1)).mulAdd(2 * THREADS, k1.mulAdd(8, k2));
   const first = bundles.at(step, GGSW_BYTES).at(place, COMPLEX);
   loop(count, (ciphertext) => {
-    const own = exponentsOf(exponents, ciphertext, 'multiBit', steps).at(step, ggswsPerGroup * WORD);
-    const powers = times(ggswsPerGroup / 4, (quad) => own.at(quad, 4 * WORD).loadWords(4)).flat();
+    const places = powers.map((power) => rootPlace(power.get().mul(root)));
+    for (const [pattern, power] of loadPowers(ciphertext.add(1).min(count.sub(1))).entries())
+      powers[pattern].set(power);
     // The empty subset's monomial is 1.
     let sums = rows[0];
     for (let pattern = 1; pattern < ggswsPerGroup; pattern++) {
-      const monomial = loadRoot(twiddles, powers[pattern].mul(root));
+      const monomial = Complex.load(roots.at(places[pattern], COMPLEX));
       sums = sums.map((sum, column) => monomial.times(rows[pattern][column], sum));
     }
     const to = first.at(ciphertext.mul(steps), GGSW_BYTES);
@@ -93,7 +112,17 @@ function bundle({ bundles, exponents, key, twiddles, steps, count }: Received<ty
   });
 }
 
-function rotate({ accumulators, bodies, bundles, twiddles, steps }: Received<typeof WITH_BUNDLES>): void {
+/** Each multiprocessor runs one block, which copies the table of roots once and then works through its share. */
+function bundleAll(values: Arguments, blocks: number): void {
+  const roots = copyToShared(values.twiddles, ROOT_TABLE_BYTES);
+  barrier();
+  const first = blockIndex().mulAdd(BUNDLE_THREADS, threadIndex());
+  loopOver(first, values.steps.mul(STEP_THREADS), blocks * BUNDLE_THREADS, (work) => {
+    bundle(values, roots, ...work.divRem(STEP_THREADS));
+  });
+}
+
+function rotate({ accumulators, bodies, bundles, twiddles, steps }: Arguments): void {
   const externalProduct = prepareExternalProduct(twiddles.at(1, ROOT_TABLE_BYTES));
   const share = threadShare(bodies.at(blockIndex(), POLYNOMIAL_BYTES));
   const own = bundles.at(blockIndex().mul(steps), GGSW_BYTES);
@@ -105,7 +134,9 @@ function rotate({ accumulators, bodies, bundles, twiddles, steps }: Received<typ
 
 export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rotator {
   const common = { target, threads: THREADS, parameters: WITH_BUNDLES };
-  const bundler = defineKernel({ ...common, name: 'bundleKeys' }, bundle);
+  const bundler = defineKernel({ ...common, name: 'bundleKeys', threads: BUNDLE_THREADS }, (values) =>
+    bundleAll(values, multiprocessors),
+  );
   const rotator = defineKernel({ ...common, name: 'rotateBundled' }, rotate);
   return {
     name: 'multi-bit',
@@ -115,7 +146,7 @@ export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rot
     twiddles: Float64Array.from([...rootTable(), ...twiddleTable()]),
     wave: multiprocessors,
     scratchBytesPerStep: GGSW_BYTES,
-    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + (5 * count) / multiprocessors,
+    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + (4 * count) / multiprocessors,
     launches(values, scratch) {
       const { perStep, extra } = exponentBytes('multiBit');
       const launches: Launch[] = [];
@@ -128,10 +159,7 @@ export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rot
           bodies: values.bodies + first * POLYNOMIAL_BYTES,
           exponents: values.exponents + first * (values.steps * perStep + extra),
         };
-        launches.push(
-          bundler.launch((values.steps * STEP_THREADS) / THREADS, piece),
-          rotator.launch(piece.count, piece),
-        );
+        launches.push(bundler.launch(multiprocessors, piece), rotator.launch(piece.count, piece));
       }
       return launches;
     },
