@@ -5,12 +5,22 @@ import { Argument, program } from 'commander';
 import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
 import { latency } from './latency.ts';
+import { memory } from './memory.ts';
 import { planning } from './planning.ts';
 import { type Context, formatRow, type Keyed, type Result, type Suite } from './report.ts';
 import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
 
-const SUITES: Record<string, Suite> = { keys, throughput, latency, threads, kernels, noise, planning };
+const SUITES: Record<string, Suite> = {
+  memory,
+  keys,
+  throughput,
+  latency,
+  threads,
+  kernels,
+  noise,
+  planning,
+};
 
 async function main(
   names: string[],

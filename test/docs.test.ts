@@ -1,0 +1,36 @@
+/** The docs' examples run, and print what their comments say. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT } from './support/environment.ts';
+import { runModule, runNode } from './support/processes.ts';
+
+const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)];
+
+/** A page's examples are one program: each may use what the ones before it made. */
+const programs = PAGES.map((page) => {
+  const blocks = readFileSync(join(ROOT, page), 'utf8').matchAll(/^```ts\n([\s\S]*?)^```$/gm);
+  return { page, source: [...blocks].map(([, code]) => code).join('\n') };
+}).filter(({ source }) => source !== '');
+
+test.each(programs)('the examples in $page', async ({ source }) => {
+  const expected = [...source.matchAll(/console\.log\(.*\); \/\/ (.*)$/gm)].map(([, line]) => `${line}\n`);
+  expect(expected.length).toBeGreaterThan(0);
+  expect(await runModule(source)).toEqual({ status: 0, stdout: expected.join(''), stderr: '' });
+});
+
+test.each([
+  ['auction', 'Bidder 1 wins and pays 2900.\n'],
+  ['lookup', 'Product 6002 costs 2799.\nProduct 1234 is not listed.\n'],
+  [
+    'transfers',
+    'The sender has 70; the receiver has 35.\nThe sender has 20; the receiver has 0.\n' +
+      'The sender has 0; the receiver has 1000000000000000001.\n',
+  ],
+])('the %s example', async (name, stdout) => {
+  expect(await runNode([`build/examples/${name}.js`])).toEqual({ status: 0, stdout, stderr: '' });
+});
+
+test('the table of costs is current', async () => {
+  expect(await runNode(['build/scripts/cost-table.js', '--check'])).toMatchObject({ status: 0, stderr: '' });
+});

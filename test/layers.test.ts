@@ -1,0 +1,53 @@
+/** Imports go one way, downwards, and nothing of Node's is reachable from a browser. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT } from './support/environment.ts';
+
+/** From the bottom up. A file may import from its own folder and from any earlier group. */
+const LAYERS = [
+  ['platform/'],
+  ['support/'],
+  ['kernel/'],
+  ['device/'],
+  ['circuit/', 'format/', 'random/'],
+  ['tfhe/core/'],
+  ['tfhe/blocks/'],
+  ['tfhe/integer/'],
+  ['tfhe/', 'index.ts'],
+];
+
+const SOURCE = join(ROOT, 'src');
+const FILES = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.ts'));
+const FOR_BROWSERS = { '#platform': 'platform/browser.ts', '#backends': 'device/backends-browser.ts' };
+
+/** Files of ours by their path under src/, and anything else by its name. Workers' scripts count as imports. */
+function importsOf(file) {
+  const found = readFileSync(join(SOURCE, file), 'utf8').matchAll(/(?:from |import\(|new URL\()'([^']+)'/g);
+  return [...found].map(([, name]) =>
+    name.startsWith('.') ? join(dirname(file), name).replace(/\.js$/, '.ts') : (FOR_BROWSERS[name] ?? name),
+  );
+}
+
+function placeOf(file) {
+  const folder = LAYERS.flat().find((prefix) => file.startsWith(prefix));
+  return { folder, level: LAYERS.findIndex((group) => group.includes(folder)) };
+}
+
+test.each(FILES)('%s imports only from below', (file) => {
+  const own = placeOf(file);
+  expect(own.folder).toBeDefined();
+  const upward = importsOf(file)
+    .filter((other) => FILES.includes(other))
+    .filter((other) => placeOf(other).folder !== own.folder && placeOf(other).level >= own.level);
+  expect(upward).toEqual([]);
+});
+
+test('a browser reaches only our own files and the noble packages', () => {
+  const reached = new Set(['index.ts', 'tfhe/index.ts']);
+  for (const file of reached) {
+    if (FILES.includes(file)) for (const other of importsOf(file)) reached.add(other);
+  }
+  expect(reached).toContain('device/wasm/worker.ts');
+  expect([...reached].filter((name) => !FILES.includes(name) && !name.startsWith('@noble/'))).toEqual([]);
+});
