@@ -19,7 +19,8 @@ export interface Measurement {
   readonly samples: number;
 }
 
-const TABLE = times(TABLE_SIZE, (entry) => ((entry ** 3 + 5 * entry + 3) % TABLE_SIZE) * UNIT);
+/** Entries just under half the torus, of one sign: the table that would add the most noise, if any did. */
+const TABLE = times(TABLE_SIZE, (entry) => (15 - ((entry ** 2 + 3 * entry) % 5)) * UNIT);
 
 function measurement(errors: number[], formula: number): Measurement {
   const squares = errors.reduce((sum, error) => sum + (error / 2 ** 32) ** 2, 0);

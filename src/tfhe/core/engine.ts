@@ -12,12 +12,11 @@ import {
   BOOTSTRAP_JOB,
   exponentBytes,
   MAX_TERMS,
-  POLYNOMIAL_BYTES,
   SLOT_BYTES,
   SUM_JOB,
   smallWords,
 } from './kernels/layout.ts';
-import { uploadBootstrapKey, uploadKeySwitchKey } from './key-upload.ts';
+import { blankAccumulator, uploadBootstrapKey, uploadKeySwitchKey } from './key-upload.ts';
 import type { EvaluationKeys } from './keys.ts';
 import { type Parameters, rotationSteps } from './parameters.ts';
 import type { Scratch } from './rotation/rotator.ts';
@@ -37,7 +36,7 @@ interface Buffers {
   readonly digits: number;
   readonly smalls: number;
   readonly exponents: number;
-  readonly bodies: number;
+  readonly starts: number;
   readonly accumulators: number;
   /** The records that tell kernels what to do: `jobWords` words. */
   readonly jobs: number;
@@ -65,6 +64,7 @@ export class Engine {
   pool = 0;
   private poolSlots = 0;
   private keySwitchKey = 0;
+  private blank = 0;
   private readonly arena: Arena;
 
   private constructor(
@@ -104,7 +104,7 @@ export class Engine {
       digits: await arena.allocate(count * kernels.keySwitcher.digitBytes),
       smalls: await arena.allocate(count * smallWords(parameters) * WORD),
       exponents: await arena.allocate(count * Math.max(...exponentSizes)),
-      bodies: await arena.allocate(count * POLYNOMIAL_BYTES),
+      starts: await arena.allocate(count * ACCUMULATOR_BYTES),
       accumulators: await arena.allocate(count * ACCUMULATOR_BYTES),
       jobs: await arena.allocate(this.jobWords * WORD),
     };
@@ -114,6 +114,7 @@ export class Engine {
     const { backend, arena, kernels } = this;
     const destination = { backend, arena, kernels };
     this.keySwitchKey = await uploadKeySwitchKey(destination, keys);
+    this.blank = await arena.upload(blankAccumulator(keys));
     for (const rotation of kernels.rotations) {
       const { rotator } = rotation;
       const steps = rotationSteps(keys.parameters, rotator.keyKind);
@@ -156,24 +157,30 @@ export class Engine {
     return Math.floor(count / this.wave) * time(this.wave) + time(count % this.wave);
   }
 
-  /** From `sums` to `smalls`, and on to `exponents` and `bodies`. `jobs` is the address of the bootstrap records. */
+  /** From `sums` to `smalls`, and on to `exponents` and `starts`. `jobs` is the address of the bootstrap records. */
   switchLaunches(count: number, jobs: number, { switchModulus, steps }: ReadyRotation): Launch[] {
     const { buffers, parameters } = this;
     return [
       ...this.kernels.keySwitcher.launches({ ...buffers, key: this.keySwitchKey }, count, parameters),
-      switchModulus.launch(count, { ...buffers, jobs, steps, smallBytes: smallWords(parameters) * WORD }),
+      switchModulus.launch(count, {
+        ...buffers,
+        blank: this.blank,
+        jobs,
+        steps,
+        smallBytes: smallWords(parameters) * WORD,
+      }),
     ];
   }
 
-  /** From `exponents` and `bodies` to the pool. */
+  /** From `exponents` and `starts` to the pool. */
   rotateLaunches(
     count: number,
     jobs: number,
     { rotator, key, twiddles, steps, scratch }: ReadyRotation,
   ): Launch[] {
-    const { accumulators, bodies, exponents } = this.buffers;
+    const { accumulators, starts, exponents } = this.buffers;
     return [
-      ...rotator.launches({ accumulators, bodies, exponents, key, twiddles, steps, count }, scratch),
+      ...rotator.launches({ accumulators, starts, exponents, key, twiddles, steps, count }, scratch),
       this.kernels.extract.launch(count, { pool: this.pool, accumulators, jobs }),
     ];
   }

@@ -5,7 +5,7 @@ import { WORD } from '../../kernel/builder.ts';
 import { bytesOf } from '../../support/arrays.ts';
 import type { KernelSet } from './kernel-set.ts';
 import { encodeLayout, GGSW_BYTES } from './kernels/key-transform.ts';
-import { smallWords } from './kernels/layout.ts';
+import { COARSE_SHIFT, smallWords } from './kernels/layout.ts';
 import {
   bootstrapMask,
   type EvaluationKeys,
@@ -13,7 +13,7 @@ import {
   keySwitchRows,
   WIDE_POLYNOMIAL_WORDS,
 } from './keys.ts';
-import { ggswCount } from './parameters.ts';
+import { DEGREE, ggswCount } from './parameters.ts';
 import { radix2Twiddles } from './roots.ts';
 import type { Rotator } from './rotation/rotator.ts';
 
@@ -78,4 +78,19 @@ export async function uploadBootstrapKey(
   }
   for (const address of Object.values(temporary)) await arena.free(address);
   return key;
+}
+
+/**
+ * An encryption of zero for every accumulator to start from: row 1 of the first GGSW, rounded. Its message, at most
+ * 2^-23, is less than the rounding.
+ *
+ * A bare table has most of its weight at the lowest frequency, and so has a binary secret. The first step's
+ * transform error there would depend on the table, and could match that of all the other steps together.
+ */
+export function blankAccumulator({ seed, bootstrapBodies }: EvaluationKeys): Uint32Array {
+  const polynomials = [bootstrapMask(seed, 'classic', 1), bootstrapBodies[0].subarray(WIDE_POLYNOMIAL_WORDS)];
+  return new Uint32Array(2 * DEGREE).map((_, index) => {
+    const upper = polynomials[Math.floor(index / DEGREE)][2 * (index % DEGREE) + 1];
+    return Math.round(upper / 2 ** COARSE_SHIFT) * 2 ** COARSE_SHIFT;
+  });
 }

@@ -39,7 +39,7 @@ export function modulusSwitchVariance(parameters: Parameters, kind: KeyKind): nu
  */
 const TRANSFORM_ERROR = 0.00705 * 2 ** 1.01827 * DEGREE ** 2.22003;
 
-/** The key's own noise, what the decomposition drops, and the rounding of the transforms. */
+/** The key's own noise, what the decomposition drops, and the rounding of the transforms and of the first accumulator. */
 export function bootstrapVariance(parameters: Parameters, kind: KeyKind): number {
   const { baseLog, ggswsPerGroup } = KEY_KINDS[kind];
   const steps = rotationSteps(parameters, kind);
@@ -49,7 +49,8 @@ export function bootstrapVariance(parameters: Parameters, kind: KeyKind): number
   const droppingSteps = kind === 'classic' ? steps / 2 : steps;
   const fromRounding = droppingSteps * (1 + DEGREE / 2) * roundingVariance(baseLog);
   const fromTransforms = steps * ggswsPerGroup * TRANSFORM_ERROR * 4 ** (baseLog - 53);
-  return fromKey + fromRounding + fromTransforms;
+  const fromStart = (1 + DEGREE / 2) * roundingVariance(KEY_KINDS.multiBit.baseLog);
+  return fromKey + fromRounding + fromTransforms + fromStart;
 }
 
 /** log2 of the chance that Gaussian noise of this variance moves a value by half a unit. */

@@ -12,6 +12,9 @@ export const POLYNOMIAL_BYTES = DEGREE * WORD;
 /** A mask polynomial followed by a body polynomial. */
 export const ACCUMULATOR_BYTES = 2 * POLYNOMIAL_BYTES;
 
+/** An accumulator starts as multiples of 2^this, one step of the coarser decomposition, which takes them exactly. */
+export const COARSE_SHIFT = 32 - KEY_KINDS.multiBit.baseLog;
+
 /** The words in a key-switched ciphertext or a row of the key-switch key: mask, body, padding. */
 export function smallWords({ smallDimension }: Parameters): number {
   return roundUp(smallDimension + 1, 64);

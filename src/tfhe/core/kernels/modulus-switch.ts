@@ -21,7 +21,14 @@ import {
 import type { Target } from '../../../kernel/ir.ts';
 import { chunks, times } from '../../../support/arrays.ts';
 import { DEGREE, KEY_KINDS, type KeyKind, TABLE_SIZE, UNIT } from '../parameters.ts';
-import { ACCUMULATOR_BYTES, BOOTSTRAP_JOB, exponentBytes, POLYNOMIAL_BYTES, SLOT_BYTES } from './layout.ts';
+import {
+  ACCUMULATOR_BYTES,
+  BOOTSTRAP_JOB,
+  COARSE_SHIFT,
+  exponentBytes,
+  POLYNOMIAL_BYTES,
+  SLOT_BYTES,
+} from './layout.ts';
 
 /** An exponent modulo 2N keeps the top 12 bits of a word. */
 export const DROPPED_BITS = 32 - Math.log2(2 * DEGREE);
@@ -29,12 +36,10 @@ export const DROPPED_BITS = 32 - Math.log2(2 * DEGREE);
 /** The coefficients that each table entry fills. */
 const BOX = DEGREE / TABLE_SIZE;
 
-/** A bit of salt is worth one step of the coarser decomposition: it changes a digit, and nothing that matters. */
-const SALT_SHIFT = 32 - KEY_KINDS.multiBit.baseLog;
-
 const SWITCH = {
   exponents: 'global',
-  bodies: 'global',
+  starts: 'global',
+  blank: 'global',
   smalls: 'global',
   jobs: 'global',
   smallBytes: 'u32',
@@ -88,7 +93,8 @@ function roundSubsets(small: Pointer, exponents: Pointer, steps: U32): void {
 }
 
 /**
- * Writes each ciphertext's exponents, and the body that its accumulator starts with: X^-b times the table.
+ * Writes each ciphertext's exponents, and the accumulator that it starts with: X^-b times the table, added to an
+ * encryption of zero (see `blankAccumulator`).
  *
  * A bootstrap is deterministic, so two on equal inputs would leave equal noise, and the planner's sums of
  * squares would be too small. A job's salt changes the first digits, after which the two have nothing in common.
@@ -108,13 +114,16 @@ export function modulusSwitchKernel(target: Target, kind: KeyKind): DefinedKerne
 
     const job = parameters.jobs.at(blockIndex(), BOOTSTRAP_JOB.words * WORD);
     const salt = job.at(BOOTSTRAP_JOB.salt, WORD).loadWord();
-    const polynomial = parameters.bodies.at(blockIndex(), POLYNOMIAL_BYTES);
+    const accumulator = parameters.starts.at(blockIndex(), ACCUMULATOR_BYTES);
     shareAmongThreads(DEGREE, (index) => {
       const source = index.add(start);
       const box = source.bits(Math.log2(BOX), Math.log2(TABLE_SIZE));
       const entry = job.at(BOOTSTRAP_JOB.table, WORD).at(box, WORD).loadWord();
       const saltBit = index.lt(32).select(salt.shr(index.and(31)).and(1), 0);
-      polynomial.at(index, WORD).store(entry.mulAdd(signAt(source), saltBit.shl(SALT_SHIFT)));
+      const [from, to] = [parameters.blank, accumulator].map((mask) => mask.at(index, WORD));
+      const salted = from.at(1, POLYNOMIAL_BYTES).loadWord().add(saltBit.shl(COARSE_SHIFT));
+      to.store(from.loadWord());
+      to.at(1, POLYNOMIAL_BYTES).store(entry.mulAdd(signAt(source), salted));
     });
   });
 }

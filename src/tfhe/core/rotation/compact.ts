@@ -15,7 +15,7 @@ import {
 } from '../../../kernel/builder.ts';
 import type { GpuTarget } from '../../../kernel/ir.ts';
 import { GGSW_BYTES } from '../kernels/key-transform.ts';
-import { ACCUMULATOR_BYTES, POLYNOMIAL_BYTES } from '../kernels/layout.ts';
+import { ACCUMULATOR_BYTES } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { keyEntryAt, prepareExternalProduct, THREADS, threadShare, twiddleTable } from './four-warps.ts';
 import { ROTATION, type Rotator } from './rotator.ts';
@@ -33,7 +33,7 @@ function rotate(values: Received<typeof ROTATION>): void {
   const { key, steps } = values;
   const externalProduct = prepareExternalProduct(values.twiddles);
   const stored = storedPolynomial();
-  const share = threadShare(values.bodies.at(blockIndex(), POLYNOMIAL_BYTES));
+  const share = threadShare(values.starts);
   share.publish(stored);
   const exponents = exponentsOf(values.exponents, blockIndex(), 'classic', steps);
   const exponent = new Variable(exponents.loadWord());

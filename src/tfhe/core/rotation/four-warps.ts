@@ -9,7 +9,14 @@
  *
  * and then the same way back. Only the outer exchanges cross warps.
  */
-import { allocateShared, barrier, type Pointer, threadIndex, warpBarrier } from '../../../kernel/builder.ts';
+import {
+  allocateShared,
+  barrier,
+  blockIndex,
+  type Pointer,
+  threadIndex,
+  warpBarrier,
+} from '../../../kernel/builder.ts';
 import { times } from '../../../support/arrays.ts';
 import { COMPLEX, Complex, loadTwiddle, type Twiddle, twiddleEntry } from '../kernels/complex.ts';
 import type { KeyEntry } from '../kernels/key-transform.ts';
@@ -58,9 +65,9 @@ export function twiddleTable(): Float64Array {
   return Float64Array.from(rows.flat().flatMap(twiddleEntry));
 }
 
-/** This thread's share of an accumulator: the inputs of its first pass. */
-export function threadShare(initialBody: Pointer): Share {
-  return new Share(threadIndex().and(1), threadIndex().shr(1), THREADS / 2, initialBody);
+/** This thread's share of its block's accumulator: the inputs of its first pass. */
+export function threadShare(starts: Pointer): Share {
+  return new Share(threadIndex().and(1), threadIndex().shr(1), THREADS / 2, starts, blockIndex());
 }
 
 type ExternalProduct = (digits: (j1: number) => Complex, ggsw: Pointer) => Complex[];

@@ -29,7 +29,7 @@ import type { GpuTarget } from '../../../kernel/ir.ts';
 import { times } from '../../../support/arrays.ts';
 import { COMPLEX, Complex } from '../kernels/complex.ts';
 import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
-import { ACCUMULATOR_BYTES, exponentBytes, POLYNOMIAL_BYTES } from '../kernels/layout.ts';
+import { ACCUMULATOR_BYTES, exponentBytes } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { DEGREE, KEY_KINDS } from '../parameters.ts';
 import { cosineAndSine, FREQUENCIES } from '../roots.ts';
@@ -122,9 +122,9 @@ function bundleAll(values: Arguments, blocks: number): void {
   });
 }
 
-function rotate({ accumulators, bodies, bundles, twiddles, steps }: Arguments): void {
+function rotate({ accumulators, starts, bundles, twiddles, steps }: Arguments): void {
   const externalProduct = prepareExternalProduct(twiddles.at(1, ROOT_TABLE_BYTES));
-  const share = threadShare(bodies.at(blockIndex(), POLYNOMIAL_BYTES));
+  const share = threadShare(starts);
   const own = bundles.at(blockIndex().mul(steps), GGSW_BYTES);
   loop(steps, (step) =>
     share.replace(externalProduct(share.digits(baseLog), own.at(step, GGSW_BYTES)), baseLog),
@@ -146,7 +146,7 @@ export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rot
     twiddles: Float64Array.from([...rootTable(), ...twiddleTable()]),
     wave: multiprocessors,
     scratchBytesPerStep: GGSW_BYTES,
-    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + (4 * count) / multiprocessors,
+    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + (4.6 * count) / multiprocessors,
     launches(values, scratch) {
       const { perStep, extra } = exponentBytes('multiBit');
       const launches: Launch[] = [];
@@ -156,7 +156,7 @@ export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rot
           bundles: scratch.address,
           count: Math.min(scratch.count, values.count - first),
           accumulators: values.accumulators + first * ACCUMULATOR_BYTES,
-          bodies: values.bodies + first * POLYNOMIAL_BYTES,
+          starts: values.starts + first * ACCUMULATOR_BYTES,
           exponents: values.exponents + first * (values.steps * perStep + extra),
         };
         launches.push(bundler.launch(multiprocessors, piece), rotator.launch(piece.count, piece));

@@ -8,8 +8,8 @@ import type { KeyKind } from '../parameters.ts';
 export const ROTATION = {
   /** The output: ACCUMULATOR_BYTES a ciphertext. */
   accumulators: 'global',
-  /** The body that each accumulator starts with. Its mask starts as zero. */
-  bodies: 'global',
+  /** The input, laid out alike. */
+  starts: 'global',
   exponents: 'global',
   key: 'global',
   twiddles: 'global',

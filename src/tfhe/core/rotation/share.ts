@@ -62,19 +62,19 @@ export class Share {
     private readonly polynomial: U32,
     private readonly position: U32,
     private readonly spacing: number,
-    initialBody: Pointer,
+    starts: Pointer,
+    ciphertext: U32,
   ) {
-    const first = initialBody.at(position, WORD);
-    this.held = times(
-      DEGREE / spacing,
-      (m) =>
-        new Variable(
-          first
-            .at(spacing * m, WORD)
-            .loadWord()
-            .mul(polynomial),
-        ),
-    );
+    const first = this.within(starts, ciphertext);
+    this.held = times(DEGREE / spacing, (m) => new Variable(first.at(spacing * m, WORD).loadWord()));
+  }
+
+  /** Where the share starts in an array of accumulators. */
+  private within(accumulators: Pointer, ciphertext: U32): Pointer {
+    return accumulators
+      .at(ciphertext, ACCUMULATOR_BYTES)
+      .at(this.polynomial, POLYNOMIAL_BYTES)
+      .at(this.position, WORD);
   }
 
   /** Copies the share to where other threads can read it. */
@@ -83,8 +83,7 @@ export class Share {
   }
 
   writeResult(accumulators: Pointer, ciphertext: U32): void {
-    const polynomial = accumulators.at(ciphertext, ACCUMULATOR_BYTES).at(this.polynomial, POLYNOMIAL_BYTES);
-    this.publish({ own: polynomial.at(this.position, WORD), stride: WORD });
+    this.publish({ own: this.within(accumulators, ciphertext), stride: WORD });
   }
 
   /** Element j of the folded digits, twisted, given a word whose top `baseLog` bits are each half's digit. */

@@ -38,7 +38,6 @@ import type { GpuTarget } from '../../../kernel/ir.ts';
 import { reverseBits, times } from '../../../support/arrays.ts';
 import { COMPLEX, Complex, loadTwiddle, type Twiddle, twiddleEntry } from '../kernels/complex.ts';
 import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
-import { POLYNOMIAL_BYTES } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { dft, evaluateAndReturn, evaluationTwiddles } from '../kernels/transforms.ts';
 import { DEGREE } from '../parameters.ts';
@@ -174,12 +173,7 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
   const ownColumn = column.at(side, SIDE);
   const stored = storedPolynomial(team, slot, place);
 
-  const share = new Share(
-    thread.bits(2, 1),
-    side.mulAdd(16, j),
-    RADIX,
-    values.bodies.at(source, POLYNOMIAL_BYTES),
-  );
+  const share = new Share(thread.bits(2, 1), side.mulAdd(16, j), RADIX, values.starts, source);
   share.publish(stored);
   const exponents = exponentsOf(values.exponents, source, 'classic', steps);
   const exponent = new Variable(exponents.loadWord());

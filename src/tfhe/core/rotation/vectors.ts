@@ -193,11 +193,12 @@ function defineRotate(target: CpuTarget, fft: VectorFft) {
       });
 
     eachCiphertext((ciphertext, polynomials) => {
-      const body = values.bodies.at(ciphertext, POLYNOMIAL_BYTES);
+      const start = values.starts.at(ciphertext, ACCUMULATOR_BYTES);
       loop(DEGREE, (index) => {
-        const words = [U32.of(0), body.at(index, WORD).loadWord()];
-        for (const [which, to] of polynomials.entries())
-          to.at(index, DOUBLE).store(words[which].signedToF64().mul(2 ** -32));
+        for (const [which, to] of polynomials.entries()) {
+          const word = start.at(which, POLYNOMIAL_BYTES).at(index, WORD).loadWord();
+          to.at(index, DOUBLE).store(word.signedToF64().mul(2 ** -32));
+        }
       });
       polynomials.forEach(wrapRound);
     });
