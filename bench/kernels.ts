@@ -1,18 +1,17 @@
 /** Each bootstrap kernel by itself, below the public API: its time by batch size, and the noise that it leaves. */
 
-import type { Device } from 'cipherloom';
-import type { Backend } from '#internal/device/backend';
 import { Batch } from '#internal/tfhe/core/batch';
 import type { ReadyRotation } from '#internal/tfhe/core/engine';
 import { failureLog2 } from '#internal/tfhe/core/noise';
 import { chooseParameters, MAX_NOISE_WEIGHT } from '#internal/tfhe/core/parameters';
+import { backendOf } from './limits.ts';
 import { type Measurement, NoiseProbe } from './noise-probe.ts';
 import { type Context, medianTime, type Result, type Suite } from './report.ts';
 
 type Row = Omit<Result, 'suite'>;
 
 async function* eachProbe({ device, isGpu }: Context): AsyncGenerator<NoiseProbe> {
-  const { backend } = device as Device & { backend: Backend };
+  const backend = backendOf(device);
   for (const lowLatency of isGpu ? [false, true] : [false]) {
     const probe = await NoiseProbe.open(backend, chooseParameters({ lowLatency, insecure: false }));
     yield probe;

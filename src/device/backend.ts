@@ -52,7 +52,14 @@ export interface BackendProvider {
   /** Empty when the machine has none. */
   list(): Promise<DeviceInfo[]>;
   /** Rejects with DEVICE_UNAVAILABLE, and the reason, when the machine has none. */
-  open(options: { ordinal: number; threads: number | undefined }): Promise<Backend>;
+  open(options: OpenOptions): Promise<Backend>;
+}
+
+export interface OpenOptions {
+  readonly ordinal: number;
+  readonly threads: number | undefined;
+  /** Whether it is one candidate among several, rather than asked for by name. */
+  readonly isAutomatic: boolean;
 }
 
 /** A command as it travels to a worker, which knows kernels by number. */

@@ -2,10 +2,9 @@
 import type { WorkerHandle } from '../platform/types.ts';
 import type { BackendProvider, DeviceKind } from './backend.ts';
 import { wasmProvider } from './wasm/provider.ts';
+import { webGpuProvider } from './webgpu/provider.ts';
 
-function startWorker(): WorkerHandle {
-  // Bundlers find a worker's script only when it is named in exactly this form.
-  const worker = new Worker(new URL('./wasm/worker.js', import.meta.url), { type: 'module' });
+function handleOf(worker: Worker): WorkerHandle {
   return {
     post: (message, transfer) => worker.postMessage(message, { transfer }),
     listen: (handler) => worker.addEventListener('message', (event) => handler(event.data)),
@@ -16,9 +15,13 @@ function startWorker(): WorkerHandle {
   };
 }
 
+// Bundlers find a worker's script only when it is named in exactly this form.
 export const PROVIDERS: Partial<Record<DeviceKind, BackendProvider>> = {
+  webgpu: webGpuProvider(() =>
+    handleOf(new Worker(new URL('./webgpu/worker.js', import.meta.url), { type: 'module' })),
+  ),
   wasm: wasmProvider({
-    startWorker,
+    startWorker: () => handleOf(new Worker(new URL('./wasm/worker.js', import.meta.url), { type: 'module' })),
     cores: () => navigator.hardwareConcurrency,
     singleThreadReason: () =>
       globalThis.crossOriginIsolated ? undefined : 'the page is not cross-origin isolated',

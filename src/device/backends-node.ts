@@ -5,9 +5,11 @@ import type { BackendProvider, DeviceKind } from './backend.ts';
 import { cudaProvider } from './cuda/provider.ts';
 import { nativeProvider } from './native/provider.ts';
 import { wasmProvider } from './wasm/provider.ts';
+import { webGpuProvider } from './webgpu/provider.ts';
 
 export const PROVIDERS: Partial<Record<DeviceKind, BackendProvider>> = {
   cuda: cudaProvider,
+  webgpu: webGpuProvider(() => startWorker(new URL('./dawn/worker.js', import.meta.url))),
   native: nativeProvider,
   wasm: wasmProvider({
     startWorker: () => startWorker(new URL('./wasm/worker.js', import.meta.url)),

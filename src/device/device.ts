@@ -2,8 +2,9 @@
 /** Devices as users see them: listing, choosing and closing. */
 import { PROVIDERS } from '#backends';
 import { CipherloomError, kindOf } from '../support/errors.ts';
+import { toCount } from '../support/integers.ts';
 import { checkOptions } from '../support/options.ts';
-import type { Backend, DeviceInfo, DeviceKind } from './backend.ts';
+import type { Backend, DeviceInfo, DeviceKind, OpenOptions } from './backend.ts';
 
 export type DeviceName = 'auto' | 'cpu' | DeviceKind | `cuda:${number}`;
 
@@ -18,7 +19,7 @@ const MAX_THREADS = 1024;
 
 /** The kinds that each name stands for, best first. */
 const CANDIDATES = new Map<string, DeviceKind[]>([
-  ['auto', ['cuda', 'native', 'wasm']],
+  ['auto', ['cuda', 'webgpu', 'native', 'wasm']],
   ['cpu', ['native', 'wasm']],
   ['cuda', ['cuda']],
   ['webgpu', ['webgpu']],
@@ -63,7 +64,7 @@ export class Device implements DeviceInfo {
   }
 }
 
-/** The devices that work on this machine, best first. */
+/** The devices that work on this machine: GPUs first. */
 export async function listDevices(): Promise<DeviceInfo[]> {
   const lists = await Promise.all(Object.values(PROVIDERS).map((provider) => provider.list()));
   return lists.flat();
@@ -80,44 +81,56 @@ function parseName(name: unknown): { kinds: DeviceKind[]; ordinal: number } {
   );
 }
 
-function openKind(kind: DeviceKind, ordinal: number, threads: number | undefined): Promise<Backend> {
+function openKind(kind: DeviceKind, options: OpenOptions): Promise<Backend> {
   const provider = PROVIDERS[kind];
-  if (provider) return provider.open({ ordinal, threads });
-  const reason = kind === 'webgpu' ? 'is not part of this release' : 'exists only in Node';
-  throw new CipherloomError('DEVICE_UNAVAILABLE', `The ${kind} device ${reason}. Use the device 'auto'.`);
+  if (provider) return provider.open(options);
+  throw new CipherloomError(
+    'DEVICE_UNAVAILABLE',
+    `The ${kind} device exists only in Node. Use the device 'auto'.`,
+  );
 }
 
-/** Opens a device. `auto` and `cpu` take the best that works; any other name fails rather than fall back. */
+/** @internal What a device's kernels compute with. WebGPU has no doubles. */
+export type Needs = 'integers' | 'doubles';
+
+async function openBest(name: unknown, threads: number | undefined, needs: Needs): Promise<Device> {
+  if (threads !== undefined) toCount(threads, 'threads', 1, MAX_THREADS);
+  const { kinds, ordinal } = parseName(name);
+  for (const kind of kinds.slice(0, -1)) {
+    if (kind === 'webgpu' && needs === 'doubles') continue;
+    try {
+      return new Device(await openKind(kind, { ordinal, threads, isAutomatic: true }));
+    } catch (error) {
+      if (!(error instanceof CipherloomError && error.code === 'DEVICE_UNAVAILABLE')) throw error;
+    }
+  }
+  return new Device(await openKind(kinds[kinds.length - 1], { ordinal, threads, isAutomatic: false }));
+}
+
+/**
+ * Opens a device. `auto` and `cpu` take the best that works; any other name fails rather than fall back. Here
+ * `auto` passes over WebGPU, so that what it gives can run every scheme.
+ */
 export async function openDevice(
   name: DeviceName = 'auto',
   options: Pick<DeviceOptions, 'threads'> = {},
 ): Promise<Device> {
   checkOptions('openDevice', options, ['threads']);
-  const { threads } = options;
-  if (threads !== undefined && !(Number.isInteger(threads) && threads >= 1 && threads <= MAX_THREADS)) {
-    const given = typeof threads === 'number' ? threads : kindOf(threads);
-    throw new CipherloomError(
-      'INVALID_ARGUMENT',
-      `threads must be a whole number from 1 to ${MAX_THREADS}, not ${given}.`,
-    );
-  }
-  const { kinds, ordinal } = parseName(name);
-  for (const kind of kinds.slice(0, -1)) {
-    try {
-      return new Device(await openKind(kind, ordinal, threads));
-    } catch (error) {
-      if (!(error instanceof CipherloomError && error.code === 'DEVICE_UNAVAILABLE')) throw error;
-    }
-  }
-  return new Device(await openKind(kinds[kinds.length - 1], ordinal, threads));
+  return openBest(name, options.threads, 'doubles');
 }
 
 /** @internal The device that the options name. `owned` says that it was opened here, for the caller to close. */
-export async function resolveDevice({
-  device,
-  threads,
-}: DeviceOptions): Promise<{ device: Device; owned: boolean }> {
-  if (!(device instanceof Device)) return { device: await openDevice(device, { threads }), owned: true };
+export async function resolveDevice(
+  { device = 'auto', threads }: DeviceOptions,
+  needs: Needs,
+): Promise<{ device: Device; owned: boolean }> {
+  if (needs === 'doubles' && (device instanceof Device ? device.kind : device) === 'webgpu') {
+    throw new CipherloomError(
+      'DEVICE_UNAVAILABLE',
+      "This needs 64-bit floating point, which WebGPU lacks. Use the device 'auto'.",
+    );
+  }
+  if (!(device instanceof Device)) return { device: await openBest(device, threads, needs), owned: true };
   if (threads !== undefined) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',

@@ -2,15 +2,17 @@
  * The staged kernel builder. A kernel's body is ordinary TypeScript that runs once: each operation on a
  * `U32`, `F64` or `Pointer` appends an instruction. There is no optimiser; the target's compiler is one.
  */
-import { invariant } from '../support/errors.ts';
+
+import { U32, type Word } from './integers.ts';
 import type { Kernel, Register, Target } from './ir.ts';
 import { Pointer } from './pointer.ts';
 import { currentKernel, type KernelDraft, record, recordRoutine } from './recorder.ts';
-import { U32, type Word } from './values.ts';
 
+export * from './chains.ts';
 export * from './control.ts';
+export * from './doubles.ts';
+export * from './integers.ts';
 export * from './pointer.ts';
-export * from './values.ts';
 export * from './warp.ts';
 
 /** Parameters by name, in order. */
@@ -35,6 +37,8 @@ export interface KernelOptions<S extends Signature> {
   readonly target: Target;
   /** Threads in a block on a GPU: a multiple of 32. A CPU block is always one thread. */
   readonly threads?: number;
+  /** See `Kernel`. The default, 1, lets a thread have all the registers it can use. */
+  readonly residentBlocks?: number;
   readonly parameters: S;
 }
 
@@ -47,7 +51,7 @@ function receive<S extends Signature>(signature: S, registers: Register[]): Rece
 }
 
 export function defineKernel<const S extends Signature>(
-  { name, target, threads = 128, parameters }: KernelOptions<S>,
+  { name, target, threads = 128, residentBlocks = 1, parameters }: KernelOptions<S>,
   build: (parameters: Received<S>) => void,
 ): DefinedKernel<S> {
   const draft: KernelDraft = {
@@ -55,6 +59,7 @@ export function defineKernel<const S extends Signature>(
     threads: target.style === 'gpu' ? threads : 1,
     routines: [],
     sharedBytes: 0,
+    localBytes: 0,
   };
   const entry = recordRoutine(draft, name, Object.values(parameters), (registers) =>
     build(receive(parameters, registers)),
@@ -64,15 +69,17 @@ export function defineKernel<const S extends Signature>(
     entry,
     routines: draft.routines,
     threads: draft.threads,
+    residentBlocks,
     sharedBytes: draft.sharedBytes,
+    localBytes: draft.localBytes,
     launch: (blocks, values) => ({ kind: 'launch', kernel, blocks, values: names.map((key) => values[key]) }),
   };
   return kernel;
 }
 
 /**
- * Records a function inside a CPU kernel, and returns a way to call it. Hot loops belong in routines:
- * a WebAssembly engine swaps in optimised code only when a function is entered.
+ * Records a function inside a kernel, and returns a way to call it. Hot loops belong in routines: a WebAssembly
+ * engine swaps in optimised code only when a function is entered. On a GPU each call is recorded in place.
  */
 export function defineRoutine<const S extends Signature>(
   name: string,
@@ -80,7 +87,13 @@ export function defineRoutine<const S extends Signature>(
   build: (parameters: Received<S>) => void,
 ): (values: Passed<S>) => void {
   const kernel = currentKernel();
-  invariant(kernel.target.style === 'cpu', 'routines are for CPU kernels');
+  if (kernel.target.style === 'gpu') {
+    const lift = ([key, value]: [string, Word | Pointer]) => [
+      key,
+      typeof value === 'number' ? U32.of(value) : value,
+    ];
+    return (values) => build(Object.fromEntries(Object.entries<Word | Pointer>(values).map(lift)));
+  }
   const routine = recordRoutine(kernel, name, Object.values(parameters), (registers) =>
     build(receive(parameters, registers)),
   );

@@ -1,6 +1,7 @@
 /** Run-time control flow. TypeScript's own loops and conditions run once, while the kernel is recorded. */
+
+import { type Bool, U32, type Word } from './integers.ts';
 import { compute, currentKernel, newRegister, record, recordNested } from './recorder.ts';
-import { type Bool, U32, type Word } from './values.ts';
 
 export function threadIndex(): U32 {
   return new U32(compute('threadIndex', 'u32'));

@@ -2,15 +2,16 @@
  * The intermediate representation that the builder records and that every emitter and the interpreter read.
  *
  * A kernel runs as a grid of blocks. On a GPU a block is many threads that hold scalars; on a CPU it is one
- * thread that holds vectors. Either way a block has its own scratch memory, called shared memory.
+ * thread that holds vectors. Either way a block has its own scratch memory, called shared memory, and a
+ * thread has its own, called local memory.
  */
 
-export type Space = 'global' | 'shared';
+export type Space = 'global' | 'shared' | 'local';
 
-/** `global` and `shared` are byte addresses in that space; how wide they are is the emitter's business. */
-export type Type = 'bool' | 'u32' | 'f64' | Space;
+/** A space's name is the type of a byte address in it; how wide they are is the emitter's business. */
+export type Type = 'bool' | 'u32' | 'u64' | 'f64' | Space;
 
-export const LANE_BYTES: Readonly<Partial<Record<Type, number>>> = { u32: 4, f64: 8 };
+export const LANE_BYTES: Readonly<Partial<Record<Type, number>>> = { u32: 4, u64: 8, f64: 8 };
 
 export const WARP_THREADS = 32;
 
@@ -27,7 +28,7 @@ export interface Constant {
   readonly kind: 'constant';
   readonly type: Type;
   readonly lanes: number;
-  /** The same in every lane. */
+  /** The same in every lane. A 64-bit constant is at most 2^53. */
   readonly value: number;
 }
 
@@ -39,24 +40,41 @@ export interface Address {
   readonly offset: number;
 }
 
-/** Operations are named `type.verb` after the type that they work on. The interpreter defines them. */
+/**
+ * Operations are named `type.verb` after the type that they work on. The interpreter defines them, and
+ * `lowering/` defines those on 64-bit values in terms of the rest.
+ */
 export type Operation =
   | 'threadIndex'
   | 'blockIndex'
   | 'sharedBase'
+  | 'localBase'
   | 'copy'
   | 'select'
   | 'advance'
-  | `u32.${'add' | 'sub' | 'mul' | 'mulAdd' | 'div' | 'min'}`
+  | `u32.${'add' | 'sub' | 'mul' | 'mulHigh' | 'mulAdd' | 'div' | 'min'}`
   | `u32.${'and' | 'or' | 'xor' | 'shl' | 'shr' | 'sar'}`
   | `u32.${'lt' | 'eq' | 'signedToF64'}`
-  | `f64.${'add' | 'sub' | 'mul' | 'mulAdd' | 'negMulAdd' | 'neg' | 'roundToWord'}`;
+  | `f64.${'add' | 'sub' | 'mul' | 'mulAdd' | 'negMulAdd' | 'neg' | 'roundToWord'}`
+  | WideOperation;
+
+export type WideOperation =
+  | `u64.${'add' | 'sub' | 'mul' | 'mulNarrow' | 'mulHigh'}`
+  | `u64.${'and' | 'shl' | 'shr' | 'sar' | 'lt' | 'join' | 'low'}`;
+
+/** One word of a carry chain: a + b, a - b, or a half of a * b plus c; each with the carry of the link before. */
+export interface Link {
+  readonly kind: 'add' | 'sub' | 'low' | 'high';
+  readonly operands: Operand[];
+  readonly result: Register;
+}
 
 export type Instruction =
   | { kind: 'compute'; operation: Operation; result: Register; operands: Operand[] }
   /** Loads and stores move their values to or from consecutive addresses. */
   | { kind: 'load'; from: Address; results: Register[] }
   | { kind: 'store'; to: Address; values: Operand[] }
+  | { kind: 'carryChain'; links: Link[] }
   | { kind: 'prefetch'; at: Address }
   | { kind: 'when'; condition: Operand; body: Instruction[] }
   | { kind: 'loop'; counter: Register; from: Operand; to: Operand; step: number; body: Instruction[] }
@@ -67,6 +85,9 @@ export type Instruction =
 /** CPU targets only. */
 export type VectorInstruction =
   | { kind: 'broadcast'; from: Address; result: Register }
+  /** Between a vector of 64-bit lanes and as many consecutive 32-bit words. */
+  | { kind: 'loadNarrow'; from: Address; result: Register }
+  | { kind: 'storeNarrow'; to: Address; value: Operand }
   | { kind: 'shuffle'; result: Register; operands: [Operand, Operand]; picks: number[] }
   | { kind: 'call'; routine: Routine; operands: Operand[] };
 
@@ -93,7 +114,11 @@ export interface Kernel {
   readonly routines: Routine[];
   /** Threads in a block. */
   readonly threads: number;
+  /** How many blocks should fit a GPU's multiprocessor at once. The compiler holds back on registers to allow it. */
+  readonly residentBlocks: number;
   readonly sharedBytes: number;
+  /** For each thread. On a CPU it is part of `sharedBytes` instead. */
+  readonly localBytes: number;
 }
 
 export interface CpuTarget {
@@ -102,13 +127,16 @@ export interface CpuTarget {
   readonly vectorBytes: number;
   /** Whether a multiply-add is one instruction that rounds once. If not, the builder splits it. */
   readonly fusedMulAdd: boolean;
+  /** Whether vectors of 64-bit integers are worth having: they multiply their low halves in one instruction. */
+  readonly wideVectors?: boolean;
 }
 
 export interface GpuTarget {
   readonly style: 'gpu';
-  /** The compute capability without its point: 75 for Turing, 90 for Hopper. */
+  /** CUDA's compute capability without its point: 75 for Turing, 90 for Hopper. 0 for WebGPU. */
   readonly architecture: number;
   readonly maxSharedBytes: number;
+  readonly maxThreads: number;
 }
 
 export type Target = CpuTarget | GpuTarget;

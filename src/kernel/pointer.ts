@@ -1,14 +1,15 @@
-/** Memory access. On a GPU, a kernel must not read global memory that it also writes: reads are cached. */
+/** Memory access. On a GPU, a kernel must not read global memory that it has already written: reads are cached. */
 import { roundUp, times } from '../support/arrays.ts';
+import { F64 } from './doubles.ts';
+import { type Bool, U32, U64, type Word } from './integers.ts';
 import { type Address, LANE_BYTES, type Operand, type Register } from './ir.ts';
 import { compute, constant, currentKernel, newRegister, record } from './recorder.ts';
-import { type Bool, F64, U32, type Word } from './values.ts';
 
 /** Sizes in bytes. */
 export const WORD = 4;
 export const DOUBLE = 8;
 
-type Numeric = 'u32' | 'f64';
+type Numeric = 'u32' | 'u64' | 'f64';
 
 function vectorLanes(type: Numeric): number {
   const { target } = currentKernel();
@@ -68,6 +69,25 @@ export class Pointer implements Address {
     return this.load('f64', count, 1).map((register) => new F64(register));
   }
 
+  /** One access, which must be aligned to its whole size. With `lanes` above 1, a vector. */
+  loadWides(count: 1 | 2, lanes = 1): U64[] {
+    return this.load('u64', count, lanes).map((register) => new U64(register));
+  }
+
+  /** Loads `lanes` consecutive words, each into a 64-bit lane. */
+  loadNarrow(lanes: number): U64 {
+    if (lanes === 1) return U64.join(this.loadWord());
+    const result = newRegister('u64', lanes);
+    record({ kind: 'loadNarrow', from: this, result }, [this.base]);
+    return new U64(result);
+  }
+
+  /** Stores the low half of each lane, as consecutive words. */
+  storeNarrow(value: U64): void {
+    if (value.operand.lanes === 1) this.store(value.low());
+    else record({ kind: 'storeNarrow', to: this, value: value.operand }, [this.base, value.operand]);
+  }
+
   /** Vectors need only the alignment of one lane. */
   loadWordVector(): U32 {
     return new U32(this.load('u32', 1, vectorLanes('u32'))[0]);
@@ -87,7 +107,7 @@ export class Pointer implements Address {
   }
 
   /** Stores values side by side. Scalars follow the alignment rule of the loads, and total at most 16 bytes. */
-  store(...values: U32[] | F64[]): void {
+  store(...values: (U32 | U64 | F64)[]): void {
     const operands = values.map((value) => value.operand);
     record({ kind: 'store', to: this, values: operands }, [this.base, ...operands]);
   }
@@ -103,5 +123,14 @@ export function allocateShared(bytes: number): Pointer {
   const kernel = currentKernel();
   const pointer = new Pointer(compute('sharedBase', 'shared'), kernel.sharedBytes);
   kernel.sharedBytes += roundUp(bytes, 128);
+  return pointer;
+}
+
+/** Reserves memory of each thread's own, for arrays that are indexed at run time. Its contents start undefined. */
+export function allocateLocal(bytes: number): Pointer {
+  const kernel = currentKernel();
+  if (kernel.target.style === 'cpu') return allocateShared(bytes);
+  const pointer = new Pointer(compute('localBase', 'local'), kernel.localBytes);
+  kernel.localBytes += roundUp(Math.max(bytes, 1), 16);
   return pointer;
 }

@@ -7,6 +7,7 @@ export interface KernelDraft {
   readonly threads: number;
   readonly routines: Routine[];
   sharedBytes: number;
+  localBytes: number;
 }
 
 interface Scope {
@@ -18,6 +19,7 @@ interface Scope {
 
 let active: Scope | undefined;
 const homes = new WeakMap<Register, Scope>();
+const inherited = new WeakMap<Routine, number>();
 
 function currentScope(): Scope {
   invariant(active !== undefined, 'a kernel instruction was recorded outside defineKernel');
@@ -57,6 +59,8 @@ export function record(instruction: Instruction, reads: readonly Operand[] = [])
   for (const operand of reads) {
     if (operand.kind === 'constant') continue;
     const home = homes.get(operand);
+    // A routine that is being rewritten had its own registers checked when it was first recorded.
+    if (operand.id < (inherited.get(scope.routine) ?? 0)) continue;
     invariant(
       home?.open === true && home.routine === scope.routine,
       `${scope.routine.name} uses a value outside the loop, branch or routine that made it`,
@@ -74,6 +78,12 @@ export function compute(operation: Operation, type: Type, ...operands: Operand[]
   );
   const result = newRegister(type, lanes);
   record({ kind: 'compute', operation, result, operands }, operands);
+  return result;
+}
+
+export function shuffle(a: Operand, b: Operand, picks: number[]): Register {
+  const result = newRegister(a.type, a.lanes);
+  record({ kind: 'shuffle', result, operands: [a, b], picks }, [a, b]);
   return result;
 }
 
@@ -96,4 +106,17 @@ export function recordRoutine(
     build(routine.parameters);
   });
   return routine;
+}
+
+/** Records a new body for a routine, which keeps its registers and may add to them. */
+export function rerecordRoutine(kernel: KernelDraft, old: Routine, build: () => void): Routine {
+  const routine: Routine = { ...old, registers: [...old.registers], body: [] };
+  inherited.set(routine, old.registers.length);
+  within({ kernel, routine, body: routine.body, open: true }, build);
+  return routine;
+}
+
+/** Gives a register that already exists a new value. */
+export function assign(result: Register, value: Operand): void {
+  record({ kind: 'compute', operation: 'copy', result, operands: [value] }, [result, value]);
 }

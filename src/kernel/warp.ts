@@ -1,7 +1,8 @@
 /** What only a GPU can do. */
+
+import type { U32, Variable } from './integers.ts';
 import type { Pointer } from './pointer.ts';
 import { record } from './recorder.ts';
-import type { U32, Variable } from './values.ts';
 
 /** Adds to a word in global memory that other blocks add to as well. */
 export function atomicAdd(to: Pointer, value: U32): void {

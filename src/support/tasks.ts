@@ -46,3 +46,6 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | unde
     promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
+
+/** For a promise whose value or error is of no interest, or is heard elsewhere. */
+export function ignore(): void {}

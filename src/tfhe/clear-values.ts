@@ -1,22 +1,10 @@
 /** From users' values to blocks and back. Errors name the place of a value, and never the value. */
 import { chunks, times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
+import { isList, toInteger } from '../support/integers.ts';
 import { digitValues, valueOfDigits } from './integer/digits.ts';
 import { BOOL, checkRange, type Scalar, wrap } from './integer/scalar.ts';
 import { nameOf, type Shape } from './types.ts';
-
-/** Checks that `value` is a whole number of any size. `what` names it, as the subject of a sentence. */
-export function toInteger(value: unknown, what: string): bigint {
-  if (typeof value === 'bigint') return value;
-  if (typeof value !== 'number') {
-    throw new CipherloomError('TYPE_MISMATCH', `${what} must be a bigint or a number, not ${kindOf(value)}.`);
-  }
-  if (Number.isSafeInteger(value)) return BigInt(value);
-  const problem = Number.isInteger(value)
-    ? 'is a number past 2^53, which may have been rounded. Pass a bigint'
-    : 'is not a whole number. Scale or round it first';
-  throw new CipherloomError('VALUE_OUT_OF_RANGE', `${what} ${problem}.`);
-}
 
 /** Checks that `value` is one of this type. A bool becomes 0 or 1. */
 export function toScalarValue(type: Scalar, value: unknown, what: string): bigint {
@@ -32,12 +20,6 @@ export function toScalarValue(type: Scalar, value: unknown, what: string): bigin
 /** The value of this type that has these bits, as users get it. */
 export function fromBits(type: Scalar, bits: bigint): bigint | boolean {
   return type === BOOL ? bits === 1n : wrap(type, bits);
-}
-
-export function isList(value: unknown): value is ArrayLike<unknown> {
-  return (
-    typeof value === 'object' && value !== null && typeof (value as ArrayLike<unknown>).length === 'number'
-  );
 }
 
 /** The value of each block, element after element. */

@@ -3,7 +3,7 @@
 import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
-import { runInSlices, throwIfAborted, unlessAborted } from '../support/tasks.ts';
+import { ignore, runInSlices, throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import type { Goal } from './blocks/graph.ts';
 import type { RowInput } from './blocks/row.ts';
 import { runRows, type Watchers } from './blocks/runner.ts';
@@ -152,9 +152,6 @@ export class Evaluator {
   }
 }
 
-/** Keeps the queue from holding on to a run's outputs or its error. */
-function ignore(): void {}
-
 /** Puts a server key on a device. The first call on each device also compiles the kernels and checks them. */
 export async function createEvaluator(serverKey: ServerKey, options: DeviceOptions = {}): Promise<Evaluator> {
   if (!(serverKey instanceof ServerKey)) {
@@ -165,7 +162,7 @@ export async function createEvaluator(serverKey: ServerKey, options: DeviceOptio
     );
   }
   checkOptions('createEvaluator', options, ['device', 'threads']);
-  const { device, owned } = await resolveDevice(options);
+  const { device, owned } = await resolveDevice(options, 'doubles');
   try {
     await checkKernels(device.backend, serverKey.keys.parameters);
     return new Evaluator(

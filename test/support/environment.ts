@@ -15,7 +15,9 @@ function unlessRequired(name, isPresent) {
 
 const present = await listDevices();
 
+/** The devices that run TFHE, and all of them. */
 export const DEVICES = ['cuda', 'native', 'wasm'];
+export const ALL_DEVICES = [...DEVICES, 'webgpu'];
 
 export function hasDevice(kind) {
   return unlessRequired(
@@ -26,4 +28,8 @@ export function hasDevice(kind) {
 
 export function hasProgram(name) {
   return unlessRequired(name, spawnSync(name, ['--version']).status === 0);
+}
+
+export function isSoftware(kind) {
+  return present.some((device) => device.kind === kind && device.name.endsWith('(software)'));
 }

@@ -67,3 +67,17 @@ export function randomValue(info, random) {
   const short = uniform >> BigInt(random.below(info.bits));
   return info.wrap(random.pick([uniform, uniform, short, -short, uniform | run, uniform & ~run]));
 }
+
+export function power(base, exponent, modulus) {
+  let result = 1n;
+  for (let square = base, rest = exponent; rest > 0n; rest >>= 1n, square = (square * square) % modulus) {
+    if (rest & 1n) result = (result * square) % modulus;
+  }
+  return result;
+}
+
+/** `length` residues, with more zeros and largest values than chance would give. */
+export function randomResidues(length, modulus, random) {
+  const bits = modulus.toString(2).length + 8;
+  return Array.from({ length }, () => [0n, modulus - 1n][random.below(12)] ?? random.bits(bits) % modulus);
+}

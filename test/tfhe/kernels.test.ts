@@ -1,22 +1,16 @@
 /** The kernels that this machine would not pick by itself: those of other cards and other vector widths. */
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openCuda } from '#internal/device/cuda/provider';
 import { InterpretedBackend } from '#internal/device/interpreted/backend';
 import { openNative } from '#internal/device/native/provider';
-import { emitPtx } from '#internal/kernel/emit/ptx';
 import { loadKernelSet } from '#internal/tfhe/core/kernel-set';
 import { chooseParameters } from '#internal/tfhe/core/parameters';
 import { checkKernels } from '#internal/tfhe/core/self-check';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
+import { assemble, CARDS } from '../support/cards.ts';
 import { expectRefusal } from '../support/encrypted.ts';
 import { hasDevice, hasProgram } from '../support/environment.ts';
 
-const card = (architecture, kibibytes) => ({ style: 'gpu', architecture, maxSharedBytes: 1024 * kibibytes });
-const CARDS = { Turing: card(75, 64), Ampere: card(80, 163), Ada: card(89, 99), Hopper: card(90, 227) };
 const toy = (lowLatency) => chooseParameters({ lowLatency, insecure: true });
 
 /** Bootstraps random values with each kernel, and returns each one's variance over the formula's. */
@@ -55,16 +49,8 @@ test.each([
 test.skipIf(!hasProgram('ptxas')).each(Object.entries(CARDS))(
   'ptxas builds every kernel for %s without spills',
   async (_, target) => {
-    const directory = mkdtempSync(join(tmpdir(), 'ptx-'));
-    onTestFinished(() => rmSync(directory, { recursive: true }));
     const reports = [];
-    const load = async (kernels) => {
-      for (const kernel of kernels) {
-        writeFileSync(join(directory, 'kernel.ptx'), emitPtx(kernel, target));
-        const command = `ptxas -v -arch=sm_${target.architecture} kernel.ptx 2>&1`;
-        reports.push(execFileSync('sh', ['-c', command], { cwd: directory, encoding: 'utf8' }));
-      }
-    };
+    const load = async (kernels) => reports.push(...kernels.map((kernel) => assemble(kernel, target)));
     const backend = { target, units: 1, load };
     for (const lowLatency of [false, true]) await loadKernelSet(backend, toy(lowLatency));
     expect(reports.length).toBeGreaterThan(10);

@@ -1,14 +1,13 @@
 /** A pool of threads over one heap: all that the `wasm` and `native` devices have in common. */
-import { MAX_PAGES } from '../../kernel/emit/wasm.ts';
+import { MAX_PAGES, PAGE_BYTES } from '../../kernel/emit/wasm.ts';
 import type { CpuTarget, Kernel } from '../../kernel/ir.ts';
 import type { WorkerHandle } from '../../platform/types.ts';
 import { roundUp, times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { type Backend, type Command, type DeviceInfo, KernelNumbers } from '../backend.ts';
-import { outOfMemory } from '../memory.ts';
+import { GrowingHeap } from '../heap.ts';
 import { Remote } from '../remote.ts';
 import type { Executor } from './executor.ts';
-import { Heap, PAGE_BYTES } from './heap.ts';
 
 export interface CpuSetup<Code> {
   readonly info: DeviceInfo;
@@ -23,15 +22,17 @@ export class CpuBackend<Code> implements Backend {
   readonly target: CpuTarget;
   readonly units: number;
   private readonly workers: Remote<Executor<Code>>[];
-  private readonly heap = new Heap((MAX_PAGES - 1) * PAGE_BYTES);
+  private readonly heap: GrowingHeap;
   private readonly numbers = new KernelNumbers();
-  private heapBytes = 0;
 
   private constructor(private readonly setup: CpuSetup<Code>) {
     this.info = setup.info;
     this.target = setup.target;
     this.units = setup.threads;
     this.workers = times(setup.threads, () => new Remote(setup.startWorker()));
+    this.heap = new GrowingHeap(setup.info, (MAX_PAGES - 1) * PAGE_BYTES, (bytes) =>
+      this.workers[0].call('growHeap', bytes),
+    );
   }
 
   static async open<Code>(setup: CpuSetup<Code>): Promise<Backend> {
@@ -58,18 +59,10 @@ export class CpuBackend<Code> implements Backend {
     return this.heap.largestGap();
   }
 
-  async allocate(bytes: number): Promise<number> {
-    const address = this.heap.allocate(bytes);
-    if (address === undefined) throw outOfMemory(this.info, bytes, this.heap.largestGap());
-    if (!(await this.workers[0].call('growHeap', address + bytes))) {
-      this.heap.free(address);
-      throw outOfMemory(this.info, bytes, Math.max(0, this.heapBytes - address));
-    }
-    this.heapBytes = Math.max(this.heapBytes, address + bytes);
-    return address;
+  allocate(bytes: number): Promise<number> {
+    return this.heap.allocate(bytes);
   }
 
-  /** The next owner's commands queue behind the last owner's, so there is nothing to wait for. */
   async free(address: number): Promise<void> {
     this.heap.free(address);
   }
@@ -94,7 +87,7 @@ export class CpuBackend<Code> implements Backend {
     const { wire, transfer } = this.numbers.toWire(commands);
     const launches = wire.map((command) => (command.kind === 'launch' ? command : null));
     const Storage = this.units > 1 ? SharedArrayBuffer : ArrayBuffer;
-    const common = { counters: new Int32Array(new Storage(8 * wire.length)), heapBytes: this.heapBytes };
+    const common = { counters: new Int32Array(new Storage(8 * wire.length)), heapBytes: this.heap.bytes };
     const [first, ...others] = this.workers;
     const [reads] = await Promise.all([
       first.call('run', { ...common, commands: wire }, transfer),

@@ -2,9 +2,8 @@
  * What each thread of a CPU device runs. All threads get the same commands and share one heap. They claim the
  * blocks of a launch from a common counter, and meet before the next command, with no word to the main thread.
  */
-import { MAX_PAGES } from '../../kernel/emit/wasm.ts';
+import { MAX_PAGES, PAGE_BYTES } from '../../kernel/emit/wasm.ts';
 import type { WireCommand } from '../backend.ts';
-import { PAGE_BYTES } from './heap.ts';
 
 /** Called with the block's index, the address of its shared memory, and the kernel's parameters. */
 export type BlockFunction = (...values: number[]) => void;

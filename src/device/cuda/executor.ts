@@ -25,7 +25,7 @@ const DEVICE_ATTRIBUTE = { multiprocessors: 16, major: 75, minor: 76, maxSharedB
 const MAX_DYNAMIC_SHARED_BYTES = 8;
 const NON_BLOCKING_STREAM = 1;
 const EVENT_WITHOUT_TIMING = 2;
-const MAX_PARAMETERS = 32;
+const MAX_PARAMETERS = 512;
 
 /** A wait shorter than this is polled without sleeping, since a timer would add a millisecond to it. */
 const EAGER_MILLISECONDS = 40;

@@ -98,7 +98,13 @@ export async function openCuda(ordinal: number, lower: Partial<GpuTarget> = {}):
     const card = chooseCard(await remote.call('findCards', undefined), ordinal);
     await remote.call('open', ordinal);
     const { architecture, maxSharedBytes } = card;
-    return new CudaBackend(remote, card, { style: 'gpu', architecture, maxSharedBytes, ...lower });
+    return new CudaBackend(remote, card, {
+      style: 'gpu',
+      architecture,
+      maxSharedBytes,
+      maxThreads: 1024,
+      ...lower,
+    });
   } catch (error) {
     await remote.close();
     throw error;

@@ -62,7 +62,12 @@ export async function findCompiler(): Promise<Compiler> {
   const [{ name, vectorBytes, fusedMulAdd }] = INSTRUCTION_SETS.filter((set) =>
     set.macros.every((macro) => macros.includes(`#define ${macro} `)),
   );
-  return { command, macros, instructionSet: name, target: { style: 'cpu', vectorBytes, fusedMulAdd } };
+  return {
+    command,
+    macros,
+    instructionSet: name,
+    target: { style: 'cpu', vectorBytes, fusedMulAdd, wideVectors: vectorBytes > 16 },
+  };
 }
 
 /** Returns the path of a shared library built from `source`. */

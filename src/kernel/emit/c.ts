@@ -17,44 +17,25 @@ import type {
   Routine,
 } from '../ir.ts';
 import { sizeOf } from '../ir.ts';
+import { expandCarryChains } from '../lowering/chains.ts';
+import { prelude } from './c-prelude.ts';
 
-/** Vector extensions have no fused multiply-add, and compilers do not reliably find one in a loop over lanes. */
-function prelude({ vectorBytes }: CpuTarget): string {
-  return `#include <stdint.h>
-typedef double f64 __attribute__((may_alias));
-typedef uint32_t u32 __attribute__((may_alias));
-typedef double f64_vector __attribute__((vector_size(${vectorBytes}), aligned(4), may_alias));
-typedef uint32_t u32_vector __attribute__((vector_size(${vectorBytes}), aligned(4), may_alias));
-typedef int64_t picks_vector __attribute__((vector_size(${vectorBytes})));
-#if defined(__FMA__)
-#include <immintrin.h>
-#define fma_vector _mm${vectorBytes === 16 ? '' : 8 * vectorBytes}_fmadd_pd
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#define fma_vector(a, b, c) ((f64_vector)vfmaq_f64((float64x2_t)(c), (float64x2_t)(a), (float64x2_t)(b)))
-#endif
-#if defined(__clang__)
-#define shuffle __builtin_shufflevector
-#else
-#define shuffle(a, b, ...) __builtin_shuffle(a, b, (picks_vector){__VA_ARGS__})
-#endif
-`;
-}
-
-/** `$1` and up are the operands; `$F` is the fused multiply-add for the result's width. */
+/** `$1` and up are the operands; `$W` is `vector` or `scalar`, for the prelude's functions. */
 const TEMPLATES: Record<Operation, string> = {
   threadIndex: '0',
   blockIndex: 'block',
   sharedBase: 'heap + shared',
+  localBase: 'heap + shared',
   copy: '$1',
   select: '$3 ? $1 : $2',
   advance: '$1 + (intptr_t)$2 * (int32_t)$3',
   'u32.add': '$1 + $2',
   'u32.sub': '$1 - $2',
   'u32.mul': '$1 * $2',
+  'u32.mulHigh': 'mul_high_$W($1, $2)',
   'u32.mulAdd': '$1 * $2 + $3',
   'u32.div': '$1 / $2',
-  'u32.min': '$1 < $2 ? $1 : $2',
+  'u32.min': 'min_$W($1, $2)',
   'u32.and': '$1 & $2',
   'u32.or': '$1 | $2',
   'u32.xor': '$1 ^ $2',
@@ -64,14 +45,29 @@ const TEMPLATES: Record<Operation, string> = {
   'u32.lt': '$1 < $2',
   'u32.eq': '$1 == $2',
   'u32.signedToF64': '(int32_t)$1',
+  'u64.add': '$1 + $2',
+  'u64.sub': '$1 - $2',
+  'u64.mul': '$1 * $2',
+  'u64.mulNarrow': 'mul_narrow_$W($1, $2)',
+  'u64.mulHigh': '(unsigned __int128)$1 * $2 >> 64',
+  'u64.and': '$1 & $2',
+  'u64.shl': '$1 << $2',
+  'u64.shr': '$1 >> $2',
+  'u64.sar': '(int64_t)$1 >> $2',
+  'u64.lt': '$1 < $2',
+  'u64.join': '$1 | (u64)$2 << 32',
+  'u64.low': '$1',
   'f64.add': '$1 + $2',
   'f64.sub': '$1 - $2',
   'f64.mul': '$1 * $2',
-  'f64.mulAdd': '$F($1, $2, $3)',
-  'f64.negMulAdd': '$F(-$1, $2, $3)',
+  'f64.mulAdd': 'fma_$W($1, $2, $3)',
+  'f64.negMulAdd': 'fma_$W(-$1, $2, $3)',
   'f64.neg': '-$1',
   'f64.roundToWord': '(u32)__builtin_llrint($1)',
 };
+
+/** These choose on random data, so a branch would be mispredicted half the time. */
+const BRANCHLESS_SELECT = '$2 ^ (($1 ^ $2) & -(u64)$3)';
 
 function typeName({ type, lanes }: Operand): string {
   if (type === 'global' || type === 'shared') return 'char *';
@@ -84,7 +80,9 @@ const splat = (scalar: string, like: Operand): string => `(${scalar} - (${typeNa
 
 function text(operand: Operand): string {
   if (operand.kind === 'register') return `v${operand.id}`;
-  const scalar = operand.type === 'f64' ? `(${operand.value.toExponential()})` : `${operand.value >>> 0}u`;
+  const { type, value } = operand;
+  const integer = type === 'u64' ? `(u64)${value}` : `${value >>> 0}u`;
+  const scalar = type === 'f64' ? `(${value.toExponential()})` : integer;
   return operand.lanes > 1 ? splat(scalar, operand) : scalar;
 }
 
@@ -97,10 +95,10 @@ function statement(instruction: Instruction, prefix: string): string | string[] 
   switch (instruction.kind) {
     case 'compute': {
       const { operation, result, operands } = instruction;
-      const fma = result.lanes > 1 ? 'fma_vector' : '__builtin_fma';
-      const value = TEMPLATES[operation].replace(/\$(\w)/g, (_, key) =>
-        key === 'F' ? fma : text(operands[key - 1]),
-      );
+      const width = result.lanes > 1 ? 'vector' : 'scalar';
+      const template =
+        operation === 'select' && result.type === 'u64' ? BRANCHLESS_SELECT : TEMPLATES[operation];
+      const value = template.replace(/\$(\w)/g, (_, key) => (key === 'W' ? width : text(operands[key - 1])));
       return `${text(result)} = ${value};`;
     }
     case 'load':
@@ -117,9 +115,13 @@ function statement(instruction: Instruction, prefix: string): string | string[] 
       const { from, result } = instruction;
       return `${text(result)} = ${splat(memory(from, result.type), result)};`;
     }
+    case 'loadNarrow':
+      return `${text(instruction.result)} = __builtin_convertvector(${memory(instruction.from, 'u32_half')}, u64_vector);`;
+    case 'storeNarrow':
+      return `${memory(instruction.to, 'u32_half')} = __builtin_convertvector(${text(instruction.value)}, u32_half);`;
     case 'shuffle': {
       const { result, operands, picks } = instruction;
-      return `${text(result)} = shuffle(${[...operands.map(text), ...picks].join(', ')});`;
+      return `${text(result)} = shuffle_${result.type}(${[...operands.map(text), ...picks].join(', ')});`;
     }
     case 'prefetch':
       return `__builtin_prefetch(${text(instruction.at.base)} + ${instruction.at.offset}, 0, 2);`;
@@ -177,5 +179,5 @@ function kernelSource({ entry, routines }: Kernel): string[] {
 }
 
 export function emitC(kernels: readonly Kernel[], target: CpuTarget): string {
-  return `${prelude(target)}${kernels.flatMap(kernelSource).join('\n')}\n`;
+  return `${prelude(target)}${kernels.map(expandCarryChains).flatMap(kernelSource).join('\n')}\n`;
 }

@@ -1,20 +1,30 @@
 /** Prints a kernel as PTX, which the NVIDIA driver compiles for the card that is present. */
 import { invariant } from '../../support/errors.ts';
-import type { Address, GpuTarget, Instruction, Kernel, Operand, Operation, Type } from '../ir.ts';
+import type { Address, GpuTarget, Instruction, Kernel, Link, Operand, Operation, Type } from '../ir.ts';
 
-const TYPES: Record<Type, string> = { bool: 'pred', u32: 'u32', f64: 'f64', global: 'u64', shared: 'u32' };
+const TYPES: Record<Type, string> = {
+  bool: 'pred',
+  u32: 'u32',
+  u64: 'u64',
+  f64: 'f64',
+  global: 'u64',
+  shared: 'u32',
+  local: 'u32',
+};
 
 /** `$0` is the result, `$1` and up are the operands, and `$T` is the result's type. */
 const TEMPLATES: Record<Operation, string> = {
   threadIndex: 'mov.u32 $0, %tid.x;',
   blockIndex: 'mov.u32 $0, %ctaid.x;',
   sharedBase: 'mov.u32 $0, arena;',
+  localBase: 'mov.u32 $0, depot;',
   copy: 'mov.$T $0, $1;',
   select: 'selp.$T $0, $1, $2, $3;',
   advance: 'mad.lo.u32 $0, $2, $3, $1;',
   'u32.add': 'add.u32 $0, $1, $2;',
   'u32.sub': 'sub.u32 $0, $1, $2;',
   'u32.mul': 'mul.lo.u32 $0, $1, $2;',
+  'u32.mulHigh': 'mul.hi.u32 $0, $1, $2;',
   'u32.mulAdd': 'mad.lo.u32 $0, $1, $2, $3;',
   'u32.div': 'div.u32 $0, $1, $2;',
   'u32.min': 'min.u32 $0, $1, $2;',
@@ -27,6 +37,18 @@ const TEMPLATES: Record<Operation, string> = {
   'u32.lt': 'setp.lt.u32 $0, $1, $2;',
   'u32.eq': 'setp.eq.u32 $0, $1, $2;',
   'u32.signedToF64': 'cvt.rn.f64.s32 $0, $1;',
+  'u64.add': 'add.u64 $0, $1, $2;',
+  'u64.sub': 'sub.u64 $0, $1, $2;',
+  'u64.mul': 'mul.lo.u64 $0, $1, $2;',
+  'u64.mulNarrow': '{ .reg .u32 a, b; cvt.u32.u64 a, $1; cvt.u32.u64 b, $2; mul.wide.u32 $0, a, b; }',
+  'u64.mulHigh': 'mul.hi.u64 $0, $1, $2;',
+  'u64.and': 'and.b64 $0, $1, $2;',
+  'u64.shl': 'shl.b64 $0, $1, $2;',
+  'u64.shr': 'shr.u64 $0, $1, $2;',
+  'u64.sar': 'shr.s64 $0, $1, $2;',
+  'u64.lt': 'setp.lt.u64 $0, $1, $2;',
+  'u64.join': 'mov.b64 $0, {$1, $2};',
+  'u64.low': 'cvt.u32.u64 $0, $1;',
   'f64.add': 'add.rn.f64 $0, $1, $2;',
   'f64.sub': 'sub.rn.f64 $0, $1, $2;',
   'f64.mul': 'mul.rn.f64 $0, $1, $2;',
@@ -56,6 +78,14 @@ const listType = (operands: Operand[]): string =>
   `${operands.length > 1 ? `v${operands.length}.` : ''}${TYPES[operands[0].type]}`;
 const address = ({ base, offset }: Address): string => `[${text(base)}+${offset}]`;
 
+function linkText({ kind, operands, result }: Link, takesCarry: boolean, givesCarry: boolean): string {
+  const [verb, half] = { add: ['add', ''], sub: ['sub', ''], low: ['mad', '.lo'], high: ['mad', '.hi'] }[
+    kind
+  ];
+  const opcode = `${verb}${takesCarry ? 'c' : ''}${half}${givesCarry ? '.cc' : ''}.u32`;
+  return `${opcode} ${[result, ...operands].map(text).join(', ')};`;
+}
+
 class Printer {
   /** Magnitudes of constant factors. A 64-bit immediate costs two more instructions; these cost at most one. */
   readonly pool: number[] = [0];
@@ -73,13 +103,17 @@ class Printer {
         return this.compute(instruction);
       case 'load': {
         const { from, results } = instruction;
-        const space = from.base.type === 'global' ? 'global.nc' : 'shared';
+        const space = from.base.type === 'global' ? 'global.nc' : from.base.type;
         return `ld.${space}.${listType(results)} ${list(results)}, ${address(from)};`;
       }
       case 'store': {
         const { to, values } = instruction;
         return `st.${to.base.type}.${listType(values)} ${address(to)}, ${list(values)};`;
       }
+      case 'carryChain':
+        return instruction.links.map((link, index, { length }) =>
+          linkText(link, index > 0, index < length - 1),
+        );
       case 'prefetch':
         return `prefetch.global.L2 ${address(instruction.at)};`;
       case 'when': {
@@ -137,17 +171,19 @@ class Printer {
     const top = this.label();
     const end = this.label();
     const test = `setp.lt.u32 %again, ${text(counter)}, ${text(to)};`;
+    // Left to itself, the assembler loses track of this in a long kernel, and stops using uniform registers.
+    const branch = from.kind === 'constant' && to.kind === 'constant' ? 'bra.uni' : 'bra';
     return [
       `mov.u32 ${text(counter)}, ${text(from)};`,
       test,
-      `@!%again bra ${end};`,
+      `@!%again ${branch} ${end};`,
       `${top}:`,
       // Unrolling is the kernel's decision: hot loops have to fit the instruction cache.
       '.pragma "nounroll";',
       ...this.block(body),
       `add.u32 ${text(counter)}, ${text(counter)}, ${step};`,
       test,
-      `@%again bra ${top};`,
+      `@%again ${branch} ${top};`,
       `${end}:`,
     ];
   }
@@ -177,8 +213,9 @@ export function emitPtx(kernel: Kernel, target: GpuTarget): string {
     '.extern .shared .align 128 .b8 arena[];',
     `.visible .entry ${name}(${declarations.join(', ')})`,
     `.reqntid ${kernel.threads}`,
-    '.minnctapersm 1',
+    `.minnctapersm ${kernel.residentBlocks}`,
     '{',
+    ...(kernel.localBytes > 0 ? [`.local .align 16 .b8 depot[${kernel.localBytes}];`] : []),
     '.reg .pred %again;',
     ...Object.entries(TYPES).map(([type, ptxType]) => `.reg .${ptxType} %${type}_<${registers.length}>;`),
     ...parameters.map(

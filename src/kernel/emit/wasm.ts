@@ -6,9 +6,12 @@ import { times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import type { Address, Instruction, Kernel, Operand, Operation, Register, Routine } from '../ir.ts';
 import { sizeOf } from '../ir.ts';
+import { expandCarryChains } from '../lowering/chains.ts';
+import { expandHighProducts } from '../lowering/wide.ts';
 
 /** 4 GiB: all that 32-bit addresses reach. */
 export const MAX_PAGES = 65536;
+export const PAGE_BYTES = 65536;
 
 type Bytes = number[];
 
@@ -17,7 +20,9 @@ function unsigned(value: number): Bytes {
 }
 
 function signed(value: number): Bytes {
-  return value >= -64 && value < 64 ? [value & 127] : [(value & 127) | 128, ...signed(value >> 7)];
+  return value >= -64 && value < 64
+    ? [value & 127]
+    : [(value & 127) | 128, ...signed(Math.floor(value / 128))];
 }
 
 const sized = (bytes: Bytes): Bytes => unsigned(bytes.length).concat(bytes);
@@ -27,8 +32,10 @@ const section = (id: number, items: Bytes[]): Bytes => [id].concat(sized(list(it
 const simd = (opcode: number): Bytes => [0xfd, ...unsigned(opcode)];
 const integer = (value: number): Bytes => [0x41, ...signed(value | 0)];
 
+const wide = (value: number): Bytes => [0x42, ...signed(value)];
+
 const SECTION = { types: 1, imports: 2, functions: 3, exports: 7, code: 10 };
-const VALUE_TYPE = { i32: 0x7f, f64: 0x7c, v128: 0x7b };
+const VALUE_TYPE = { i32: 0x7f, i64: 0x7e, f64: 0x7c, v128: 0x7b };
 const GET_LOCAL = 0x20;
 const SET_LOCAL = 0x21;
 const CALL = 0x10;
@@ -49,6 +56,7 @@ const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   'u32.add': [[ADD], simd(0xae)],
   'u32.sub': [[0x6b], simd(0xb1)],
   'u32.mul': [[MUL], simd(0xb5)],
+  'u32.min': [undefined, simd(0xb7)],
   'u32.div': [[0x6e]],
   'u32.and': [[0x71]],
   'u32.or': [[0x72]],
@@ -59,6 +67,16 @@ const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   'u32.lt': [[BELOW]],
   'u32.eq': [[0x46]],
   'u32.signedToF64': [[0xb7]],
+  'u64.add': [[0x7c]],
+  'u64.sub': [[0x7d]],
+  'u64.mul': [[0x7e]],
+  'u64.mulNarrow': [[0x7e]],
+  'u64.and': [[0x83]],
+  'u64.shl': [[0x86]],
+  'u64.sar': [[0x87]],
+  'u64.shr': [[0x88]],
+  'u64.lt': [[0x54]],
+  'u64.low': [[0xa7]],
   'f64.add': [[0xa0], simd(0xf0)],
   'f64.sub': [[0xa1], simd(0xf1)],
   'f64.mul': [[0xa2], simd(0xf2)],
@@ -70,14 +88,20 @@ const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
 };
 
 const ACCESS = {
-  load: { i32: [0x28], f64: [0x2b], v128: simd(0x00) },
-  store: { i32: [0x36], f64: [0x39], v128: simd(0x0b) },
+  load: { i32: [0x28], i64: [0x29], f64: [0x2b], v128: simd(0x00) },
+  store: { i32: [0x36], i64: [0x37], f64: [0x39], v128: simd(0x0b) },
 };
+const WIDEN = 0xad;
+const OR_WIDE = 0x84;
+/** The 64-bit products of a vector's lower and upper two lanes, and the shuffle that keeps their upper halves. */
+const WIDE_PRODUCTS = [simd(0xde), simd(0xdf)];
+const UPPER_HALVES = [...simd(0x0d), ...times(16, (byte) => 8 * (byte >> 2) + 4 + (byte & 3))];
 const SPLAT_F64 = simd(0x14);
 const FIRST_F64_LANE = [...simd(0x21), 0];
 
 function valueType({ type, lanes }: Operand): keyof typeof VALUE_TYPE {
   if (lanes > 1) return 'v128';
+  if (type === 'u64') return 'i64';
   return type === 'f64' ? 'f64' : 'i32';
 }
 
@@ -107,6 +131,7 @@ class FunctionEncoder {
   private get(operand: Operand): Bytes {
     if (operand.kind === 'register') return [GET_LOCAL, ...unsigned(this.hidden + operand.id)];
     if (valueType(operand) === 'i32') return integer(operand.value);
+    if (valueType(operand) === 'i64') return wide(operand.value);
     const Lanes = operand.type === 'f64' ? Float64Array : Uint32Array;
     const bytes = new Uint8Array(new Lanes(operand.lanes).fill(operand.value).buffer);
     return [...(operand.lanes > 1 ? simd(0x0c) : [0x44]), ...bytes];
@@ -125,9 +150,9 @@ class FunctionEncoder {
 
   private compute(operation: Operation, operands: Operand[], vector: boolean): Bytes {
     const values = operands.map((operand) => this.get(operand));
-    const opcode = (of: Operation, wide = vector): Bytes => {
-      const bytes = OPCODES[of]?.[wide ? 1 : 0];
-      invariant(bytes !== undefined, `WebAssembly has no ${wide ? 'vector' : 'scalar'} ${of}`);
+    const opcode = (of: Operation, onVectors = vector): Bytes => {
+      const bytes = OPCODES[of]?.[onVectors ? 1 : 0];
+      invariant(bytes !== undefined, `WebAssembly has no ${onVectors ? 'vector' : 'scalar'} ${of}`);
       return bytes;
     };
     const [a, b, c] = values;
@@ -135,7 +160,12 @@ class FunctionEncoder {
     if (operation === 'blockIndex') return [GET_LOCAL, 0];
     if (operation === 'sharedBase') return [GET_LOCAL, 1];
     if (operation === 'u32.mulAdd') return [a, b, opcode('u32.mul'), c, opcode('u32.add')].flat();
-    if (operation === 'u32.min') return [a, b, a, b, opcode('u32.lt'), SELECT].flat();
+    if (operation === 'u64.join') return [a, WIDEN, b, WIDEN, wide(32), opcode('u64.shl'), OR_WIDE].flat();
+    if (operation === 'u32.mulHigh') {
+      if (vector) return [...WIDE_PRODUCTS.flatMap((product) => [a, b, product]), UPPER_HALVES].flat();
+      return [a, WIDEN, b, WIDEN, opcode('u64.mul'), wide(32), opcode('u64.shr'), opcode('u64.low')].flat();
+    }
+    if (operation === 'u32.min' && !vector) return [a, b, a, b, opcode('u32.lt'), SELECT].flat();
     if (!vector && (operation === 'f64.mulAdd' || operation === 'f64.negMulAdd')) {
       // Only vectors have a fused multiply-add.
       const spread = values.flatMap((value) => [...value, ...SPLAT_F64]);
@@ -204,7 +234,8 @@ class FunctionEncoder {
   }
 }
 
-export function emitWasm(kernels: readonly Kernel[]): Uint8Array<ArrayBuffer> {
+export function emitWasm(recorded: readonly Kernel[]): Uint8Array<ArrayBuffer> {
+  const kernels = recorded.map(expandCarryChains).map(expandHighProducts);
   const entries = kernels.map((kernel) => kernel.entry);
   const routines = [...entries, ...kernels.flatMap((kernel) => kernel.routines)];
   const encoders = routines.map(

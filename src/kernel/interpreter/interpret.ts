@@ -5,7 +5,8 @@
 import { times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import type { Launch } from '../builder.ts';
-import { WARP_THREADS } from '../ir.ts';
+import { type Kernel, WARP_THREADS } from '../ir.ts';
+import { lowerToWords } from '../lowering/wide.ts';
 import { CheckedMemory } from './memory.ts';
 import { Warp } from './warp.ts';
 
@@ -13,9 +14,12 @@ function runBlock({ kernel, values }: Launch, global: CheckedMemory, block: numb
   const shared = new CheckedMemory();
   shared.allocate(kernel.sharedBytes);
   const threads = Math.min(kernel.threads, WARP_THREADS);
-  const runnable = times(kernel.threads / threads, (warp) =>
-    new Warp({ global, shared, block, threads, firstThread: warp * threads }, kernel.entry).run(values),
-  );
+  const local = new CheckedMemory();
+  const runnable = times(kernel.threads / threads, (warp) => {
+    const localBases = times(kernel.localBytes > 0 ? threads : 0, () => local.allocate(kernel.localBytes));
+    const context = { global, shared, local, localBases, block, threads, firstThread: warp * threads };
+    return new Warp(context, kernel.entry).run(values);
+  });
   const waiting = new Map<number, typeof runnable>();
   for (let warp = runnable.pop(); warp !== undefined; warp = runnable.pop()) {
     const step = warp.next();
@@ -31,6 +35,10 @@ function runBlock({ kernel, values }: Launch, global: CheckedMemory, block: numb
   invariant(waiting.size === 0, `${kernel.entry.name} waits for ever at a barrier`);
 }
 
+const lowered = new WeakMap<Kernel, Kernel>();
+
 export function interpret(launch: Launch, memory: CheckedMemory): void {
-  for (let block = 0; block < launch.blocks; block++) runBlock(launch, memory, block);
+  const kernel = lowered.get(launch.kernel) ?? lowerToWords(launch.kernel);
+  lowered.set(launch.kernel, kernel);
+  for (let block = 0; block < launch.blocks; block++) runBlock({ ...launch, kernel }, memory, block);
 }

@@ -1,5 +1,5 @@
 /** What each operation of the IR means, on one lane. Words are held as unsigned numbers. */
-import type { Operation } from '../ir.ts';
+import type { Operation, WideOperation } from '../ir.ts';
 
 type Meaning = (a: number, b: number, c: number) => number;
 
@@ -29,7 +29,10 @@ function roundToWord(value: number): number {
   return (tieWentToOdd ? rounded - 1 : rounded) >>> 0;
 }
 
-export const MEANINGS: Record<Exclude<Operation, 'threadIndex' | 'blockIndex'>, Meaning> = {
+export const MEANINGS: Record<
+  Exclude<Operation, 'threadIndex' | 'blockIndex' | 'localBase' | WideOperation>,
+  Meaning
+> = {
   sharedBase: () => 0,
   copy: (a) => a,
   select: (a, b, condition) => (condition ? a : b),
@@ -37,6 +40,7 @@ export const MEANINGS: Record<Exclude<Operation, 'threadIndex' | 'blockIndex'>, 
   'u32.add': (a, b) => (a + b) >>> 0,
   'u32.sub': (a, b) => (a - b) >>> 0,
   'u32.mul': (a, b) => Math.imul(a, b) >>> 0,
+  'u32.mulHigh': (a, b) => Math.floor(((a >>> 16) * b + Math.floor(((a & 0xffff) * b) / 2 ** 16)) / 2 ** 16),
   'u32.mulAdd': (a, b, c) => (Math.imul(a, b) + c) >>> 0,
   'u32.div': (a, b) => (a / b) >>> 0,
   'u32.min': (a, b) => Math.min(a, b),

@@ -1,7 +1,7 @@
 /** Runs one routine for one warp, whose threads go in lock step. A CPU block is a warp of one thread. */
 import { times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
-import type { Address, Instruction, Operand, Routine } from '../ir.ts';
+import type { Address, Instruction, Operand, Routine, Space } from '../ir.ts';
 import { sizeOf, WARP_THREADS } from '../ir.ts';
 import type { CheckedMemory } from './memory.ts';
 import { MEANINGS } from './operations.ts';
@@ -9,6 +9,9 @@ import { MEANINGS } from './operations.ts';
 export interface WarpContext {
   readonly global: CheckedMemory;
   readonly shared: CheckedMemory;
+  /** A buffer for each of the warp's threads, at the addresses that follow. */
+  readonly local: CheckedMemory;
+  readonly localBases: readonly number[];
   readonly block: number;
   readonly firstThread: number;
   readonly threads: number;
@@ -158,13 +161,18 @@ export class Warp {
   private compute({ operation, result, operands }: InstructionOf<'compute'>, active: number[]): void {
     const { cells, context } = this;
     const target = this.row(result);
-    if (operation === 'threadIndex' || operation === 'blockIndex') {
+    if (operation === 'threadIndex' || operation === 'blockIndex' || operation === 'localBase') {
       for (const thread of active) {
-        cells[target + thread] = operation === 'blockIndex' ? context.block : context.firstThread + thread;
+        const own = {
+          threadIndex: context.firstThread + thread,
+          blockIndex: context.block,
+          localBase: context.localBases[thread],
+        };
+        cells[target + thread] = own[operation];
       }
       return;
     }
-    const meaning = MEANINGS[operation];
+    const meaning = MEANINGS[operation as keyof typeof MEANINGS];
     const [a = 0, b = 0, c = 0] = operands.map((operand) => this.row(operand));
     for (const cell of result.lanes > 1 ? times(result.lanes, (lane) => lane) : active) {
       cells[target + cell] = meaning(cells[a + cell], cells[b + cell], cells[c + cell]);
@@ -172,7 +180,7 @@ export class Warp {
   }
 
   private memoryOf({ base }: Address): CheckedMemory {
-    return base.type === 'shared' ? this.context.shared : this.context.global;
+    return this.context[base.type as Space];
   }
 
   private address({ base, offset }: Address, thread: number): number {

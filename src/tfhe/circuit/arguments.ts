@@ -1,7 +1,8 @@
 /** Turns the arguments of the richer methods of `Value` into what their operations store. */
 import { times } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { fromBits, toInteger, toScalarValue } from '../clear-values.ts';
+import { toInteger } from '../../support/integers.ts';
+import { fromBits, toScalarValue } from '../clear-values.ts';
 import { type Scalar, U32 } from '../integer/scalar.ts';
 import { tableSize } from '../integer/signatures.ts';
 import { constantWire, type Wire } from './tracer.ts';

@@ -1,6 +1,7 @@
 /** The operations that take lists, or nothing encrypted at all. */
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { isList, toInteger, toScalarValue } from '../clear-values.ts';
+import { isList, toInteger } from '../../support/integers.ts';
+import { toScalarValue } from '../clear-values.ts';
 import { BOOL, findScalar, MAX_BITS, type Scalar, U32 } from '../integer/scalar.ts';
 import { type ClearInput, type IntegerType, type ScalarType, scalarOf } from '../types.ts';
 import { constantWire, literalOf, record, type Wire } from './tracer.ts';

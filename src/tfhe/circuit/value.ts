@@ -1,6 +1,7 @@
 /** The symbolic values that a circuit's function computes with. */
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { toInteger, toScalarValue } from '../clear-values.ts';
+import { toInteger } from '../../support/integers.ts';
+import { toScalarValue } from '../clear-values.ts';
 import type { OperationName } from '../integer/operations.ts';
 import { BOOL, type Scalar } from '../integer/scalar.ts';
 import {

@@ -1,5 +1,6 @@
 /** Picks the kernels that suit a device and a parameter set, and compiles each of them once. */
 import type { Backend } from '../../device/backend.ts';
+import { oncePerDevice } from '../../device/once.ts';
 import type { Kernel } from '../../kernel/ir.ts';
 import { keyTransformKernel } from './kernels/key-transform.ts';
 import { combineKernel, expandKernel, scatterKernel } from './kernels/linear.ts';
@@ -32,20 +33,6 @@ export interface KernelSet extends CommonKernels {
   readonly keySwitcher: KeySwitcher;
   /** The first has the best throughput. */
   readonly rotations: readonly Rotation[];
-}
-
-const compiled = new WeakMap<Backend, Map<string, Promise<unknown>>>();
-
-/** Runs `make` at most once for each device and name, unless it fails. */
-export function oncePerDevice<T>(backend: Backend, name: string, make: () => Promise<T>): Promise<T> {
-  const known = compiled.get(backend) ?? new Map<string, Promise<unknown>>();
-  compiled.set(backend, known);
-  if (!known.has(name)) {
-    const result = make();
-    known.set(name, result);
-    result.catch(() => known.delete(name));
-  }
-  return known.get(name) as Promise<T>;
 }
 
 async function loadCommon(backend: Backend): Promise<CommonKernels> {

@@ -3,12 +3,11 @@
  * first real use, they all run once on a toy key, and must give known answers.
  */
 import type { Backend } from '../../device/backend.ts';
+import { failedCheck, oncePerDevice } from '../../device/once.ts';
 import { times } from '../../support/arrays.ts';
-import { CipherloomError } from '../../support/errors.ts';
 import { runInSlices } from '../../support/tasks.ts';
 import { Batch } from './batch.ts';
 import { Engine, type ReadyRotation } from './engine.ts';
-import { oncePerDevice } from './kernel-set.ts';
 import { generateEvaluationKeys, generateSecrets } from './keys.ts';
 import { encryptBlocks, phase } from './lwe.ts';
 import { BLOCK_WORDS, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
@@ -58,11 +57,7 @@ async function check(backend: Backend, parameters: Parameters): Promise<void> {
   try {
     for (const rotation of engine.rotations) {
       if (await givesKnownAnswers(engine, rotation, secrets.ring)) continue;
-      throw new CipherloomError(
-        'DEVICE_FAILURE',
-        `The ${rotation.rotator.name} bootstrap gave wrong answers in its start-up check on ${backend.info.name}. ` +
-          'Update the driver or compiler, or use another device, and please report this.',
-      );
+      throw failedCheck(`${rotation.rotator.name} bootstrap`, backend);
     }
   } finally {
     await engine.close();

@@ -1,4 +1,5 @@
 /** Quotients and remainders. */
+import { bitLength } from '../../support/modular.ts';
 import type { Task } from '../../support/tasks.ts';
 import { type Block, ZERO } from '../blocks/block.ts';
 import type { BlockGraph } from '../blocks/graph.ts';
@@ -13,8 +14,6 @@ export interface Division {
   readonly quotient: Digits;
   readonly remainder: Digits;
 }
-
-const bitLength = (value: bigint): number => value.toString(2).length;
 
 /**
  * Restoring division, a bit at a time. The remainder grows by one digit every two bits, and only that many digits

@@ -10,7 +10,7 @@ import {
   type DefinedKernel,
   DOUBLE,
   defineKernel,
-  type F64,
+  F64,
   loop,
   type Pointer,
   shareAmongThreads,
@@ -60,8 +60,8 @@ export function encodeLayout({ scale, lanes, entryAt }: KeyLayout): Uint32Array 
 /** A 64-bit torus element as a fraction in [-1/2, 1/2]. */
 function loadFraction(from: Pointer): F64 {
   const [lower, upper] = from.loadWords(2);
-  const borrowed = upper.add(lower.shr(31)).signedToF64();
-  return lower.signedToF64().mulAdd(2 ** -64, borrowed.mul(2 ** -32));
+  const borrowed = F64.fromSigned(upper.add(lower.shr(31)));
+  return F64.fromSigned(lower).mulAdd(2 ** -64, borrowed.mul(2 ** -32));
 }
 
 const TRANSFORM = { spectra: 'global', polynomials: 'global', twiddles: 'global', layout: 'global' } as const;

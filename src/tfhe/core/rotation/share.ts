@@ -8,6 +8,7 @@ import {
   allocateShared,
   blockIndex,
   blockThreads,
+  F64,
   Pointer,
   shareAmongThreads,
   threadIndex,
@@ -90,9 +91,7 @@ export class Share {
   private element(j: number, baseLog: number, word: (half: number, held: U32) => U32): Complex {
     const [re, im] = times(2, (half) => {
       const held = this.held[j + (half * FREQUENCIES) / this.spacing].get();
-      return word(half, held)
-        .sar(32 - baseLog)
-        .signedToF64();
+      return F64.fromSigned(word(half, held).sar(32 - baseLog));
     });
     return new Complex(re, im).rotated((this.spacing * j) / (2 * DEGREE));
   }

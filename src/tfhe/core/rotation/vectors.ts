@@ -11,7 +11,7 @@ import {
   DOUBLE,
   defineKernel,
   defineRoutine,
-  type F64,
+  F64,
   loop,
   loopOver,
   type Pointer,
@@ -197,7 +197,7 @@ function defineRotate(target: CpuTarget, fft: VectorFft) {
       loop(DEGREE, (index) => {
         for (const [which, to] of polynomials.entries()) {
           const word = start.at(which, POLYNOMIAL_BYTES).at(index, WORD).loadWord();
-          to.at(index, DOUBLE).store(word.signedToF64().mul(2 ** -32));
+          to.at(index, DOUBLE).store(F64.fromSigned(word).mul(2 ** -32));
         }
       });
       polynomials.forEach(wrapRound);

@@ -1,0 +1,202 @@
+/**
+ * What the worker of a WebGPU device runs. All memory is one buffer, so that a kernel may be given the same address
+ * twice and every launch shares one bind group. That buffer is replaced by a larger one when it fills.
+ */
+import { GRID_WIDTH, PARAMETER_BYTES } from '../../kernel/emit/wgsl.ts';
+import { roundUp } from '../../support/arrays.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import type { WireCommand } from '../backend.ts';
+
+export interface Adapter {
+  readonly name: string;
+  /** Whether it only imitates a GPU, on the CPU. */
+  readonly isSoftware: boolean;
+  readonly maxHeapBytes: number;
+  readonly maxSharedBytes: number;
+  readonly maxThreads: number;
+}
+
+/** The specification's constants, which Dawn does not make global. */
+const USAGE = { mapRead: 1, copyFrom: 4, copyTo: 8, uniform: 64, storage: 128 };
+const COMPUTE_STAGE = 4;
+const MAP_READ = 1;
+
+const FIRST_HEAP_BYTES = 16 * 2 ** 20;
+/** Byte addresses are 32-bit words. */
+const MAX_HEAP_BYTES = 2 ** 32 - 256;
+const LAUNCHES_PER_PASS = 256;
+
+type Launch = Extract<WireCommand, { kind: 'launch' }>;
+
+export class WebGpuExecutor {
+  /** Dawn shuts down if this is collected. */
+  private gpu: GPU | undefined;
+  private adapter!: GPUAdapter;
+  private device!: GPUDevice;
+  private layout!: GPUBindGroupLayout;
+  private parameters!: GPUBuffer;
+  private heap: GPUBuffer | undefined;
+  private bindings!: GPUBindGroup;
+  private maxHeapBytes = 0;
+  private lostBecause: string | undefined;
+  private readonly pipelines = new Map<number, GPUComputePipeline>();
+
+  constructor(private readonly findGpu: () => Promise<GPU | undefined>) {}
+
+  async findAdapter(): Promise<Adapter> {
+    this.gpu = await this.findGpu();
+    const adapter = await this.gpu?.requestAdapter({ powerPreference: 'high-performance' });
+    if (!adapter) {
+      const reason = this.gpu
+        ? 'found no adapter: check the GPU driver'
+        : 'is not offered by this browser or page';
+      throw new CipherloomError('DEVICE_UNAVAILABLE', `WebGPU ${reason}. Use the device 'cpu' or 'auto'.`);
+    }
+    this.adapter = adapter;
+    const { info, limits } = adapter;
+    this.maxHeapBytes =
+      Math.floor(Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize, MAX_HEAP_BYTES) / 256) *
+      256;
+    return {
+      name: [info.vendor, info.device || info.architecture].join(' ').trim() || 'WebGPU adapter',
+      isSoftware: info.isFallbackAdapter,
+      maxHeapBytes: this.maxHeapBytes,
+      maxSharedBytes: limits.maxComputeWorkgroupStorageSize,
+      maxThreads: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+    };
+  }
+
+  async open(): Promise<void> {
+    const wanted = [
+      'maxStorageBufferBindingSize',
+      'maxBufferSize',
+      'maxComputeWorkgroupStorageSize',
+      'maxComputeInvocationsPerWorkgroup',
+      'maxComputeWorkgroupSizeX',
+    ] as const;
+    const requiredLimits = Object.fromEntries(wanted.map((name) => [name, this.adapter.limits[name]]));
+    this.device = await this.adapter.requestDevice({ requiredLimits });
+    this.device.lost.then(({ message }) => {
+      this.lostBecause = message;
+    });
+    this.layout = this.device.createBindGroupLayout({
+      entries: [
+        { binding: 0, visibility: COMPUTE_STAGE, buffer: { type: 'storage' } },
+        { binding: 1, visibility: COMPUTE_STAGE, buffer: { type: 'uniform', hasDynamicOffset: true } },
+      ],
+    });
+    const size = LAUNCHES_PER_PASS * PARAMETER_BYTES;
+    this.parameters = this.device.createBuffer({ size, usage: USAGE.uniform | USAGE.copyTo });
+  }
+
+  /** Returns false if the card has no room. */
+  async growHeap(bytes: number): Promise<boolean> {
+    const { device } = this;
+    if (bytes <= (this.heap?.size ?? 0)) return true;
+    const size = Math.min(this.maxHeapBytes, Math.max(FIRST_HEAP_BYTES, roundUp(1.5 * bytes, 256)));
+    device.pushErrorScope('out-of-memory');
+    const larger = device.createBuffer({ size, usage: USAGE.storage | USAGE.copyFrom | USAGE.copyTo });
+    if (await device.popErrorScope()) return false;
+
+    // Another call may have grown the heap meanwhile, and commands may have been queued on it.
+    const { heap } = this;
+    if (heap && heap.size >= size) {
+      larger.destroy();
+      return true;
+    }
+    if (heap) this.submit((encoder) => encoder.copyBufferToBuffer(heap, 0, larger, 0, heap.size));
+    heap?.destroy();
+    this.heap = larger;
+    this.bindings = device.createBindGroup({
+      layout: this.layout,
+      entries: [
+        { binding: 0, resource: { buffer: larger } },
+        { binding: 1, resource: { buffer: this.parameters, size: PARAMETER_BYTES } },
+      ],
+    });
+    return true;
+  }
+
+  async load({ number, code }: { number: number; code: string }): Promise<void> {
+    const { device } = this;
+    const pipeline = await device.createComputePipelineAsync({
+      layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
+      compute: { module: device.createShaderModule({ code }) },
+    });
+    this.pipelines.set(number, pipeline);
+  }
+
+  /** Queues every command before it first awaits, so submissions stay in order. */
+  async run(commands: WireCommand[]): Promise<Uint8Array[]> {
+    const { device } = this;
+    const scopes = ['validation', 'out-of-memory', 'internal'] as const;
+    for (const scope of scopes) device.pushErrorScope(scope);
+    const copies = this.enqueue(commands);
+    // WebGPU skips a command that fails, and carries on: without these checks a result could be stale in silence.
+    const errors = await Promise.all(scopes.map(() => device.popErrorScope()));
+    await device.queue.onSubmittedWorkDone();
+    const reason = this.lostBecause ?? errors.find((error) => error !== null)?.message;
+    if (reason !== undefined)
+      throw new CipherloomError('DEVICE_FAILURE', `The WebGPU device failed: ${reason}`);
+    return Promise.all(copies.map(readAndDestroy));
+  }
+
+  /** Returns the buffers that the reads are copied to. */
+  private enqueue(commands: WireCommand[]): GPUBuffer[] {
+    const heap = this.heap as GPUBuffer;
+    const copies: GPUBuffer[] = [];
+    const launches: Launch[] = [];
+    for (const command of commands) {
+      if (command.kind !== 'launch' || launches.length === LAUNCHES_PER_PASS)
+        this.dispatch(launches.splice(0));
+      if (command.kind === 'launch') {
+        launches.push(command);
+      } else if (command.kind === 'write') {
+        this.device.queue.writeBuffer(heap, command.to, command.data as Uint8Array<ArrayBuffer>);
+      } else {
+        const copy = this.device.createBuffer({ size: command.bytes, usage: USAGE.mapRead | USAGE.copyTo });
+        this.submit((encoder) => encoder.copyBufferToBuffer(heap, command.from, copy, 0, command.bytes));
+        copies.push(copy);
+      }
+    }
+    this.dispatch(launches);
+    return copies;
+  }
+
+  private dispatch(launches: Launch[]): void {
+    if (launches.length === 0) return;
+    const words = new Uint32Array((launches.length * PARAMETER_BYTES) / 4);
+    for (const [index, { blocks, values }] of launches.entries())
+      words.set([blocks, ...values], (index * PARAMETER_BYTES) / 4);
+    this.device.queue.writeBuffer(this.parameters, 0, words);
+    this.submit((encoder) => {
+      const pass = encoder.beginComputePass();
+      for (const [index, { kernel, blocks }] of launches.entries()) {
+        if (blocks === 0) continue;
+        pass.setPipeline(this.pipelines.get(kernel) as GPUComputePipeline);
+        pass.setBindGroup(0, this.bindings, [index * PARAMETER_BYTES]);
+        pass.dispatchWorkgroups(Math.min(blocks, GRID_WIDTH), Math.ceil(blocks / GRID_WIDTH));
+      }
+      pass.end();
+    });
+  }
+
+  private submit(encode: (encoder: GPUCommandEncoder) => void): void {
+    const encoder = this.device.createCommandEncoder();
+    encode(encoder);
+    this.device.queue.submit([encoder.finish()]);
+  }
+
+  async close(): Promise<void> {
+    await this.device.queue.onSubmittedWorkDone();
+    this.device.destroy();
+    await this.device.lost;
+  }
+}
+
+async function readAndDestroy(buffer: GPUBuffer): Promise<Uint8Array> {
+  await buffer.mapAsync(MAP_READ);
+  const bytes = new Uint8Array(buffer.getMappedRange()).slice();
+  buffer.destroy();
+  return bytes;
+}

@@ -1,0 +1,97 @@
+/** The `webgpu` device: integer kernels printed as WGSL, for any vendor's GPU and for browsers. */
+import { emitWgsl } from '../../kernel/emit/wgsl.ts';
+import type { GpuTarget, Kernel } from '../../kernel/ir.ts';
+import type { WorkerHandle } from '../../platform/types.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import {
+  type Backend,
+  type BackendProvider,
+  type Command,
+  type DeviceInfo,
+  KernelNumbers,
+} from '../backend.ts';
+import { GrowingHeap } from '../heap.ts';
+import { Remote } from '../remote.ts';
+import type { Adapter, WebGpuExecutor } from './executor.ts';
+
+/** WebGPU does not say how large a card is. This suits a middling one. */
+const ASSUMED_UNITS = 32;
+
+function describe({ name, isSoftware }: Adapter): DeviceInfo {
+  return { id: 'webgpu', kind: 'webgpu', name: isSoftware ? `${name} (software)` : name };
+}
+
+class WebGpuBackend implements Backend {
+  readonly info: DeviceInfo;
+  readonly target: GpuTarget;
+  readonly units = ASSUMED_UNITS;
+  private readonly numbers = new KernelNumbers();
+  private readonly heap: GrowingHeap;
+
+  constructor(
+    private readonly remote: Remote<WebGpuExecutor>,
+    adapter: Adapter,
+  ) {
+    const { maxSharedBytes, maxThreads, maxHeapBytes } = adapter;
+    this.info = describe(adapter);
+    this.target = { style: 'gpu', architecture: 0, maxSharedBytes, maxThreads };
+    this.heap = new GrowingHeap(this.info, maxHeapBytes, (bytes) => remote.call('growHeap', bytes));
+  }
+
+  async availableBytes(): Promise<number> {
+    return this.heap.largestGap();
+  }
+
+  allocate(bytes: number): Promise<number> {
+    return this.heap.allocate(bytes);
+  }
+
+  async free(address: number): Promise<void> {
+    this.heap.free(address);
+  }
+
+  async load(kernels: readonly Kernel[]): Promise<void> {
+    await Promise.all(
+      kernels.map((kernel) =>
+        this.remote.call('load', { number: this.numbers.assign(kernel), code: emitWgsl(kernel) }),
+      ),
+    );
+  }
+
+  submit(commands: readonly Command[]): Promise<Uint8Array[]> {
+    const { wire, transfer } = this.numbers.toWire(commands);
+    return this.remote.call('run', wire, transfer);
+  }
+
+  close(): Promise<void> {
+    return this.remote.close('close');
+  }
+}
+
+export function webGpuProvider(startWorker: () => WorkerHandle): BackendProvider {
+  return {
+    async list() {
+      const remote = new Remote<WebGpuExecutor>(startWorker());
+      const adapter = await remote.call('findAdapter', undefined).catch(() => undefined);
+      await remote.close();
+      return adapter ? [describe(adapter)] : [];
+    },
+    async open({ isAutomatic }) {
+      const remote = new Remote<WebGpuExecutor>(startWorker());
+      try {
+        const adapter = await remote.call('findAdapter', undefined);
+        if (isAutomatic && adapter.isSoftware) {
+          throw new CipherloomError(
+            'DEVICE_UNAVAILABLE',
+            'A software adapter is slower than the CPU devices.',
+          );
+        }
+        await remote.call('open', undefined);
+        return new WebGpuBackend(remote, adapter);
+      } catch (error) {
+        await remote.close();
+        throw error;
+      }
+    },
+  };
+}

@@ -1,0 +1,71 @@
+/** The types that generated C uses, and the few operations that the compilers' vector extensions cannot express. */
+import type { CpuTarget } from '../ir.ts';
+
+function types(bytes: number): string {
+  const vector = (lane: string, name: string, size: number): string =>
+    `typedef ${lane} ${name} __attribute__((vector_size(${size}), aligned(4), may_alias));`;
+  return `#include <stdint.h>
+typedef double f64 __attribute__((may_alias));
+typedef uint32_t u32 __attribute__((may_alias));
+typedef uint64_t u64 __attribute__((may_alias));
+${vector('double', 'f64_vector', bytes)}
+${vector('uint32_t', 'u32_vector', bytes)}
+${vector('uint64_t', 'u64_vector', bytes)}
+${vector('uint32_t', 'u32_half', bytes / 2)}
+#define INLINE static inline __attribute__((always_inline))
+#if defined(__clang__)
+#define shuffle_f64 __builtin_shufflevector
+#define shuffle_u32 __builtin_shufflevector
+#else
+#define shuffle_f64(a, b, ...) __builtin_shuffle(a, b, (u64_vector){__VA_ARGS__})
+#define shuffle_u32(a, b, ...) __builtin_shuffle(a, b, (u32_vector){__VA_ARGS__})
+#endif
+#define fma_scalar __builtin_fma
+INLINE u32 min_scalar(u32 a, u32 b) { return a < b ? a : b; }
+INLINE u32 mul_high_scalar(u32 a, u32 b) { return (u64)a * b >> 32; }
+INLINE u64 mul_narrow_scalar(u64 a, u64 b) { return a * b; }
+`;
+}
+
+function x86(bytes: number): string {
+  const prefix = `_mm${bytes === 16 ? '' : 8 * bytes}`;
+  const integers = `__m${8 * bytes}i`;
+  const lanes = bytes / 4;
+  const upperHalves = Array.from({ length: lanes }, (_, lane) => (lane & 1 ? lanes + lane : lane + 1));
+  return `#include <immintrin.h>
+#define fma_vector ${prefix}_fmadd_pd
+#define min_vector(a, b) ((u32_vector)${prefix}_min_epu32((${integers})(a), (${integers})(b)))
+#define mul_narrow_vector(a, b) ((u64_vector)${prefix}_mul_epu32((${integers})(a), (${integers})(b)))
+INLINE u32_vector mul_high_vector(u32_vector a, u32_vector b) {
+  u32_vector even = (u32_vector)mul_narrow_vector(a, b);
+  u32_vector odd = (u32_vector)mul_narrow_vector((u64_vector)a >> 32, (u64_vector)b >> 32);
+  return shuffle_u32(even, odd, ${upperHalves.join(', ')});
+}`;
+}
+
+const NEON = `#include <arm_neon.h>
+#define fma_vector(a, b, c) ((f64_vector)vfmaq_f64((float64x2_t)(c), (float64x2_t)(a), (float64x2_t)(b)))
+#define min_vector(a, b) ((u32_vector)vminq_u32((uint32x4_t)(a), (uint32x4_t)(b)))
+INLINE u32_vector mul_high_vector(u32_vector x, u32_vector y) {
+  uint32x4_t a = (uint32x4_t)x, b = (uint32x4_t)y;
+  uint64x2_t low = vmull_u32(vget_low_u32(a), vget_low_u32(b)), high = vmull_high_u32(a, b);
+  return (u32_vector)vuzp2q_u32((uint32x4_t)low, (uint32x4_t)high);
+}`;
+
+const LANE_BY_LANE = `#define EACH_LANE(name) INLINE u32_vector name##_vector(u32_vector a, u32_vector b) { \\
+  for (unsigned i = 0; i < sizeof a / 4; i++) a[i] = name##_scalar(a[i], b[i]); \\
+  return a; \\
+}
+EACH_LANE(min)
+EACH_LANE(mul_high)`;
+
+export function prelude({ vectorBytes }: CpuTarget): string {
+  return `${types(vectorBytes)}#if defined(__AVX2__) && defined(__FMA__)
+${x86(vectorBytes)}
+#elif defined(__aarch64__)
+${NEON}
+#else
+${LANE_BY_LANE}
+#endif
+`;
+}
