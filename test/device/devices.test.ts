@@ -1,15 +1,18 @@
 import { chmodSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { listDevices, openDevice } from 'cipherloom';
+import { createNtt } from 'cipherloom/ring';
+import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { expect, test } from 'vitest';
 import { expectRefusal } from '../support/encrypted.ts';
 import { hasDevice } from '../support/environment.ts';
 import { runModule, temporaryFolder } from '../support/processes.ts';
 
-test('every listed device opens, and auto takes the first', async () => {
+test('every listed device opens, and auto takes the first that can run everything', async () => {
   const listed = await listDevices();
   expect(listed.at(-1).kind).toBe('wasm');
-  for (const [name, info] of [['auto', listed[0]], ...listed.map((each) => [each.id, each])]) {
+  const best = listed.find(({ kind }) => kind !== 'webgpu');
+  for (const [name, info] of [['auto', best], ...listed.map((each) => [each.id, each])]) {
     const device = await openDevice(name);
     expect({ ...device }).toEqual(info);
     await device.close();
@@ -25,6 +28,21 @@ test('a device that is asked for by name never falls back', async () => {
   await expectRefusal(() => openDevice('gpu'), 'INVALID_ARGUMENT', /'gpu' is not a device.*auto, cpu, cuda/);
   await expectRefusal(() => openDevice('wasm', { threads: 0 }), 'INVALID_ARGUMENT', /from 1 to 1024, not 0/);
 });
+
+test.skipIf(!hasDevice('webgpu'))(
+  'webgpu refuses TFHE, and auto passes over a software adapter',
+  async () => {
+    const { serverKey } = await generateKeys({ insecure: true });
+    await expectRefusal(
+      () => createEvaluator(serverKey, { device: 'webgpu' }),
+      'DEVICE_UNAVAILABLE',
+      /64-bit floating point/,
+    );
+    const ntt = await createNtt({ size: 2, modulus: 17 });
+    expect(ntt.device.name).not.toMatch(/software/);
+    await ntt.close();
+  },
+);
 
 const OPEN = `
   import { openDevice } from 'cipherloom';

@@ -1,0 +1,136 @@
+/** Primes with their tables on a device, and the launches that work on rows modulo them. */
+import type { Backend } from '../device/backend.ts';
+import type { Arena } from '../device/memory.ts';
+import { loadOnce, oncePerDevice } from '../device/once.ts';
+import type { Launch } from '../kernel/builder.ts';
+import { bytesOf } from '../support/arrays.ts';
+import { runInSlices } from '../support/tasks.ts';
+import {
+  blocksPerRow,
+  combinationKernel,
+  elementwiseKernel,
+  type FormulaName,
+  ROWS_PER_COMBINATION,
+} from './kernels/elementwise.ts';
+import { kindOfPrime, wordBytes } from './kernels/field.ts';
+import { reorderKernel } from './kernels/reorder.ts';
+import type { RowArguments, RowShape } from './kernels/rows.ts';
+import type { Direction, NttSchedule } from './ntt/steps.ts';
+import { makeTable, type Transform, tableBytes } from './ntt/tables.ts';
+import { threadSchedule } from './ntt/threads.ts';
+import { vectorSchedule } from './ntt/vectors.ts';
+
+/** Some of an engine's primes, in an order, as kernels read them. */
+export interface Basis {
+  readonly primes: number;
+  readonly limbs: number;
+}
+
+/** Device addresses, and how many rows lie there. */
+export interface Rows {
+  readonly to: number;
+  readonly from: number;
+  readonly rows: number;
+  readonly basis: Basis;
+}
+
+export interface Extras {
+  readonly other?: number;
+  readonly factors?: number;
+  readonly number?: number;
+}
+
+export class RingEngine {
+  readonly rowBytes: number;
+  private readonly bases = new Map<string, Promise<Basis>>();
+
+  private constructor(
+    readonly backend: Backend,
+    private readonly arena: Arena,
+    readonly shape: RowShape,
+    private readonly schedule: NttSchedule,
+    private readonly tables: number,
+  ) {
+    this.rowBytes = wordBytes(shape.kind) << shape.logSize;
+  }
+
+  /** The primes must all take the same size of word. The arena owns the tables. */
+  static async open(
+    backend: Backend,
+    arena: Arena,
+    logSize: number,
+    transforms: readonly Transform[],
+  ): Promise<RingEngine> {
+    const largest = transforms.reduce((most, { prime }) => (prime > most ? prime : most), 0n);
+    const shape = { kind: kindOfPrime(largest), logSize };
+    const { target } = backend;
+    const schedule = target.style === 'gpu' ? threadSchedule(target, shape) : vectorSchedule(target, shape);
+    const tables = await arena.allocate(transforms.length * tableBytes(shape));
+    for (const [index, transform] of transforms.entries()) {
+      const table = await runInSlices(makeTable(shape, schedule.steps, transform));
+      await backend.submit([{ kind: 'write', to: tables + index * tableBytes(shape), data: bytesOf(table) }]);
+    }
+    return new RingEngine(backend, arena, shape, schedule, tables);
+  }
+
+  /** The primes at these places in the list that the engine was opened with. */
+  basis(places: readonly number[]): Promise<Basis> {
+    const key = places.join();
+    if (!this.bases.has(key)) {
+      const starts = Uint32Array.from(places, (place) => place * tableBytes(this.shape));
+      const basis = this.arena.upload(starts).then((primes) => ({ primes, limbs: places.length }));
+      this.bases.set(key, basis);
+      basis.catch(() => this.bases.delete(key));
+    }
+    return this.bases.get(key) as Promise<Basis>;
+  }
+
+  /** Between natural order and evaluations in bit-reversed order. */
+  async transform(direction: Direction, rows: Rows): Promise<Launch[]> {
+    const passes = await oncePerDevice(
+      this.backend,
+      JSON.stringify(['ntt', direction, this.shape]),
+      async () => {
+        const defined = this.schedule.define(direction);
+        await this.backend.load(defined.kernels);
+        return defined;
+      },
+    );
+    return passes.launches(this.argumentsFor(rows));
+  }
+
+  /** `to` must not be `from`. */
+  async reorder({ to, from, rows }: Omit<Rows, 'basis'>): Promise<Launch> {
+    const { backend, shape } = this;
+    const kernel = await loadOnce(backend, ['reorder', shape], () => reorderKernel(backend.target, shape));
+    return kernel.reorder(to, from, rows);
+  }
+
+  async elementwise(name: FormulaName, rows: Rows, extras: Extras = {}): Promise<Launch> {
+    const { backend, shape } = this;
+    const kernel = await loadOnce(backend, [name, shape], () =>
+      elementwiseKernel(backend.target, shape, name),
+    );
+    return kernel.launch(rows.rows * blocksPerRow(shape), {
+      other: 0,
+      factors: 0,
+      number: 0,
+      ...extras,
+      ...this.argumentsFor(rows),
+    });
+  }
+
+  /** `rows` and its basis describe the output; there are `sources` input rows. */
+  async combine(rows: Rows, sources: number, factors: number): Promise<Launch> {
+    const { backend, shape } = this;
+    const kernel = await loadOnce(backend, ['combineRows', shape], () =>
+      combinationKernel(backend.target, shape),
+    );
+    const blocks = Math.ceil(rows.rows / ROWS_PER_COMBINATION) * blocksPerRow(shape);
+    return kernel.launch(blocks, { other: 0, factors, number: sources, ...this.argumentsFor(rows) });
+  }
+
+  private argumentsFor({ to, from, rows, basis }: Rows): RowArguments {
+    return { to, from, rows, ...basis, tables: this.tables };
+  }
+}

@@ -1,0 +1,18 @@
+import { type DeviceBuffer, Resident, type Workspace } from '../device/workspace.ts';
+
+/** Products need `evaluations`, and changes of moduli need `coefficients`. Operations convert as they must. */
+export type Form = 'coefficients' | 'evaluations';
+
+/** A polynomial on a device, as one row of residues for each of its moduli. */
+export class Polynomial extends Resident {
+  /** Some or all of its ring's. Its coefficients are taken modulo their product. */
+  readonly moduli: readonly bigint[];
+  readonly form: Form;
+
+  /** @internal */
+  constructor(workspace: Workspace, buffer: DeviceBuffer, moduli: readonly bigint[], form: Form) {
+    super(workspace, buffer);
+    this.moduli = Object.freeze([...moduli]);
+    this.form = form;
+  }
+}
