@@ -11,6 +11,7 @@ const LAYERS = [
   ['kernel/'],
   ['device/'],
   ['circuit/', 'format/', 'random/'],
+  ['ring/', 'bigint/'],
   ['tfhe/core/'],
   ['tfhe/blocks/'],
   ['tfhe/integer/'],
@@ -44,7 +45,7 @@ test.each(FILES)('%s imports only from below', (file) => {
 });
 
 test('a browser reaches only our own files and the noble packages', () => {
-  const reached = new Set(['index.ts', 'tfhe/index.ts']);
+  const reached = new Set(['index.ts', 'tfhe/index.ts', 'ring/index.ts', 'bigint/index.ts']);
   for (const file of reached) {
     if (FILES.includes(file)) for (const other of importsOf(file)) reached.add(other);
   }

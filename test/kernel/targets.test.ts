@@ -1,0 +1,55 @@
+/** Ring and big-integer kernels for targets that this machine would not pick by itself. */
+import { modular } from 'cipherloom/bigint';
+import { createNtt } from 'cipherloom/ring';
+import { expect, onTestFinished, test } from 'vitest';
+import { compileFormula } from '#internal/bigint/compile';
+import { traceFormula } from '#internal/bigint/formula';
+import { programKernel } from '#internal/bigint/kernels/program';
+import { multiplierFor } from '#internal/bigint/scanning';
+import { Device } from '#internal/device/device';
+import { openNative } from '#internal/device/native/provider';
+import { threadSchedule } from '#internal/ring/ntt/threads';
+import { assemble, CARDS } from '../support/cards.ts';
+import { hasDevice, hasProgram } from '../support/environment.ts';
+import { power, randomResidues, seededRandom } from '../support/integers.ts';
+
+test.skipIf(!hasProgram('ptxas')).each(['Turing', 'Hopper'])('ptxas builds transforms for %s', (name) => {
+  for (const kind of ['tight32', 'lazy64']) {
+    const { kernels } = threadSchedule(CARDS[name], { kind, logSize: 16 }).define('forward');
+    for (const kernel of kernels) expect(assemble(kernel, CARDS[name])).toMatch(/Used \d+ registers/);
+  }
+});
+
+test.skipIf(!hasProgram('ptxas')).each([
+  [8, 'mul'],
+  [64, 'pow'],
+])('%i words fit the registers in %s', (words, method) => {
+  const modulus = 2n ** BigInt(32 * words) - 1n;
+  const multiplier = multiplierFor(CARDS.Hopper, words, 'operand');
+  const formula = traceFormula({ bound: modulus }, 1, (x) => x[method](modulus - 1n));
+  const { program } = compileFormula(formula, multiplier, modulus, words);
+  expect(assemble(programKernel(CARDS.Hopper, multiplier, program), CARDS.Hopper)).toContain(
+    ' 0 bytes spill stores',
+  );
+});
+
+test.skipIf(!hasDevice('native')).each([16, 32])('native is right with %i-byte vectors', async (bytes) => {
+  const narrowed = (widest) => {
+    const vectorBytes = Math.min(widest.vectorBytes, bytes);
+    return { ...widest, vectorBytes, wideVectors: vectorBytes > 16 };
+  };
+  const device = new Device(await openNative(1, narrowed));
+  onTestFinished(() => device.close());
+  const random = seededRandom(bytes);
+
+  const ntt = await createNtt({ size: 1024, modulus: 12289, negacyclic: true, device });
+  const row = Uint32Array.from(randomResidues(1024, 12289n, random), Number);
+  const x = row.map((_, index) => Number(index === 1));
+  expect(await ntt.multiply(row, x)).toEqual(
+    Uint32Array.of((12289 - row[1023]) % 12289, ...row.subarray(0, -1)),
+  );
+
+  const field = await modular(2n ** 521n - 1n, { device });
+  const bases = randomResidues(9, field.modulus, random);
+  expect(await field.pow(bases, bases)).toEqual(bases.map((base) => power(base, base, field.modulus)));
+});
