@@ -2,25 +2,21 @@
 import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { Argument, program } from 'commander';
+import { bigint, scanning } from './bigint.ts';
 import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
 import { latency } from './latency.ts';
 import { memory } from './memory.ts';
+import { ntt } from './ntt.ts';
+import { peers } from './peers.ts';
 import { planning } from './planning.ts';
 import { type Context, formatRow, type Keyed, type Result, type Suite } from './report.ts';
 import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
 
-const SUITES: Record<string, Suite> = {
-  memory,
-  keys,
-  throughput,
-  latency,
-  threads,
-  kernels,
-  noise,
-  planning,
-};
+const TFHE_SUITES = { memory, keys, throughput, latency, threads, kernels, noise, planning };
+const INTEGER_SUITES = { ntt, bigint, scanning, peers };
+const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...INTEGER_SUITES };
 
 async function main(
   names: string[],
@@ -30,7 +26,7 @@ async function main(
   const made = new Map<boolean, Keyed>();
   const context: Context = {
     device,
-    isGpu: device.kind === 'cuda',
+    isGpu: device.kind === 'cuda' || (device.kind === 'webgpu' && !device.name.endsWith('(software)')),
     async keyed(lowLatency) {
       if (!made.has(lowLatency)) {
         const { clientKey, serverKey } = await generateKeys({ lowLatency });
@@ -44,7 +40,9 @@ async function main(
   const print = options.json ? console.error : console.log;
   print(`${device.id}: ${device.name}; Node ${process.version}\n`);
   const results: Result[] = [];
-  for (const suite of names.length > 0 ? names : Object.keys(SUITES)) {
+  for (const suite of names.length > 0
+    ? names
+    : Object.keys(device.kind === 'webgpu' ? INTEGER_SUITES : SUITES)) {
     for await (const row of SUITES[suite](context)) {
       results.push({ suite, ...row });
       print(formatRow({ suite, ...row }));
@@ -58,7 +56,7 @@ await program
   .name('npm run bench --')
   .description('Times Cipherloom on this machine, and checks every result.')
   .addArgument(new Argument('[suites...]', 'which to run; all by default').choices(Object.keys(SUITES)))
-  .option('--device <name>', 'auto, cuda, cuda:N, cpu, native or wasm', 'auto')
+  .option('--device <name>', 'auto, cuda, cuda:N, webgpu, cpu, native or wasm', 'auto')
   .option('--threads <count>', 'for a CPU device', Number)
   .option('--json', 'print the results as JSON')
   .action(main)

@@ -44,7 +44,33 @@ export async function medianTime<T>(
   const timed = async (): Promise<void> => {
     result = await work();
   };
-  bench.add('work', timed, { afterEach: () => check(result) });
+  return median(bench.add('work', timed, { afterEach: () => check(result) }));
+}
+
+/** A GPU that has been idle takes a moment to raise its clock, and the garbage of setting up takes one to be collected. */
+const WARM_UP_MILLISECONDS = 150;
+
+/** The median wall time of a call that is repeated back to back. `discard` gets each result but the last. */
+export async function steadyTime<T>(
+  work: () => Promise<T>,
+  discard: (result: T) => void = () => {},
+): Promise<{ milliseconds: number; result: T }> {
+  let result = await work();
+  const repeat = async (): Promise<void> => {
+    discard(result);
+    result = await work();
+  };
+  const span = WARM_UP_MILLISECONDS;
+  const milliseconds = await median(
+    new Bench({ iterations: 3, time: span, warmupIterations: 1, warmupTime: span, throws: true }).add(
+      'work',
+      repeat,
+    ),
+  );
+  return { milliseconds, result };
+}
+
+async function median(bench: Bench): Promise<number> {
   const [task] = await bench.run();
   if (task.result.state !== 'completed') throw new Error(`The benchmark ended as ${task.result.state}.`);
   return task.result.latency.p50;

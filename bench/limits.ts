@@ -1,0 +1,96 @@
+/** What a device can do at best, as measured on it: the yardsticks for the ring and big-integer kernels. */
+import type { Device } from 'cipherloom';
+import type { Backend, Command } from '#internal/device/backend';
+import { Arena } from '#internal/device/memory';
+import { oncePerDevice } from '#internal/device/once';
+import * as kernel from '#internal/kernel/builder';
+import { times } from '#internal/support/arrays';
+import { steadyTime } from './report.ts';
+
+export interface Limits {
+  /** Bytes read plus bytes written, in a copy too large for any cache. */
+  readonly bytesPerSecond: number;
+  /** 32 by 32 to 64-bit products, added up in registers. */
+  readonly productsPerSecond: number;
+}
+
+export const backendOf = (device: Device): Backend => (device as Device & { backend: Backend }).backend;
+
+/** The milliseconds that `commands` take, from enough repeats in one submission that the round trip is lost in them. */
+export async function deviceTime(backend: Backend, commands: Command[]): Promise<number> {
+  await backend.submit(commands);
+  const start = performance.now();
+  await backend.submit(commands);
+  const repeats = Math.min(500, Math.ceil(20 / (performance.now() - start)));
+  const { milliseconds } = await steadyTime(() => backend.submit(times(repeats, () => commands).flat()));
+  return milliseconds / repeats;
+}
+
+const CHAINS = 8;
+const ROUNDS = 16;
+const TURNS = 256;
+const COPY_BLOCK_BYTES = 16384;
+
+async function measure(backend: Backend): Promise<Limits> {
+  const { target, units } = backend;
+  const isGpu = target.style === 'gpu';
+  const parameters = { to: 'global', from: 'global' } as const;
+  const copy = kernel.defineKernel({ name: 'copy', target, threads: 256, parameters }, ({ to, from }) => {
+    kernel.shareAmongThreads(COPY_BLOCK_BYTES / 64, (index) => {
+      const offset = kernel.blockIndex().mulAdd(COPY_BLOCK_BYTES / 16, index);
+      const quarter = (buffer: kernel.Pointer, which: number): kernel.Pointer =>
+        buffer.at(offset, 16).at(which, COPY_BLOCK_BYTES / 4);
+      for (const [which, words] of times(4, (each) => quarter(from, each).loadWords(4)).entries())
+        quarter(to, which).store(...words);
+    });
+  });
+  const lanes = target.style === 'cpu' && target.wideVectors ? target.vectorBytes / 8 : 1;
+  const multiply = kernel.defineKernel(
+    { name: 'multiply', target, threads: 256, parameters },
+    ({ to, from }) => {
+      const own = from.at(kernel.threadIndex(), 4);
+      const sums = times(CHAINS, () => new kernel.WideVariable(kernel.U64.of(0, lanes)));
+      const factors = times(CHAINS, (chain) => own.at(chain, 4).loadNarrow(lanes));
+      kernel.loop(TURNS, (turn) => {
+        for (let round = 0; round < ROUNDS; round++) {
+          const factor = from.at(turn, 4).at(round, 4).loadNarrow(lanes);
+          for (const [chain, sum] of sums.entries()) sum.set(sum.get().add(factors[chain].mulNarrow(factor)));
+        }
+      });
+      to.at(kernel.threadIndex(), 4).storeNarrow(
+        sums.map((sum) => sum.get()).reduce((total, sum) => total.add(sum.shr(7))),
+      );
+    },
+  );
+  await backend.load([copy, multiply]);
+
+  const arena = new Arena(backend);
+  const bytes = 2 ** 27;
+  const buffers = { to: await arena.allocate(bytes), from: await arena.allocate(bytes) };
+  // Untouched host memory would all be one page of zeros, and so would stay in the cache.
+  await backend.submit([copy.launch(bytes / COPY_BLOCK_BYTES, { to: buffers.from, from: buffers.to })]);
+  const copying = await deviceTime(backend, [copy.launch(bytes / COPY_BLOCK_BYTES, buffers)]);
+  const blocks = (isGpu ? 32 : 256) * units;
+  const multiplying = await deviceTime(backend, [multiply.launch(blocks, buffers)]);
+  await arena.freeAll();
+  const products = blocks * multiply.threads * lanes * CHAINS * ROUNDS * TURNS;
+  return { bytesPerSecond: (2000 * bytes) / copying, productsPerSecond: (1000 * products) / multiplying };
+}
+
+export function limitsOf(backend: Backend): Promise<Limits> {
+  return oncePerDevice(backend, 'limits', () => measure(backend));
+}
+
+/** Says how near a time comes to the longer of the two times that the limits allow. */
+export function shareOfLimit(
+  limits: Limits,
+  work: { bytes: number; products: number },
+  seconds: number,
+): string {
+  const floors = {
+    memory: work.bytes / limits.bytesPerSecond,
+    multiplier: work.products / limits.productsPerSecond,
+  };
+  const name = floors.memory > floors.multiplier ? 'memory' : 'multiplier';
+  return `${Math.round((100 * floors[name]) / seconds)}% of the ${name} limit`;
+}
