@@ -15,7 +15,13 @@ const LAYERS = [
   ['tfhe/core/'],
   ['tfhe/blocks/'],
   ['tfhe/integer/'],
-  ['tfhe/', 'index.ts'],
+  ['rlwe/core/'],
+  ['rlwe/plan/'],
+  ['tfhe/', 'rlwe/', 'index.ts'],
+  ['tfhe-rs/', 'bfv/', 'ckks/'],
+  ['multiparty/'],
+  ['cluster/'],
+  ['cli/'],
 ];
 
 const SOURCE = join(ROOT, 'src');
@@ -45,7 +51,7 @@ test.each(FILES)('%s imports only from below', (file) => {
 });
 
 test('a browser reaches only our own files and the noble packages', () => {
-  const reached = new Set(['index.ts', 'tfhe/index.ts', 'ring/index.ts', 'bigint/index.ts']);
+  const reached = new Set(FILES.filter((file) => /^((?!cli|cluster)[\w-]+\/)?index\.ts$/.test(file)));
   for (const file of reached) {
     if (FILES.includes(file)) for (const other of importsOf(file)) reached.add(other);
   }

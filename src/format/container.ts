@@ -13,7 +13,18 @@ export const MAX_CONTAINER_BYTES = 2 ** 31 - 1;
 const MAX_HEADER_BYTES = 2 ** 16;
 
 /** A kind is stored as its place in this list, counted from 1. */
-const KINDS = ['client key', 'server key', 'ciphertext', 'circuit'] as const;
+const KINDS = [
+  'client key',
+  'server key',
+  'ciphertext',
+  'circuit',
+  'public key',
+  'ciphertext list',
+  'switch key',
+  'committee',
+  'party',
+  'share',
+] as const;
 export type Kind = (typeof KINDS)[number];
 
 export type Bytes = Uint8Array | ArrayBuffer;
