@@ -24,6 +24,7 @@ const KINDS = [
   'committee',
   'party',
   'share',
+  'table',
 ] as const;
 export type Kind = (typeof KINDS)[number];
 
