@@ -1,16 +1,21 @@
 /** `npm start`. The client holds the table and the secret key. The server does the work, and sees neither. */
 import { fork } from 'node:child_process';
 import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { CipherloomError, type DeviceName } from 'cipherloom';
 import { array, Ciphertext, generateKeys } from 'cipherloom/tfhe';
 import { program } from 'commander';
-import { decimal, progressPrinter, say, seconds, size } from './display.ts';
+import { CommandError, InputError } from '#internal/cli/errors';
+import { addTableOptions } from '#internal/cli/options';
+import { type Decimal, formatDecimal, parseDecimal, unitsOf } from '#internal/cli/table/decimal';
+import type { TableOptions } from '#internal/cli/table/source';
+import { progressPrinter, say, seconds, size } from './display.ts';
 import type { Reply, Request } from './messages.ts';
 import { type Answer, queryCircuit, queryInTheClear, typeFor } from './query.ts';
-import { type Column, type Decimal, InputError, parseDecimal, readColumn } from './table.ts';
+import { type Column, readColumn } from './table.ts';
 
 /** This file runs from build/, and the table stays beside its source. */
-const SAMPLE = new URL('../../../examples/private-query/salaries.csv', import.meta.url);
+const SAMPLE = fileURLToPath(new URL('../../../examples/private-query/salaries.csv', import.meta.url));
 
 interface Question {
   readonly values: bigint[];
@@ -20,11 +25,13 @@ interface Question {
 }
 
 function makeQuestion(column: Column, thresholdText: string | undefined): Question {
-  const given = thresholdText === undefined ? undefined : parseDecimal(thresholdText);
+  // 1,500 could mean either of two numbers.
+  const given =
+    thresholdText === undefined || thresholdText.includes(',') ? undefined : parseDecimal(thresholdText);
   if (thresholdText !== undefined && !given)
     throw new InputError(`The threshold '${thresholdText}' is not a number.`);
   const places = column.values.reduce((most, value) => Math.max(most, value.places), given?.places ?? 0);
-  const scaled = (value: Decimal): bigint => value.units * 10n ** BigInt(places - value.places);
+  const scaled = (value: Decimal): bigint => unitsOf(value, places);
   const values = column.values.map(scaled);
   const median = values.toSorted((a, b) => Number(a - b))[(values.length - 1) >> 1];
   return { values, threshold: given ? scaled(given) : median, places };
@@ -86,8 +93,8 @@ async function queryPrivately({ values, threshold }: Question, device: DeviceNam
 function printAnswers(decrypted: Answer, clear: Answer, places: number): void {
   const cells = ({ count, sum, max }: Answer): string[] => [
     `${count}`,
-    decimal(sum, places),
-    count > 0n ? decimal(max, places) : 'none',
+    formatDecimal(sum, places),
+    count > 0n ? formatDecimal(max, places) : 'none',
   ];
   const columns = [
     ['decrypted', ...cells(decrypted)],
@@ -103,17 +110,17 @@ function printAnswers(decrypted: Answer, clear: Answer, places: number): void {
 async function main(
   file: string | undefined,
   name: string | undefined,
-  options: { threshold?: string; device: DeviceName },
+  options: TableOptions & { threshold?: string; device: DeviceName },
 ): Promise<void> {
   if (file !== undefined && name === undefined)
     throw new InputError('Name a column too: npm start -- FILE.csv COLUMN');
   // npm runs scripts in the package's folder, and says where it was called from.
   const path = file === undefined ? SAMPLE : resolve(process.env.INIT_CWD ?? '.', file);
-  const column = await readColumn(path, name ?? 'salary_thousands');
+  const column = await readColumn(path, name ?? 'salary_thousands', options);
   const question = makeQuestion(column, options.threshold);
   const { values, threshold, places } = question;
   console.log(
-    `Count, sum and maximum of ${column.name} above ${decimal(threshold, places)}${options.threshold ? '' : ', its median'}`,
+    `Count, sum and maximum of ${column.name} above ${formatDecimal(threshold, places)}${options.threshold ? '' : ', its median'}`,
   );
   console.log(`${values.length} values; ${column.missing} missing, and left out\n`);
 
@@ -127,18 +134,18 @@ async function main(
   if (!agree) process.exitCode = 1;
 }
 
-await program
+await addTableOptions(program)
   .name('npm start --')
   .description(
     'Has a server count, sum and find the largest of the values above a threshold, without seeing any.',
   )
-  .argument('[file]', 'a CSV table with a header; a sample by default')
+  .argument('[file]', 'a table in CSV or JSON; a sample by default')
   .argument('[column]', 'the name of a column of numbers')
   .option('--threshold <number>', "the column's median by default")
   .option('--device <name>', 'auto, cuda, cuda:N, cpu, native or wasm', 'auto')
   .action(main)
   .parseAsync()
   .catch((error) => {
-    if (!(error instanceof InputError || error instanceof CipherloomError)) throw error;
+    if (!(error instanceof CommandError || error instanceof CipherloomError)) throw error;
     program.error(error.message);
   });

@@ -1,22 +1,15 @@
 /** What the client prints. */
 import type { Progress } from 'cipherloom/tfhe';
+import { formatBytes } from '#internal/cli/terminal';
 
 export const seconds = (milliseconds: number): string => `${(milliseconds / 1000).toFixed(2)} s`;
 
 export function size(...parts: Uint8Array[]): string {
-  const bytes = parts.reduce((total, part) => total + part.length, 0);
-  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+  return formatBytes(parts.reduce((total, part) => total + part.length, 0));
 }
 
 export function say(who: 'client' | 'server', text: string): void {
   console.log(`${who}  ${text}`);
-}
-
-/** An integer number of 10^-places, written out. */
-export function decimal(units: bigint, places: number): string {
-  const digits = (units < 0n ? -units : units).toString().padStart(places + 1, '0');
-  const whole = digits.slice(0, digits.length - places);
-  return `${units < 0n ? '-' : ''}${whole}${places > 0 ? `.${digits.slice(-places)}` : ''}`;
 }
 
 /** One line that is rewritten on a terminal, and a line for each tenth anywhere else. */

@@ -5,14 +5,20 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { ROOT } from './environment.ts';
 
-/** Runs Node in the project's root, and resolves however it ends. */
-export function runNode(args, env = {}) {
+export const CLI = join(ROOT, 'dist/cli/main.js');
+
+/** Runs a program, in the project's root by default, and resolves however it ends. */
+export function runProgram(program, args, { cwd = ROOT, env = {} } = {}) {
   return new Promise((resolve) => {
-    const options = { cwd: ROOT, env: { ...process.env, ...env }, timeout: 170_000 };
-    execFile(process.execPath, args, options, (error, stdout, stderr) => {
+    const options = { cwd, env: { ...process.env, ...env }, timeout: 170_000, maxBuffer: 2 ** 26 };
+    execFile(program, args, options, (error, stdout, stderr) => {
       resolve({ status: error ? (error.code ?? error.signal) : 0, stdout, stderr });
     });
   });
+}
+
+export function runNode(args, env) {
+  return runProgram(process.execPath, args, { env });
 }
 
 export function runModule(source, env) {

@@ -1,0 +1,115 @@
+/**
+ * Encrypts a table as the inputs of a user's own circuit, whose inputs name the columns. Each row is one run. But a
+ * circuit on vectors, given single numbers, takes each vector from as many rows as it is long.
+ */
+import { type AnyCircuit, type EncryptingKey, isPlain } from '../../cluster/schemes.ts';
+import { batchesOf } from '../batches.ts';
+import { InputError, located, UsageError } from '../errors.ts';
+import type { Loaded } from '../files/objects.ts';
+import type { StoredRecord } from '../stored/table-file.ts';
+import type { Cell, Row, Table, TableOptions } from '../table/source.ts';
+import { surveyTable } from '../table/survey.ts';
+import { elementOf, fromJson, isListCell, toElement } from './values.ts';
+
+interface VectorType {
+  readonly length: number;
+  readonly range: readonly (number | bigint)[];
+}
+
+export interface CircuitTable {
+  /** The rows that are used, and those that were left out for a missing value. */
+  readonly rows: number;
+  readonly skipped: number;
+  readonly records: number;
+  encrypt(key: EncryptingKey): AsyncIterable<StoredRecord>;
+}
+
+export function encryptedInputs({ path, value }: Loaded<AnyCircuit>): string[] {
+  const names = Object.keys(value.inputs).filter((name) => !isPlain(value.inputs[name]));
+  if (names.length === 0) throw new UsageError(`${path} has no encrypted input.`);
+  return names;
+}
+
+/** How many rows make one run. */
+function rowsPerRun(types: readonly VectorType[], rows: number): number {
+  const lengths = [...new Set(types.map(({ length }) => length))];
+  if (lengths.length > 1) {
+    throw new InputError(
+      `The circuit's vectors differ in length (${lengths.join(', ')}), so they cannot be columns. ` +
+        'Give them as lists in JSON: {"x": [1, 2], "y": [3]}.',
+    );
+  }
+  if (rows % lengths[0] === 0) return lengths[0];
+  throw new InputError(
+    `The circuit takes vectors of ${lengths[0]}, but the table has ${rows} rows to use. Compile it for that length.`,
+  );
+}
+
+export async function prepareInputs(
+  circuit: Loaded<AnyCircuit>,
+  table: Table,
+  options: TableOptions & { readonly skipMissing?: boolean },
+): Promise<CircuitTable> {
+  const names = encryptedInputs(circuit);
+  const types = names.map((name) => circuit.value.inputs[name]);
+  const elements = types.map((type) => elementOf(circuit.schemeName, type));
+  const survey = await surveyTable(table, options, isListCell);
+  const placeOf = (row: Row, index: number): string => `${row.place}, column '${table.names[index]}'`;
+  const isMissing = (cell: Cell, index: number): boolean =>
+    !isListCell(cell) && survey.profiles[index].isMissing(cell as string);
+
+  async function* completeRows(): AsyncGenerator<Row> {
+    for await (const row of table.rows()) {
+      const index = row.cells.findIndex(isMissing);
+      if (index < 0) yield row;
+      else if (!options.skipMissing) {
+        throw new InputError(
+          `${placeOf(row, index)}: the value is missing, as are ${survey.profiles[index].missing - 1} more in that ` +
+            'column. Fill them in, or pass --skip-missing to leave their rows out.',
+        );
+      }
+    }
+  }
+
+  const valueAt = (row: Row, index: number): unknown => {
+    const profile = survey.profiles[index];
+    const cell = row.cells[index];
+    if (isListCell(cell)) return fromJson(elements[index], cell, placeOf(row, index));
+    return toElement(elements[index], profile.numberIn(cell as string), cell as string, placeOf(row, index));
+  };
+
+  let rows = 0;
+  let hasLists = false;
+  for await (const { cells } of completeRows()) {
+    rows++;
+    hasLists ||= cells.some(isListCell);
+  }
+  if (rows === 0) throw new InputError('Every row of the table has a missing value.');
+  const isColumnar = circuit.schemeName !== 'tfhe' && !hasLists;
+  const runRows = isColumnar ? rowsPerRun(types as VectorType[], rows) : 1;
+
+  /** The library would name only a place in the vector, and the user needs the line. */
+  const elementAt = (row: Row, index: number): unknown => {
+    const value = valueAt(row, index) as number | bigint;
+    const [least, most] = (types[index] as VectorType).range;
+    if (value >= least && value <= most) return value;
+    throw new InputError(
+      `${placeOf(row, index)}: the value is outside the circuit's range, ${least} to ${most}.`,
+    );
+  };
+
+  async function* encrypt(key: EncryptingKey): AsyncGenerator<StoredRecord> {
+    for await (const batch of batchesOf(completeRows(), runRows)) {
+      const record: [string, unknown][] = [];
+      for (const [index, name] of names.entries()) {
+        let value = isColumnar ? batch.map((row) => elementAt(row, index)) : valueAt(batch[0], index);
+        if (circuit.schemeName !== 'tfhe' && !Array.isArray(value)) value = [value];
+        const refuse = (error: unknown): Promise<never> =>
+          Promise.reject(located(placeOf(batch[0], index), error));
+        record.push([name, await key.encrypt(types[index], value).catch(refuse)]);
+      }
+      yield Object.fromEntries(record) as StoredRecord;
+    }
+  }
+  return { rows, skipped: survey.rows - rows, records: rows / runRows, encrypt };
+}

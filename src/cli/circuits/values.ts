@@ -1,0 +1,52 @@
+/** Between a table's cells and the values that a user's own circuit takes and gives. */
+import { InputError } from '../errors.ts';
+import { type Decimal, formatDecimal, parseDecimal } from '../table/decimal.ts';
+import { parseCell } from '../table/json.ts';
+import { type Cell, shown } from '../table/source.ts';
+import { parseBoolean } from '../table/survey.ts';
+import { Numeral, type Shown } from '../table/write.ts';
+
+/** What a circuit's input is made of, at the bottom of any arrays. */
+export type Element = 'boolean' | 'integer' | 'real';
+
+export function elementOf(scheme: string, type: unknown): Element {
+  if (scheme !== 'tfhe') return scheme === 'ckks' ? 'real' : 'integer';
+  if (typeof type === 'string') return type === 'bool' ? 'boolean' : 'integer';
+  const wrapper = type as { element?: unknown; type?: unknown };
+  return elementOf(scheme, wrapper.element ?? wrapper.type);
+}
+
+/** A list from JSON, or one written as JSON in a CSV cell. */
+export const isListCell = (cell: Cell): boolean => typeof cell !== 'string' || cell.startsWith('[');
+
+export function toElement(
+  element: Element,
+  value: Decimal | undefined,
+  text: string,
+  place: string,
+): unknown {
+  const { units, places } = value ?? parseBoolean(text) ?? { units: undefined, places: 0 };
+  if (units !== undefined) {
+    if (element === 'real') return Number(formatDecimal(units, places));
+    if (element === 'integer' && places === 0) return units;
+    if (element === 'boolean' && places === 0 && (units === 0n || units === 1n)) return units === 1n;
+  }
+  const wanted = { boolean: 'true or false', integer: 'a whole number', real: 'a number' }[element];
+  throw new InputError(
+    `${place}: the circuit takes ${wanted}, not ${text === '' ? 'a missing value' : `'${shown(text)}'`}.`,
+  );
+}
+
+/** A value or a list of them, written as in JSON. */
+export function fromJson(element: Element, cell: Cell, place: string): unknown {
+  if (typeof cell !== 'string') return cell.map((item) => fromJson(element, item, place));
+  if (cell.startsWith('[')) return fromJson(element, parseCell(cell, place), place);
+  return toElement(element, cell.includes(',') ? undefined : parseDecimal(cell), cell, place);
+}
+
+/** A decrypted value, of any scheme. */
+export function toShown(value: unknown): Shown {
+  if (typeof value === 'boolean') return value;
+  if (typeof value !== 'object' || value === null) return new Numeral(String(value));
+  return Array.from(Symbol.iterator in value ? (value as unknown[]) : Object.values(value), toShown);
+}

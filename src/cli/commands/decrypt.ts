@@ -1,0 +1,104 @@
+import { pipeline } from 'node:stream/promises';
+import { Option } from 'commander';
+import type { AnyClientKey } from '../../cluster/schemes.ts';
+import { decryptValues } from '../circuits/outputs.ts';
+import { InputError } from '../errors.ts';
+import { loadClientKey } from '../files/objects.ts';
+import { explained, Output } from '../files/output.ts';
+import { CLIENT_KEY, newCommand } from '../options.ts';
+import { loadAdapter } from '../statistics/adapters.ts';
+import { checkColumnsFile, decryptColumns } from '../statistics/columns.ts';
+import { decryptStatistics } from '../statistics/results.ts';
+import type { Description } from '../stored/description.ts';
+import type { StoredRecord } from '../stored/table-file.ts';
+import { TableFile } from '../stored/table-file.ts';
+import { type ClearTable, lineUp, type Shown, toCsv, toJsonList } from '../table/write.ts';
+import { type PrintOptions, Terminal } from '../terminal.ts';
+
+type Format = 'csv' | 'json';
+
+interface Options extends PrintOptions {
+  readonly key: string;
+  readonly output?: string;
+  readonly format?: Format;
+}
+
+async function decryptTable(
+  file: TableFile,
+  key: AnyClientKey,
+  format: Format,
+  onProgress: (fraction: number) => void,
+): Promise<ClearTable> {
+  const { description } = file;
+  const { content, scheme, fields, columns } = description;
+  async function* records(): AsyncGenerator<StoredRecord> {
+    let done = 0;
+    for await (const record of file.records()) {
+      onProgress(done++ / description.records);
+      yield record;
+    }
+  }
+  if (content === 'filter')
+    throw new InputError(`${file.path} holds a filter. Pass it to 'cipherloom run --filter'.`);
+  if (content === 'values') {
+    return {
+      names: fields,
+      rows: decryptValues(key, records(), fields, scheme !== 'tfhe' && format === 'csv'),
+    };
+  }
+  const adapter = await loadAdapter(scheme);
+  if (content === 'statistics') return decryptStatistics(adapter, key, file);
+  checkColumnsFile(adapter, file);
+  return {
+    names: columns.map(({ name }) => name),
+    rows: decryptColumns(adapter, key, description, records()),
+  };
+}
+
+/** Without a byte order mark, Excel reads a CSV file as ASCII and a local code page. */
+async function* savedCsv(table: ClearTable, { content, columns }: Description): AsyncGenerator<string> {
+  const hasText = content === 'columns' && columns.some(({ kind }) => kind === 'text');
+  if (hasText || /\P{ASCII}/u.test([...table.names, ...columns.map(({ name }) => name)].join()))
+    yield '\ufeff';
+  yield* toCsv(table);
+}
+
+async function decrypt(path: string, options: Options): Promise<void> {
+  const terminal = new Terminal(options);
+  const key = await loadClientKey(options.key);
+  const file = (await TableFile.open(path)).expectKey(key);
+  const { description } = file;
+  const isJson = options.output === undefined ? options.json : /\.json$/i.test(options.output);
+  const format = options.format ?? (isJson ? 'json' : 'csv');
+
+  if (options.output !== undefined) {
+    const output = await Output.reserve(options.output, { inputs: [path], isPrivate: true });
+    const table = await decryptTable(file, key.value, format, terminal.progress('Decrypting'));
+    await output.write(format === 'json' ? toJsonList(table) : savedCsv(table, description));
+    return terminal.result({ output: options.output, format }, `Wrote ${options.output}.`);
+  }
+  // What has been printed cannot be taken back, so damage must be found first.
+  await file.verify();
+  const progress = process.stdout.isTTY ? () => {} : terminal.progress('Decrypting');
+  const table = await decryptTable(file, key.value, format, progress);
+  if (description.content === 'statistics' && process.stdout.isTTY && !options.format && !isJson) {
+    return terminal.result(undefined, lineUp([table.names, ...(table.rows as Shown[][])]));
+  }
+  const text = format === 'json' ? toJsonList(table) : toCsv(table);
+  await explained('the standard output', () => pipeline(text, process.stdout, { end: false }));
+}
+
+export const decryptCommand = newCommand('decrypt', 'decrypt a result or a table, as CSV or JSON', [
+  'answer.enc',
+  'answer.enc -o answer.csv',
+])
+  .argument('<table>', 'an encrypted result or table')
+  .option('-o, --output <file>', 'where it goes, readable by you alone; the standard output by default')
+  .option('--key <file>', 'the client key', CLIENT_KEY)
+  .addOption(
+    new Option('--format <name>', "CSV by default, or JSON if the output's name ends in .json").choices([
+      'csv',
+      'json',
+    ]),
+  )
+  .action(decrypt);

@@ -1,0 +1,79 @@
+import { stat } from 'node:fs/promises';
+import { inspect } from '../../format/inspect.ts';
+import { readHeadOf } from '../files/containers.ts';
+import { loadCircuit } from '../files/objects.ts';
+import { newCommand } from '../options.ts';
+import type { StoredColumn } from '../stored/description.ts';
+import { TableFile } from '../stored/table-file.ts';
+import { shown } from '../table/source.ts';
+import { counted, formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
+
+type Facts = Record<string, unknown>;
+
+/** Such as `u8[4]`, `plain u16` or `vector(569) from 0 to 30`. */
+function typeName(type: unknown): string {
+  if (typeof type === 'string') return type;
+  const { kind, element, length, range, type: inner } = type as Facts;
+  if (kind === 'array') return `${typeName(element)}[${length}]`;
+  if (kind === 'plain') return `plain ${typeName(inner)}`;
+  return `vector(${length})${Array.isArray(range) ? ` from ${range[0]} to ${range[1]}` : ''}`;
+}
+
+const typeNames = (types: Facts): Facts =>
+  Object.fromEntries(Object.entries(types).map(([name, type]) => [name, typeName(type)]));
+
+function columnText({ kind, bits, signed, places, hasGaps }: StoredColumn): string {
+  const traits = [kind, counted(bits, 'bit'), signed && 'signed', places > 0 && counted(places, 'decimal')];
+  return [...traits, hasGaps && 'some missing'].filter(Boolean).join(', ');
+}
+
+async function factsOf(path: string): Promise<Facts> {
+  const facts = inspect((await readHeadOf(path, [])).bytes);
+  if (facts.kind === 'circuit') {
+    const { inputs, outputs } = (await loadCircuit(path)).value;
+    return { ...facts, inputs: typeNames(inputs), outputs: typeNames(outputs) };
+  }
+  if (facts.kind !== 'table') return { ...facts };
+  const file = await TableFile.open(path);
+  await file.verify();
+  const { content, rows, columns, fields, statistics } = file.description;
+  return {
+    ...facts,
+    byteLength: (await stat(path)).size,
+    content,
+    rows,
+    ...(content === 'values' ? { values: fields } : { columns }),
+    ...(content === 'statistics' && { statistics }),
+  };
+}
+
+function linesOf({ byteLength, columns, ...facts }: Facts): string[] {
+  const named = (columns as StoredColumn[] | undefined)?.map((column) => [column.name, columnText(column)]);
+  const all = {
+    size: formatBytes(byteLength as number),
+    ...facts,
+    ...(named && { columns: Object.fromEntries(named) }),
+  };
+  return Object.entries(all).flatMap(([name, value]: [string, unknown]) => {
+    if (typeof value !== 'object' || Array.isArray(value)) return [`  ${name}: ${[value].flat().join(', ')}`];
+    return [`  ${name}:`, ...Object.entries(value as Facts).map(([each, text]) => `    ${each}: ${text}`)];
+  });
+}
+
+async function inspectFiles(paths: string[], options: PrintOptions): Promise<void> {
+  const all: Facts[] = [];
+  for (const path of paths) all.push(await factsOf(path));
+  const lines = all.flatMap((facts, index) => [paths[index], ...linesOf(facts)]);
+  new Terminal(options).result(
+    all.map((facts, index) => ({ path: paths[index], ...facts })),
+    lines.map((line) => shown(line, 400)).join('\n'),
+  );
+}
+
+export const inspectCommand = newCommand(
+  'inspect',
+  'check files, and show all that they tell someone with no secret key',
+  ['server.key staff.enc'],
+)
+  .argument('<files...>', 'keys, circuits, ciphertexts or encrypted tables')
+  .action(inspectFiles);

@@ -1,0 +1,117 @@
+import { resolve } from 'node:path';
+import { Option } from 'commander';
+import { type AnyClientKey, loadScheme, SCHEME_NAMES, type Storable } from '../../cluster/schemes.ts';
+import { UsageError } from '../errors.ts';
+import { loadCircuit } from '../files/objects.ts';
+import { Output } from '../files/output.ts';
+import { CLIENT_KEY, collect, newCommand, SERVER_KEY } from '../options.ts';
+import { loadAdapter } from '../statistics/adapters.ts';
+import { formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
+
+interface Options extends PrintOptions {
+  readonly scheme?: string;
+  readonly circuit?: string[];
+  readonly clientKey: string;
+  readonly serverKey: string;
+  readonly publicKey?: string;
+  readonly security?: string;
+  readonly lowLatency?: boolean;
+  readonly insecure?: boolean;
+  readonly force?: boolean;
+}
+
+const ADVICE = {
+  'client key': 'secret: it decrypts, and cannot be recovered',
+  'server key': 'for whoever computes',
+  'public key': 'for others who encrypt',
+};
+
+async function chooseKeys(options: Options): Promise<{ scheme: string; keyOptions: object }> {
+  const { insecure, lowLatency, security } = options;
+  let scheme = options.scheme;
+  const circuits = [];
+  for (const path of options.circuit ?? []) {
+    const circuit = await loadCircuit(path, scheme);
+    scheme = circuit.schemeName;
+    circuits.push(circuit.value);
+  }
+  scheme ??= 'tfhe';
+  const adapter = await loadAdapter(scheme);
+  if (!adapter.circuits) {
+    if (security && security !== '128') throw new UsageError('TFHE has 128-bit security only.');
+    return { scheme, keyOptions: { insecure, lowLatency } };
+  }
+  if (lowLatency) throw new UsageError('--low-latency is for TFHE only.');
+  return {
+    scheme,
+    keyOptions: {
+      circuits: circuits.length > 0 ? circuits : adapter.circuits(),
+      insecure,
+      security: security ? Number(security) : undefined,
+    },
+  };
+}
+
+const publicKeyOf = (key: AnyClientKey): Promise<Storable> =>
+  (key as unknown as { createPublicKey(): Promise<Storable> }).createPublicKey();
+
+async function keygen(options: Options): Promise<void> {
+  const { scheme, keyOptions } = await chooseKeys(options);
+  const wanted = [
+    { kind: 'client key', path: options.clientKey },
+    { kind: 'server key', path: options.serverKey },
+    ...(options.publicKey === undefined ? [] : [{ kind: 'public key', path: options.publicKey } as const]),
+  ] as const;
+  if (new Set(wanted.map(({ path }) => resolve(path))).size < wanted.length) {
+    throw new UsageError('Each key needs a file of its own.');
+  }
+  const outputs: Output[] = [];
+  for (const { kind, path } of wanted) {
+    const replace = options.force ? 'anything' : 'nothing';
+    outputs.push(await Output.reserve(path, { replace, isPrivate: kind === 'client key' }));
+  }
+
+  const { clientKey, serverKey } = await (await loadScheme(scheme)).generateKeys(keyOptions);
+  const keys = [
+    clientKey,
+    serverKey,
+    ...(options.publicKey === undefined ? [] : [await publicKeyOf(clientKey)]),
+  ];
+  const files = [];
+  for (const [index, key] of keys.entries()) {
+    const bytes = key.toBytes();
+    await outputs[index].stage([bytes]);
+    files.push({ ...wanted[index], bytes: bytes.length });
+  }
+  // No key gets its name until all are on the disk, so that a full one cannot leave half a pair.
+  for (const output of outputs) await output.commit();
+
+  const terminal = new Terminal(options);
+  const { keyId, insecure } = clientKey;
+  if (insecure) terminal.note('These keys are toys: they hide nothing.');
+  const lines = files.map(
+    ({ kind, path, bytes }) => `Wrote ${path} (${formatBytes(bytes)}), ${ADVICE[kind]}.`,
+  );
+  terminal.result({ scheme, keyId, insecure, files }, lines.join('\n'));
+}
+
+export const keygenCommand = newCommand(
+  'keygen',
+  'make a secret client key, and a server key that can compute but not decrypt',
+  ['', '--scheme ckks', '--circuit model.circuit --public-key public.key'],
+  'TFHE keys serve every circuit. BFV and CKKS keys serve the circuits given or, with none, the built-in statistics.',
+)
+  .addOption(
+    new Option('--scheme <name>', "tfhe by default, or else the circuits' own").choices(SCHEME_NAMES),
+  )
+  .option('--circuit <file>', 'a compiled circuit that the keys must run; may be repeated', collect)
+  .option('--client-key <file>', 'where the secret key goes, readable by you alone', CLIENT_KEY)
+  .option('--server-key <file>', 'where the server key goes', SERVER_KEY)
+  .option('--public-key <file>', 'also make a key that can only encrypt')
+  .addOption(
+    new Option('--security <bits>', 'for BFV and CKKS; 128 by default').choices(['128', '192', '256']),
+  )
+  .option('--low-latency', 'for TFHE: a larger key, with which a GPU runs narrow circuits sooner')
+  .option('--insecure', 'toy keys for tests, which hide nothing')
+  .option('--force', 'replace existing keys; what they encrypted is then lost')
+  .action(keygen);

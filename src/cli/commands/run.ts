@@ -1,0 +1,118 @@
+import { Option } from 'commander';
+import type { AnyEvaluator, Storable } from '../../cluster/schemes.ts';
+import type { DeviceName } from '../../device/device.ts';
+import { checkValuesFile, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
+import { UsageError } from '../errors.ts';
+import { type KeyFile, type Loaded, loadCircuit, loadServerKey } from '../files/objects.ts';
+import { Output } from '../files/output.ts';
+import { collect, deviceOption, newCommand, SERVER_KEY, threadsOption } from '../options.ts';
+import { loadAdapter } from '../statistics/adapters.ts';
+import { DEFAULT_STATISTICS, makeQuery, type QueryOptions } from '../statistics/query.ts';
+import { type Description, STATISTICS } from '../stored/description.ts';
+import { type StoredRecord, TableFile, tableBytes } from '../stored/table-file.ts';
+import { counted, formatDuration, type PrintOptions, Terminal } from '../terminal.ts';
+
+interface Options extends PrintOptions, QueryOptions {
+  readonly key: string;
+  readonly output: string;
+  readonly circuit?: string;
+  readonly plain?: string[];
+  readonly device: DeviceName;
+  readonly threads?: number;
+}
+
+/** Work that has been checked, and needs only an evaluator. */
+interface Work {
+  readonly description: Description;
+  run(evaluator: AnyEvaluator, onProgress: (fraction: number) => void): AsyncIterable<StoredRecord>;
+}
+
+async function statisticsWork(file: TableFile, key: KeyFile, options: Options): Promise<Work> {
+  if (options.plain) throw new UsageError('--plain is for the inputs of a --circuit.');
+  const adapter = await loadAdapter(key.schemeName);
+  const query = await makeQuery(adapter, file, key, options);
+  const { fields, records, run } = adapter.summarise(query);
+  const columns = query.chosen.map((index) => query.columns[index]);
+  return {
+    description: {
+      ...file.description,
+      content: 'statistics',
+      fields,
+      records,
+      columns,
+      statistics: query.statistics,
+    },
+    run: (evaluator, onProgress) => run(evaluator, file.records(), onProgress),
+  };
+}
+
+async function circuitWork(file: TableFile, key: KeyFile, options: Options): Promise<Work> {
+  const circuit = await loadCircuit(options.circuit as string, key.schemeName);
+  checkValuesFile(circuit, file);
+  const plainInputs = await readPlainInputs(circuit, options.plain ?? []);
+  return {
+    description: { ...file.description, fields: Object.keys(circuit.value.outputs) },
+    run: (evaluator, onProgress) => runOnRecords(evaluator, circuit, file, plainInputs, onProgress),
+  };
+}
+
+async function openEvaluator(key: Loaded<Storable>, options: Options): Promise<AnyEvaluator> {
+  const { device, threads } = options;
+  return key.scheme.createEvaluator(key.value, { device, threads });
+}
+
+async function run(path: string, options: Options): Promise<void> {
+  const terminal = new Terminal(options);
+  const file = await TableFile.open(path);
+  const key = await loadServerKey(options.key);
+  const prepare = options.circuit === undefined ? statisticsWork : circuitWork;
+  const work = await prepare(file.expectKey(key), key, options);
+  const output = await Output.reserve(options.output, {
+    inputs: [path, options.key, options.circuit, options.filter],
+  });
+  await file.verify();
+
+  const evaluator = await openEvaluator(key, options);
+  const start = performance.now();
+  try {
+    await output.write(tableBytes(work.description, work.run(evaluator, terminal.progress('Computing'))));
+  } finally {
+    await evaluator.close();
+  }
+  const milliseconds = Math.round(performance.now() - start);
+  const { rows } = work.description;
+  const { kind, name } = evaluator.device;
+  terminal.result(
+    { output: options.output, rows, device: { kind, name }, milliseconds },
+    `Computed on ${counted(rows, 'row')} in ${formatDuration(milliseconds)}, on ${kind} (${name}). Wrote ${options.output}.`,
+  );
+}
+
+export const runCommand = newCommand(
+  'run',
+  'compute on an encrypted table, with no secret',
+  [
+    'staff.enc --stats all --filter senior.enc -o answer.enc',
+    'people.enc --circuit adult.circuit -o answer.enc',
+  ],
+  'It runs the built-in statistics, or a compiled circuit.',
+)
+  .argument('<table>', 'an encrypted table')
+  .requiredOption('-o, --output <file>', 'where the encrypted result goes')
+  .option('--key <file>', 'the server key', SERVER_KEY)
+  .option('--stats <names>', `all, or some of ${STATISTICS.join(',')}; ${DEFAULT_STATISTICS} by default`)
+  .option('--column <name>', 'a column to summarise; may be repeated; all with numbers by default', collect)
+  .option('--filter <file>', "count only the rows that meet these conditions, from 'cipherloom filter'")
+  .option('--mask <column>', 'count only the rows where this column is 1 or yes')
+  .addOption(
+    new Option('--circuit <file>', "run this circuit, from 'cipherloom compile'").conflicts([
+      'stats',
+      'column',
+      'filter',
+      'mask',
+    ]),
+  )
+  .option('--plain <name=value>', "a circuit's plain input, as JSON or @FILE; may be repeated", collect)
+  .addOption(deviceOption())
+  .addOption(threadsOption())
+  .action(run);

@@ -1,0 +1,138 @@
+/** Writes files whole or not at all: each is made under a hidden name, flushed, and then given its own. */
+import { createWriteStream, rmSync, type Stats } from 'node:fs';
+import { link, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { OutputError, systemReason } from '../errors.ts';
+
+export type Contents = AsyncIterable<Uint8Array | string> | Iterable<Uint8Array | string>;
+
+export interface OutputOptions {
+  /** Files that the command reads, and so must not replace. */
+  readonly inputs?: readonly (string | undefined)[];
+  /** Only its owner may read it. */
+  readonly isPrivate?: boolean;
+  /** Which existing file may be replaced. By default, any but one that holds a secret. */
+  readonly replace?: 'nothing' | 'anything';
+}
+
+/** The kinds of container that hold a secret, by their numbers in docs/format.md: a client key and a party. */
+const SECRET_KINDS = [1, 9];
+
+const unfinished = new Set<string>();
+process.on('exit', () => {
+  for (const path of unfinished) rmSync(path, { force: true });
+});
+
+const statusOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
+
+/** Judged by its first bytes alone, so that a damaged key, which might yet be mended, counts too. */
+async function holdsSecret(path: string): Promise<boolean> {
+  const handle = await open(path);
+  try {
+    const { buffer } = await handle.read(Buffer.alloc(12), 0, 12, 0);
+    return buffer.toString('latin1', 1, 5) === 'LOOM' && SECRET_KINDS.includes(buffer.readUInt16LE(10));
+  } finally {
+    await handle.close();
+  }
+}
+
+function isRunning(processId: number): boolean {
+  try {
+    return process.kill(processId, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
+  }
+}
+
+/** A process that was killed outright could not remove its hidden file, so the next one to write there does. */
+async function removeLeftovers(folder: string, prefix: string): Promise<void> {
+  for (const name of await readdir(folder).catch(() => [])) {
+    const owner = name.startsWith(prefix) ? /^(\d+)\.partial$/.exec(name.slice(prefix.length)) : null;
+    const isStale = owner && (Number(owner[1]) === process.pid || !isRunning(Number(owner[1])));
+    if (isStale) await rm(join(folder, name), { force: true });
+  }
+}
+
+const alreadyExists = (path: string): OutputError =>
+  new OutputError(`${path} already exists. Choose another name, or pass --force to replace it for good.`);
+
+async function checkReplaceable(path: string, existing: Stats, options: OutputOptions): Promise<void> {
+  if (existing.isDirectory()) throw new OutputError(`Cannot write ${path}: it is a folder.`);
+  if (!existing.isFile()) return;
+  for (const input of options.inputs ?? []) {
+    const status = input === undefined ? undefined : await statusOf(input);
+    if (status?.ino === existing.ino && status.dev === existing.dev) {
+      throw new OutputError(
+        `${path} is one of this command's inputs, and would be lost. Choose another name.`,
+      );
+    }
+  }
+  if (options.replace === 'nothing') throw alreadyExists(path);
+  if (options.replace !== 'anything' && (await holdsSecret(path))) {
+    throw new OutputError(`${path} holds a secret key, which would be lost. Choose another name.`);
+  }
+}
+
+/** Turns a failure of the system to write into a message. */
+export async function explained<T>(path: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const reason = systemReason(error);
+    throw reason ? new OutputError(`Cannot write ${path}: ${reason}.`) : error;
+  }
+}
+
+export class Output {
+  private constructor(
+    readonly path: string,
+    private readonly options: OutputOptions,
+    /** Undefined for a device or a pipe, which is written directly. */
+    private readonly staging?: { readonly hidden: string; readonly target: string },
+  ) {}
+
+  /** Finds out now, before any long work, whether the file can be written. */
+  static reserve(path: string, options: OutputOptions = {}): Promise<Output> {
+    return explained(path, async () => {
+      const existing = await statusOf(path);
+      if (existing) await checkReplaceable(path, existing, options);
+      if (existing && !existing.isFile()) return new Output(path, options);
+
+      const target = existing ? await realpath(path) : path;
+      const prefix = `.${basename(target).slice(0, 60)}.`;
+      await removeLeftovers(dirname(target), prefix);
+      const hidden = join(dirname(target), `${prefix}${process.pid}.partial`);
+      await (await open(hidden, 'wx', options.isPrivate ? 0o600 : 0o666)).close();
+      unfinished.add(hidden);
+      return new Output(path, options, { hidden, target });
+    });
+  }
+
+  /** Writes the contents, still under the hidden name. */
+  stage(contents: Contents): Promise<void> {
+    const { path, staging } = this;
+    const stream = createWriteStream(staging?.hidden ?? path, { flush: staging !== undefined });
+    return explained(path, () => pipeline(contents, stream));
+  }
+
+  async commit(): Promise<void> {
+    if (!this.staging) return;
+    const { hidden, target } = this.staging;
+    await explained(this.path, async () => {
+      if (this.options.replace !== 'nothing') return rename(hidden, target);
+      // Unlike renaming, linking fails if the name has been taken meanwhile. Some file systems lack it.
+      await link(hidden, target).catch(async () => {
+        if (await statusOf(target)) throw alreadyExists(this.path);
+        await rename(hidden, target);
+      });
+      await rm(hidden, { force: true });
+    });
+    unfinished.delete(hidden);
+  }
+
+  async write(contents: Contents): Promise<void> {
+    await this.stage(contents);
+    await this.commit();
+  }
+}

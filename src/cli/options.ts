@@ -1,0 +1,67 @@
+/** Options that several commands share, and the parsing of their values. */
+import { Command, InvalidArgumentError, Option } from 'commander';
+
+export const CLIENT_KEY = 'client.key';
+export const SERVER_KEY = 'server.key';
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+  };
+}
+
+/** For an option that may be given many times. */
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function newCommand(
+  name: string,
+  summary: string,
+  examples: readonly string[],
+  details = '',
+): Command {
+  const listed = examples.map((example) => `  cipherloom ${name} ${example}`.trimEnd()).join('\n');
+  return new Command(name)
+    .summary(summary)
+    .description(`${summary[0].toUpperCase()}${summary.slice(1)}. ${details}`.trim())
+    .addHelpText('after', `\nExample${examples.length > 1 ? 's' : ''}:\n${listed}`);
+}
+
+export function addPrintOptions(command: Command): Command {
+  return command
+    .option('--json', 'print results, progress and errors as JSON')
+    .option('-q, --quiet', 'print no progress and no notes');
+}
+
+export const deviceOption = (): Option =>
+  new Option('--device <name>', 'auto, cuda, cuda:N, cpu, native or wasm').default('auto');
+
+export const threadsOption = (): Option =>
+  new Option('--threads <count>', 'for a CPU device; one a core by default').argParser(wholeNumber(1, 1024));
+
+function oneOf<Value>(values: Record<string, Value>): (text: string) => Value {
+  return (text) => {
+    if (Object.hasOwn(values, text)) return values[text];
+    throw new InvalidArgumentError(`It must be one of: ${Object.keys(values).join(' ')}`);
+  };
+}
+
+/** They parse to a `TableOptions`. */
+export function addTableOptions(command: Command): Command {
+  const delimiters = { ',': ',', ';': ';', '|': '|', tab: '\t', space: ' ' };
+  const marks = { point: '.', comma: ',', '.': '.', ',': ',' };
+  return command
+    .option(
+      '--skip <lines>',
+      'how many lines come before the header; found by default',
+      wholeNumber(0, 10_000),
+    )
+    .option('--no-header', 'there is no header; the columns are named 1, 2, 3 and so on')
+    .option('--delimiter <character>', ', ; | tab or space; found by default', oneOf(delimiters))
+    .option(
+      '--decimal-mark <mark>',
+      'point or comma, for numbers such as 1,234 that could be either',
+      oneOf(marks),
+    )
+    .option('--encoding <name>', 'such as windows-1252; UTF-8, or UTF-16 with a byte order mark, by default');
+}

@@ -1,0 +1,90 @@
+/** What a scheme must supply for the built-in statistics. */
+import type {
+  AnyCircuit,
+  AnyClientKey,
+  AnyEvaluator,
+  EncryptingKey,
+  Storable,
+} from '../../cluster/schemes.ts';
+import type { Statistic, StoredColumn } from '../stored/description.ts';
+import type { StoredRecord } from '../stored/table-file.ts';
+
+/** The ciphertexts of one column in one record, by part. */
+export type Parts = Record<string, Storable>;
+
+/** A column's cells as integers. Undefined is a missing one. */
+export type Cells = readonly (bigint | undefined)[];
+
+/** Keeps the rows whose cell is from `low` to `high` or, if `outside`, the others. A missing cell is never kept. */
+export interface Condition {
+  /** The column's place in the table. */
+  readonly column: number;
+  readonly low: Storable;
+  readonly high: Storable;
+  readonly outside: Storable;
+}
+
+export interface Query {
+  readonly rows: number;
+  /** All of the table's. */
+  readonly columns: readonly StoredColumn[];
+  /** The places of those to summarise. The results' fields are numbered by this list. */
+  readonly chosen: readonly number[];
+  readonly statistics: readonly Statistic[];
+  /** The place of a column of 0 and 1 that says which rows count. */
+  readonly mask?: number;
+  readonly conditions: readonly Condition[];
+}
+
+/** Of the rows that count, in the column's units. Each but the first two is there only if a statistic needs it. */
+export interface Totals {
+  readonly rows: bigint;
+  /** Those with a value. */
+  readonly count: bigint;
+  readonly sum?: bigint;
+  readonly squares?: bigint;
+  readonly min?: bigint;
+  readonly max?: bigint;
+  /** For an approximate scheme, how far the sums may be from the truth. */
+  readonly errors?: { readonly sum: bigint; readonly squares: bigint };
+}
+
+export interface Summary {
+  readonly fields: readonly string[];
+  /** How many records `run` gives. Their totals add up to those of the table. */
+  readonly records: number;
+  run(
+    evaluator: AnyEvaluator,
+    records: AsyncIterable<StoredRecord>,
+    onProgress: (fraction: number) => void,
+  ): AsyncIterable<StoredRecord>;
+}
+
+export interface Adapter {
+  readonly rowsPerRecord: number;
+  /** Whether it can compare, as min, max, filters and text need. */
+  readonly compares: boolean;
+  /** The widest column of numbers that it takes. */
+  readonly maxNumberBits: number;
+  /** What keys must be made for, in a scheme whose keys depend on their circuits. */
+  circuits?(): AnyCircuit[];
+
+  partsOf(column: StoredColumn): string[];
+  encrypt(key: EncryptingKey, column: StoredColumn, cells: Cells): Promise<Parts>;
+  /** It may give more cells than the record has rows. */
+  decrypt(key: AnyClientKey, column: StoredColumn, parts: Parts): Promise<Cells>;
+
+  summarise(query: Query): Summary;
+  /** `results` gives the column's parts in each record of a summary. */
+  totals(key: AnyClientKey, column: StoredColumn, results: AsyncIterable<Parts>): Promise<Totals>;
+}
+
+export const needsSum = (statistics: readonly Statistic[]): boolean =>
+  statistics.some((name) => ['sum', 'mean', 'variance'].includes(name));
+
+/** The fields of a record that belong to the column at `index`. */
+export function partsAt(record: StoredRecord, index: number): Parts {
+  const prefix = `${index}.`;
+  const entries = Object.entries(record).filter(([name]) => name.startsWith(prefix));
+  return Object.fromEntries(entries.map(([name, value]) => [name.slice(prefix.length), value]));
+}

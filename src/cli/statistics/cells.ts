@@ -1,0 +1,72 @@
+/** Between a table's cells and the integers that are encrypted. */
+import { roundUp } from '../../support/arrays.ts';
+import { InputError } from '../errors.ts';
+import { MAX_COLUMN_BITS, type StoredColumn } from '../stored/description.ts';
+import { formatShortest, unitsOf } from '../table/decimal.ts';
+import type { Profile } from '../table/survey.ts';
+import { Numeral, type Shown } from '../table/write.ts';
+
+export const bitLength = (value: bigint): number => value.toString(2).length;
+
+export function rangeOf({ bits, signed }: StoredColumn): { least: bigint; most: bigint } {
+  const least = signed ? -(1n << BigInt(bits - 1)) : 0n;
+  return { least, most: least + (1n << BigInt(bits)) - 1n };
+}
+
+/** The bytes of its UTF-8, lowest first. */
+export function textToInteger(text: string): bigint {
+  return BigInt(`0x0${Buffer.from(text.normalize()).reverse().toString('hex')}`);
+}
+
+function integerToText(value: bigint): string {
+  const hex = value.toString(16);
+  return Buffer.from(hex.padStart(roundUp(hex.length, 2), '0'), 'hex')
+    .reverse()
+    .toString();
+}
+
+/** With `decimals`, numbers are rounded to at most that many places. */
+export function describeColumn(profile: Profile, maxNumberBits: number, decimals = Infinity): StoredColumn {
+  const { name, kind } = profile;
+  const hasGaps = profile.missing > 0;
+  if (kind === 'text') {
+    const bits = 8 * Math.max(1, profile.textBytes);
+    if (bits <= MAX_COLUMN_BITS) return { name, kind, bits, signed: false, places: 0, hasGaps };
+    throw new InputError(
+      `The column '${name}' has text of ${profile.textBytes} bytes; the limit is ${MAX_COLUMN_BITS / 8}. Choose the other columns with --column.`,
+    );
+  }
+  const places = Math.min(profile.places, decimals);
+  const [least, most] = [unitsOf(profile.least, places), unitsOf(profile.most, places)];
+  const signed = least < 0n;
+  const needed = signed ? 1 + Math.max(bitLength(~least), bitLength(most)) : bitLength(most);
+  const bits = needed === 1 && places === 0 ? 1 : roundUp(needed, 8);
+  if (bits <= maxNumberBits) return { name, kind, bits, signed, places, hasGaps };
+  const remedy = places > 0 ? 'Round them with --decimals' : 'Use a larger unit, or another scheme';
+  throw new InputError(
+    `The numbers in the column '${name}' take ${needed} bits with their ${places} decimal places; ` +
+      `this scheme's limit is ${maxNumberBits}. ${remedy}.`,
+  );
+}
+
+export function changedWhileRead(): InputError {
+  return new InputError('The table changed while it was being read. Try again.');
+}
+
+/** The first pass has vouched for every cell, so one that does not fit has changed since. */
+export function cellToInteger(text: string, profile: Profile, column: StoredColumn): bigint | undefined {
+  if (profile.isMissing(text)) {
+    if (column.hasGaps) return undefined;
+    throw changedWhileRead();
+  }
+  if (column.kind === 'text') return textToInteger(text);
+  const value = profile.numberIn(text);
+  if (!value || value.places > profile.places) throw changedWhileRead();
+  return unitsOf(value, column.places);
+}
+
+export function integerToCell(value: bigint | undefined, { kind, places }: StoredColumn): Shown {
+  if (value === undefined) return undefined;
+  if (kind === 'number') return new Numeral(formatShortest(value, places));
+  return kind === 'text' ? integerToText(value) : value === 1n;
+}

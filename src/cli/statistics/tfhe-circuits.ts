@@ -1,0 +1,143 @@
+/** The built-in statistics as TFHE circuits: one totals a group of rows, and another merges such totals. */
+import { roundUp, times } from '../../support/arrays.ts';
+import {
+  all,
+  type Circuit,
+  circuit,
+  constant,
+  type IntegerType,
+  type ScalarType,
+  sum,
+  type Value,
+} from '../../tfhe/index.ts';
+import { fieldName, type StoredColumn } from '../stored/description.ts';
+import { needsSum, type Query } from './adapter.ts';
+import { bitLength, rangeOf } from './cells.ts';
+
+type Integer = Value<IntegerType>;
+type Bool = Value<'bool'>;
+type Values = Record<string, Value>;
+
+const integerType = (signed: boolean, bits: number): IntegerType =>
+  `${signed ? 'i' : 'u'}${roundUp(bits, 2)}`;
+
+export const cellType = ({ signed, bits }: StoredColumn): IntegerType => integerType(signed, bits);
+
+/** The name of the input that takes a field of the group's `row`th record. */
+export const rowInput = (row: number, field: string): string => `${row}/${field}`;
+export const conditionInput = (index: number, part: string): string => `condition ${fieldName(index, part)}`;
+
+/** A tree has few levels, and so gives the device much to do at once. */
+function extreme(method: 'min' | 'max', values: Integer[]): Integer {
+  if (values.length === 1) return values[0];
+  const middle = Math.floor(values.length / 2);
+  return extreme(method, values.slice(0, middle))[method](extreme(method, values.slice(middle)));
+}
+
+/** The fields of a record that the query reads, with their types. */
+export function fieldsRead({ columns, chosen, conditions, mask }: Query): [string, ScalarType][] {
+  const used = new Set([
+    ...chosen,
+    ...conditions.map(({ column }) => column),
+    ...(mask === undefined ? [] : [mask]),
+  ]);
+  return [...used].flatMap((index): [string, ScalarType][] => [
+    [fieldName(index, 'value'), cellType(columns[index])],
+    ...(columns[index].hasGaps ? [[fieldName(index, 'present'), 'bool'] as [string, ScalarType]] : []),
+  ]);
+}
+
+interface Cell {
+  /** Zero if the cell is missing. */
+  readonly value: Integer;
+  readonly isPresent: Bool;
+}
+
+function cellAt(inputs: Values, row: number, column: number): Cell {
+  const read = (part: string): Value | undefined => inputs[rowInput(row, fieldName(column, part))];
+  return { value: read('value') as Integer, isPresent: (read('present') as Bool) ?? constant('bool', true) };
+}
+
+function isSelected({ conditions, mask }: Query, inputs: Values, row: number): Bool {
+  const tests = conditions.flatMap(({ column }, index) => {
+    const { value, isPresent } = cellAt(inputs, row, column);
+    const [low, high, outside] = ['low', 'high', 'outside'].map(
+      (part) => inputs[conditionInput(index, part)],
+    );
+    const isInside = value.ge(low as Integer).and(value.le(high as Integer));
+    return [isPresent, isInside.xor(outside as Bool)];
+  });
+  if (mask !== undefined) tests.push(cellAt(inputs, row, mask).value.eq(1));
+  return all(tests);
+}
+
+/** Every total is wide enough for the whole table, so none can wrap. */
+function columnTotals(query: Query, column: StoredColumn, cells: Cell[], selected: Bool[]): Values {
+  const { statistics } = query;
+  const { bits, signed } = column;
+  const rowBits = bitLength(BigInt(query.rows));
+  const total = (values: (Integer | Bool)[], type: IntegerType): Integer =>
+    sum(values.map((value) => value.cast(type)));
+
+  const counts = cells.map(({ isPresent }, row) => selected[row].and(isPresent));
+  const kept = cells.map(({ value }, row) => selected[row].select(value, 0));
+  const totals: Values = {
+    rows: total(selected, integerType(false, rowBits)),
+    count: total(counts, integerType(false, rowBits)),
+  };
+  if (needsSum(statistics)) totals.sum = total(kept, integerType(signed, bits + rowBits));
+  if (statistics.includes('variance')) {
+    // The magnitude of the most negative value fits only when it is read as unsigned.
+    const magnitudes = kept.map((value) => (signed ? value.abs().cast(integerType(false, bits)) : value));
+    const wide = magnitudes.map((value) => value.cast(integerType(false, 2 * bits)));
+    totals.squares = total(
+      wide.map((value) => value.mul(value)),
+      integerType(false, 2 * bits + rowBits),
+    );
+  }
+  // A row that does not count stands in as the value that cannot win.
+  const { least, most } = rangeOf(column);
+  for (const [name, loser] of [['min', most] as const, ['max', least] as const]) {
+    if (!statistics.includes(name)) continue;
+    totals[name] = extreme(
+      name,
+      cells.map(({ value }, row) => counts[row].select(value, loser)),
+    );
+  }
+  return totals;
+}
+
+export function groupCircuit(query: Query, rows: number): Circuit {
+  const fields = fieldsRead(query);
+  const types: Record<string, ScalarType> = {};
+  for (let row = 0; row < rows; row++) {
+    for (const [field, type] of fields) types[rowInput(row, field)] = type;
+  }
+  for (const [index, { column }] of query.conditions.entries()) {
+    for (const part of ['low', 'high']) types[conditionInput(index, part)] = cellType(query.columns[column]);
+    types[conditionInput(index, 'outside')] = 'bool';
+  }
+  return circuit(types, (inputs) => {
+    const selected = times(rows, (row) => isSelected(query, inputs, row));
+    const entries = query.chosen.flatMap((column, index) => {
+      const cells = times(rows, (row) => cellAt(inputs, row, column));
+      const totals = columnTotals(query, query.columns[column], cells, selected);
+      return Object.entries(totals).map(([part, value]) => [fieldName(index, part), value]);
+    });
+    return Object.fromEntries(entries) as Values;
+  });
+}
+
+/** Takes `count` sets of totals of these types, as `rowInput` names them, and gives one. */
+export function mergeCircuit(totals: Record<string, IntegerType>, count: number): Circuit {
+  const fields = Object.keys(totals);
+  const types = times(count, (row) => fields.map((field) => [rowInput(row, field), totals[field]])).flat();
+  return circuit(Object.fromEntries(types) as Record<string, IntegerType>, (inputs) => {
+    const entries = fields.map((field) => {
+      const values = times(count, (row) => inputs[rowInput(row, field)]);
+      const part = field.split('.')[1];
+      return [field, part === 'min' || part === 'max' ? extreme(part, values) : sum(values)];
+    });
+    return Object.fromEntries(entries) as Values;
+  });
+}

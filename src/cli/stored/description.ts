@@ -1,0 +1,97 @@
+/** What an encrypted table says of itself, in the clear. docs/table-format.md specifies it. */
+import { corrupt, parseJson, readContainer, writeContainer } from '../../format/container.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { isRecord } from '../../support/options.ts';
+import type { ColumnKind } from '../table/survey.ts';
+
+const TABLE_VERSION = 1;
+
+export const STATISTICS = ['count', 'sum', 'mean', 'variance', 'min', 'max'] as const;
+export type Statistic = (typeof STATISTICS)[number];
+
+const CONTENTS = ['columns', 'filter', 'statistics', 'values'] as const;
+export type Content = (typeof CONTENTS)[number];
+
+export const MAX_COLUMN_BITS = 2048;
+export const MAX_PLACES = 1400;
+
+/** Each cell of a column is an integer: a number in units of 10^-places, a boolean as 0 or 1, or text as its bytes. */
+export interface StoredColumn {
+  readonly name: string;
+  readonly kind: ColumnKind;
+  /** 1 if every value is 0 or 1. Otherwise whole bytes, so as to tell little about the values. */
+  readonly bits: number;
+  readonly signed: boolean;
+  readonly places: number;
+  /** Whether any cell is missing. Which ones is encrypted. */
+  readonly hasGaps: boolean;
+}
+
+export interface Description {
+  readonly scheme: string;
+  readonly keyId: string;
+  readonly insecure: boolean;
+  readonly content: Content;
+  /** The rows of the table that it came from. */
+  readonly rows: number;
+  /** The ciphertexts that follow: this many records, each with one for every field, in order. */
+  readonly records: number;
+  readonly fields: readonly string[];
+  /** Empty for a circuit's values, whose types are in the ciphertexts. */
+  readonly columns: readonly StoredColumn[];
+  /** Those that were asked for. Empty for any other content. */
+  readonly statistics: readonly Statistic[];
+}
+
+/** The name of a field that belongs to the column at `index`. */
+export const fieldName = (index: number, part: string): string => `${index}.${part}`;
+
+export function writeDescription({ scheme, keyId, insecure, ...rest }: Description): Uint8Array {
+  const json = JSON.stringify({ version: TABLE_VERSION, ...rest });
+  return writeContainer('table', { scheme, keyId, insecure }, [new TextEncoder().encode(json)]);
+}
+
+function isCount(value: unknown, least: number, most = Number.MAX_SAFE_INTEGER): boolean {
+  return Number.isInteger(value) && (value as number) >= least && (value as number) <= most;
+}
+
+function isListOf(value: unknown, test: (item: unknown) => boolean): boolean {
+  return Array.isArray(value) && value.every(test);
+}
+
+function isColumn(column: unknown): boolean {
+  return (
+    isRecord(column) &&
+    typeof column.name === 'string' &&
+    ['number', 'boolean', 'text'].includes(column.kind as string) &&
+    isCount(column.bits, 1, MAX_COLUMN_BITS) &&
+    isCount(column.places, 0, MAX_PLACES) &&
+    typeof column.signed === 'boolean' &&
+    typeof column.hasGaps === 'boolean'
+  );
+}
+
+export function readDescription(bytes: Uint8Array): Description {
+  const { header, payload } = readContainer(bytes, 'table');
+  const { version, ...json } = parseJson('table', payload);
+  if (version !== TABLE_VERSION) {
+    throw new CipherloomError(
+      'UNSUPPORTED_VERSION',
+      `This table is of version ${Number(version)}, and this release reads version ${TABLE_VERSION}. Upgrade Cipherloom.`,
+    );
+  }
+  const isValid = {
+    scheme: typeof header.scheme === 'string',
+    keyId: typeof header.keyId === 'string',
+    insecure: typeof header.insecure === 'boolean',
+    content: CONTENTS.includes(json.content as Content),
+    rows: isCount(json.rows, 1),
+    records: isCount(json.records, 1),
+    fields: isListOf(json.fields, (name) => typeof name === 'string') && (json.fields as []).length > 0,
+    columns: isListOf(json.columns, isColumn),
+    statistics: isListOf(json.statistics, (name) => STATISTICS.includes(name as Statistic)),
+  };
+  const fault = Object.entries(isValid).find(([, holds]) => !holds);
+  if (fault) throw corrupt('table', `its '${fault[0]}' is not valid`);
+  return { ...json, scheme: header.scheme, keyId: header.keyId, insecure: header.insecure } as Description;
+}

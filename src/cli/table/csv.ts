@@ -1,0 +1,70 @@
+/** Reads CSV as spreadsheets save it. */
+import { pipeline, Readable } from 'node:stream';
+import { CsvError, parse } from 'csv-parse';
+import { ignore } from '../../support/tasks.ts';
+import { InputError } from '../errors.ts';
+import { type CsvRecord, filledCells, findLayout, type Layout, parserOptions } from './layout.ts';
+import { findColumn, type Row, type Table, type TableOptions } from './source.ts';
+import { checkDecoded, readText, type Sample } from './text.ts';
+
+const TOTALS = /^(grand |sub)?totals?:?$/i;
+
+async function* readRecords(path: string, layout: Layout, encoding?: string): AsyncGenerator<CsvRecord> {
+  const parser = parse({ ...parserOptions(layout.delimiter), info: true });
+  // A failure of the source reaches the loop below through the parser.
+  pipeline(Readable.from(readText(path, encoding), { highWaterMark: 1 }), parser, ignore);
+  let line = 0;
+  try {
+    for await (const { record, info } of parser) {
+      line = info.lines;
+      if (line > layout.headerLine && filledCells(record) > 0) yield { cells: record, line };
+    }
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    const isOpenQuote = ['CSV_QUOTE_NOT_CLOSED', 'CSV_MAX_RECORD_SIZE'].includes(error.code);
+    const cause = isOpenQuote ? `a quote opened after line ${line} is never closed` : error.message;
+    throw new InputError(`The table cannot be read: ${cause}.`);
+  }
+}
+
+/** Spreadsheets pad rows with empty cells, so only the named part of the header counts. */
+function checkRecord({ cells, line }: CsvRecord, header: readonly string[], namedWidth: number): void {
+  if (cells.length < namedWidth || filledCells(cells.slice(header.length)) > 0) {
+    throw new InputError(
+      `Line ${line} has ${cells.length} cells, but the header has ${header.length}. Mend or remove it.`,
+    );
+  }
+  if (TOTALS.test(cells[0])) {
+    throw new InputError(
+      `Line ${line} looks like a row of totals, which would be counted as data. Remove it.`,
+    );
+  }
+}
+
+export function openCsv(path: string, sample: Sample, options: TableOptions): Table {
+  const layout = findLayout(sample, options);
+  const { header, headerLine, titleRows, delimiter } = layout;
+  const named = header.filter((name) => name !== '');
+  const wanted = options.columns ?? named;
+  if (wanted.some((name) => !header.includes(name) && /\P{ASCII}/u.test(name)) || !options.columns) {
+    checkDecoded(named.join(), `Line ${headerLine}`);
+  }
+  const indices = wanted.map((name) => findColumn(header, name));
+  const namedWidth = header.findLastIndex((name) => name !== '') + 1;
+
+  const notes = [];
+  if (titleRows > 0) notes.push(`The header is on line ${headerLine}; what is above it was skipped.`);
+  if (!options.columns && named.length < header.length) notes.push('Columns with no name were left out.');
+
+  return {
+    names: indices.map((index) => header[index]),
+    delimiter,
+    notes,
+    async *rows(): AsyncGenerator<Row> {
+      for await (const record of readRecords(path, layout, options.encoding)) {
+        checkRecord(record, header, namedWidth);
+        yield { place: `Line ${record.line}`, cells: indices.map((index) => record.cells[index].trim()) };
+      }
+    },
+  };
+}

@@ -1,0 +1,73 @@
+/** What the three schemes have in common, for programs that learn which one they have from its bytes. */
+import type { DeviceOptions } from '../device/device.ts';
+import { CipherloomError } from '../support/errors.ts';
+import type { Progress } from '../tfhe/index.ts';
+
+export interface Storable {
+  toBytes(): Uint8Array;
+}
+
+export interface AnyCircuit extends Storable {
+  readonly inputs: Readonly<Record<string, unknown>>;
+  readonly outputs: Readonly<Record<string, unknown>>;
+}
+
+export interface EncryptingKey extends Storable {
+  readonly keyId: string;
+  readonly insecure: boolean;
+  encrypt(type: unknown, value: unknown): Promise<Storable>;
+}
+
+export interface AnyClientKey extends EncryptingKey {
+  decrypt(ciphertext: Storable): Promise<unknown>;
+}
+
+export type Inputs = Record<string, unknown>;
+export type Outputs = Record<string, Storable>;
+
+export interface AnyRunOptions {
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: Progress) => void;
+  readonly goal?: string;
+}
+
+export interface AnyEvaluator {
+  readonly device: { readonly kind: string; readonly name: string };
+  run(circuit: AnyCircuit, inputs: Inputs, options?: AnyRunOptions): Promise<Outputs>;
+  runAll(circuit: AnyCircuit, rows: readonly Inputs[], options?: AnyRunOptions): Promise<Outputs[]>;
+  close(): Promise<void>;
+}
+
+interface StoredClass<Instance> {
+  fromBytes(bytes: Uint8Array): Instance;
+  [Symbol.hasInstance](value: unknown): boolean;
+}
+
+export interface Scheme {
+  readonly Circuit: StoredClass<AnyCircuit>;
+  readonly Ciphertext: StoredClass<Storable>;
+  readonly ClientKey: StoredClass<AnyClientKey>;
+  readonly PublicKey: StoredClass<EncryptingKey>;
+  readonly ServerKey: StoredClass<Storable>;
+  generateKeys(options: object): Promise<{ clientKey: AnyClientKey; serverKey: Storable }>;
+  createEvaluator(serverKey: Storable, options: DeviceOptions): Promise<AnyEvaluator>;
+}
+
+const MODULES: Record<string, () => Promise<unknown>> = {
+  tfhe: () => import('../tfhe/index.ts'),
+};
+
+export const SCHEME_NAMES = Object.keys(MODULES);
+
+export async function loadScheme(name: string): Promise<Scheme> {
+  if (Object.hasOwn(MODULES, name)) return (await MODULES[name]()) as Scheme;
+  throw new CipherloomError(
+    'UNSUPPORTED_VERSION',
+    `This release does not know the scheme '${name.slice(0, 40)}'. Upgrade Cipherloom.`,
+  );
+}
+
+/** Whether an input of this type is passed unencrypted. */
+export function isPlain(type: unknown): boolean {
+  return (type as { kind?: unknown } | undefined)?.kind === 'plain';
+}

@@ -1,0 +1,55 @@
+/** A user's own TFHE circuits, from a module to decrypted rows. */
+import { beforeAll, expect, test } from 'vitest';
+import { Workspace } from './workspace.ts';
+
+const here = new Workspace();
+
+beforeAll(async () => {
+  here.save(
+    'circuits.mjs',
+    `import { array, circuit, plain, sum } from 'cipherloom/tfhe';
+     export const scale = circuit({ id: 'u64', parts: array('i4', 2), step: plain('u64') }, ({ id, parts, step }) =>
+       ({ id: id.xor(step), total: sum(parts), signs: parts.map((part) => part.lt(0)) }));
+     export const negate = circuit({ total: 'i4' }, ({ total }) => ({ total: total.neg() }));`,
+  );
+  here.save('rows.json', '[{"id": 18446744073709551615, "parts": [-3, 1]}, {"id": 4, "parts": [2, 2]}]');
+  await here.run(`cipherloom keygen --insecure
+    cipherloom compile circuits.mjs --export scale -o scale.circuit
+    cipherloom compile circuits.mjs --export negate -o negate.circuit
+    cipherloom encrypt rows.json --circuit scale.circuit -o rows.enc`);
+});
+
+test('wide integers, arrays and plain inputs go through, and results can be run again', async () => {
+  await here.run('cipherloom run rows.enc --circuit scale.circuit --plain step=1 -o first.enc');
+  expect(await here.run('cipherloom decrypt first.enc')).toBe(
+    'id,total,signs\n18446744073709551614,-2,"[true, false]"\n5,4,"[false, false]"\n',
+  );
+  await here.run('cipherloom run first.enc --circuit negate.circuit -o second.enc');
+  expect(await here.json('cipherloom decrypt second.enc --json')).toEqual([{ total: 2 }, { total: -4 }]);
+});
+
+test('a missing value stops it, unless its row is to be left out', async () => {
+  here.save('gaps.csv', 'Total\n1\nNA\n-2\n');
+  const encrypt = 'cipherloom encrypt gaps.csv --circuit negate.circuit -o gaps.enc';
+  await here.refuses(encrypt, 3, /^Line 3, column 'Total': the value is missing/);
+  expect(await here.json(`${encrypt} --skip-missing --json`)).toMatchObject({ rows: 2, skipped: 1 });
+});
+
+test.each([
+  ['total\n1\n8\n', /^Line 3, column 'total': .*i4/],
+  ['total\n1.5\n', /^Line 2, column 'total': the circuit takes a whole number, not '1.5'/],
+])('%j does not fit the circuit', (contents, message) => {
+  here.save('bad.csv', contents);
+  return here.refuses('cipherloom encrypt bad.csv --circuit negate.circuit -q -o x', 3, message);
+});
+
+test('run never loads code', async () => {
+  here.save('code.mjs', "import { writeFileSync } from 'node:fs'; writeFileSync('loaded', '');");
+  await here.refuses('cipherloom run rows.enc --circuit code.mjs -o x', 3, /only as bytes, never as code/);
+});
+
+test.each([
+  ['compile circuits.mjs -o x', 3, /--export with one of: negate, scale/],
+  ['run rows.enc --circuit scale.circuit -o x', 2, /pass --plain step=VALUE/],
+  ['run rows.enc --circuit negate.circuit -o x', 3, /takes 'total', but rows.enc has only: id, parts/],
+])('%s is refused', (command, status, message) => here.refuses(`cipherloom ${command}`, status, message));

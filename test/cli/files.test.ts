@@ -1,0 +1,92 @@
+/** No secret is lost and no file is left half made, whatever goes wrong. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { statSync } from 'node:fs';
+import { beforeAll, expect, test, vi } from 'vitest';
+import { CLI } from '../support/processes.ts';
+import { Workspace } from './workspace.ts';
+
+const here = new Workspace();
+
+beforeAll(async () => {
+  here.save('small.csv', 'x\n1\n200\n');
+  here.save('large.csv', `x\n${'4000000000\n'.repeat(20_000)}`);
+  await here.run('umask 0; cipherloom keygen --insecure; cipherloom encrypt small.csv -o small.enc');
+});
+
+test('a secret key is private, and is replaced only on request', async () => {
+  const key = here.read('client.key');
+  expect(statSync(here.path('client.key')).mode & 0o777).toBe(0o600);
+  await here.refuses('cipherloom keygen --insecure --server-key other.key', 5, /client.key already exists/);
+  await here.refuses('cipherloom decrypt small.enc -o client.key', 5, /holds a secret key/);
+  expect(here.read('client.key')).toEqual(key);
+
+  here.save('old.key', 'old');
+  await here.run('cipherloom keygen --insecure --client-key old.key --server-key other.key --force');
+  expect(statSync(here.path('old.key')).mode & 0o777).toBe(0o600);
+  await here.refuses(
+    'cipherloom decrypt small.enc --key old.key',
+    3,
+    /small.enc was encrypted under the tfhe key/,
+  );
+});
+
+test('when the disk refuses more, the old output stays and no half of a key pair appears', async () => {
+  const before = here.read('small.enc');
+  await here.refuses(
+    'ulimit -f 50; cipherloom encrypt large.csv -q -o small.enc',
+    5,
+    /Cannot write small.enc: file too large/,
+  );
+  expect(here.read('small.enc')).toEqual(before);
+  await here.refuses(
+    'ulimit -f 50; cipherloom keygen --insecure --client-key a --server-key b',
+    5,
+    /Cannot write b/,
+  );
+  await here.refuses('cipherloom decrypt small.enc >/dev/full', 5, /no space left/);
+});
+
+test.each(['SIGINT', 'SIGKILL'])('%s leaves no half-made output', async (signal) => {
+  const name = `${signal}.enc`;
+  const traces = () => here.files().filter((file) => file.includes(name));
+  const child = spawn(process.execPath, [CLI, 'encrypt', 'large.csv', '-o', name], {
+    cwd: here.folder,
+    stdio: 'ignore',
+  });
+  await vi.waitUntil(() => traces().some((file) => statSync(here.path(file)).size > 0), 60_000);
+  child.kill(signal);
+  await once(child, 'exit');
+  expect(traces()).toEqual(signal === 'SIGINT' ? [] : [`.${name}.${child.pid}.partial`]);
+  await here.run(`cipherloom encrypt small.csv -o ${name}`);
+  expect(traces()).toEqual([name]);
+});
+
+test.each([
+  ['cut short', (bytes) => bytes.subarray(0, -1), /cut short/],
+  ['cut between two ciphertexts', (bytes) => bytes.subarray(0, bytes.lastIndexOf('LOOM') - 1), /cut short/],
+  ['with a flipped bit', (bytes) => bytes.with(-40, bytes.at(-40) ^ 1), /checksum/],
+  ['with more at its end', (bytes) => Buffer.concat([bytes, bytes]), /more bytes after/],
+])('a table that is %s prints no row', (_, damage, message) => {
+  here.save('damaged.enc', damage(here.read('small.enc')));
+  return here.refuses('cipherloom decrypt damaged.enc', 3, message);
+});
+
+test.each([
+  ['encrypt small.csv -o small.csv', 5, /one of this command's inputs/],
+  ['encrypt small.csv -o absent/x', 5, /no such file or directory/],
+  ['encrypt absent.csv -o x', 3, /^Cannot read absent.csv/],
+  ['run small.enc --key client.key -o x', 3, /holds a client key, where a server key is needed/],
+  ['run small.enc --device cuda:99 -o x', 4, /NVIDIA GPU|no device cuda:99/],
+  ['run small.enc --json', 2, /^\{"error":\{"code":"USAGE","message":".*--output/],
+])('%s is refused', (command, status, message) => here.refuses(`cipherloom ${command}`, status, message));
+
+test('inspect says what a server sees', async () => {
+  const [key, table] = await here.json('cipherloom inspect client.key small.enc --json');
+  expect(key).toMatchObject({ kind: 'client key', scheme: 'tfhe', insecure: true });
+  expect(table).toMatchObject({
+    keyId: key.keyId,
+    rows: 2,
+    columns: [{ name: 'x', bits: 8, hasGaps: false }],
+  });
+});
