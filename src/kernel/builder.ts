@@ -13,6 +13,7 @@ export * from './control.ts';
 export * from './doubles.ts';
 export * from './integers.ts';
 export * from './pointer.ts';
+export * from './product-sum.ts';
 export * from './warp.ts';
 
 /** Parameters by name, in order. */

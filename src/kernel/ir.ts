@@ -56,7 +56,11 @@ export type Operation =
   | `u32.${'and' | 'or' | 'xor' | 'shl' | 'shr' | 'sar'}`
   | `u32.${'lt' | 'eq' | 'signedToF64'}`
   | `f64.${'add' | 'sub' | 'mul' | 'mulAdd' | 'negMulAdd' | 'neg' | 'roundToWord'}`
-  | WideOperation;
+  | WideOperation
+  | VectorOperation;
+
+/** The parts of a `ProductSum` of vectors. Only the CPU emitters have them. */
+export type VectorOperation = `vector.${'mulFirst' | 'mulSecond' | 'lows' | 'highs'}`;
 
 export type WideOperation =
   | `u64.${'add' | 'sub' | 'mul' | 'mulNarrow' | 'mulHigh'}`

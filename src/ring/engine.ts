@@ -73,11 +73,16 @@ export class RingEngine {
     return new RingEngine(backend, arena, shape, schedule, tables);
   }
 
+  /** An entry of a basis, for the prime at this place in the list that the engine was opened with. */
+  entry(place: number, from: number, to: number): number[] {
+    return [place * tableBytes(this.shape), from, to, 0];
+  }
+
   /** The primes at these places in the list that the engine was opened with. */
   basis(places: readonly number[]): Promise<Basis> {
     const key = places.join();
     if (!this.bases.has(key)) {
-      const starts = Uint32Array.from(places, (place) => place * tableBytes(this.shape));
+      const starts = Uint32Array.from(places.flatMap((place, limb) => this.entry(place, limb, limb)));
       const basis = this.arena.upload(starts).then((primes) => ({ primes, limbs: places.length }));
       this.bases.set(key, basis);
       basis.catch(() => this.bases.delete(key));

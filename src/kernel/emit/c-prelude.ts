@@ -30,34 +30,37 @@ INLINE u64 mul_narrow_scalar(u64 a, u64 b) { return a * b; }
 function x86(bytes: number): string {
   const prefix = `_mm${bytes === 16 ? '' : 8 * bytes}`;
   const integers = `__m${8 * bytes}i`;
-  const lanes = bytes / 4;
-  const upperHalves = Array.from({ length: lanes }, (_, lane) => (lane & 1 ? lanes + lane : lane + 1));
   return `#include <immintrin.h>
 #define fma_vector ${prefix}_fmadd_pd
 #define min_vector(a, b) ((u32_vector)${prefix}_min_epu32((${integers})(a), (${integers})(b)))
 #define mul_narrow_vector(a, b) ((u64_vector)${prefix}_mul_epu32((${integers})(a), (${integers})(b)))
-INLINE u32_vector mul_high_vector(u32_vector a, u32_vector b) {
-  u32_vector even = (u32_vector)mul_narrow_vector(a, b);
-  u32_vector odd = (u32_vector)mul_narrow_vector((u64_vector)a >> 32, (u64_vector)b >> 32);
-  return shuffle_u32(even, odd, ${upperHalves.join(', ')});
-}`;
+#define mul_first mul_narrow_vector
+${evenAndOdd(bytes)}`;
+}
+
+/** Wide products of the even lanes come first, and those of the odd lanes second. */
+function evenAndOdd(bytes: number): string {
+  const lanes = bytes / 4;
+  const picks = (half: number): string =>
+    Array.from({ length: lanes }, (_, lane) => (lane & 1 ? lanes + lane - 1 : lane) + half).join(', ');
+  return `#define mul_second(a, b) mul_first((u64_vector)(a) >> 32, (u64_vector)(b) >> 32)
+#define lows(a, b) shuffle_u32((u32_vector)(a), (u32_vector)(b), ${picks(0)})
+#define highs(a, b) shuffle_u32((u32_vector)(a), (u32_vector)(b), ${picks(1)})`;
 }
 
 const NEON = `#include <arm_neon.h>
 #define fma_vector(a, b, c) ((f64_vector)vfmaq_f64((float64x2_t)(c), (float64x2_t)(a), (float64x2_t)(b)))
 #define min_vector(a, b) ((u32_vector)vminq_u32((uint32x4_t)(a), (uint32x4_t)(b)))
-INLINE u32_vector mul_high_vector(u32_vector x, u32_vector y) {
-  uint32x4_t a = (uint32x4_t)x, b = (uint32x4_t)y;
-  uint64x2_t low = vmull_u32(vget_low_u32(a), vget_low_u32(b)), high = vmull_high_u32(a, b);
-  return (u32_vector)vuzp2q_u32((uint32x4_t)low, (uint32x4_t)high);
-}`;
+#define mul_first(a, b) ((u64_vector)vmull_u32(vget_low_u32((uint32x4_t)(a)), vget_low_u32((uint32x4_t)(b))))
+#define mul_second(a, b) ((u64_vector)vmull_high_u32((uint32x4_t)(a), (uint32x4_t)(b)))
+#define lows(a, b) ((u32_vector)vuzp1q_u32((uint32x4_t)(a), (uint32x4_t)(b)))
+#define highs(a, b) ((u32_vector)vuzp2q_u32((uint32x4_t)(a), (uint32x4_t)(b)))`;
 
-const LANE_BY_LANE = `#define EACH_LANE(name) INLINE u32_vector name##_vector(u32_vector a, u32_vector b) { \\
-  for (unsigned i = 0; i < sizeof a / 4; i++) a[i] = name##_scalar(a[i], b[i]); \\
-  return a; \\
-}
-EACH_LANE(min)
-EACH_LANE(mul_high)`;
+const PORTABLE = `#define mul_first(a, b) (((u64_vector)(a) & 0xffffffffu) * ((u64_vector)(b) & 0xffffffffu))
+INLINE u32_vector min_vector(u32_vector a, u32_vector b) {
+  for (unsigned i = 0; i < sizeof a / 4; i++) a[i] = min_scalar(a[i], b[i]);
+  return a;
+}`;
 
 export function prelude({ vectorBytes }: CpuTarget): string {
   return `${types(vectorBytes)}#if defined(__AVX2__) && defined(__FMA__)
@@ -65,7 +68,9 @@ ${x86(vectorBytes)}
 #elif defined(__aarch64__)
 ${NEON}
 #else
-${LANE_BY_LANE}
+${PORTABLE}
+${evenAndOdd(vectorBytes)}
 #endif
+INLINE u32_vector mul_high_vector(u32_vector a, u32_vector b) { return highs(mul_first(a, b), mul_second(a, b)); }
 `;
 }

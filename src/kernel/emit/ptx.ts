@@ -1,6 +1,16 @@
 /** Prints a kernel as PTX, which the NVIDIA driver compiles for the card that is present. */
 import { invariant } from '../../support/errors.ts';
-import type { Address, GpuTarget, Instruction, Kernel, Link, Operand, Operation, Type } from '../ir.ts';
+import type {
+  Address,
+  GpuTarget,
+  Instruction,
+  Kernel,
+  Link,
+  Operand,
+  Operation,
+  Type,
+  VectorOperation,
+} from '../ir.ts';
 
 const TYPES: Record<Type, string> = {
   bool: 'pred',
@@ -13,7 +23,7 @@ const TYPES: Record<Type, string> = {
 };
 
 /** `$0` is the result, `$1` and up are the operands, and `$T` is the result's type. */
-const TEMPLATES: Record<Operation, string> = {
+const TEMPLATES: Record<Exclude<Operation, VectorOperation>, string> = {
   threadIndex: 'mov.u32 $0, %tid.x;',
   blockIndex: 'mov.u32 $0, %ctaid.x;',
   sharedBase: 'mov.u32 $0, arena;',
@@ -156,7 +166,9 @@ class Printer {
       return `mad.wide.u32 ${texts[0]}, ${texts[2]}, ${texts[3]}, ${texts[1]};`;
     }
     const fill = (): string =>
-      TEMPLATES[operation].replace(/\$(\w)/g, (_, key) => (key === 'T' ? TYPES[result.type] : texts[key]));
+      TEMPLATES[operation as keyof typeof TEMPLATES].replace(/\$(\w)/g, (_, key) =>
+        key === 'T' ? TYPES[result.type] : texts[key],
+      );
     const factor = operands[1];
     if (!PRODUCTS.has(operation) || factor.kind !== 'constant') return fill();
 

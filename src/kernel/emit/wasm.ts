@@ -48,6 +48,12 @@ const ADD = 0x6a;
 const MUL = 0x6c;
 const BELOW = 0x49;
 
+/** The shuffle that keeps the lower (0) or upper (1) word of each 64-bit lane of two vectors. */
+const halves = (half: number): Bytes => [
+  ...simd(0x0d),
+  ...times(16, (byte) => 8 * (byte >> 2) + 4 * half + (byte & 3)),
+];
+
 /** The operations that are their operands followed by an opcode: the scalar one, and the vector one if any. */
 const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   copy: [[], []],
@@ -67,7 +73,7 @@ const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   'u32.lt': [[BELOW]],
   'u32.eq': [[0x46]],
   'u32.signedToF64': [[0xb7]],
-  'u64.add': [[0x7c]],
+  'u64.add': [[0x7c], simd(0xce)],
   'u64.sub': [[0x7d]],
   'u64.mul': [[0x7e]],
   'u64.mulNarrow': [[0x7e]],
@@ -77,6 +83,10 @@ const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   'u64.shr': [[0x88]],
   'u64.lt': [[0x54]],
   'u64.low': [[0xa7]],
+  'vector.mulFirst': [undefined, simd(0xde)],
+  'vector.mulSecond': [undefined, simd(0xdf)],
+  'vector.lows': [undefined, halves(0)],
+  'vector.highs': [undefined, halves(1)],
   'f64.add': [[0xa0], simd(0xf0)],
   'f64.sub': [[0xa1], simd(0xf1)],
   'f64.mul': [[0xa2], simd(0xf2)],
@@ -93,9 +103,6 @@ const ACCESS = {
 };
 const WIDEN = 0xad;
 const OR_WIDE = 0x84;
-/** The 64-bit products of a vector's lower and upper two lanes, and the shuffle that keeps their upper halves. */
-const WIDE_PRODUCTS = [simd(0xde), simd(0xdf)];
-const UPPER_HALVES = [...simd(0x0d), ...times(16, (byte) => 8 * (byte >> 2) + 4 + (byte & 3))];
 const SPLAT_F64 = simd(0x14);
 const FIRST_F64_LANE = [...simd(0x21), 0];
 
@@ -132,9 +139,11 @@ class FunctionEncoder {
     if (operand.kind === 'register') return [GET_LOCAL, ...unsigned(this.hidden + operand.id)];
     if (valueType(operand) === 'i32') return integer(operand.value);
     if (valueType(operand) === 'i64') return wide(operand.value);
-    const Lanes = operand.type === 'f64' ? Float64Array : Uint32Array;
-    const bytes = new Uint8Array(new Lanes(operand.lanes).fill(operand.value).buffer);
-    return [...(operand.lanes > 1 ? simd(0x0c) : [0x44]), ...bytes];
+    const { type, lanes, value } = operand;
+    const Lanes = type === 'f64' ? Float64Array : Uint32Array;
+    const filled =
+      type === 'u64' ? new BigUint64Array(lanes).fill(BigInt(value)) : new Lanes(lanes).fill(value);
+    return [...(lanes > 1 ? simd(0x0c) : [0x44]), ...new Uint8Array(filled.buffer)];
   }
 
   private set(register: Register): Bytes {
@@ -162,7 +171,16 @@ class FunctionEncoder {
     if (operation === 'u32.mulAdd') return [a, b, opcode('u32.mul'), c, opcode('u32.add')].flat();
     if (operation === 'u64.join') return [a, WIDEN, b, WIDEN, wide(32), opcode('u64.shl'), OR_WIDE].flat();
     if (operation === 'u32.mulHigh') {
-      if (vector) return [...WIDE_PRODUCTS.flatMap((product) => [a, b, product]), UPPER_HALVES].flat();
+      if (vector)
+        return [
+          a,
+          b,
+          opcode('vector.mulFirst'),
+          a,
+          b,
+          opcode('vector.mulSecond'),
+          opcode('vector.highs'),
+        ].flat();
       return [a, WIDEN, b, WIDEN, opcode('u64.mul'), wide(32), opcode('u64.shr'), opcode('u64.low')].flat();
     }
     if (operation === 'u32.min' && !vector) return [a, b, a, b, opcode('u32.lt'), SELECT].flat();

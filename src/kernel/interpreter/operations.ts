@@ -1,5 +1,5 @@
 /** What each operation of the IR means, on one lane. Words are held as unsigned numbers. */
-import type { Operation, WideOperation } from '../ir.ts';
+import type { Operation, VectorOperation, WideOperation } from '../ir.ts';
 
 type Meaning = (a: number, b: number, c: number) => number;
 
@@ -30,7 +30,7 @@ function roundToWord(value: number): number {
 }
 
 export const MEANINGS: Record<
-  Exclude<Operation, 'threadIndex' | 'blockIndex' | 'localBase' | WideOperation>,
+  Exclude<Operation, 'threadIndex' | 'blockIndex' | 'localBase' | WideOperation | VectorOperation>,
   Meaning
 > = {
   sharedBase: () => 0,

@@ -9,12 +9,18 @@ export interface RowShape {
   readonly logSize: number;
 }
 
+/**
+ * The words of an entry in a list of primes: where its table starts, in bytes, and which row of a group of `limbs`
+ * a transform reads and writes for it. With one group, a transform can thus take any rows of a buffer.
+ */
+export const ENTRY = { table: 0, from: 1, to: 2, words: 4 } as const;
+
 export const ROWS = {
   to: 'global',
   from: 'global',
   /** All the primes' tables. */
   tables: 'global',
-  /** For each of `limbs` primes, where its table starts, in bytes. */
+  /** An ENTRY for each of `limbs` primes. */
   primes: 'global',
   limbs: 'u32',
   rows: 'u32',
@@ -27,7 +33,19 @@ export function limbOf({ limbs }: Received<typeof ROWS>, row: U32): U32 {
 }
 
 export function tableOf({ tables, primes }: Received<typeof ROWS>, limb: U32): Pointer {
-  return tables.at(primes.at(limb, WORD).loadWord(), 1);
+  return tables.at(primes.at(limb, ENTRY.words * WORD).loadWord(), 1);
+}
+
+/** Where the transform with this number finds its table, and which rows it reads and writes. */
+export function jobOf(values: Received<typeof ROWS>, number: U32): { table: Pointer; from: U32; to: U32 } {
+  const limb = limbOf(values, number);
+  const entry = values.primes.at(limb, ENTRY.words * WORD).loadWords(4);
+  const group = number.sub(limb);
+  return {
+    table: values.tables.at(entry[ENTRY.table], 1),
+    from: group.add(entry[ENTRY.from]),
+    to: group.add(entry[ENTRY.to]),
+  };
 }
 
 /** How many elements a thread could hold in one value. */

@@ -16,7 +16,7 @@ import {
 import type { GpuTarget } from '../../kernel/ir.ts';
 import { times } from '../../support/arrays.ts';
 import { type Element, loadField, wordBytes } from '../kernels/field.ts';
-import { limbOf, ROWS, type RowShape, tableOf } from '../kernels/rows.ts';
+import { jobOf, ROWS, type RowShape } from '../kernels/rows.ts';
 import {
   type Direction,
   evenSteps,
@@ -41,8 +41,14 @@ interface Pass {
   blocks(rows: number): number;
 }
 
+/** The first pass of a transform reads its input. Later ones work in place on its output. */
+interface Role {
+  readonly direction: Direction;
+  readonly isFirst: boolean;
+}
+
 /** One step, with a thread for each of its butterflies' columns. */
-function registerPass(target: GpuTarget, shape: RowShape, direction: Direction, step: Step): Pass {
+function registerPass(target: GpuTarget, shape: RowShape, { direction, isFirst }: Role, step: Step): Pass {
   const { low, bits } = step;
   const rowThreads = 2 ** (shape.logSize - bits);
   const kernel = defineKernel(
@@ -50,11 +56,11 @@ function registerPass(target: GpuTarget, shape: RowShape, direction: Direction, 
     (values) => {
       const [row, column] = blockIndex().mulAdd(THREADS, threadIndex()).divRem(rowThreads);
       when(row.lt(values.rows), () => {
-        const table = tableOf(values, limbOf(values, row));
+        const { table, from, to } = jobOf(values, row);
         const field = loadField(shape.kind, table);
         const node = column.shr(low);
         const index = node.shl(low + bits).or(column.bits(0, low));
-        const input = loadInput(shape, field, direction, values.from, row, index);
+        const input = loadInput(shape, field, direction, values.from, isFirst ? from : to, index);
         const held = times(2 ** bits, (place) => input(place << low));
         const results = runStep(
           shape,
@@ -64,7 +70,7 @@ function registerPass(target: GpuTarget, shape: RowShape, direction: Direction, 
           held,
           twiddlesOf(shape, field, table, direction, step, node),
         );
-        const output = values.to.at(row, field.bytes << shape.logSize).at(index, field.bytes);
+        const output = values.to.at(to, field.bytes << shape.logSize).at(index, field.bytes);
         for (const [place, value] of results.entries()) output.at(place << low, field.bytes).store(value);
       });
     },
@@ -113,7 +119,13 @@ class Tile {
 }
 
 /** The steps within a tile. Small transforms go several to a block. */
-function tilePass(target: GpuTarget, shape: RowShape, direction: Direction, tile: Tile, steps: Step[]): Pass {
+function tilePass(
+  target: GpuTarget,
+  shape: RowShape,
+  { direction, isFirst }: Role,
+  tile: Tile,
+  steps: Step[],
+): Pass {
   const tileThreads = 2 ** (tile.log - HELD_LOG);
   const blockTiles = Math.max(1, THREADS / 2 / tileThreads);
   const rowTiles = 2 ** (shape.logSize - tile.log);
@@ -128,22 +140,22 @@ function tilePass(target: GpuTarget, shape: RowShape, direction: Direction, tile
     const wanted = blockIndex().mulAdd(blockTiles, tileInBlock);
     const tiles = values.rows.mul(rowTiles);
     const [part, row] = wanted.min(tiles.sub(1)).divRem(values.rows);
-    const table = tableOf(values, limbOf(values, row));
+    const { table, from, to } = jobOf(values, row);
     const field = loadField(shape.kind, table);
     const shared = allocateShared(blockTiles * tile.bytes).at(tileInBlock, tile.bytes);
     const inRow = (low: number): U32 => part.shl(tile.log).or(tile.firstIndex(thread, low));
 
-    const input = loadInput(shape, field, direction, values.from, row, inRow(outermost));
+    const input = loadInput(shape, field, direction, values.from, isFirst ? from : to, inRow(outermost));
     let held: Held = times(HELD, (place) => input(place << outermost));
     let heldLow = outermost;
     const hold = (low: number): void => {
       if (low === heldLow) return;
-      const [to, from] = [heldLow, low].map((bit) => tile.locate(shared, tile.firstIndex(thread, bit)));
+      const [written, read] = [heldLow, low].map((bit) => tile.locate(shared, tile.firstIndex(thread, bit)));
       // A thread overwrites only what it last read itself, so one barrier is enough.
       for (const [place, value] of held.entries())
-        to.at(tile.offsetOf(place << heldLow), 1).store(value as Element);
+        written.at(tile.offsetOf(place << heldLow), 1).store(value as Element);
       barrier();
-      held = times(HELD, (place) => field.load(from.at(tile.offsetOf(place << low), 1)));
+      held = times(HELD, (place) => field.load(read.at(tile.offsetOf(place << low), 1)));
       heldLow = low;
     };
     for (const step of direction === 'inverse' ? steps.toReversed() : steps) {
@@ -160,7 +172,7 @@ function tilePass(target: GpuTarget, shape: RowShape, direction: Direction, tile
     }
     hold(outermost);
     when(wanted.lt(tiles), () => {
-      const output = values.to.at(row, field.bytes << shape.logSize).at(inRow(outermost), field.bytes);
+      const output = values.to.at(to, field.bytes << shape.logSize).at(inRow(outermost), field.bytes);
       for (const [place, value] of held.entries())
         output.at(place << outermost, field.bytes).store(value as Element);
     });
@@ -193,21 +205,13 @@ export function threadSchedule(target: GpuTarget, shape: RowShape): NttSchedule 
   return {
     steps,
     define(direction) {
-      // Only the first pass reads padded input.
-      const later = direction === 'inverse' ? direction : 'forward';
-      const passes = steps
-        .slice(0, outerBits.length)
-        .map((step, index) => registerPass(target, shape, index === 0 ? direction : later, step));
-      if (tile.log > 0)
-        passes.push(
-          tilePass(
-            target,
-            shape,
-            passes.length === 0 ? direction : later,
-            tile,
-            steps.slice(outerBits.length),
-          ),
-        );
+      const last = outerBits.length - (tile.log > 0 ? 0 : 1);
+      const roleOf = (index: number): Role => {
+        const isFirst = index === (direction === 'inverse' ? last : 0);
+        return { direction: direction === 'padded' && !isFirst ? 'forward' : direction, isFirst };
+      };
+      const passes = outerBits.map((_, index) => registerPass(target, shape, roleOf(index), steps[index]));
+      if (tile.log > 0) passes.push(tilePass(target, shape, roleOf(last), tile, steps.slice(last)));
       if (direction === 'inverse') passes.reverse();
       return {
         kernels: passes.map((pass) => pass.kernel),

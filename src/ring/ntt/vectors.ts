@@ -7,7 +7,7 @@ import { blockIndex, defineKernel, loop, loopOver, type Received, U32 } from '..
 import type { CpuTarget } from '../../kernel/ir.ts';
 import { times } from '../../support/arrays.ts';
 import { type Element, loadField } from '../kernels/field.ts';
-import { limbOf, ROWS, type RowShape, tableOf, widestLanes } from '../kernels/rows.ts';
+import { jobOf, ROWS, type RowShape, widestLanes } from '../kernels/rows.ts';
 import {
   type Direction,
   evenSteps,
@@ -56,7 +56,7 @@ function transformRow(
   values: Received<typeof ROWS>,
   row: U32,
 ): void {
-  const table = tableOf(values, limbOf(values, row));
+  const { table, from, to } = jobOf(values, row);
   const field = loadField(shape.kind, table, lanes);
   const isInverse = direction === 'inverse';
   const withinVectors = lanes > 1 ? steps[steps.length - 1] : undefined;
@@ -85,13 +85,13 @@ function transformRow(
         field,
         isFirst ? direction : 'forward',
         isFirst ? values.from : values.to,
-        row,
+        isFirst ? from : to,
         index,
       );
       const held = times(2 ** step.bits, (place) => input(place << step.low));
       const runOwn = (inputs: Held): Element[] => runStep(shape, field, direction, step, inputs, twiddles);
       const results = isLowest && withinVectors ? withLeaf(held, node, runOwn, withinVectors) : runOwn(held);
-      const output = values.to.at(row, field.bytes << shape.logSize).at(index, field.bytes);
+      const output = values.to.at(to, field.bytes << shape.logSize).at(index, field.bytes);
       for (const [place, value] of results.entries()) output.at(place << step.low, field.bytes).store(value);
     };
     if (isLowest) runColumn(first);
