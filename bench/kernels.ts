@@ -51,7 +51,7 @@ export const kernels: Suite = async function* (context) {
   }
 };
 
-function noiseRow(name: string, { variance, formula, samples }: Measurement): Row {
+export function noiseRow(name: string, { variance, formula, samples }: Measurement): Row {
   const deviation = (Math.log2(variance) / 2).toFixed(2);
   const note = `of the formula's variance; deviation 2^${deviation}, ${samples} samples`;
   return { name, value: variance / formula, unit: 'x', note };

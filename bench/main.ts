@@ -3,6 +3,8 @@ import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { Argument, program } from 'commander';
 import { bigint, scanning } from './bigint.ts';
+import { compression, draws, gates, publicKeys, squashing } from './deployment.ts';
+import { extraNoise } from './extra-noise.ts';
 import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
 import { latency } from './latency.ts';
@@ -15,8 +17,16 @@ import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
 
 const TFHE_SUITES = { memory, keys, throughput, latency, threads, kernels, noise, planning };
+const DEPLOYMENT_SUITES = {
+  'public-key': publicKeys,
+  compression,
+  random: draws,
+  squashing,
+  gates,
+  'extra-noise': extraNoise,
+};
 const INTEGER_SUITES = { ntt, bigint, scanning, peers };
-const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...INTEGER_SUITES };
+const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...DEPLOYMENT_SUITES, ...INTEGER_SUITES };
 
 async function main(
   names: string[],

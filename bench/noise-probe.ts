@@ -6,10 +6,11 @@ import { Batch, type Bootstrap } from '#internal/tfhe/core/batch';
 import { Engine, type ReadyRotation } from '#internal/tfhe/core/engine';
 import { exponentBytes, smallWords } from '#internal/tfhe/core/kernels/layout';
 import { DROPPED_BITS } from '#internal/tfhe/core/kernels/modulus-switch';
-import { generateEvaluationKeys, generateSecrets, type Secrets } from '#internal/tfhe/core/keys';
+import { generateEvaluationKeys } from '#internal/tfhe/core/keys';
 import { encryptBlocks, phase } from '#internal/tfhe/core/lwe';
 import { bootstrapVariance, keySwitchVariance, modulusSwitchVariance } from '#internal/tfhe/core/noise';
 import { KEY_KINDS, type Parameters, TABLE_SIZE, UNIT } from '#internal/tfhe/core/parameters';
+import { generateSecrets, type Secrets } from '#internal/tfhe/core/secrets';
 import { randomBits } from './report.ts';
 
 export interface Measurement {
@@ -22,7 +23,8 @@ export interface Measurement {
 /** Entries just under half the torus, of one sign: the table that would add the most noise, if any did. */
 const TABLE = times(TABLE_SIZE, (entry) => (15 - ((entry ** 2 + 3 * entry) % 5)) * UNIT);
 
-function measurement(errors: number[], formula: number): Measurement {
+/** `errors` are in units of 2^-32 of the torus. */
+export function measurement(errors: number[], formula: number): Measurement {
   const squares = errors.reduce((sum, error) => sum + (error / 2 ** 32) ** 2, 0);
   return { variance: squares / errors.length, formula, samples: errors.length };
 }
@@ -82,7 +84,10 @@ export class NoiseProbe {
     const { backend, buffers, capacity, parameters } = this.engine;
     const { keyKind } = rotation.rotator;
     const { perStep, extra } = exponentBytes(keyKind);
-    const pitches = { small: smallWords(parameters), exponents: (rotation.steps * perStep + extra) / 4 };
+    const pitches = {
+      small: smallWords(parameters.smallDimension),
+      exponents: (rotation.steps * perStep + extra) / 4,
+    };
     const errors = { keySwitch: [] as number[], modulusSwitch: [] as number[] };
     while (errors.keySwitch.length < samples) {
       const { batch, jobs, values } = await this.freshJobs(capacity);

@@ -16,6 +16,13 @@ export interface Inspection {
   readonly type?: string;
   /** Ciphertexts: whether the masks are stored as a seed, as they are until they have been computed on. */
   readonly seeded?: boolean;
+  /** Lists, and ciphertexts that share their masks: `compact`, `paired`, `compressed` or `squashed`. */
+  readonly form?: string;
+  /** Lists: the type of each member, and their names if they have any. */
+  readonly types?: readonly string[];
+  readonly names?: readonly string[];
+  /** Client and server keys: the optional keys that they include, if any. */
+  readonly extras?: readonly string[];
 }
 
 const FIELDS = {
@@ -24,12 +31,20 @@ const FIELDS = {
   insecure: 'boolean',
   type: 'string',
   seeded: 'boolean',
+  form: 'string',
+  types: 'strings',
+  names: 'strings',
+  extras: 'strings',
 };
+
+function typeOf(value: unknown): string {
+  return Array.isArray(value) && value.every((item) => typeof item === 'string') ? 'strings' : typeof value;
+}
 
 /** Says what the bytes of a key, ciphertext or circuit hold, after checking their length and checksum. */
 export function inspect(bytes: Bytes): Inspection {
   const { kind, formatVersion, byteLength, header } = readContainer(bytes);
-  const present = Object.entries(FIELDS).filter(([name, type]) => typeof header[name] === type);
+  const present = Object.entries(FIELDS).filter(([name, type]) => typeOf(header[name]) === type);
   const scheme = typeof header.scheme === 'string' ? header.scheme : 'unknown';
   return {
     kind,

@@ -17,10 +17,13 @@ export function randomBits(count: number): Uint8Array {
   return fillRandom(new Uint8Array(count)).map((byte) => byte & 1);
 }
 
-/** Fills `noise` from TUniform: uniform on [-2^log, 2^log], with half the weight at both ends. log <= 28. */
+/** Fills `noise` from TUniform: uniform on [-2^log, 2^log], with half the weight at both ends. log <= 30. */
 export function fillNoise(noise: Int32Array, log: number): Int32Array {
   fillRandom(noise);
   // Of log + 2 random bits, two patterns round to each inner value and one to each end.
-  for (let index = 0; index < noise.length; index++) noise[index] = ((noise[index] >> (30 - log)) + 1) >> 1;
+  for (let index = 0; index < noise.length; index++) {
+    const bits = noise[index] >> (30 - log);
+    noise[index] = (bits >> 1) + (bits & 1);
+  }
   return noise;
 }

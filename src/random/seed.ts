@@ -6,7 +6,19 @@ import { fillRandom } from './secret.ts';
 export const SEED_BYTES = 32;
 
 /** Keeps apart the streams that one seed gives for different uses. These numbers are part of the format. */
-export const PURPOSE = { ciphertext: 0, keySwitchKey: 1, classicKey: 2, multiBitKey: 3 } as const;
+export const PURPOSE = {
+  ciphertext: 0,
+  keySwitchKey: 1,
+  classicKey: 2,
+  multiBitKey: 3,
+  publicKey: 4,
+  packingKey: 5,
+  decompressionKey: 6,
+  randomKey: 7,
+  squashingKey: 8,
+  draw: 9,
+  standIn: 10,
+} as const;
 
 export function randomSeed(): Uint8Array {
   return fillRandom(new Uint8Array(SEED_BYTES));

@@ -1,9 +1,7 @@
-import { type Bytes, corrupt, splitPayload, writeContainer } from '../format/container.ts';
-import { SEED_BYTES } from '../random/seed.ts';
-import { wordsOf } from '../support/arrays.ts';
+import { type Bytes, writeContainer } from '../format/container.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
+import { type CiphertextForm, formOf, readBlocks, writeBlocks } from './block-storage.ts';
 import type { Blocks } from './core/lwe.ts';
-import { BLOCK_WORDS } from './core/parameters.ts';
 import {
   checkSameKey,
   headerOf,
@@ -30,7 +28,8 @@ export interface CiphertextContents {
   readonly blocks: Blocks;
 }
 
-function checkType(actual: Shape, expected: Shape, what: string): void {
+/** @internal */
+export function checkType(actual: Shape, expected: Shape, what: string): void {
   if (nameOf(actual) === nameOf(expected)) return;
   throw new CipherloomError(
     'TYPE_MISMATCH',
@@ -45,12 +44,15 @@ export class Ciphertext<out T extends EncryptedType = Unchecked> {
   readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
+  /** How it is laid out, which sets its size. Every form but `squashed` can be the input of a run. */
+  readonly form: CiphertextForm;
   readonly #contents: CiphertextContents;
 
   /** @internal */
   constructor(contents: CiphertextContents) {
     this.#contents = contents;
     this.type = typeOf(contents.shape) as T;
+    this.form = formOf(contents.blocks);
     this.keyId = contents.identity.keyId;
     this.insecure = contents.identity.parameters.insecure;
   }
@@ -62,33 +64,20 @@ export class Ciphertext<out T extends EncryptedType = Unchecked> {
   ): Ciphertext<NoInfer<T>> {
     const container = readTfheContainer(bytes, 'ciphertext');
     const identity = readIdentity(container);
-    const { header } = container;
-    const shape = whileReading('ciphertext', () => shapeNamed(header.type));
+    const shape = whileReading('ciphertext', () => shapeNamed(container.header.type));
     if (type !== undefined) checkType(shape, shapeOf(type), 'This');
-    if (typeof header.seeded !== 'boolean')
-      throw corrupt('ciphertext', 'it does not say whether it is seeded');
-
-    // Every word is a valid element of the torus, so the length is all there is to check.
-    const bodyBytes = 4 * blocksIn(shape);
-    const parts = splitPayload(
-      container,
-      header.seeded ? [SEED_BYTES, bodyBytes] : [BLOCK_WORDS * bodyBytes],
-    );
-    const blocks = header.seeded
-      ? { seed: parts[0], bodies: wordsOf(parts[1]) }
-      : { words: wordsOf(parts[0]) };
+    const blocks = readBlocks(container, identity.parameters, blocksIn(shape));
     return new Ciphertext({ identity, shape, blocks });
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
     const { identity, shape, blocks } = this.#contents;
-    const seeded = 'seed' in blocks;
-    const header = { ...headerOf(identity), type: nameOf(shape), seeded };
-    return writeContainer('ciphertext', header, seeded ? [blocks.seed, blocks.bodies] : [blocks.words]);
+    const { header, parts } = writeBlocks(blocks, blocksIn(shape));
+    return writeContainer('ciphertext', { ...headerOf(identity), type: nameOf(shape), ...header }, parts);
   }
 
-  /** @internal The contents of `value`, if it is a ciphertext under this key and, if one is given, of this shape. */
-  static open(value: unknown, what: string, key: Identity, shape?: Shape): CiphertextContents {
+  /** @internal The contents of `value`, if it is a ciphertext, and has the key and the shape where those are given. */
+  static open(value: unknown, what: string, key?: Identity, shape?: Shape): CiphertextContents {
     if (!(value instanceof Ciphertext)) {
       const remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
       throw new CipherloomError(
@@ -97,7 +86,7 @@ export class Ciphertext<out T extends EncryptedType = Unchecked> {
       );
     }
     const contents = value.#contents;
-    checkSameKey(key, contents.identity, what);
+    if (key) checkSameKey(key, contents.identity, what);
     if (shape) checkType(contents.shape, shape, what);
     return contents;
   }

@@ -2,23 +2,37 @@ import { type Bytes, corrupt, splitPayload, writeContainer } from '../format/con
 import { CipherloomError } from '../support/errors.ts';
 import { runInSlices, type Task } from '../support/tasks.ts';
 import { Ciphertext, type CiphertextContents } from './ciphertext.ts';
+import { CiphertextList } from './ciphertext-list.ts';
 import { fromBlockValues, toBlockValues } from './clear-values.ts';
-import type { Secrets } from './core/keys.ts';
-import { blockPhase, encryptBlocks } from './core/lwe.ts';
-import { DEGREE, UNIT } from './core/parameters.ts';
+import { encryptBlocks } from './core/lwe.ts';
+import { EXTRAS } from './core/parameters.ts';
+import { generateEncryptionKey } from './core/public-key.ts';
+import { decryptBlock, extraOf, type Secrets, secretLengths } from './core/secrets.ts';
 import { largestBlock } from './integer/scalar.ts';
-import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
-import { blocksIn, type ClearInput, type ClearOutput, type EncryptedType, shapeOf } from './types.ts';
+import { collect, encryptedShapeOf, membersOf } from './members.ts';
+import { PublicKey } from './public-key.ts';
+import {
+  headerOf,
+  type Identity,
+  missingKey,
+  readExtras,
+  readIdentity,
+  readTfheContainer,
+} from './storage.ts';
+import { blocksIn, type ClearInput, type ClearOutput, type EncryptedType, type Unchecked } from './types.ts';
 
-/** 2^-10 of the torus is over 23 deviations of a clean block's noise, which gets there with a chance below 2^-380. */
-const MAX_CLEAN_ERROR = 2 ** 22;
+/** The values of a list, arranged as its types are. */
+type ClearOutputs<Types> = unknown extends Types
+  ? Unchecked
+  : { -readonly [Key in keyof Types]: ClearOutput<Types[Key]> };
 
-function* decryptBlocks({ shape, blocks }: CiphertextContents, secret: Uint8Array): Task<number[]> {
+function* decryptValue({ identity, shape, blocks }: CiphertextContents, secrets: Secrets): Task<unknown> {
+  const extra = extraOf(blocks);
+  if (extra && !secrets[extra]) throw missingKey(identity, extra, 'Decrypting this ciphertext');
   const values: number[] = [];
   for (let index = 0; index < blocksIn(shape); index++) {
-    const phase = blockPhase(blocks, index, secret);
-    const value = Math.round(phase / UNIT);
-    if (value < 0 || value > largestBlock(shape.scalar) || Math.abs(phase - value * UNIT) > MAX_CLEAN_ERROR) {
+    const value = decryptBlock(blocks, index, secrets);
+    if (value === undefined || value > largestBlock(shape.scalar)) {
       throw new CipherloomError(
         'CORRUPT',
         'This ciphertext does not decrypt to a clean value, so it was altered or computed wrongly. Do not trust its source.',
@@ -27,6 +41,12 @@ function* decryptBlocks({ shape, blocks }: CiphertextContents, secret: Uint8Arra
     values.push(value);
     yield;
   }
+  return fromBlockValues(shape, values);
+}
+
+function* decryptAll(list: readonly CiphertextContents[], secrets: Secrets): Task<unknown[]> {
+  const values: unknown[] = [];
+  for (const contents of list) values.push(yield* decryptValue(contents, secrets));
   return values;
 }
 
@@ -50,15 +70,30 @@ export class ClientKey {
   static fromBytes(bytes: Bytes): ClientKey {
     const container = readTfheContainer(bytes, 'client key');
     const identity = readIdentity(container);
-    const [ring, small] = splitPayload(container, [DEGREE, identity.parameters.smallDimension]);
+    const lengths = secretLengths(identity.parameters, readExtras(container, identity));
+    const parts = splitPayload(
+      container,
+      lengths.map(([, length]) => length),
+    );
     if (container.payload.some((bit) => bit > 1))
       throw corrupt('client key', 'its secret is not made of bits');
-    return new ClientKey(identity, { ring, small });
+    const [ring, small] = parts;
+    const named = Object.fromEntries(lengths.map(([name], index) => [name, parts[index]]));
+    return new ClientKey(identity, { ...named, ring, small });
   }
 
   /** The secret itself, unprotected. Store it as you would a private key. */
   toBytes(): Uint8Array<ArrayBuffer> {
-    return writeContainer('client key', headerOf(this.#identity), [this.#secrets.ring, this.#secrets.small]);
+    const extras = EXTRAS.filter((extra) => extra in this.#secrets);
+    const parts = secretLengths(this.#identity.parameters, extras).map(
+      ([name]) => this.#secrets[name] as Uint8Array,
+    );
+    return writeContainer('client key', headerOf(this.#identity, extras), parts);
+  }
+
+  /** A key with which anyone can encrypt for this one. Each call makes a new one, and all of them work. */
+  async createPublicKey(): Promise<PublicKey> {
+    return new PublicKey(this.#identity, generateEncryptionKey(this.#secrets.ring));
   }
 
   /** A value that does not fit the type is refused. */
@@ -66,22 +101,21 @@ export class ClientKey {
     type: T,
     value: ClearInput<NoInfer<T>>,
   ): Promise<Ciphertext<T>> {
-    const shape = shapeOf(type);
-    if (shape.isPlain) {
-      throw new CipherloomError(
-        'INVALID_ARGUMENT',
-        'A plain input is not encrypted. Pass the value itself to run.',
-      );
-    }
+    const shape = encryptedShapeOf(type);
     const blocks = await runInSlices(
       encryptBlocks(toBlockValues(shape, value, 'The value'), this.#secrets.ring),
     );
     return new Ciphertext({ identity: this.#identity, shape, blocks });
   }
 
-  async decrypt<T extends EncryptedType>(ciphertext: Ciphertext<T>): Promise<ClearOutput<T>> {
-    const contents = Ciphertext.open(ciphertext, 'The value to decrypt', this.#identity);
-    const values = await runInSlices(decryptBlocks(contents, this.#secrets.ring));
-    return fromBlockValues(contents.shape, values) as ClearOutput<T>;
+  /** A list gives the values of all its members, in an array or by name. */
+  decrypt<Types>(list: CiphertextList<Types>): Promise<ClearOutputs<Types>>;
+  decrypt<T extends EncryptedType>(ciphertext: Ciphertext<T>): Promise<ClearOutput<T>>;
+  async decrypt(given: unknown): Promise<unknown> {
+    const open = (value: unknown): CiphertextContents =>
+      Ciphertext.open(value, 'The value to decrypt', this.#identity);
+    if (!(given instanceof CiphertextList)) return runInSlices(decryptValue(open(given), this.#secrets));
+    const { names, items } = membersOf(given.ciphertexts, 'A list holds ciphertexts');
+    return collect(names, await runInSlices(decryptAll(items.map(open), this.#secrets)));
   }
 }

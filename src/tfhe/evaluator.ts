@@ -6,16 +6,22 @@ import { checkOptionKind, checkOptions } from '../support/options.ts';
 import { ignore, runInSlices, throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import type { Goal } from './blocks/graph.ts';
 import type { RowInput } from './blocks/row.ts';
-import { runRows, type Watchers } from './blocks/runner.ts';
+import { runRows } from './blocks/runner.ts';
 import { Ciphertext } from './ciphertext.ts';
+import type { CiphertextList, Ciphertexts } from './ciphertext-list.ts';
 import { Circuit, checkGoal, type InputTypes } from './circuit/circuit.ts';
+import { drawsRandom } from './circuit/definition.ts';
 import { readInputs } from './circuit/inputs.ts';
 import { toBlockValues } from './clear-values.ts';
+import { type Collection, Conversion, openInput, type TypesOf } from './conversions.ts';
 import { Engine } from './core/engine.ts';
-import { checkKernels } from './core/self-check.ts';
+import { Extras } from './core/extras.ts';
+import type { Extra } from './core/parameters.ts';
+import { expandBlocks, type Watchers } from './core/pieces.ts';
+import { checkExtraKernels, checkKernels } from './core/self-check.ts';
 import { Preparation } from './preparation.ts';
 import { ServerKey } from './server-key.ts';
-import type { Identity } from './storage.ts';
+import { type Identity, missingKey } from './storage.ts';
 import type { ClearInput, EncryptedType, PlainType, Unchecked } from './types.ts';
 
 export interface RunOptions extends Watchers {
@@ -45,8 +51,12 @@ function checkRun(caller: string, circuit: unknown, options: RunOptions): void {
   if (!(circuit instanceof Circuit)) {
     throw new CipherloomError('INVALID_ARGUMENT', `${caller} takes a Circuit first, not ${kindOf(circuit)}.`);
   }
-  checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
+  checkWatchers(caller, options, 'goal');
   checkGoal(options.goal);
+}
+
+function checkWatchers(caller: string, options: Watchers, ...otherOptions: string[]): void {
+  checkOptions(caller, options, ['signal', 'onProgress', ...otherOptions]);
   checkOptionKind('onProgress', options.onProgress, 'function');
   if (options.signal !== undefined && !(options.signal instanceof AbortSignal)) {
     throw new CipherloomError(
@@ -60,6 +70,8 @@ export class Evaluator {
   readonly device: Device;
   readonly #identity: Identity;
   readonly #engine: Engine;
+  readonly #extras: Extras;
+  readonly #extraNames: readonly Extra[];
   readonly #preparation: Preparation;
   readonly #ownsDevice: boolean;
   /** Settles when every run so far has ended. Runs take turns, since each may use all of the device. */
@@ -67,10 +79,12 @@ export class Evaluator {
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(identity: Identity, engine: Engine, device: Device, ownsDevice: boolean) {
+  constructor(serverKey: ServerKey, engine: Engine, device: Device, ownsDevice: boolean) {
     this.device = device;
-    this.#identity = identity;
+    this.#identity = serverKey.identity;
     this.#engine = engine;
+    this.#extras = new Extras(engine, serverKey.keys);
+    this.#extraNames = serverKey.extras;
     this.#preparation = new Preparation(engine);
     this.#ownsDevice = ownsDevice;
     abandoned.register(this, engine, this);
@@ -83,7 +97,7 @@ export class Evaluator {
     options: RunOptions = {},
   ): Promise<RunOutputs<Outputs>> {
     checkRun('run', circuit, options);
-    const [outputs] = await this.#enqueue(circuit, [this.#readRow(circuit, inputs)], options);
+    const [outputs] = await this.#runRows(circuit, [this.#readRow(circuit, inputs)], options);
     return outputs as RunOutputs<Outputs>;
   }
 
@@ -101,7 +115,58 @@ export class Evaluator {
       );
     }
     const inputs = Array.from(rows, (row, index) => this.#readRow(circuit, row, index));
-    return (await this.#enqueue(circuit, inputs, options)) as RunOutputs<Outputs>[];
+    return (await this.#runRows(circuit, inputs, options)) as RunOutputs<Outputs>[];
+  }
+
+  /**
+   * Packs results for sending or storing: eight `u64` values take 2 kB, where they took 2 MB. Several
+   * ciphertexts give one list. The result can be decrypted, and can be the input of a later run.
+   */
+  compress<T extends EncryptedType>(ciphertext: Ciphertext<T>, options?: Watchers): Promise<Ciphertext<T>>;
+  compress<Types>(list: CiphertextList<Types>, options?: Watchers): Promise<CiphertextList<Types>>;
+  compress<const Values extends Collection>(
+    values: Values,
+    options?: Watchers,
+  ): Promise<CiphertextList<TypesOf<Values>>>;
+  async compress(values: unknown, options: Watchers = {}): Promise<unknown> {
+    this.#demand('compression', 'compress');
+    const conversion = this.#readConversion('compress', values, options);
+    const sources = conversion.sources('compressed');
+    return this.#convert(conversion, options, async () => {
+      await checkExtraKernels(this.#engine.backend, this.#identity.parameters, 'compression');
+      return conversion.wrapShared(await (await this.#extras.packer()).compress(sources, options));
+    });
+  }
+
+  /** Turns any form into the one that runs give. A run does that itself, so this pays for a value used in many. */
+  expand<T extends EncryptedType>(ciphertext: Ciphertext<T>, options?: Watchers): Promise<Ciphertext<T>>;
+  expand<Types>(list: CiphertextList<Types>, options?: Watchers): Promise<Ciphertexts<Types>>;
+  expand<const Values extends Collection>(
+    values: Values,
+    options?: Watchers,
+  ): Promise<Ciphertexts<TypesOf<Values>>>;
+  async expand(values: unknown, options: Watchers = {}): Promise<unknown> {
+    const conversion = this.#readConversion('expand', values, options);
+    return this.#convert(conversion, options, async () =>
+      conversion.wrapExpanded(await expandBlocks(this.#engine, conversion.sources(), options)),
+    );
+  }
+
+  /** Bootstraps onto a 128-bit torus with almost no noise, which leaves room for flooding. The result can only be decrypted. */
+  squash<T extends EncryptedType>(ciphertext: Ciphertext<T>, options?: Watchers): Promise<Ciphertext<T>>;
+  squash<Types>(list: CiphertextList<Types>, options?: Watchers): Promise<CiphertextList<Types>>;
+  squash<const Values extends Collection>(
+    values: Values,
+    options?: Watchers,
+  ): Promise<CiphertextList<TypesOf<Values>>>;
+  async squash(values: unknown, options: Watchers = {}): Promise<unknown> {
+    this.#demand('squashing', 'squash');
+    const conversion = this.#readConversion('squash', values, options);
+    const sources = conversion.sources('squashed');
+    return this.#convert(conversion, options, async () => {
+      await checkExtraKernels(this.#engine.backend, this.#identity.parameters, 'squashing');
+      return conversion.wrapShared(await (await this.#extras.squasher()).squash(sources, options));
+    });
   }
 
   /** Waits for the runs already started, then frees the key's device memory, and the device if it was opened here. */
@@ -122,22 +187,50 @@ export class Evaluator {
       ({ shape }, value, what) =>
         shape.isPlain
           ? toBlockValues(shape, value, what)
-          : Ciphertext.open(value, what, this.#identity, shape).blocks,
+          : openInput(value, what, this.#identity, shape).blocks,
       index,
     );
   }
 
-  #enqueue(
+  #readConversion(caller: string, values: unknown, options: Watchers): Conversion {
+    checkWatchers(caller, options);
+    return new Conversion(caller, values, this.#identity);
+  }
+
+  #demand(extra: Extra, what: string): void {
+    if (!this.#extraNames.includes(extra)) throw missingKey(this.#identity, extra, what);
+  }
+
+  #runRows(
     circuit: Circuit,
     rows: RowInput[][],
     { goal, signal, onProgress }: RunOptions,
   ): Promise<unknown[]> {
-    if (this.#closing) throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
-    const result = this.#idle.then(async () => {
-      throwIfAborted(signal);
+    const draws = drawsRandom(circuit.definition);
+    if (draws) this.#demand('random', 'A circuit with random values');
+    return this.#enqueue(rows, signal, async () => {
+      if (draws) await this.#extras.prepareRotations('random');
       const program = await runInSlices(this.#preparation.prepare(circuit, rows.length, goal), signal);
       const outputs = await runRows(this.#engine, program, rows, { signal, onProgress });
       return outputs.map((words) => this.#wrapOutputs(circuit, words));
+    });
+  }
+
+  #convert<T>({ members }: Conversion, { signal }: Watchers, work: () => Promise<T>): Promise<T> {
+    return this.#enqueue([members.map(({ blocks }) => blocks)], signal, work);
+  }
+
+  /** Gives `work` its turn, with the device ready to load these inputs. */
+  #enqueue<T>(rows: RowInput[][], signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+    if (this.#closing) throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
+    const decompresses = rows.some((row) =>
+      row.some((input) => 'form' in input && input.form === 'compressed'),
+    );
+    if (decompresses) this.#demand('compression', 'A compressed input');
+    const result = this.#idle.then(async () => {
+      throwIfAborted(signal);
+      if (decompresses) await this.#extras.prepareRotations('decompression');
+      return work();
     });
     this.#idle = result.then(ignore, ignore);
     return unlessAborted(result, signal);
@@ -165,12 +258,7 @@ export async function createEvaluator(serverKey: ServerKey, options: DeviceOptio
   const { device, owned } = await resolveDevice(options, 'doubles');
   try {
     await checkKernels(device.backend, serverKey.keys.parameters);
-    return new Evaluator(
-      serverKey.identity,
-      await Engine.open(device.backend, serverKey.keys),
-      device,
-      owned,
-    );
+    return new Evaluator(serverKey, await Engine.open(device.backend, serverKey.keys), device, owned);
   } catch (error) {
     if (owned) await device.close();
     throw error;

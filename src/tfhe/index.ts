@@ -1,6 +1,8 @@
+export type { CiphertextForm } from './block-storage.ts';
 export type { Goal } from './blocks/graph.ts';
-export type { Progress } from './blocks/runner.ts';
 export { Ciphertext } from './ciphertext.ts';
+export { CiphertextList, type ListTypes } from './ciphertext-list.ts';
+export { type BristolCircuit, fromBristol } from './circuit/bristol.ts';
 export { Circuit, type Cost, circuit, type PlanOptions } from './circuit/circuit.ts';
 export {
   all,
@@ -11,12 +13,16 @@ export {
   firstIndexOf,
   indexOf,
   indexOfTrue,
+  random,
+  randomBelow,
   sum,
 } from './circuit/functions.ts';
 export type { Operand, Value } from './circuit/value.ts';
 export { ClientKey } from './client-key.ts';
+export type { Progress, Watchers } from './core/pieces.ts';
 export { createEvaluator, type Evaluator, type RunOptions } from './evaluator.ts';
 export { generateKeys, type KeyOptions } from './generate-keys.ts';
+export { PublicKey } from './public-key.ts';
 export { ServerKey } from './server-key.ts';
 export {
   type ArrayType,

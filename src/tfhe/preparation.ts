@@ -39,7 +39,7 @@ export class Preparation {
   private *fasterPlan(circuit: Circuit, rows: number): Task<Plan> {
     const thrifty = yield* circuit.plan('throughput');
     const time = this.milliseconds(thrifty, rows);
-    if (this.engine.milliseconds(thrifty.encrypted.count * rows) >= BUSY_ENOUGH * time) return thrifty;
+    if (this.engine.milliseconds(thrifty.rotationCount * rows) >= BUSY_ENOUGH * time) return thrifty;
     const shallow = yield* circuit.plan('latency');
     return this.milliseconds(shallow, rows) < time ? shallow : thrifty;
   }

@@ -1,8 +1,19 @@
 import { type Bytes, splitPayload, writeContainer } from '../format/container.ts';
-import { SEED_BYTES } from '../random/seed.ts';
 import { wordsOf } from '../support/arrays.ts';
-import { bootstrapBodyWords, type EvaluationKeys, keySwitchRows } from './core/keys.ts';
-import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
+import {
+  bootstrapBodyWords,
+  type EvaluationKeys,
+  EXTRA_PARTS,
+  type ExtraPart,
+  extraBodyWords,
+  extrasIn,
+  keySwitchRows,
+} from './core/keys.ts';
+import { seedBytes } from './core/masks.ts';
+import type { Extra } from './core/parameters.ts';
+import { headerOf, type Identity, readExtras, readIdentity, readTfheContainer } from './storage.ts';
+
+const partsOf = (extras: readonly Extra[]): ExtraPart[] => extras.flatMap((extra) => EXTRA_PARTS[extra]);
 
 /** What a server needs to compute on one client's ciphertexts. It cannot decrypt them. */
 export class ServerKey {
@@ -12,6 +23,8 @@ export class ServerKey {
   readonly insecure: boolean;
   /** Whether it includes the multi-bit bootstrap key. */
   readonly lowLatency: boolean;
+  /** The optional keys that it includes, by the options of `generateKeys` that ask for them. */
+  readonly extras: readonly Extra[];
   readonly #keys: EvaluationKeys;
 
   /** @internal */
@@ -20,23 +33,38 @@ export class ServerKey {
     this.keyId = keyId;
     this.insecure = keys.parameters.insecure;
     this.lowLatency = keys.parameters.keyKinds.includes('multiBit');
+    this.extras = Object.freeze(extrasIn(keys));
   }
 
   static fromBytes(bytes: Bytes): ServerKey {
     const container = readTfheContainer(bytes, 'server key');
-    const { parameters, keyId } = readIdentity(container);
+    const identity = readIdentity(container);
+    const { parameters, keyId } = identity;
+    const extraParts = partsOf(readExtras(container, identity));
     const wordCounts = [
       keySwitchRows(parameters),
       ...parameters.keyKinds.map((kind) => bootstrapBodyWords(parameters, kind)),
+      ...extraParts.map((part) => extraBodyWords(parameters, part)),
     ];
-    const [seed, ...parts] = splitPayload(container, [SEED_BYTES, ...wordCounts.map((words) => 4 * words)]);
-    const [keySwitchBodies, ...bootstrapBodies] = parts.map(wordsOf);
-    return new ServerKey(keyId, { parameters, seed, keySwitchBodies, bootstrapBodies });
+    const [seed, ...parts] = splitPayload(container, [
+      seedBytes(parameters),
+      ...wordCounts.map((words) => 4 * words),
+    ]);
+    const [keySwitchBodies, ...rest] = parts.map(wordsOf);
+    const bootstrapBodies = rest.splice(0, parameters.keyKinds.length);
+    const extraBodies = Object.fromEntries(extraParts.map((part, index) => [part, rest[index]]));
+    return new ServerKey(keyId, { parameters, seed, keySwitchBodies, bootstrapBodies, extraBodies });
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
-    const { seed, keySwitchBodies, bootstrapBodies } = this.#keys;
-    return writeContainer('server key', headerOf(this.identity), [seed, keySwitchBodies, ...bootstrapBodies]);
+    const { seed, keySwitchBodies, bootstrapBodies, extraBodies } = this.#keys;
+    const extras = partsOf(this.extras).map((part) => extraBodies[part] as Uint32Array);
+    return writeContainer('server key', headerOf(this.identity, this.extras), [
+      seed,
+      keySwitchBodies,
+      ...bootstrapBodies,
+      ...extras,
+    ]);
   }
 
   /** @internal */

@@ -2,7 +2,7 @@
 import { type Bytes, type Container, corrupt, type Kind, readContainer } from '../format/container.ts';
 import { fillRandom } from '../random/secret.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { PARAMETER_SETS, type Parameters } from './core/parameters.ts';
+import { EXTRAS, type Extra, PARAMETER_SETS, type Parameters, TFHE_RS } from './core/parameters.ts';
 
 export const SCHEME = 'tfhe';
 
@@ -12,15 +12,22 @@ export interface Identity {
   readonly keyId: string;
 }
 
+/** TFHE-rs's ciphertexts do not say whose they are, so they get this id, which any key of TFHE-rs's accepts. */
+export const FROM_TFHE_RS: Identity = { parameters: TFHE_RS, keyId: '0'.repeat(32) };
+
+/** Its id is the first 16 of these bytes. */
+export function identityOf(parameters: Parameters, bytes: Uint8Array): Identity {
+  const digits = Array.from(bytes.subarray(0, 16), (byte) => byte.toString(16).padStart(2, '0'));
+  return { parameters, keyId: digits.join('') };
+}
+
 export function newIdentity(parameters: Parameters): Identity {
-  const keyId = Array.from(fillRandom(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, '0')).join(
-    '',
-  );
-  return { parameters, keyId };
+  return identityOf(parameters, fillRandom(new Uint8Array(16)));
 }
 
 export function checkSameKey(own: Identity, other: Identity, what: string): void {
-  if (own.keyId === other.keyId && own.parameters === other.parameters) return;
+  const isUnnamed = other.parameters === TFHE_RS && other.keyId === FROM_TFHE_RS.keyId;
+  if (own.parameters === other.parameters && (own.keyId === other.keyId || isUnnamed)) return;
   const [theirs, ours] = [other, own].map(({ keyId, parameters }) => `${keyId} (${parameters.name})`);
   throw new CipherloomError(
     'KEY_MISMATCH',
@@ -28,8 +35,18 @@ export function checkSameKey(own: Identity, other: Identity, what: string): void
   );
 }
 
-export function headerOf({ parameters, keyId }: Identity): object {
-  return { scheme: SCHEME, parameters: parameters.name, insecure: parameters.insecure, keyId };
+/** `what` is the work that was asked for, as the subject of a sentence. */
+export function missingKey({ parameters }: Identity, extra: Extra, what: string): CipherloomError {
+  const remedy = parameters === TFHE_RS ? 'Keys read from TFHE-rs lack it; use keys made' : 'Make the keys';
+  return new CipherloomError(
+    'MISSING_KEY',
+    `${what} needs the ${extra} key, which these keys do not include. ${remedy} with generateKeys({ ${extra}: true }).`,
+  );
+}
+
+export function headerOf({ parameters, keyId }: Identity, extras: readonly Extra[] = []): object {
+  const header = { scheme: SCHEME, parameters: parameters.name, insecure: parameters.insecure, keyId };
+  return extras.length === 0 ? header : { ...header, extras };
 }
 
 const shown = (value: unknown): string =>
@@ -61,6 +78,24 @@ export function readIdentity({ kind, header }: Container): Identity {
   if (typeof keyId !== 'string' || !/^[0-9a-f]{32}$/.test(keyId))
     throw corrupt(kind, 'it has no valid key id');
   return { parameters, keyId };
+}
+
+/** The optional parts of a client or server key, in their stored order. */
+export function readExtras({ kind, header: { extras = [] } }: Container, { parameters }: Identity): Extra[] {
+  if (!Array.isArray(extras)) throw corrupt(kind, 'its extras are not a list');
+  const stranger = extras.findIndex((extra) => !EXTRAS.includes(extra));
+  if (stranger >= 0) {
+    throw new CipherloomError(
+      'UNSUPPORTED_VERSION',
+      `This ${kind} includes the key ${shown(extras[stranger])}, which this release does not know. Upgrade Cipherloom.`,
+    );
+  }
+  const possible = EXTRAS.filter(
+    (extra) => extras.includes(extra) && (parameters !== TFHE_RS || extra === 'random'),
+  );
+  if (possible.join() !== extras.join())
+    throw corrupt(kind, 'its extras are out of order, or do not suit it');
+  return possible;
 }
 
 /** The checks on users' arguments serve for stored ones too. There, what they find means damage. */

@@ -1,5 +1,6 @@
 /** The container, from docs/format.md alone. It checks that page, and lets tests make well-sealed bad bytes. */
 import { createHash } from 'node:crypto';
+import { chacha20 } from '@noble/ciphers/chacha.js';
 
 const MAGIC = Buffer.from('\x89LOOM\x1a\r\n', 'latin1');
 
@@ -34,4 +35,10 @@ export function withHeader(bytes, changes) {
 export function withPayload(bytes, change) {
   const parts = unpack(bytes);
   return pack({ ...parts, payload: change(parts.payload) });
+}
+
+/** By another ChaCha20 than the one that the library uses in Node. */
+export function stream(seed, purpose, index, bytes) {
+  const nonce = new Uint8Array(Uint32Array.of(purpose, index, 0).buffer);
+  return Buffer.from(chacha20(Uint8Array.from(seed), nonce, new Uint8Array(bytes)));
 }

@@ -4,10 +4,12 @@ import { CipherloomError, inspect } from 'cipherloom';
 import {
   array,
   Ciphertext,
+  CiphertextList,
   Circuit,
   ClientKey,
   circuit,
   generateKeys,
+  PublicKey,
   plain,
   ServerKey,
 } from 'cipherloom/tfhe';
@@ -34,11 +36,16 @@ const sample = circuit({ x: 'i8', served: plain(array('u4', 2)) }, ({ x, served 
   ...x.match([[-1, 9]], 'u4'),
 }));
 
+const publicKey = await clientKey.createPublicKey();
+const list = await publicKey.encryptList({ a: 'u8', b: 'bool' }, { a: 1, b: true });
+
 const KINDS = [
   { kind: 'client key', Class: ClientKey, bytes: clientKey.toBytes() },
   { kind: 'server key', Class: ServerKey, bytes: serverKey.toBytes() },
   { kind: 'ciphertext', Class: Ciphertext, bytes: grid.toBytes() },
   { kind: 'circuit', Class: Circuit, bytes: sample.toBytes() },
+  { kind: 'public key', Class: PublicKey, bytes: publicKey.toBytes() },
+  { kind: 'ciphertext list', Class: CiphertextList, bytes: list.toBytes() },
 ];
 
 describe.each(KINDS)('a $kind', ({ kind, Class, bytes }) => {

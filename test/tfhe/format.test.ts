@@ -1,16 +1,11 @@
 /** Reads stored objects by docs/format.md, with BigInt and another ChaCha20, and checks the cryptography in them. */
-import { chacha20 } from '@noble/ciphers/chacha.js';
 import { array, generateKeys } from 'cipherloom/tfhe';
 import { describe, expect, test } from 'vitest';
-import { pack, unpack } from '../support/container.ts';
+import { pack, stream, unpack } from '../support/container.ts';
+import { expectNoise } from '../support/noise.ts';
 
 const DEGREE = 2048;
 const list = (length, make) => Array.from({ length }, (_, index) => make(index));
-
-function stream(seed, purpose, index, bytes) {
-  const nonce = new Uint8Array(Uint32Array.of(purpose, index, 0).buffer);
-  return Buffer.from(chacha20(Uint8Array.from(seed), nonce, new Uint8Array(bytes)));
-}
 
 /** body - mask . secret, as a signed 32-bit number. */
 function phase(body, mask, secret) {
@@ -26,13 +21,6 @@ function ringPhase(body, mask, secret, coefficient) {
     phase += index > coefficient ? term : -term;
   }
   return phase;
-}
-
-/** Asserts that errors are TUniform: within 2^log, and not much narrower than they should be. */
-function expectNoise(errors, log) {
-  const variance = errors.reduce((sum, error) => sum + error ** 2, 0) / errors.length;
-  expect(Math.max(...errors.map(Math.abs))).toBeLessThanOrEqual(2 ** log);
-  expect(Math.abs(variance / (4 ** log / 3) - 1)).toBeLessThan(5 / Math.sqrt(errors.length));
 }
 
 describe.each([

@@ -3,9 +3,11 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { openCuda } from '#internal/device/cuda/provider';
 import { InterpretedBackend } from '#internal/device/interpreted/backend';
 import { openNative } from '#internal/device/native/provider';
-import { loadKernelSet } from '#internal/tfhe/core/kernel-set';
-import { chooseParameters } from '#internal/tfhe/core/parameters';
+import { packKernel } from '#internal/tfhe/core/compression/packer';
+import { loadKernelSet, loadKeySwitcher } from '#internal/tfhe/core/kernel-set';
+import { chooseParameters, PACKING } from '#internal/tfhe/core/parameters';
 import { checkKernels } from '#internal/tfhe/core/self-check';
+import { squashingKernels } from '#internal/tfhe/core/squashing/kernels';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
 import { assemble, CARDS } from '../support/cards.ts';
 import { expectRefusal } from '../support/encrypted.ts';
@@ -53,6 +55,8 @@ test.skipIf(!hasProgram('ptxas')).each(Object.entries(CARDS))(
     const load = async (kernels) => reports.push(...kernels.map((kernel) => assemble(kernel, target)));
     const backend = { target, units: 1, load };
     for (const lowLatency of [false, true]) await loadKernelSet(backend, toy(lowLatency));
+    await loadKeySwitcher(backend, PACKING.keySwitch);
+    await load([packKernel(target), ...Object.values(squashingKernels(target))]);
     expect(reports.length).toBeGreaterThan(10);
     for (const report of reports) expect(report).toContain(' 0 bytes spill stores');
   },

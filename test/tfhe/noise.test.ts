@@ -6,6 +6,7 @@ import * as formulas from '#internal/tfhe/core/noise';
 import { chooseParameters } from '#internal/tfhe/core/parameters';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
 import { DEVICES, hasDevice } from '../support/environment.ts';
+import { expectAgreement } from '../support/noise.ts';
 
 const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
 const LOW_LATENCY = chooseParameters({ lowLatency: true, insecure: false });
@@ -30,13 +31,6 @@ test('every key of every secure set fails less often than 2^-128', () => {
     }
   }
 });
-
-/** Five standard errors of the estimate, plus `spread` for how much one key differs from the average key. */
-function expectAgreement({ variance, formula, samples }, spread) {
-  const tolerance = 5 * Math.sqrt(2 / samples) + spread;
-  expect(variance / formula).toBeGreaterThan(1 - tolerance);
-  expect(variance / formula).toBeLessThan(1 + tolerance);
-}
 
 describe.each(DEVICES)('%s', (kind) => {
   const isGpu = kind === 'cuda';

@@ -54,10 +54,21 @@ export class Bootstraps extends Sums {
   readonly results = new Lists();
 }
 
+/** Random bits, two a block. `label` says what they are for. */
+export interface Draw {
+  readonly label: string;
+  readonly bits: number;
+}
+
 export interface Plan {
   readonly valueCount: number;
-  /** The values below this are the input blocks. */
+  /** The values below this are the input blocks, and after them the blocks of each draw. */
   readonly inputCount: number;
+  readonly draws: readonly Draw[];
+  /** The digits of each draw's seed, one seed after another. They are sums of values in the clear. */
+  readonly seeds: Sums;
+  /** The encrypted bootstraps, and the drawn blocks that are used. */
+  readonly rotationCount: number;
   /** TABLE_SIZE words each. */
   readonly tables: Int32Array;
   /** The look-ups on values in the clear, which the host does. */
@@ -94,9 +105,13 @@ class Planner {
     this.nextOnSum = new Int32Array(graph.sourceCount);
   }
 
-  *plan(outputBlocks: readonly Block[]): Task<Plan> {
+  *plan(outputBlocks: readonly Block[], draws: readonly Draw[], seedBlocks: readonly Block[]): Task<Plan> {
     const { graph } = this;
-    yield* this.findLive(outputBlocks);
+    const isLive = yield* this.findLive([...outputBlocks, ...seedBlocks]);
+    const firstDrawn = draws.reduce((first, { bits }) => first - Math.ceil(bits / 2), graph.inputCount);
+    const drawnCount = isLive.subarray(firstDrawn, graph.inputCount).reduce((count, live) => count + live, 0);
+    this.levels.fill(1, firstDrawn, graph.inputCount);
+    if (drawnCount > 0) this.levelWidths.push(drawnCount);
     for (let source = graph.inputCount; source < graph.sourceCount; source++) {
       if (this.firstOnSum[graph.sumOf(source)] === source) this.addBootstraps(source);
       if (source % PAUSE_EVERY === 0) yield;
@@ -106,11 +121,19 @@ class Planner {
       invariant(min >= 0 && this.noise(terms) <= 1, 'an output is not clean');
       this.addSum(outputs, terms, constant, max + 1);
     }
+    const seeds = new Sums();
+    for (const { terms, constant, max } of seedBlocks) {
+      invariant(this.noise(terms) === 0, 'a seed is not in the clear');
+      this.addSum(seeds, terms, constant, max + 1);
+    }
     const { clear, encrypted, levelWidths } = this;
     const tables = this.tables.concatenated();
     return {
       valueCount: graph.sourceCount,
       inputCount: graph.inputCount,
+      draws,
+      seeds,
+      rotationCount: encrypted.count + drawnCount,
       tables,
       clear,
       encrypted,
@@ -119,7 +142,8 @@ class Planner {
     };
   }
 
-  private *findLive(outputs: readonly Block[]): Task<void> {
+  /** Returns a flag for each source. */
+  private *findLive(outputs: readonly Block[]): Task<Uint8Array> {
     const { graph } = this;
     const isLive = new Uint8Array(graph.sourceCount);
     const mark = (terms: readonly number[]): void => {
@@ -134,6 +158,7 @@ class Planner {
       this.nextOnSum[source] = this.firstOnSum[sum];
       this.firstOnSum[sum] = source;
     }
+    return isLive;
   }
 
   private noise(terms: readonly number[]): number {
@@ -196,6 +221,11 @@ class Planner {
 }
 
 /** `outputs` must be clean. The bounds on noise are checked again here, on the bootstraps as they will run. */
-export function makePlan(graph: BlockGraph, outputs: readonly Block[]): Task<Plan> {
-  return new Planner(graph).plan(outputs);
+export function makePlan(
+  graph: BlockGraph,
+  outputs: readonly Block[],
+  draws: readonly Draw[],
+  seeds: readonly Block[],
+): Task<Plan> {
+  return new Planner(graph).plan(outputs, draws, seeds);
 }

@@ -1,10 +1,11 @@
 /** The host's side of one row: where its input blocks come from and where its output blocks go. */
 import { times } from '../../support/arrays.ts';
 import type { ClearBlocks, Load } from '../core/batch.ts';
+import type { DrawnBlocks } from '../core/draws.ts';
 import type { Blocks } from '../core/lwe.ts';
 import { BLOCK_WORDS, UNIT } from '../core/parameters.ts';
 import type { Plan } from './plan.ts';
-import { runInTheClear } from './simulate.ts';
+import { drawsOf, runInTheClear } from './simulate.ts';
 
 /** An encrypted input, or the block values of a plain one. */
 export type RowInput = Blocks | readonly number[];
@@ -43,12 +44,15 @@ export class RowLayout {
     private readonly plan: Plan,
     readonly shape: RowShape,
   ) {
-    const inputSizes = shape.inputs.map((input) => input.blocks);
+    const inputSizes = [
+      ...shape.inputs.map((input) => input.blocks),
+      ...plan.draws.map(({ bits }) => Math.ceil(bits / 2)),
+    ];
     this.values = locate(inputSizes, plan.valueCount);
     this.outputs = locate(shape.outputBlocks, plan.outputs.count);
     const { owners, places } = this.values;
     this.clearValues = [
-      ...times(plan.inputCount, (value) => value).filter((value) => shape.inputs[owners[value]].isPlain),
+      ...times(plan.inputCount, (value) => value).filter((value) => shape.inputs[owners[value]]?.isPlain),
       ...times(plan.clear.count, (index) => plan.clear.results.get(index)).flat(),
     ];
     for (const [place, value] of this.clearValues.entries()) {
@@ -58,8 +62,8 @@ export class RowLayout {
     this.words = new Int32Array(this.clearValues.length > 0 ? plan.valueCount : 0);
   }
 
-  /** Does the look-ups that need no key. */
-  computeClear(inputs: readonly RowInput[]): ClearBlocks {
+  /** Does the look-ups that need no key, which also give the seeds of the draws. */
+  computeClear(inputs: readonly RowInput[]): { clear: ClearBlocks; draws: DrawnBlocks[] } {
     let start = 0;
     for (const [index, input] of inputs.entries()) {
       if (Array.isArray(input))
@@ -70,26 +74,31 @@ export class RowLayout {
       start += this.shape.inputs[index].blocks;
     }
     runInTheClear(this.plan, this.plan.clear, this.words);
-    return { clear: Int32Array.from(this.clearValues, (value) => this.words[value]) };
+    const clear = Int32Array.from(this.clearValues, (value) => this.words[value]);
+    return { clear: { clear }, draws: drawsOf(this.plan, this.words) };
   }
 }
 
 export class Row {
   private readonly clear: ClearBlocks;
+  /** The inputs, then the draws. */
+  private readonly sources: readonly (RowInput | DrawnBlocks)[];
   /** The words of each output. */
   readonly outputs: Uint32Array[];
 
   constructor(
     private readonly layout: RowLayout,
-    private readonly inputs: readonly RowInput[],
+    inputs: readonly RowInput[],
   ) {
-    this.clear = layout.computeClear(inputs);
+    const { clear, draws } = layout.computeClear(inputs);
+    this.clear = clear;
+    this.sources = [...inputs, ...draws];
     this.outputs = layout.shape.outputBlocks.map((blocks) => new Uint32Array(blocks * BLOCK_WORDS));
   }
 
   load(value: number, slot: number): Load {
     const { owners, places } = this.layout.values;
-    const from = owners[value] === CLEAR ? this.clear : (this.inputs[owners[value]] as Blocks);
+    const from = owners[value] === CLEAR ? this.clear : (this.sources[owners[value]] as Load['from']);
     return { slot, from, index: places[value] };
   }
 

@@ -5,24 +5,10 @@
 import { throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { Batch } from '../core/batch.ts';
 import type { Engine } from '../core/engine.ts';
+import type { Watchers } from '../core/pieces.ts';
 import { Cohort, type Destination } from './cohort.ts';
 import { Row, type RowInput, type RowLayout } from './row.ts';
 import type { Schedule } from './schedule.ts';
-
-export interface Progress {
-  /** Bootstraps finished, over all rows. */
-  readonly done: number;
-  readonly total: number;
-  /** From 0 to 1. */
-  readonly fraction: number;
-}
-
-export interface Watchers {
-  /** Cancels the run, which then rejects with the code ABORTED. The evaluator stays usable. */
-  readonly signal?: AbortSignal;
-  /** Called many times a second on a GPU, and a last time when all is done. */
-  readonly onProgress?: (progress: Progress) => void;
-}
 
 /** A plan, made ready for one engine. */
 export interface Program {
@@ -64,7 +50,7 @@ class Pipeline {
       if (bootstraps.length > 0) this.batch.bootstrap(bootstraps);
       this.batch.store(stores);
       for (const destination of destinations) this.destinations.push(destination);
-      this.bootstraps += bootstraps.length;
+      this.bootstraps += bootstraps.length + loads.filter(({ from }) => 'streamKey' in from).length;
       if (this.batch.milliseconds >= BATCH_MILLISECONDS || this.batch.copiedBytes >= BATCH_BYTES)
         await this.send();
     }
@@ -109,7 +95,7 @@ export async function runRows(
 ): Promise<Uint32Array[][]> {
   const size = cohortSize(engine, schedule, inputs.length);
   await engine.reserve(size * schedule.slotCount);
-  const pipeline = new Pipeline(engine, inputs.length * schedule.plan.encrypted.count, watchers);
+  const pipeline = new Pipeline(engine, inputs.length * schedule.plan.rotationCount, watchers);
   const outputs: Uint32Array[][] = [];
   for (let start = 0; start < inputs.length; start += size) {
     const rows = inputs.slice(start, start + size).map((row) => new Row(layout, row));

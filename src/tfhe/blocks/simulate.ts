@@ -1,6 +1,7 @@
 /** Runs a plan on words with no noise and no mask: the arithmetic of a device, with every bound checked. */
 import { times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
+import { type DrawnBlocks, drawFrom, standInValues } from '../core/draws.ts';
 import { TABLE_SIZE, UNIT } from '../core/parameters.ts';
 import type { Bootstraps, Plan, Sums } from './plan.ts';
 
@@ -29,11 +30,29 @@ export function runInTheClear(plan: Plan, bootstraps: Bootstraps, words: Int32Ar
   }
 }
 
+/** What a row draws, once the look-ups in the clear have filled in `words`. */
+export function drawsOf({ draws, seeds }: Plan, words: Int32Array): DrawnBlocks[] {
+  const length = seeds.count / draws.length;
+  return draws.map(({ label, bits }, draw) => {
+    const digits = times(length, (place) => valueOfSum(seeds, draw * length + place, words));
+    return drawFrom(
+      digits.reduceRight((seed, digit) => 4n * seed + BigInt(digit), 0n),
+      label,
+      bits,
+    );
+  });
+}
+
 /** From the value of each input block to the value of each output block. */
 export function simulatePlan(plan: Plan, inputs: readonly number[]): number[] {
   const words = new Int32Array(plan.valueCount);
   words.set(inputs.map((value) => value * UNIT));
   runInTheClear(plan, plan.clear, words);
+  const drawn = drawsOf(plan, words).flatMap(standInValues);
+  words.set(
+    drawn.map((value) => value * UNIT),
+    inputs.length,
+  );
   runInTheClear(plan, plan.encrypted, words);
   return times(plan.outputs.count, (index) => valueOfSum(plan.outputs, index, words));
 }

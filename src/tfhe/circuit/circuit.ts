@@ -119,7 +119,7 @@ export class Circuit<
 
   cost(options: PlanOptions = {}): Cost {
     const plan = this.#planNow('cost', options);
-    return { bootstraps: plan.encrypted.count, depth: plan.levelWidths.length };
+    return { bootstraps: plan.rotationCount, depth: plan.levelWidths.length };
   }
 
   /** Runs the very plan that a device would run, on values in the clear, and checks every bound on the way. */

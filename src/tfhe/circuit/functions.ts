@@ -1,11 +1,12 @@
 /** The operations that take lists, or nothing encrypted at all. */
 import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { isList, toInteger } from '../../support/integers.ts';
+import { checkOptions } from '../../support/options.ts';
 import { toScalarValue } from '../clear-values.ts';
-import { BOOL, findScalar, MAX_BITS, type Scalar, U32 } from '../integer/scalar.ts';
+import { BOOL, findScalar, MAX_BITS, type Scalar, U32, U128 } from '../integer/scalar.ts';
 import { type ClearInput, type IntegerType, type ScalarType, scalarOf } from '../types.ts';
 import { constantWire, literalOf, record, type Wire } from './tracer.ts';
-import { type Amount, Value, wireOf, wiresOf } from './value.ts';
+import { type Amount, type Operand, Value, wireOf, wiresOf } from './value.ts';
 
 type Bool = Value<'bool'>;
 
@@ -123,4 +124,31 @@ export function at(list: unknown, index: Amount, type?: ScalarType): Value {
     );
   }
   return new Value(entry);
+}
+
+/**
+ * A uniform value that the server cannot see, or one of only the lowest `bits` bits. The seed is public. The same
+ * keys, seed and number of bits always give the same value, so each draw needs its own seed, such as `seed.add(1)`.
+ */
+export function random<const T extends ScalarType>(
+  type: T,
+  seed: Operand<'u128'>,
+  options: { readonly bits?: number } = {},
+): Value<T> {
+  checkOptions('random', options, ['bits']);
+  const scalar = scalarOf(type);
+  const constants = [toInteger(options.bits ?? scalar.bits, "The option 'bits'")];
+  return new Value(
+    record('random', [wireOf(seed, U128, 'The seed of random')], { type: scalar, constants })[0],
+  );
+}
+
+/** As `random`, from 0 to `bound - 1`. It is uniform if the bound is a power of two, and else within 2^-64 of that. */
+export function randomBelow<const T extends IntegerType>(
+  type: T,
+  seed: Operand<'u128'>,
+  bound: bigint | number,
+): Value<T> {
+  const call = { type: scalarOf(type), constants: [toInteger(bound, 'The bound of randomBelow')] };
+  return new Value(record('randomBelow', [wireOf(seed, U128, 'The seed of randomBelow')], call)[0]);
 }

@@ -2,34 +2,77 @@
 import { times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
-import type { Block } from '../blocks/block.ts';
+import { type Block, scaled } from '../blocks/block.ts';
 import { BlockGraph, type Goal } from '../blocks/graph.ts';
-import { makePlan, type Plan } from '../blocks/plan.ts';
+import { type Draw, makePlan, type Plan } from '../blocks/plan.ts';
+import { largestDrawn } from '../core/draws.ts';
 import type { Digits } from '../integer/digits.ts';
-import { asPendingSum, type Lowered, OPERATIONS, type Operation } from '../integer/operations.ts';
-import { largestBlock } from '../integer/scalar.ts';
+import { adderAnd, PendingXor } from '../integer/gates.ts';
+import {
+  asPendingSum,
+  asPendingXor,
+  type Lowered,
+  OPERATIONS,
+  type Operation,
+} from '../integer/operations.ts';
+import { BOOL, largestBlock } from '../integer/scalar.ts';
 import { PendingSum, propagate } from '../integer/sums.ts';
 import { elementCount } from '../types.ts';
-import type { Definition } from './definition.ts';
+import { findAdders } from './adders.ts';
+import type { Definition, NamedCall } from './definition.ts';
+
+type Adders = ReturnType<typeof findAdders>;
+
+/** The way to lower this call as a gate, if it is one. */
+function gateOf({
+  name,
+  operands,
+}: NamedCall): ((graph: BlockGraph, bits: PendingXor[]) => PendingXor) | undefined {
+  const operation: Operation = OPERATIONS[name];
+  return 'gate' in operation && operands[0] === BOOL ? operation.gate : undefined;
+}
 
 /** How often each value is used, and whether any of those uses needs its digits. */
-function countUses({ steps, outputs }: Definition): { uses: Map<number, number>; needDigits: Set<number> } {
+function countUses(
+  { steps, outputs }: Definition,
+  adders: Adders,
+): { uses: Map<number, number>; needDigits: Set<number> } {
   const uses = new Map<number, number>();
   const needDigits = new Set<number>();
-  const note = (values: readonly number[], onlyAdds: boolean): void => {
+  const note = (values: readonly number[], takesPending: boolean): void => {
     for (const value of values) {
       uses.set(value, (uses.get(value) ?? 0) + 1);
-      if (!onlyAdds) needDigits.add(value);
+      if (!takesPending) needDigits.add(value);
     }
   };
-  for (const { operation, operands } of steps) note(operands, 'add' in OPERATIONS[operation.name]);
+  for (const step of steps) {
+    const { operation, operands } = step;
+    const takesPending = 'add' in OPERATIONS[operation.name] || gateOf(operation) !== undefined;
+    note(adders.get(step) ?? operands, takesPending && !adders.has(step));
+  }
   for (const { values } of outputs) note(values, false);
   return { uses, needDigits };
 }
 
+/** Random blocks are loaded as inputs are, so the graph has to have them all before its first look-up. */
+function addDraws(graph: BlockGraph, { steps }: Definition): (Draw & { digits: Digits })[] {
+  return steps.flatMap(({ operation: call }) => {
+    const operation: Operation = OPERATIONS[call.name];
+    if (!('draw' in operation && operation.draw)) return [];
+    const bits = operation.draw(call);
+    const digits = times(Math.ceil(bits / 2), (index) => {
+      const half = largestDrawn(bits, index) / 2;
+      const centred = { ...graph.input(half, false), min: -half };
+      return scaled(centred, 1, half);
+    });
+    return { label: `${call.name} ${call.constants[0]}`, bits, digits };
+  });
+}
+
 export function* lowerCircuit(definition: Definition, goal: Goal): Task<Plan> {
   const graph = new BlockGraph(goal);
-  const { uses, needDigits } = countUses(definition);
+  const adders = findAdders(definition);
+  const { uses, needDigits } = countUses(definition, adders);
   const values: (Lowered | undefined)[] = [];
   for (const { shape } of definition.inputs) {
     for (let count = elementCount(shape); count > 0; count--) {
@@ -37,6 +80,8 @@ export function* lowerCircuit(definition: Definition, goal: Goal): Task<Plan> {
     }
     yield;
   }
+  const draws = addDraws(graph, definition);
+  const seeds: Digits[] = [];
 
   /** A value is let go after its last use, so that a long circuit holds only what is still to be used. */
   const take = (number: number): Lowered => {
@@ -47,17 +92,33 @@ export function* lowerCircuit(definition: Definition, goal: Goal): Task<Plan> {
     return value;
   };
 
-  for (const { operation: call, operands } of definition.steps) {
+  const lower = (step: Definition['steps'][number]): Lowered[] | Task<Lowered[]> => {
+    const adder = adders.get(step);
+    const taken = (adder ?? step.operands).map(take);
+    if (adder) {
+      const [a, b, c] = (taken as Digits[]).flat();
+      return [adderAnd(graph, a, b, c)];
+    }
+    const call = step.operation;
     const operation: Operation = OPERATIONS[call.name];
-    const taken = operands.map(take);
-    const lowering =
-      'add' in operation
-        ? [operation.add(taken.map(asPendingSum))]
-        : operation.lower(graph, taken as Digits[], call);
+    if ('add' in operation) return [operation.add(taken.map(asPendingSum))];
+    const gate = gateOf(call);
+    if (gate) return [gate(graph, taken.map(asPendingXor))];
+    if (!operation.draw) return operation.lower(graph, taken as Digits[], call);
+    seeds.push(taken[0] as Digits);
+    return operation.lower(graph, [draws[seeds.length - 1].digits], call);
+  };
+
+  for (const step of definition.steps) {
+    const lowering = lower(step);
     for (const result of Array.isArray(lowering) ? lowering : yield* lowering) {
+      const isNeeded = needDigits.has(values.length);
       // Carries stay where they are if the one thing to happen next is another addition.
-      const mayWait = uses.get(values.length) === 1 && !needDigits.has(values.length);
-      values.push(result instanceof PendingSum && !mayWait ? yield* propagate(graph, result) : result);
+      if (result instanceof PendingSum && (isNeeded || uses.get(values.length) !== 1)) {
+        values.push(yield* propagate(graph, result));
+      } else {
+        values.push(result instanceof PendingXor && isNeeded ? [result.resolve(graph)] : result);
+      }
     }
     yield;
   }
@@ -74,5 +135,10 @@ export function* lowerCircuit(definition: Definition, goal: Goal): Task<Plan> {
       yield;
     }
   }
-  return yield* makePlan(graph, outputs);
+  return yield* makePlan(
+    graph,
+    outputs,
+    draws.map(({ label, bits }) => ({ label, bits })),
+    seeds.flat(),
+  );
 }

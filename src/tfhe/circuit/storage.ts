@@ -7,7 +7,7 @@ import { OPERATIONS, type OperationName } from '../integer/operations.ts';
 import type { Scalar } from '../integer/scalar.ts';
 import { readTfheContainer, SCHEME, whileReading } from '../storage.ts';
 import { elementCount, nameOf, scalarOf, shapeNamed } from '../types.ts';
-import { type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
+import { checkSeeds, type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
 
 /** Parsing takes several times the text's size in memory, so the text has a limit of its own. */
 const MAX_TEXT_BYTES = 2 ** 28;
@@ -73,7 +73,7 @@ class CircuitReader {
     for (const ports of [inputs, outputs]) {
       expect(new Set(ports.map((port) => port.name)).size === ports.length, 'two of its names are the same');
     }
-    return { inputs, steps, outputs };
+    return checkSeeds({ inputs, steps, outputs });
   }
 
   private port({ name, type }: Record<string, unknown>, isPlain: boolean): Port {

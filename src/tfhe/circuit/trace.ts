@@ -5,7 +5,7 @@ import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { isRecord } from '../../support/options.ts';
 import { nest } from '../clear-values.ts';
 import { checkShape, elementCount, MAX_NESTING, nameOf, type Shape, shapeOf } from '../types.ts';
-import { type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
+import { checkSeeds, type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
 import { INPUT, inputWire, traceWithin, type Wire } from './tracer.ts';
 import { Value } from './value.ts';
 
@@ -88,9 +88,9 @@ export function trace(declared: unknown, body: unknown): Definition {
     outputs.flatMap(({ wires }) => wires),
     (operation) => operation === INPUT,
   );
-  return {
+  return checkSeeds({
     inputs,
     steps: steps as Step<NamedCall>[],
     outputs: outputs.map(({ name, shape, wires }) => ({ name, shape, values: wires.map(numberOf) })),
-  };
+  });
 }

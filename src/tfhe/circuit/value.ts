@@ -190,6 +190,18 @@ export class Value<out T extends ScalarType = ScalarType> {
     return this.one('xor', other);
   }
 
+  nand(other: Operand<T>): Value<T> {
+    return this.and(other).not();
+  }
+
+  nor(other: Operand<T>): Value<T> {
+    return this.or(other).not();
+  }
+
+  xnor(other: Operand<T>): Value<T> {
+    return this.xor(other).not();
+  }
+
   not(): Value<T> {
     return this.one('not');
   }

@@ -3,10 +3,20 @@ import type { Command } from '../../device/backend.ts';
 import { WORD } from '../../kernel/builder.ts';
 import { bytesOf, chunks, roundUp, times, wordsOf } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
+import { type DrawnBlocks, prepareDraw } from './draws.ts';
 import type { Engine, ReadyRotation } from './engine.ts';
-import { BOOTSTRAP_JOB, MAX_TERMS, SEEDED_JOB, SLOT_BYTES, SLOT_WORDS, SUM_JOB } from './kernels/layout.ts';
+import { extractSample, placeInBody, type SharedBlocks } from './forms.ts';
+import {
+  BOOTSTRAP_JOB,
+  MAX_TERMS,
+  SEEDED_JOB,
+  SLOT_BYTES,
+  SLOT_WORDS,
+  SUM_JOB,
+  smallWords,
+} from './kernels/layout.ts';
 import type { Blocks } from './lwe.ts';
-import { BLOCK_WORDS } from './parameters.ts';
+import { BLOCK_WORDS, PACKING, TABLE_SIZE, UNIT } from './parameters.ts';
 
 /** Words that stand for values in the clear. Each becomes a block with a zero mask. */
 export interface ClearBlocks {
@@ -15,7 +25,7 @@ export interface ClearBlocks {
 
 export interface Load {
   readonly slot: number;
-  readonly from: Blocks | ClearBlocks;
+  readonly from: Blocks | ClearBlocks | DrawnBlocks;
   readonly index: number;
 }
 
@@ -39,6 +49,19 @@ export interface Bootstrap {
 /** Job records start in an array this small, since most batches are; it doubles as needed. */
 const FIRST_RECORD_WORDS = 4096;
 
+/** How each source gets into the pool. Squashed blocks cannot. */
+function routeOf({ from }: Load): 'seeded' | 'whole' | 'drawn' | SharedBlocks['form'] {
+  if ('form' in from) return from.form === 'compact' ? 'whole' : from.form;
+  if ('words' in from) return 'whole';
+  return 'streamKey' in from ? 'drawn' : 'seeded';
+}
+
+/** The tables that take the lower and the upper block out of a pair. */
+const HALVES = [0, 2].map((shift) => times(TABLE_SIZE, (entry) => ((entry >> shift) & 3) * UNIT));
+
+/** A compressed value has four entries of a table to itself. Adding this puts it in the middle of them. */
+const COMPRESSED_OFFSET = ((PACKING.weight - 1) / 2) * UNIT;
+
 export class Batch {
   /** Estimates of the work so far, by which the caller decides when to submit. */
   milliseconds = 0;
@@ -51,12 +74,30 @@ export class Batch {
 
   constructor(private readonly engine: Engine) {}
 
+  /** Leaves a clean block in each slot. Paired, compressed and drawn blocks take a blind rotation each. */
   load(loads: readonly Load[]): void {
-    const { capacity } = this.engine;
-    const expanded = loads.filter(({ from }) => 'words' in from);
-    const seeded = loads.filter(({ from }) => !('words' in from));
-    for (const piece of chunks(expanded, capacity)) this.scatter(piece);
-    for (const piece of chunks(seeded, capacity)) this.expand(piece);
+    const routes = loads.map(routeOf);
+    invariant(!routes.includes('squashed'), 'a squashed block was loaded');
+    const pieces = (route: string): Load[][] =>
+      chunks(
+        loads.filter((_, index) => routes[index] === route),
+        this.engine.capacity,
+      );
+    for (const piece of pieces('whole')) this.scatter(piece);
+    for (const piece of pieces('seeded')) this.expand(piece);
+    for (const piece of pieces('paired')) this.unpair(piece);
+    for (const piece of pieces('compressed')) {
+      this.rotateIn('decompression', piece, ({ from, index }, dimension, small) => {
+        extractSample(from as SharedBlocks, index, small);
+        small[dimension] += COMPRESSED_OFFSET;
+        return HALVES[1];
+      });
+    }
+    for (const piece of pieces('drawn')) {
+      this.rotateIn('random', piece, ({ from, index }, dimension, small) =>
+        prepareDraw(from as DrawnBlocks, index, dimension, small),
+      );
+    }
   }
 
   /** At most `engine.capacity` jobs. All inputs are read before any result is written. */
@@ -70,17 +111,14 @@ export class Batch {
   switchKeys(jobs: readonly Bootstrap[], rotation: ReadyRotation): number {
     invariant(jobs.length <= this.engine.capacity, 'a launch is wider than its buffers');
     this.combine(jobs.map((job) => job.input));
-    const { words, address } = this.reserve(jobs.length * BOOTSTRAP_JOB.words);
-    for (const [index, { table, span, results, salt }] of jobs.entries()) {
-      const start = index * BOOTSTRAP_JOB.words;
-      words.set(table, start + BOOTSTRAP_JOB.table);
-      words[start + BOOTSTRAP_JOB.salt] = salt;
-      words[start + BOOTSTRAP_JOB.span] = span;
-      words[start + BOOTSTRAP_JOB.resultCount] = results.length;
-      words.set(results, start + BOOTSTRAP_JOB.results);
-    }
+    const address = this.describe(jobs);
     this.waiting.push(...this.engine.switchLaunches(jobs.length, address, rotation));
     return address;
+  }
+
+  /** Commands of the caller's own, to follow the work so far. */
+  append(commands: readonly Command[]): void {
+    for (const command of commands) this.waiting.push(command);
   }
 
   /** Sends sums back to the host. `submit` gives them in the order in which they were asked for. */
@@ -92,15 +130,76 @@ export class Batch {
     }
   }
 
-  async submit(): Promise<Uint32Array[]> {
+  /** Resolves with the bytes of each read. */
+  send(): Promise<Uint8Array[]> {
     this.flushRecords();
-    const reads = await this.engine.backend.submit(this.commands);
+    return this.engine.backend.submit(this.commands);
+  }
+
+  /** For a batch that reads nothing but what it stores. */
+  async submit(): Promise<Uint32Array[]> {
+    const reads = await this.send();
     return reads.flatMap((bytes) => {
       const words = wordsOf(bytes);
       return times(words.length / SLOT_WORDS, (block) =>
         words.subarray(block * SLOT_WORDS, block * SLOT_WORDS + BLOCK_WORDS),
       );
     });
+  }
+
+  /** Writes the records of bootstraps, and returns their address. */
+  private describe(jobs: readonly Omit<Bootstrap, 'input'>[]): number {
+    const { words, address } = this.reserve(jobs.length * BOOTSTRAP_JOB.words);
+    for (const [index, { table, span, results, salt }] of jobs.entries()) {
+      const start = index * BOOTSTRAP_JOB.words;
+      words.set(table, start + BOOTSTRAP_JOB.table);
+      words[start + BOOTSTRAP_JOB.salt] = salt;
+      words[start + BOOTSTRAP_JOB.span] = span;
+      words[start + BOOTSTRAP_JOB.resultCount] = results.length;
+      words.set(results, start + BOOTSTRAP_JOB.results);
+    }
+    return address;
+  }
+
+  /** Loaded blocks all count as one family of noise, so their rotations need no salt. */
+  private unpair(loads: readonly Load[]): void {
+    this.scatter(loads);
+    const jobs = loads.map(({ slot, from, index }) => ({
+      input: { terms: [slot, 1], constant: 0 },
+      table: HALVES[placeInBody(from as SharedBlocks, index)],
+      span: TABLE_SIZE,
+      results: [slot],
+      salt: 0,
+    }));
+    this.bootstrap(jobs);
+  }
+
+  /** Rotations with no key switch before them. `prepare` writes each one's input, and returns its table. */
+  private rotateIn(
+    key: 'decompression' | 'random',
+    loads: readonly Load[],
+    prepare: (load: Load, dimension: number, small: Uint32Array) => number[],
+  ): void {
+    const { engine } = this;
+    const rotations = engine.extraRotations.get(key);
+    invariant(rotations !== undefined, 'a key was used before it was on the device');
+    const rotation = engine.fastestRotation(loads.length, rotations);
+    const pitch = smallWords(rotation.steps);
+    const smalls = new Uint32Array(loads.length * pitch);
+    const jobs = loads.map((load, job) => ({
+      table: prepare(load, rotation.steps, smalls.subarray(job * pitch)),
+      span: TABLE_SIZE,
+      results: [load.slot],
+      salt: 0,
+    }));
+    const records = this.describe(jobs);
+    this.copiedBytes += smalls.byteLength;
+    this.milliseconds += engine.milliseconds(jobs.length);
+    this.waiting.push(
+      { kind: 'write', to: engine.buffers.smalls, data: bytesOf(smalls) },
+      engine.modulusSwitchLaunch(jobs.length, records, rotation),
+      ...engine.rotateLaunches(jobs.length, records, rotation),
+    );
   }
 
   private scatter(loads: readonly Load[]): void {
@@ -110,6 +209,7 @@ export class Batch {
     for (const [job, { slot, from, index }] of loads.entries()) {
       if ('words' in from)
         blocks.set(from.words.subarray(index * BLOCK_WORDS, (index + 1) * BLOCK_WORDS), job * SLOT_WORDS);
+      if ('form' in from) extractSample(from, index, blocks.subarray(job * SLOT_WORDS));
       words[job] = slot;
     }
     this.copiedBytes += blocks.byteLength;
@@ -138,7 +238,8 @@ export class Batch {
     );
   }
 
-  private combine(sums: readonly Sum[]): void {
+  /** Leaves at most `engine.capacity` sums in the engine's buffer of that name. */
+  combine(sums: readonly Sum[]): void {
     const { kernels, buffers, pool } = this.engine;
     let next = sums.length * SUM_JOB.words;
     const { words, address } = this.reserve(sums.reduce((total, { terms }) => total + terms.length, next));

@@ -16,9 +16,17 @@ import {
   SUM_JOB,
   smallWords,
 } from './kernels/layout.ts';
-import { blankAccumulator, uploadBootstrapKey, uploadKeySwitchKey } from './key-upload.ts';
-import type { EvaluationKeys } from './keys.ts';
-import { type Parameters, rotationSteps } from './parameters.ts';
+import { columnsOf, packingOutput, smallOutput } from './key-switch/key-switcher.ts';
+import {
+  type BootstrapKey,
+  blankAccumulator,
+  ggswsIn,
+  uploadBootstrapKey,
+  uploadSwitchKey,
+} from './key-upload.ts';
+import { type EvaluationKeys, keySwitchRows } from './keys.ts';
+import { keySwitchMask, type RotationKeyName } from './masks.ts';
+import { KEY_KINDS, type KeyKind, type Parameters, packingDimension, rotationSteps } from './parameters.ts';
 import type { Scratch } from './rotation/rotator.ts';
 
 /** A rotation with its key in place. */
@@ -58,6 +66,8 @@ export class Engine {
   readonly capacity: number;
   readonly jobWords: number;
   readonly rotations: ReadyRotation[] = [];
+  /** The classic rotations under each optional key that has been added. */
+  readonly extraRotations = new Map<RotationKeyName, ReadyRotation[]>();
   buffers!: Buffers;
   /** The slots that a run should keep within. A row that needs more by itself may ask for them. */
   slotBudget = 0;
@@ -66,6 +76,7 @@ export class Engine {
   private keySwitchKey = 0;
   private blank = 0;
   private readonly arena: Arena;
+  private readonly extensions: Arena[] = [];
 
   private constructor(
     readonly backend: Backend,
@@ -81,7 +92,7 @@ export class Engine {
   static async open(backend: Backend, keys: EvaluationKeys): Promise<Engine> {
     const engine = new Engine(backend, keys.parameters, await loadKernelSet(backend, keys.parameters));
     try {
-      await engine.allocateBuffers();
+      await engine.allocateBuffers(keys.extraBodies.packing !== undefined);
       await engine.uploadKeys(keys);
       const budget = Math.min(POOL_BYTES[backend.target.style], (await backend.availableBytes()) / 2);
       engine.slotBudget = Math.floor(budget / SLOT_BYTES);
@@ -92,17 +103,21 @@ export class Engine {
     return engine;
   }
 
-  private async allocateBuffers(): Promise<void> {
+  private async allocateBuffers(compresses: boolean): Promise<void> {
     const { arena, parameters, kernels } = this;
     const count = roundUp(this.capacity, kernels.keySwitcher.countMultiple);
-    const exponentSizes = parameters.keyKinds.map((kind) => {
-      const { perStep, extra } = exponentBytes(kind);
-      return rotationSteps(parameters, kind) * perStep + extra;
-    });
+    const exponentSize = (kind: KeyKind, steps: number): number =>
+      steps * exponentBytes(kind).perStep + exponentBytes(kind).extra;
+    const exponentSizes = parameters.keyKinds.map((kind) =>
+      exponentSize(kind, rotationSteps(parameters, kind)),
+    );
+    // Compression's key switch has fewer levels than the usual one, and a wider output.
+    const output = compresses ? packingOutput(parameters) : smallOutput(parameters);
+    if (compresses) exponentSizes.push(exponentSize('classic', packingDimension(parameters)));
     this.buffers = {
       sums: await arena.allocate(count * SLOT_BYTES),
       digits: await arena.allocate(count * kernels.keySwitcher.digitBytes),
-      smalls: await arena.allocate(count * smallWords(parameters) * WORD),
+      smalls: await arena.allocate(count * columnsOf(output) * WORD),
       exponents: await arena.allocate(count * Math.max(...exponentSizes)),
       starts: await arena.allocate(count * ACCUMULATOR_BYTES),
       accumulators: await arena.allocate(count * ACCUMULATOR_BYTES),
@@ -111,21 +126,55 @@ export class Engine {
   }
 
   private async uploadKeys(keys: EvaluationKeys): Promise<void> {
-    const { backend, arena, kernels } = this;
-    const destination = { backend, arena, kernels };
-    this.keySwitchKey = await uploadKeySwitchKey(destination, keys);
+    const { backend, arena, kernels, parameters } = this;
+    this.keySwitchKey = await uploadSwitchKey({ backend, arena }, kernels.keySwitcher, {
+      output: smallOutput(parameters),
+      rows: keySwitchRows(parameters),
+      mask: (row) => keySwitchMask(keys, row),
+      body: (row) => keys.keySwitchBodies.subarray(row, row + 1),
+    });
     this.blank = await arena.upload(blankAccumulator(keys));
-    for (const rotation of kernels.rotations) {
+    for (const [index, name] of parameters.keyKinds.entries()) {
+      const key = { parameters, seed: keys.seed, name, bodies: keys.bootstrapBodies[index] };
+      this.rotations.push(...(await this.uploadRotations(arena, name, key)));
+    }
+  }
+
+  /** Each rotator of this kind gets the key in its own layout. */
+  private async uploadRotations(arena: Arena, kind: KeyKind, key: BootstrapKey): Promise<ReadyRotation[]> {
+    const { backend, kernels } = this;
+    const steps = ggswsIn(key) / KEY_KINDS[kind].ggswsPerGroup;
+    const ready: ReadyRotation[] = [];
+    for (const rotation of kernels.rotations.filter(({ rotator }) => rotator.keyKind === kind)) {
       const { rotator } = rotation;
-      const steps = rotationSteps(keys.parameters, rotator.keyKind);
-      this.rotations.push({
+      ready.push({
         ...rotation,
         steps,
-        key: await uploadBootstrapKey(destination, keys, rotator),
+        key: await uploadBootstrapKey({ backend, arena }, kernels, key, rotator),
         twiddles: await arena.upload(rotator.twiddles),
         scratch: await this.allocateScratch(rotator.scratchBytesPerStep * steps, rotator.wave),
       });
     }
+    return ready;
+  }
+
+  /** Gives `make` device memory that lasts as long as the engine, or is freed at once if it fails. */
+  async extend<T>(make: (arena: Arena) => Promise<T>): Promise<T> {
+    const arena = new Arena(this.backend);
+    this.extensions.push(arena);
+    try {
+      return await make(arena);
+    } catch (error) {
+      await arena.freeAll();
+      throw error;
+    }
+  }
+
+  async addRotations(key: BootstrapKey): Promise<void> {
+    this.extraRotations.set(
+      key.name,
+      await this.extend((arena) => this.uploadRotations(arena, 'classic', key)),
+    );
   }
 
   private async allocateScratch(bytesEach: number, wanted: number): Promise<Scratch> {
@@ -145,10 +194,8 @@ export class Engine {
   }
 
   /** The key and kernel that suit a launch of this width. */
-  fastestRotation(count: number): ReadyRotation {
-    return this.rotations.reduce((best, other) =>
-      timeOf(other, count) < timeOf(best, count) ? other : best,
-    );
+  fastestRotation(count: number, among: readonly ReadyRotation[] = this.rotations): ReadyRotation {
+    return among.reduce((best, other) => (timeOf(other, count) < timeOf(best, count) ? other : best));
   }
 
   /** A rough time for `count` bootstraps that do not depend on one another. */
@@ -158,18 +205,18 @@ export class Engine {
   }
 
   /** From `sums` to `smalls`, and on to `exponents` and `starts`. `jobs` is the address of the bootstrap records. */
-  switchLaunches(count: number, jobs: number, { switchModulus, steps }: ReadyRotation): Launch[] {
-    const { buffers, parameters } = this;
+  switchLaunches(count: number, jobs: number, rotation: ReadyRotation): Launch[] {
+    const { buffers, parameters, kernels } = this;
     return [
-      ...this.kernels.keySwitcher.launches({ ...buffers, key: this.keySwitchKey }, count, parameters),
-      switchModulus.launch(count, {
-        ...buffers,
-        blank: this.blank,
-        jobs,
-        steps,
-        smallBytes: smallWords(parameters) * WORD,
-      }),
+      ...kernels.keySwitcher.launches({ ...buffers, key: this.keySwitchKey }, count, smallOutput(parameters)),
+      this.modulusSwitchLaunch(count, jobs, rotation),
     ];
+  }
+
+  /** The second half of `switchLaunches`. */
+  modulusSwitchLaunch(count: number, jobs: number, { switchModulus, rotator, steps }: ReadyRotation): Launch {
+    const smallBytes = smallWords(steps * KEY_KINDS[rotator.keyKind].groupBits) * WORD;
+    return switchModulus.launch(count, { ...this.buffers, blank: this.blank, jobs, steps, smallBytes });
   }
 
   /** From `exponents` and `starts` to the pool. */
@@ -185,8 +232,8 @@ export class Engine {
     ];
   }
 
-  close(): Promise<void> {
-    return this.arena.freeAll();
+  async close(): Promise<void> {
+    await Promise.all([this.arena, ...this.extensions].map((arena) => arena.freeAll()));
   }
 }
 

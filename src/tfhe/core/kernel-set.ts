@@ -48,12 +48,14 @@ async function loadCommon(backend: Backend): Promise<CommonKernels> {
   return kernels;
 }
 
-async function loadKeySwitcher(backend: Backend, shape: KeySwitchShape): Promise<KeySwitcher> {
+export function loadKeySwitcher(backend: Backend, shape: KeySwitchShape): Promise<KeySwitcher> {
   const { target, units } = backend;
-  const switcher =
-    target.style === 'gpu' ? tensorCoreKeySwitcher(target, shape, units) : vectorKeySwitcher(target, shape);
-  await backend.load(switcher.kernels);
-  return switcher;
+  return oncePerDevice(backend, JSON.stringify(shape), async () => {
+    const switcher =
+      target.style === 'gpu' ? tensorCoreKeySwitcher(target, shape, units) : vectorKeySwitcher(target, shape);
+    await backend.load(switcher.kernels);
+    return switcher;
+  });
 }
 
 /** A CPU does without the multi-bit key: reading its 241 MB takes a core longer than a classic bootstrap does. */
@@ -80,7 +82,7 @@ export async function loadKernelSet(
 ): Promise<KernelSet> {
   const [common, keySwitcher, ...rotations] = await Promise.all([
     oncePerDevice(backend, 'common', () => loadCommon(backend)),
-    oncePerDevice(backend, JSON.stringify(keySwitch), () => loadKeySwitcher(backend, keySwitch)),
+    loadKeySwitcher(backend, keySwitch),
     ...keyKinds.map((kind) => oncePerDevice(backend, kind, () => loadRotations(backend, kind))),
   ]);
   return { ...common, keySwitcher, rotations: rotations.flat() };

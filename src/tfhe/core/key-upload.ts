@@ -5,15 +5,11 @@ import { WORD } from '../../kernel/builder.ts';
 import { bytesOf } from '../../support/arrays.ts';
 import type { KernelSet } from './kernel-set.ts';
 import { encodeLayout, GGSW_BYTES } from './kernels/key-transform.ts';
-import { COARSE_SHIFT, smallWords } from './kernels/layout.ts';
-import {
-  bootstrapMask,
-  type EvaluationKeys,
-  keySwitchMask,
-  keySwitchRows,
-  WIDE_POLYNOMIAL_WORDS,
-} from './keys.ts';
-import { DEGREE, ggswCount } from './parameters.ts';
+import { COARSE_SHIFT } from './kernels/layout.ts';
+import { columnsOf, type KeySwitcher, type SwitchOutput } from './key-switch/key-switcher.ts';
+import type { EvaluationKeys } from './keys.ts';
+import { bootstrapMask, type RotationKeyName, type SeededKey } from './masks.ts';
+import { DEGREE, WIDE_POLYNOMIAL_WORDS } from './parameters.ts';
 import { radix2Twiddles } from './roots.ts';
 import type { Rotator } from './rotation/rotator.ts';
 
@@ -23,40 +19,57 @@ const PIECE_GGSWS = 64;
 export interface Destination {
   readonly backend: Backend;
   readonly arena: Arena;
-  readonly kernels: KernelSet;
+}
+
+/** A key-switch key, row by row. */
+export interface SwitchKey {
+  readonly output: SwitchOutput;
+  readonly rows: number;
+  mask(row: number): Uint32Array;
+  body(row: number): Uint32Array;
+}
+
+export interface BootstrapKey extends SeededKey {
+  readonly name: RotationKeyName;
+  readonly bodies: Uint32Array;
+}
+
+export function ggswsIn({ bodies }: BootstrapKey): number {
+  return bodies.length / (2 * WIDE_POLYNOMIAL_WORDS);
 }
 
 /** Returns the key's address. */
-export async function uploadKeySwitchKey(
-  { backend, arena, kernels }: Destination,
-  keys: EvaluationKeys,
+export async function uploadSwitchKey(
+  { backend, arena }: Destination,
+  switcher: KeySwitcher,
+  source: SwitchKey,
 ): Promise<number> {
-  const { parameters } = keys;
-  const rowWords = smallWords(parameters);
-  const bytes = keySwitchRows(parameters) * rowWords * WORD;
+  const rowWords = columnsOf(source.output);
+  const bytes = source.rows * rowWords * WORD;
   const key = await arena.allocate(bytes);
   const rows = await arena.allocate(bytes);
-  for (let first = 0; first < keySwitchRows(parameters); first += PIECE_ROWS) {
+  for (let first = 0; first < source.rows; first += PIECE_ROWS) {
     const piece = new Uint32Array(PIECE_ROWS * rowWords);
     for (let row = 0; row < PIECE_ROWS; row++) {
-      piece.set(keySwitchMask(keys.seed, parameters, first + row), row * rowWords);
-      piece[row * rowWords + parameters.smallDimension] = keys.keySwitchBodies[first + row];
+      piece.set(source.mask(first + row), row * rowWords);
+      piece.set(source.body(first + row), row * rowWords + source.output.dimension);
     }
     await backend.submit([{ kind: 'write', to: rows + first * rowWords * WORD, data: bytesOf(piece) }]);
   }
-  await backend.submit([kernels.keySwitcher.arrangeKey(key, rows, parameters)]);
+  await backend.submit([switcher.arrangeKey(key, rows, source.output)]);
   await arena.free(rows);
   return key;
 }
 
 /** Returns the address of the key, transformed and laid out for one rotator. */
 export async function uploadBootstrapKey(
-  { backend, arena, kernels }: Destination,
-  keys: EvaluationKeys,
-  { keyKind, keyLayout }: Rotator,
+  { backend, arena }: Destination,
+  kernels: KernelSet,
+  source: BootstrapKey,
+  { keyLayout }: Rotator,
 ): Promise<number> {
-  const total = ggswCount(keys.parameters, keyKind);
-  const bodies = keys.bootstrapBodies[keys.parameters.keyKinds.indexOf(keyKind)];
+  const { name, bodies } = source;
+  const total = ggswsIn(source);
   const key = await arena.allocate(total * GGSW_BYTES);
   const temporary = {
     polynomials: await arena.allocate(PIECE_GGSWS * 4 * WIDE_POLYNOMIAL_WORDS * WORD),
@@ -68,7 +81,7 @@ export async function uploadBootstrapKey(
     const piece = new Uint32Array(2 * rows * WIDE_POLYNOMIAL_WORDS);
     for (let offset = 0, row = 2 * first; offset < rows; offset++, row++) {
       const body = bodies.subarray(row * WIDE_POLYNOMIAL_WORDS, (row + 1) * WIDE_POLYNOMIAL_WORDS);
-      piece.set(bootstrapMask(keys.seed, keyKind, row), 2 * offset * WIDE_POLYNOMIAL_WORDS);
+      piece.set(bootstrapMask(source, name, row), 2 * offset * WIDE_POLYNOMIAL_WORDS);
       piece.set(body, (2 * offset + 1) * WIDE_POLYNOMIAL_WORDS);
     }
     await backend.submit([
@@ -87,8 +100,11 @@ export async function uploadBootstrapKey(
  * A bare table has most of its weight at the lowest frequency, and so has a binary secret. The first step's
  * transform error there would depend on the table, and could match that of all the other steps together.
  */
-export function blankAccumulator({ seed, bootstrapBodies }: EvaluationKeys): Uint32Array {
-  const polynomials = [bootstrapMask(seed, 'classic', 1), bootstrapBodies[0].subarray(WIDE_POLYNOMIAL_WORDS)];
+export function blankAccumulator(keys: EvaluationKeys): Uint32Array {
+  const polynomials = [
+    bootstrapMask(keys, 'classic', 1),
+    keys.bootstrapBodies[0].subarray(WIDE_POLYNOMIAL_WORDS),
+  ];
   return new Uint32Array(2 * DEGREE).map((_, index) => {
     const upper = polynomials[Math.floor(index / DEGREE)][2 * (index % DEGREE) + 1];
     return Math.round(upper / 2 ** COARSE_SHIFT) * 2 ** COARSE_SHIFT;

@@ -1,37 +1,47 @@
 /** Key generation. All masks come from one public seed, so a server key is that seed and the bodies. */
 import { fillNoise, randomBits } from '../../random/secret.ts';
-import { expandSeed, PURPOSE, randomSeed } from '../../random/seed.ts';
+import { randomSeed } from '../../random/seed.ts';
 import type { Task } from '../../support/tasks.ts';
+import { generatePackingBodies, PACKING_ROWS } from './compression/key.ts';
 import { dot } from './lwe.ts';
+import { bootstrapMask, keySwitchMask, type RotationKeyName, type SeededKey } from './masks.ts';
 import {
   DEGREE,
+  EXTRAS,
+  type Extra,
   ggswCount,
   KEY_KINDS,
   type KeyKind,
   type Parameters,
+  packingDimension,
+  packingRing,
   RING_NOISE_LOG,
   SMALL_NOISE_LOG,
+  WIDE_POLYNOMIAL_WORDS,
 } from './parameters.ts';
-import { SecretMultiplier } from './secret-product.ts';
+import { RingEncryptor, unitPolynomial } from './ring-encryptor.ts';
+import type { Secrets } from './secrets.ts';
+import { generateSquashingBodies, POLYNOMIAL_WORDS, ROWS } from './squashing/key.ts';
 
-/** One bit a byte. */
-export interface Secrets {
-  /** DEGREE bits: the key of every block. */
-  readonly ring: Uint8Array;
-  /** The key between a key switch and the blind rotation that follows it. */
-  readonly small: Uint8Array;
-}
+/** The keys that each extra adds, in their stored order. */
+export const EXTRA_PARTS = {
+  compression: ['packing', 'decompression'],
+  random: ['random'],
+  squashing: ['squashing'],
+} as const;
 
-/** A polynomial modulo 2^64, as (lower, upper) word pairs. */
-export const WIDE_POLYNOMIAL_WORDS = 2 * DEGREE;
+export type ExtraPart = (typeof EXTRA_PARTS)[Extra][number];
 
-export interface EvaluationKeys {
-  readonly parameters: Parameters;
-  readonly seed: Uint8Array;
+export interface EvaluationKeys extends SeededKey {
   /** Row `index * levels + level` encrypts bit `index` of the ring secret times that level's weight. */
   readonly keySwitchBodies: Uint32Array;
   /** For each of the parameters' `keyKinds`, two wide polynomials a GGSW: the bodies of its two rows. */
   readonly bootstrapBodies: readonly Uint32Array[];
+  readonly extraBodies: Partial<Record<ExtraPart, Uint32Array>>;
+}
+
+export function extrasIn({ extraBodies }: EvaluationKeys): Extra[] {
+  return EXTRAS.filter((extra) => EXTRA_PARTS[extra][0] in extraBodies);
 }
 
 export function keySwitchRows({ keySwitch }: Parameters): number {
@@ -42,29 +52,23 @@ export function bootstrapBodyWords(parameters: Parameters, kind: KeyKind): numbe
   return 2 * ggswCount(parameters, kind) * WIDE_POLYNOMIAL_WORDS;
 }
 
-export function keySwitchMask(seed: Uint8Array, parameters: Parameters, row: number): Uint32Array {
-  return expandSeed(seed, PURPOSE.keySwitchKey, row, parameters.smallDimension);
+export function extraBodyWords(parameters: Parameters, part: ExtraPart): number {
+  return {
+    packing: PACKING_ROWS * packingRing(parameters).degree,
+    decompression: 2 * packingDimension(parameters) * WIDE_POLYNOMIAL_WORDS,
+    random: bootstrapBodyWords(parameters, 'classic'),
+    squashing: parameters.smallDimension * ROWS * POLYNOMIAL_WORDS,
+  }[part];
 }
 
-export function bootstrapMask(seed: Uint8Array, kind: KeyKind, row: number): Uint32Array {
-  return expandSeed(seed, PURPOSE[`${kind}Key`], row, WIDE_POLYNOMIAL_WORDS);
-}
-
-export function generateSecrets({ smallDimension }: Parameters): Secrets {
-  return { ring: randomBits(DEGREE), small: randomBits(smallDimension) };
-}
-
-function* generateKeySwitchBodies(
-  parameters: Parameters,
-  secrets: Secrets,
-  seed: Uint8Array,
-): Task<Uint32Array> {
+function* generateKeySwitchBodies(key: SeededKey, secrets: Secrets): Task<Uint32Array> {
+  const { parameters } = key;
   const { baseLog, levels } = parameters.keySwitch;
   const noise = fillNoise(new Int32Array(keySwitchRows(parameters)), SMALL_NOISE_LOG);
   const bodies = new Uint32Array(noise.length);
   for (let row = 0; row < bodies.length; row++) {
     const message = secrets.ring[Math.floor(row / levels)] << (32 - baseLog * ((row % levels) + 1));
-    bodies[row] = dot(keySwitchMask(seed, parameters, row), secrets.small) + message + noise[row];
+    bodies[row] = dot(keySwitchMask(key, row), secrets.small) + message + noise[row];
     yield;
   }
   noise.fill(0);
@@ -81,69 +85,61 @@ function ggswMessage(small: Uint8Array, kind: KeyKind, ggsw: number): number {
   return Number(group === ggsw % ggswsPerGroup);
 }
 
-/** Encrypts polynomials modulo 2^64. Each half of the mask is multiplied alone, which keeps the product exact. */
-class RingEncryptor {
-  private readonly multiplier: SecretMultiplier;
-  private readonly lower = new Float64Array(DEGREE);
-  private readonly upper = new Float64Array(DEGREE);
-  private readonly noise = new Int32Array(DEGREE);
-
-  constructor(secret: Uint8Array) {
-    this.multiplier = new SecretMultiplier(secret);
-  }
-
-  /** Writes mask * secret + noise + scale * message to `body`, with `scale` in units of 2^32. */
-  encrypt(mask: Uint32Array, message: Uint8Array, scale: number, body: Uint32Array): void {
-    const { lower, upper, noise } = this;
-    for (let index = 0; index < DEGREE; index++) {
-      // Reading the lower half as signed borrows one from the upper half.
-      lower[index] = mask[2 * index] | 0;
-      upper[index] = (mask[2 * index + 1] + (mask[2 * index] >>> 31)) | 0;
-    }
-    this.multiplier.multiply(lower);
-    this.multiplier.multiply(upper);
-    fillNoise(noise, RING_NOISE_LOG);
-    for (let index = 0; index < DEGREE; index++) {
-      const sum = lower[index] + noise[index];
-      body[2 * index] = sum;
-      body[2 * index + 1] = upper[index] + Math.floor(sum / 2 ** 32) + scale * message[index];
-    }
-  }
-
-  wipe(): void {
-    this.multiplier.wipe();
-    for (const array of [this.lower, this.upper, this.noise]) array.fill(0);
-  }
-}
-
-/** Row 0 of a GGSW encrypts -secret * bit / base, and row 1 encrypts bit / base. */
-function* generateBootstrapBodies(
-  parameters: Parameters,
-  kind: KeyKind,
-  secrets: Secrets,
-  seed: Uint8Array,
+/** A key for rotations by the secret `bits`. Row 0 of a GGSW encrypts -ring * bit / base, and row 1 bit / base. */
+export function* generateBootstrapBodies(
+  key: SeededKey,
+  name: RotationKeyName,
+  bits: Uint8Array,
+  ring: Uint8Array,
 ): Task<Uint32Array> {
-  const bodies = new Uint32Array(bootstrapBodyWords(parameters, kind));
-  const encryptor = new RingEncryptor(secrets.ring);
-  const one = new Uint8Array(DEGREE).fill(1, 0, 1);
-  for (let row = 0; row < 2 * ggswCount(parameters, kind); row++) {
-    const scale = ggswMessage(secrets.small, kind, row >> 1) << (32 - KEY_KINDS[kind].baseLog);
-    const mask = bootstrapMask(seed, kind, row);
-    const body = bodies.subarray(row * WIDE_POLYNOMIAL_WORDS);
-    if (row % 2 === 0) encryptor.encrypt(mask, secrets.ring, -scale | 0, body);
-    else encryptor.encrypt(mask, one, scale, body);
+  const kind = name === 'multiBit' ? name : 'classic';
+  const { baseLog, groupBits, ggswsPerGroup } = KEY_KINDS[kind];
+  const rows = (2 * bits.length * ggswsPerGroup) / groupBits;
+  const bodies = new Uint32Array(rows * WIDE_POLYNOMIAL_WORDS);
+  const encryptor = new RingEncryptor(ring, 2, RING_NOISE_LOG);
+  const one = unitPolynomial();
+  const shift = 64 - baseLog;
+  for (let row = 0; row < rows; row++) {
+    const bit = ggswMessage(bits, kind, row >> 1);
+    const message =
+      row % 2 === 0 ? { values: ring, factor: -bit, shift } : { values: one, factor: bit, shift };
+    encryptor.encrypt(bootstrapMask(key, name, row), message, bodies.subarray(row * WIDE_POLYNOMIAL_WORDS));
     yield;
   }
   encryptor.wipe();
   return bodies;
 }
 
-export function* generateEvaluationKeys(parameters: Parameters, secrets: Secrets): Task<EvaluationKeys> {
-  const seed = randomSeed();
-  const keySwitchBodies = yield* generateKeySwitchBodies(parameters, secrets, seed);
+/** Nobody needs this key's secret: what it draws is decrypted like any other value. So it is forgotten. */
+function* generateRandomBodies(key: SeededKey, ring: Uint8Array): Task<Uint32Array> {
+  let secret: Uint8Array;
+  // A secret of zeros would draw one value for ever. Only a toy's is short enough to be that.
+  do secret = randomBits(key.parameters.smallDimension);
+  while (!secret.includes(1));
+  const bodies = yield* generateBootstrapBodies(key, 'random', secret, ring);
+  secret.fill(0);
+  return bodies;
+}
+
+/** The keys for compression and squashing are made if `secrets` has theirs. */
+export function* generateEvaluationKeys(
+  parameters: Parameters,
+  secrets: Secrets,
+  withRandom = false,
+): Task<EvaluationKeys> {
+  const key = { parameters, seed: randomSeed() };
+  const { ring, small, compression, squashing } = secrets;
+  const keySwitchBodies = yield* generateKeySwitchBodies(key, secrets);
   const bootstrapBodies: Uint32Array[] = [];
-  for (const kind of parameters.keyKinds) {
-    bootstrapBodies.push(yield* generateBootstrapBodies(parameters, kind, secrets, seed));
+  for (const kind of parameters.keyKinds)
+    bootstrapBodies.push(yield* generateBootstrapBodies(key, kind, small, ring));
+
+  const extraBodies: EvaluationKeys['extraBodies'] = {};
+  if (compression) {
+    extraBodies.packing = yield* generatePackingBodies(key, ring, compression);
+    extraBodies.decompression = yield* generateBootstrapBodies(key, 'decompression', compression, ring);
   }
-  return { parameters, seed, keySwitchBodies, bootstrapBodies };
+  if (withRandom) extraBodies.random = yield* generateRandomBodies(key, ring);
+  if (squashing) extraBodies.squashing = yield* generateSquashingBodies(key, small, squashing);
+  return { ...key, keySwitchBodies, bootstrapBodies, extraBodies };
 }

@@ -1,7 +1,9 @@
 /** Encrypting and decrypting blocks. The phase of a ciphertext is its body minus its mask times the secret. */
 import { fillNoise, fillRandom } from '../../random/secret.ts';
 import { expandSeed, PURPOSE, randomSeed } from '../../random/seed.ts';
+import { joinWords } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
+import { extractSample, type SharedBlocks } from './forms.ts';
 import { BLOCK_WORDS, DEGREE, RING_NOISE_LOG, UNIT } from './parameters.ts';
 
 /** Fresh blocks: the mask of block i is stream i of the seed. */
@@ -15,7 +17,15 @@ export interface ExpandedBlocks {
   readonly words: Uint32Array;
 }
 
-export type Blocks = SeededBlocks | ExpandedBlocks;
+export type Blocks = SeededBlocks | ExpandedBlocks | SharedBlocks;
+
+/** From 64-bit elements of the torus, as (lower, upper) word pairs, to the nearest 32-bit ones. */
+export function roundToUpperWords(wide: Uint32Array): Uint32Array {
+  const words = new Uint32Array(wide.length / 2);
+  for (let index = 0; index < words.length; index++)
+    words[index] = wide[2 * index + 1] + (wide[2 * index] >>> 31);
+  return words;
+}
 
 /** The sum of mask words times secret bits, modulo 2^32. */
 export function dot(mask: Uint32Array, secret: Uint8Array): number {
@@ -54,7 +64,12 @@ export function* encryptBlocks(values: ArrayLike<number>, secret: Uint8Array): T
   return { seed, bodies };
 }
 
-export function blockPhase(blocks: Blocks, index: number, secret: Uint8Array): number {
-  if ('seed' in blocks) return (blocks.bodies[index] - dot(blockMask(blocks.seed, index), secret)) | 0;
-  return phase(blocks.words.subarray(index * BLOCK_WORDS), secret);
+/** The LWE ciphertext that holds a block, whatever its form: a mask, then a body. */
+export function sampleOf(blocks: Blocks, index: number): Uint32Array {
+  if ('words' in blocks) return blocks.words.subarray(index * BLOCK_WORDS, (index + 1) * BLOCK_WORDS);
+  if ('seed' in blocks)
+    return joinWords([blockMask(blocks.seed, index), blocks.bodies.subarray(index, index + 1)]);
+  const sample = new Uint32Array(blocks.geometry.polynomials * blocks.geometry.degree + 1);
+  extractSample(blocks, index, sample);
+  return sample;
 }

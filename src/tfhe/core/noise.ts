@@ -1,14 +1,17 @@
 /** The variance that each stage adds, on a torus of length 1. Tests hold the kernels to these formulas. */
 import {
   DEGREE,
-  ggswCount,
   KEY_KINDS,
   type KeyKind,
   MAX_NOISE_WEIGHT,
+  PACKING,
   type Parameters,
+  packingDimension,
+  packingRing,
   RING_NOISE_LOG,
   rotationSteps,
   SMALL_NOISE_LOG,
+  SQUASHING,
   UNIT,
 } from './parameters.ts';
 
@@ -40,11 +43,14 @@ export function modulusSwitchVariance(parameters: Parameters, kind: KeyKind): nu
 const TRANSFORM_ERROR = 0.00705 * 2 ** 1.01827 * DEGREE ** 2.22003;
 
 /** The key's own noise, what the decomposition drops, and the rounding of the transforms and of the first accumulator. */
-export function bootstrapVariance(parameters: Parameters, kind: KeyKind): number {
+export function bootstrapVariance(
+  parameters: Parameters,
+  kind: KeyKind,
+  steps = rotationSteps(parameters, kind),
+): number {
   const { baseLog, ggswsPerGroup } = KEY_KINDS[kind];
-  const steps = rotationSteps(parameters, kind);
   const keyNoise = tUniformVariance(RING_NOISE_LOG, 64);
-  const fromKey = ggswCount(parameters, kind) * 2 * DEGREE * digitVariance(baseLog) * keyNoise;
+  const fromKey = steps * ggswsPerGroup * 2 * DEGREE * digitVariance(baseLog) * keyNoise;
   // A classic step drops bits only where the secret bit is 1; a multi-bit step always does.
   const droppingSteps = kind === 'classic' ? steps / 2 : steps;
   const fromRounding = droppingSteps * (1 + DEGREE / 2) * roundingVariance(baseLog);
@@ -53,17 +59,55 @@ export function bootstrapVariance(parameters: Parameters, kind: KeyKind): number
   return fromKey + fromRounding + fromTransforms + fromStart;
 }
 
-/** log2 of the chance that Gaussian noise of this variance moves a value by half a unit. */
-export function failureLog2(variance: number): number {
-  const deviations = UNIT / 2 ** 33 / Math.sqrt(variance);
+/** A block from a public key: the key's noise and the mask's, each times a binary secret, and rounding to words. */
+export function compactVariance(): number {
+  return (DEGREE + 1) * tUniformVariance(RING_NOISE_LOG, 64) + (1 + DEGREE / 2) * roundingVariance(32);
+}
+
+/** The result of decompressing, which is a classic rotation by a longer secret. */
+export function decompressionVariance(parameters: Parameters): number {
+  return bootstrapVariance(parameters, 'classic', packingDimension(parameters));
+}
+
+/** The noisiest that a clean block can be. */
+export function cleanVariance(parameters: Parameters): number {
+  const bootstraps = parameters.keyKinds.map((kind) => bootstrapVariance(parameters, kind));
+  return Math.max(decompressionVariance(parameters), ...bootstraps);
+}
+
+/**
+ * A compressed block in a full group: its own noise, scaled; the key's, from every block of the group; what the
+ * decomposition drops; and the rounding for storage.
+ */
+export function compressedVariance(parameters: Parameters): number {
+  const { baseLog, levels } = PACKING.keySwitch;
+  const rows = packingRing(parameters).degree * DEGREE * levels;
+  const fromKey = rows * digitVariance(baseLog) * tUniformVariance(PACKING.noiseLog, 32);
+  const fromRounding = (DEGREE / 2) * roundingVariance(baseLog * levels);
+  const fromStorage = (1 + packingDimension(parameters) / 2) * roundingVariance(PACKING.storedBits);
+  return PACKING.weight ** 2 * cleanVariance(parameters) + fromKey + fromRounding + fromStorage;
+}
+
+/** A squashed pair. Transforms are exact here, which leaves the key's noise, and what is dropped where a bit is one. */
+export function squashedVariance(steps: number, ones = steps / 2): number {
+  const { polynomials, words, baseLog, levels, noiseLog } = SQUASHING;
+  const rows = steps * (polynomials + 1) * levels;
+  const fromKey = rows * DEGREE * digitVariance(baseLog) * tUniformVariance(noiseLog, 32 * words);
+  return fromKey + ones * (1 + (polynomials * DEGREE) / 2) * roundingVariance(baseLog * levels);
+}
+
+/** log2 of the chance that Gaussian noise of this variance passes `limit`, a word. By default that is half a unit. */
+export function failureLog2(variance: number, limit = UNIT / 2): number {
+  const deviations = limit / 2 ** 32 / Math.sqrt(variance);
   // The tail's leading term, which bounds it from above.
   return -(deviations ** 2) / 2 / Math.LN2 + Math.log2(Math.sqrt(2 / Math.PI) / deviations);
 }
 
 /** The variance at the input of a blind rotation, for the heaviest sum of the noisiest blocks. */
 export function worstVariance(parameters: Parameters, kind: KeyKind): number {
-  const noisiest = Math.max(...parameters.keyKinds.map((other) => bootstrapVariance(parameters, other)));
   return (
-    MAX_NOISE_WEIGHT * noisiest + keySwitchVariance(parameters) + modulusSwitchVariance(parameters, kind)
+    MAX_NOISE_WEIGHT * cleanVariance(parameters) +
+    keySwitchVariance(parameters) +
+    modulusSwitchVariance(parameters, kind)
   );
 }

@@ -10,6 +10,9 @@ export const DEGREE = 2048;
 /** A block is DEGREE mask words and a body. Words are the top 32 bits of the torus. */
 export const BLOCK_WORDS = DEGREE + 1;
 
+/** A polynomial modulo 2^64, as (lower, upper) word pairs. */
+export const WIDE_POLYNOMIAL_WORDS = 2 * DEGREE;
+
 /** The word that stands for the value 1. Values wrap at 32. */
 export const UNIT = 2 ** 27;
 
@@ -33,6 +36,24 @@ export const KEY_KINDS = {
 } as const;
 
 export type KeyKind = keyof typeof KEY_KINDS;
+
+/** The optional parts of a server key, by the options of `generateKeys` that ask for them, in their stored order. */
+export const EXTRAS = ['compression', 'random', 'squashing'] as const;
+export type Extra = (typeof EXTRAS)[number];
+
+/**
+ * Compression. A clean block uses only a quarter of its range, so it is first multiplied by `weight`, which makes room
+ * for the noise of storing so few bits. The key's noise is on a torus of 2^32.
+ */
+export const PACKING = {
+  keySwitch: { baseLog: 4, levels: 3 },
+  noiseLog: 11,
+  weight: 4,
+  storedBits: 12,
+} as const;
+
+/** Noise squashing: a ring of the usual degree with two mask polynomials, on a torus of four words. */
+export const SQUASHING = { polynomials: 2, words: 4, baseLog: 24, levels: 3, noiseLog: 30 } as const;
 
 export interface KeySwitchShape {
   readonly baseLog: number;
@@ -66,6 +87,9 @@ const LOW_LATENCY: Parameters = {
   insecure: false,
 };
 
+/** Keys made by TFHE-rs with its defaults. They differ from the classic ones only in how masks come from seeds. */
+export const TFHE_RS: Parameters = { ...CLASSIC, name: 'tfhe-rs' };
+
 /** The same kernels, on a secret short enough to guess. */
 export function toyVersion(parameters: Parameters): Parameters {
   if (parameters.insecure) return parameters;
@@ -77,6 +101,7 @@ export const PARAMETER_SETS: readonly Parameters[] = [
   LOW_LATENCY,
   toyVersion(CLASSIC),
   toyVersion(LOW_LATENCY),
+  TFHE_RS,
 ];
 
 export function chooseParameters(options: { lowLatency: boolean; insecure: boolean }): Parameters {
@@ -89,4 +114,15 @@ export function rotationSteps({ smallDimension }: Parameters, kind: KeyKind): nu
 
 export function ggswCount(parameters: Parameters, kind: KeyKind): number {
   return rotationSteps(parameters, kind) * KEY_KINDS[kind].ggswsPerGroup;
+}
+
+/** The ring of compressed blocks, and how many mask polynomials they have. */
+export function packingRing({ insecure }: Parameters): { degree: number; polynomials: number } {
+  return insecure ? { degree: 8, polynomials: 1 } : { degree: 256, polynomials: 4 };
+}
+
+/** The length of that ring's secret. */
+export function packingDimension(parameters: Parameters): number {
+  const { degree, polynomials } = packingRing(parameters);
+  return degree * polynomials;
 }

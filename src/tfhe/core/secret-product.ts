@@ -1,4 +1,6 @@
-/** Exact products with the ring's secret, for key generation. Plain JavaScript: secrets never go to a device. */
+/** Exact products with a ring's secret, for making keys and encrypting. Plain JavaScript: secrets never go to a device. */
+import { times } from '../../support/arrays.ts';
+import { DEGREE } from './parameters.ts';
 import { FREQUENCIES, radix2Twiddles } from './roots.ts';
 
 /** Transforms in place. The first half of `data` holds the real parts and the second the imaginary parts. */
@@ -41,32 +43,41 @@ function backward(data: Float64Array, twiddles: Float64Array): void {
   }
 }
 
+const polynomialsIn = (data: Float64Array): Float64Array[] =>
+  times(data.length / DEGREE, (index) => data.subarray(index * DEGREE, (index + 1) * DEGREE));
+
 export class SecretMultiplier {
   private readonly twiddles = radix2Twiddles();
-  private readonly spectrum: Float64Array;
+  private readonly spectra: Float64Array[];
 
+  /** `secret` is up to four polynomials, with at most 4096 bits that can be set. */
   constructor(secret: Uint8Array) {
-    this.spectrum = Float64Array.from(secret, (bit) => bit / FREQUENCIES);
-    forward(this.spectrum, this.twiddles);
+    this.spectra = polynomialsIn(Float64Array.from(secret).map((bit) => bit / FREQUENCIES));
+    for (const spectrum of this.spectra) forward(spectrum, this.twiddles);
   }
 
   /**
-   * Multiplies a polynomial of signed 32-bit integers by the secret, in place. Results are below 2^42 and the
-   * transforms' error is below 2^-6, so rounding makes them exact.
+   * Takes a polynomial of signed 32-bit integers for each of the secret's, and leaves the sum of their products in
+   * the first. Results are below 2^43 and the transforms' error is below 2^-5, so rounding makes them exact.
    */
   multiply(data: Float64Array): void {
-    const { spectrum } = this;
-    forward(data, this.twiddles);
-    for (let re = 0, im = FREQUENCIES; re < FREQUENCIES; re++, im++) {
-      const product = data[re] * spectrum[re] - data[im] * spectrum[im];
-      data[im] = data[re] * spectrum[im] + data[im] * spectrum[re];
-      data[re] = product;
+    const polynomials = polynomialsIn(data);
+    const [sum] = polynomials;
+    for (const [place, factor] of polynomials.entries()) {
+      const spectrum = this.spectra[place];
+      forward(factor, this.twiddles);
+      for (let re = 0, im = FREQUENCIES; re < FREQUENCIES; re++, im++) {
+        const product = factor[re] * spectrum[re] - factor[im] * spectrum[im];
+        factor[im] = factor[re] * spectrum[im] + factor[im] * spectrum[re];
+        factor[re] = product;
+      }
+      if (place > 0) for (let index = 0; index < DEGREE; index++) sum[index] += factor[index];
     }
-    backward(data, this.twiddles);
-    for (let index = 0; index < data.length; index++) data[index] = Math.floor(data[index] + 0.5);
+    backward(sum, this.twiddles);
+    for (let index = 0; index < DEGREE; index++) sum[index] = Math.floor(sum[index] + 0.5);
   }
 
   wipe(): void {
-    this.spectrum.fill(0);
+    for (const spectrum of this.spectra) spectrum.fill(0);
   }
 }

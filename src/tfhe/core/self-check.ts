@@ -8,9 +8,13 @@ import { times } from '../../support/arrays.ts';
 import { runInSlices } from '../../support/tasks.ts';
 import { Batch } from './batch.ts';
 import { Engine, type ReadyRotation } from './engine.ts';
-import { generateEvaluationKeys, generateSecrets } from './keys.ts';
+import { Extras } from './extras.ts';
+import type { SharedBlocks } from './forms.ts';
+import { type EvaluationKeys, generateEvaluationKeys } from './keys.ts';
 import { encryptBlocks, phase } from './lwe.ts';
-import { BLOCK_WORDS, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
+import { BLOCK_WORDS, type Extra, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
+import { decryptBlock, generateSecrets, type Secrets } from './secrets.ts';
+import { squashedErrors } from './squashing/errors.ts';
 
 /** Every input runs through two tables of this many entries at once. */
 const SPAN = TABLE_SIZE / 2;
@@ -18,6 +22,9 @@ const TABLE = times(TABLE_SIZE, (entry) => ((7 * entry + 3) % TABLE_SIZE) * UNIT
 
 /** 2^-14 of the torus: eight deviations or more of a toy bootstrap's noise. */
 const TOLERANCE = 2 ** 18;
+
+/** As a fraction of the torus: twenty deviations or more of a toy's squashed noise. */
+const SQUASHED_TOLERANCE = 2 ** -62;
 
 async function givesKnownAnswers(
   engine: Engine,
@@ -51,20 +58,59 @@ async function givesKnownAnswers(
   return expected.every((word, index) => Math.abs((phase(blocks[index], secret) - word) | 0) < TOLERANCE);
 }
 
-async function check(backend: Backend, parameters: Parameters): Promise<void> {
-  const secrets = generateSecrets(parameters);
-  const engine = await Engine.open(backend, await runInSlices(generateEvaluationKeys(parameters, secrets)));
-  try {
+/** Runs `check` once for each device and name, on an engine with toy keys. */
+function checkOnce(
+  backend: Backend,
+  parameters: Parameters,
+  extras: readonly Extra[],
+  check: (engine: Engine, secrets: Secrets, keys: EvaluationKeys) => Promise<void>,
+): Promise<void> {
+  const toy = toyVersion(parameters);
+  return oncePerDevice(backend, `check of ${toy.name} ${extras}`, async () => {
+    const secrets = generateSecrets(toy, extras);
+    const keys = await runInSlices(generateEvaluationKeys(toy, secrets));
+    const engine = await Engine.open(backend, keys);
+    try {
+      await check(engine, secrets, keys);
+    } finally {
+      await engine.close();
+    }
+  });
+}
+
+export function checkKernels(backend: Backend, parameters: Parameters): Promise<void> {
+  return checkOnce(backend, parameters, [], async (engine, secrets) => {
     for (const rotation of engine.rotations) {
       if (await givesKnownAnswers(engine, rotation, secrets.ring)) continue;
       throw failedCheck(`${rotation.rotator.name} bootstrap`, backend);
     }
-  } finally {
-    await engine.close();
-  }
+  });
 }
 
-export function checkKernels(backend: Backend, parameters: Parameters): Promise<void> {
-  const toy = toyVersion(parameters);
-  return oncePerDevice(backend, `check of ${toy.name}`, () => check(backend, toy));
+/** Decompression and draws use the kernels above. These two have kernels of their own. */
+export function checkExtraKernels(
+  backend: Backend,
+  parameters: Parameters,
+  extra: 'compression' | 'squashing',
+): Promise<void> {
+  return checkOnce(backend, parameters, [extra], async (engine, secrets, keys) => {
+    // More than a toy's group for compression, and two pairs for squashing.
+    const values = extra === 'compression' ? [3, 0, 1, 2, 2, 3, 1, 0, 3, 1, 2] : [3, 2, 0, 1];
+    const from = await runInSlices(encryptBlocks(values, secrets.ring));
+    const sources = values.map((_, index) => ({ from, index }));
+    const extras = new Extras(engine, keys);
+    const blocks =
+      extra === 'compression'
+        ? await (await extras.packer()).compress(sources, {})
+        : await (await extras.squasher()).squash(sources, {});
+    const isRight = values.every((value, index) => decryptBlock(blocks, index, secrets) === value);
+    if (!isRight || (extra === 'squashing' && !isQuiet(blocks, secrets))) throw failedCheck(extra, backend);
+  });
+}
+
+/** Decryption reads only top words, so it would miss a fault that left squashed blocks too noisy to be of use. */
+function isQuiet(blocks: SharedBlocks, { squashing }: Secrets): boolean {
+  return squashedErrors(blocks, squashing as Uint8Array).every(
+    (error) => Math.abs(error) < SQUASHED_TOLERANCE,
+  );
 }

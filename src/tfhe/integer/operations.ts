@@ -16,13 +16,15 @@ import {
   type Digits,
   digitwise,
   extended,
-  negatedFlag,
+  resized,
   reverseBits,
   select,
 } from './digits.ts';
 import { divideSigned, divideUnsigned } from './divide.ts';
 import { all, any } from './flags.ts';
+import { PendingXor } from './gates.ts';
 import { multiply, multiplyOverflowing } from './multiply.ts';
+import { bitsForBound, digitsBelow, scaleBelow } from './random.ts';
 import { BOOL, type Scalar, U32 } from './scalar.ts';
 import { choose, firstTrue } from './search.ts';
 import { bitSlice } from './shift.ts';
@@ -31,7 +33,7 @@ import * as signatures from './signatures.ts';
 import { PendingSum } from './sums.ts';
 import { lookupTable } from './table.ts';
 
-export type Lowered = Digits | PendingSum;
+export type Lowered = Digits | PendingSum | PendingXor;
 
 interface Common {
   readonly signature: Signature;
@@ -42,6 +44,10 @@ interface Common {
 /** An operation on digits. Those that take long are generators, so that planning can pause. */
 interface DigitOperation extends Common {
   lower(graph: BlockGraph, operands: Digits[], call: Call): Lowered[] | Task<Lowered[]>;
+  /** Takes the place of `lower` on bools. */
+  gate?(graph: BlockGraph, operands: PendingXor[]): PendingXor;
+  /** How many random bits it draws from its seed. `lower` is given those in place of the seed. */
+  draw?(call: Call): number;
 }
 
 /** An operation that only adds, and so has no need for its operands' carries to be propagated. */
@@ -83,10 +89,11 @@ const carrying = (subtracts: boolean): Operation => ({
     overflowing(addOverflowing(graph, { a, b, carry, subtracts, signed: isSigned(call) })),
 });
 
-const bitwise = (result: (x: number, y: number) => number): Operation => ({
+const bitwise = (result: (x: number, y: number) => number): DigitOperation => ({
   signature: alike('value', 2),
   size: linear(1),
   lower: (graph, [a, b]) => [digitwise(graph, a, b, result)],
+  gate: (graph, [a, b]) => a.gate(graph, b, result),
 });
 
 const extreme = (kind: 'min' | 'max'): Operation => ({
@@ -160,13 +167,12 @@ export const OPERATIONS = {
 
   and: bitwise((x, y) => x & y),
   or: bitwise((x, y) => x | y),
-  xor: bitwise((x, y) => x ^ y),
+  xor: { ...bitwise((x, y) => x ^ y), gate: (graph, [a, b]) => a.xor(graph, b) },
   not: {
     signature: alike('value', 1),
     size: () => 1,
-    lower: (_graph, [digits], { operands }) => [
-      operands[0] === BOOL ? digits.map(negatedFlag) : complemented(digits),
-    ],
+    lower: (_graph, [digits]) => [complemented(digits)],
+    gate: (_graph, [bit]) => bit.not(),
   },
   shl: moving((graph, [digits, amount]) => [shift(graph, digits, amount, 'left')]),
   shr: moving((graph, [digits, amount], call) => [
@@ -268,11 +274,30 @@ export const OPERATIONS = {
       return [value, [found]];
     },
   },
+
+  random: {
+    signature: signatures.drawing('bits', (type) => BigInt(type.bits)),
+    size: linear(1),
+    draw: ({ constants: [bits] }) => Number(bits),
+    lower: (_graph, [drawn], { type }) => [resized(drawn, (type as Scalar).length)],
+  },
+  randomBelow: {
+    signature: signatures.drawing('bound', (type) => type.max + 1n),
+    size: ({ constants: [bound] }) => (bitsForBound(bound) / 2 + 32) * (digitsBelow(bound) + 2),
+    draw: ({ constants: [bound] }) => bitsForBound(bound),
+    lower: (graph, [drawn], { type, constants: [bound] }) =>
+      single(scaleBelow(graph, drawn, bound, (type as Scalar).length)),
+  },
 } satisfies Record<string, Operation>;
 
 export type OperationName = keyof typeof OPERATIONS;
 
 /** Wraps an operand for an operation that only adds. */
 export function asPendingSum(value: Lowered): PendingSum {
-  return value instanceof PendingSum ? value : PendingSum.of(value);
+  return value instanceof PendingSum ? value : PendingSum.of(value as Digits);
+}
+
+/** Wraps an operand for a gate. */
+export function asPendingXor(value: Lowered): PendingXor {
+  return value instanceof PendingXor ? value : PendingXor.of((value as Digits)[0]);
 }

@@ -30,6 +30,7 @@ export function findScalar(name: string): Scalar | undefined {
 }
 
 export const U32 = findScalar('u32') as Scalar;
+export const U128 = findScalar('u128') as Scalar;
 
 export function largestBlock(type: Scalar): number {
   return type === BOOL ? 1 : 3;

@@ -1,6 +1,6 @@
 /** The type rules of operations. They check a traced call and a circuit read from bytes alike. */
 import { CipherloomError } from '../../support/errors.ts';
-import { BOOL, checkRange, type Scalar, U32 } from './scalar.ts';
+import { BOOL, checkRange, type Scalar, U32, U128 } from './scalar.ts';
 import { MAX_TABLE_DIGITS } from './table.ts';
 
 /** One use of an operation, apart from the values that it is given. */
@@ -171,3 +171,17 @@ export const indexing: Signature = (call) => {
   );
   return [list[0]];
 };
+
+/** A draw from a seed. Its one constant is called `what`, and runs from 1 to `most`. */
+export function drawing(what: string, most: (type: Scalar) => bigint): Signature {
+  return (call) => {
+    const { name, type, operands, constants } = call;
+    const isWhole = operands.length === 1 && operands[0] === U128 && constants.length === 1;
+    demand(type !== undefined && isWhole, call, 'a u128 seed');
+    if (constants[0] >= 1n && constants[0] <= most(type)) return [type];
+    throw new CipherloomError(
+      'VALUE_OUT_OF_RANGE',
+      `The ${what} of ${name} must be from 1 to ${most(type)} for ${type.name}, not ${constants[0]}.`,
+    );
+  };
+}

@@ -19,7 +19,7 @@ import {
 } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import { reverseBits, times } from '../../../support/arrays.ts';
-import { WIDE_POLYNOMIAL_WORDS } from '../keys.ts';
+import { WIDE_POLYNOMIAL_WORDS } from '../parameters.ts';
 import { FREQUENCIES } from '../roots.ts';
 import { COMPLEX, Complex } from './complex.ts';
 

@@ -1,7 +1,7 @@
 /** How data lies in device memory between the stages of a bootstrap, and how jobs are described. */
 import { WORD } from '../../../kernel/builder.ts';
 import { roundUp } from '../../../support/arrays.ts';
-import { BLOCK_WORDS, DEGREE, KEY_KINDS, type KeyKind, type Parameters, TABLE_SIZE } from '../parameters.ts';
+import { BLOCK_WORDS, DEGREE, KEY_KINDS, type KeyKind, TABLE_SIZE } from '../parameters.ts';
 
 /** A block, padded so that each starts at a multiple of 16 bytes. */
 export const SLOT_WORDS = roundUp(BLOCK_WORDS, 4);
@@ -16,8 +16,8 @@ export const ACCUMULATOR_BYTES = 2 * POLYNOMIAL_BYTES;
 export const COARSE_SHIFT = 32 - KEY_KINDS.multiBit.baseLog;
 
 /** The words in a key-switched ciphertext or a row of the key-switch key: mask, body, padding. */
-export function smallWords({ smallDimension }: Parameters): number {
-  return roundUp(smallDimension + 1, 64);
+export function smallWords(dimension: number): number {
+  return roundUp(dimension + 1, 64);
 }
 
 /** After the modulus switch, a ciphertext is an exponent for each GGSW, then the body's, then padding. */

@@ -52,6 +52,9 @@ const toExponent = (word: U32): U32 => word.add(2 ** (DROPPED_BITS - 1)).shr(DRO
 /** The sign, 1 or -1, of the coefficient at `index` in the negacyclic extension of a polynomial. */
 export const signAt = (index: U32): U32 => index.and(DEGREE).eq(0).select(1, -1);
 
+/** The table entry that a coefficient belongs to. */
+export const boxAt = (index: U32): U32 => index.bits(Math.log2(BOX), Math.log2(TABLE_SIZE));
+
 /** Where a ciphertext's exponents start. */
 export function exponentsOf(exponents: Pointer, ciphertext: U32, kind: KeyKind, steps: U32): Pointer {
   const { perStep, extra } = exponentBytes(kind);
@@ -117,8 +120,7 @@ export function modulusSwitchKernel(target: Target, kind: KeyKind): DefinedKerne
     const accumulator = parameters.starts.at(blockIndex(), ACCUMULATOR_BYTES);
     shareAmongThreads(DEGREE, (index) => {
       const source = index.add(start);
-      const box = source.bits(Math.log2(BOX), Math.log2(TABLE_SIZE));
-      const entry = job.at(BOOTSTRAP_JOB.table, WORD).at(box, WORD).loadWord();
+      const entry = job.at(BOOTSTRAP_JOB.table, WORD).at(boxAt(source), WORD).loadWord();
       const saltBit = index.lt(32).select(salt.shr(index.and(31)).and(1), 0);
       const [from, to] = [parameters.blank, accumulator].map((mask) => mask.at(index, WORD));
       const salted = from.at(1, POLYNOMIAL_BYTES).loadWord().add(saltBit.shl(COARSE_SHIFT));

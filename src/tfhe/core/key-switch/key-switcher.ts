@@ -1,11 +1,18 @@
 /**
- * A key switch takes a block from the ring's secret to the small one. For a batch it is a matrix product modulo
+ * A key switch takes a block from the ring's secret to a smaller one. For a batch it is a matrix product modulo
  * 2^32: (ciphertexts x digits) times (digits x key columns).
  */
 import { type Launch, type Pointer, shareAmongThreads, type U32, WORD } from '../../../kernel/builder.ts';
 import type { Kernel } from '../../../kernel/ir.ts';
 import { times } from '../../../support/arrays.ts';
-import { DEGREE, type KeySwitchShape, type Parameters } from '../parameters.ts';
+import { smallWords } from '../kernels/layout.ts';
+import {
+  DEGREE,
+  type KeySwitchShape,
+  type Parameters,
+  packingDimension,
+  packingRing,
+} from '../parameters.ts';
 
 /** Device addresses. */
 export interface KeySwitchBuffers {
@@ -13,19 +20,40 @@ export interface KeySwitchBuffers {
   readonly sums: number;
   /** Room for `digitBytes` a ciphertext. */
   readonly digits: number;
-  /** The output: `smallWords` a ciphertext. */
+  /** The output: `columnsOf` words a ciphertext. */
   readonly smalls: number;
   readonly key: number;
+}
+
+/** What a key switch makes of a block: `width` words, of which the first `dimension` are the mask. */
+export interface SwitchOutput {
+  readonly dimension: number;
+  readonly width: number;
+}
+
+export function smallOutput({ smallDimension }: Parameters): SwitchOutput {
+  return { dimension: smallDimension, width: smallDimension + 1 };
+}
+
+/** For compression the body is a whole polynomial. */
+export function packingOutput(parameters: Parameters): SwitchOutput {
+  const dimension = packingDimension(parameters);
+  return { dimension, width: dimension + packingRing(parameters).degree };
+}
+
+/** The words that an output, or a row of the key, takes with its padding. */
+export function columnsOf({ width }: SwitchOutput): number {
+  return smallWords(width - 1);
 }
 
 export interface KeySwitcher {
   readonly kernels: readonly Kernel[];
   readonly digitBytes: number;
-  /** Reorders the key, from rows of `smallWords`, into as many bytes at `to`. */
-  arrangeKey(to: number, rows: number, parameters: Parameters): Launch;
+  /** Reorders the key, from rows of `columnsOf` words, into as many bytes at `to`. */
+  arrangeKey(to: number, rows: number, output: SwitchOutput): Launch;
   /** The buffers must have room for `count` rounded up to a multiple of this. */
   readonly countMultiple: number;
-  launches(buffers: KeySwitchBuffers, count: number, parameters: Parameters): Launch[];
+  launches(buffers: KeySwitchBuffers, count: number, output: SwitchOutput): Launch[];
 }
 
 /**

@@ -25,9 +25,9 @@ import {
 } from '../../../kernel/builder.ts';
 import type { GpuTarget } from '../../../kernel/ir.ts';
 import { chunks, roundUp, times } from '../../../support/arrays.ts';
-import { SLOT_BYTES, smallWords } from '../kernels/layout.ts';
+import { SLOT_BYTES } from '../kernels/layout.ts';
 import { DEGREE, type KeySwitchShape } from '../parameters.ts';
-import { type KeySwitcher, negatedDigits, startSmall } from './key-switcher.ts';
+import { columnsOf, type KeySwitcher, negatedDigits, startSmall } from './key-switcher.ts';
 
 const STEP = 64;
 const STEPS_PER_LEVEL = DEGREE / STEP;
@@ -159,18 +159,18 @@ export function tensorCoreKeySwitcher(
     kernels: [arrange, decompose, multiply],
     digitBytes: shape.levels * DEGREE,
     countMultiple: TILE_ROWS,
-    arrangeKey(key, rows, parameters) {
-      const columns = smallWords(parameters);
+    arrangeKey(key, rows, output) {
+      const columns = columnsOf(output);
       return arrange.launch((steps * columns) / 32, { key, rows, columns });
     },
-    launches(buffers, count, parameters) {
-      const columns = smallWords(parameters);
+    launches(buffers, count, output) {
+      const columns = columnsOf(output);
       const rows = roundUp(count, TILE_ROWS);
       const tiles = (rows / TILE_ROWS) * (columns / TILE_COLUMNS);
       let slices = 1;
       while (slices < MAX_SLICES && tiles * slices < 4 * multiprocessors) slices *= 2;
       return [
-        decompose.launch(count, { ...buffers, rows, columns, dimension: parameters.smallDimension }),
+        decompose.launch(count, { ...buffers, rows, columns, dimension: output.dimension }),
         multiply.launch(tiles * slices, { ...buffers, count, rows, columns, sliceSteps: steps / slices }),
       ];
     },

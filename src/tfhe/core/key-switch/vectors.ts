@@ -16,9 +16,9 @@ import {
 } from '../../../kernel/builder.ts';
 import type { CpuTarget } from '../../../kernel/ir.ts';
 import { times } from '../../../support/arrays.ts';
-import { SLOT_BYTES, smallWords } from '../kernels/layout.ts';
-import { DEGREE, type KeySwitchShape, type Parameters } from '../parameters.ts';
-import { type KeySwitcher, negatedDigits, startSmall } from './key-switcher.ts';
+import { SLOT_BYTES } from '../kernels/layout.ts';
+import { DEGREE, type KeySwitchShape } from '../parameters.ts';
+import { columnsOf, type KeySwitcher, negatedDigits, type SwitchOutput, startSmall } from './key-switcher.ts';
 
 const PANEL_VECTORS = 4;
 const STRETCH_BYTES = 16384;
@@ -137,19 +137,18 @@ export function vectorKeySwitcher(target: CpuTarget, shape: KeySwitchShape): Key
   const arrange = defineArrange(geometry);
   const decompose = defineDecompose(geometry);
   const multiply = defineMultiply(geometry);
-  const panelsFor = ({ smallDimension }: Parameters): number =>
-    Math.ceil(((smallDimension + 1) * WORD) / geometry.panelBytes);
+  const panelsFor = ({ width }: SwitchOutput): number => Math.ceil((width * WORD) / geometry.panelBytes);
   return {
     kernels: [arrange, decompose, multiply],
     digitBytes: geometry.rows * WORD,
     countMultiple: 1,
-    arrangeKey: (key, source, parameters) =>
-      arrange.launch(panelsFor(parameters), { key, source, columns: smallWords(parameters) }),
-    launches(buffers, count, parameters) {
-      const columns = smallWords(parameters);
-      const panels = panelsFor(parameters);
+    arrangeKey: (key, source, output) =>
+      arrange.launch(panelsFor(output), { key, source, columns: columnsOf(output) }),
+    launches(buffers, count, output) {
+      const columns = columnsOf(output);
+      const panels = panelsFor(output);
       return [
-        decompose.launch(count, { ...buffers, columns, dimension: parameters.smallDimension }),
+        decompose.launch(count, { ...buffers, columns, dimension: output.dimension }),
         multiply.launch(panels * Math.ceil(count / BLOCK_CIPHERTEXTS), {
           ...buffers,
           count,

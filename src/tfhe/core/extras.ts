@@ -1,0 +1,54 @@
+/** The optional keys of one engine. Each goes to the device when it is first needed, and stays there. */
+import { invariant } from '../../support/errors.ts';
+import { Packer } from './compression/packer.ts';
+import type { Engine } from './engine.ts';
+import type { EvaluationKeys, ExtraPart } from './keys.ts';
+import type { SeededKey } from './masks.ts';
+import { Squasher } from './squashing/squasher.ts';
+
+/** Calls must take turns, as an engine's runs do. */
+export class Extras {
+  private readonly key: SeededKey;
+  /** What has yet to go to the device. */
+  private readonly waiting: EvaluationKeys['extraBodies'];
+  private openPacker: Packer | undefined;
+  private openSquasher: Squasher | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    { parameters, seed, extraBodies }: EvaluationKeys,
+  ) {
+    this.key = { parameters, seed };
+    this.waiting = { ...extraBodies };
+  }
+
+  async packer(): Promise<Packer> {
+    const { engine, key } = this;
+    this.openPacker ??= await this.upload('packing', (bodies) =>
+      engine.extend((arena) => Packer.open(engine, arena, key, bodies)),
+    );
+    return this.openPacker;
+  }
+
+  async squasher(): Promise<Squasher> {
+    const { engine, key } = this;
+    this.openSquasher ??= await this.upload('squashing', (bodies) =>
+      engine.extend((arena) => Squasher.open(engine, arena, key, bodies)),
+    );
+    return this.openSquasher;
+  }
+
+  /** After this, a batch can load compressed or drawn blocks. */
+  async prepareRotations(name: 'decompression' | 'random'): Promise<void> {
+    if (this.engine.extraRotations.has(name)) return;
+    await this.upload(name, (bodies) => this.engine.addRotations({ ...this.key, name, bodies }));
+  }
+
+  private async upload<T>(part: ExtraPart, send: (bodies: Uint32Array) => Promise<T>): Promise<T> {
+    const bodies = this.waiting[part];
+    invariant(bodies !== undefined, 'a key was used that the server key lacks');
+    const result = await send(bodies);
+    delete this.waiting[part];
+    return result;
+  }
+}

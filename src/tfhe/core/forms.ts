@@ -1,0 +1,93 @@
+/**
+ * The forms in which several blocks share one mask. A mask is one or more polynomials, and body i of those that
+ * share it is an LWE ciphertext whose own mask is the coefficients of X^i times each polynomial.
+ */
+import { DEGREE, PACKING, type Parameters, packingRing, SQUASHING } from './parameters.ts';
+
+export const SHARED_FORMS = ['compact', 'paired', 'compressed', 'squashed'] as const;
+export type SharedForm = (typeof SHARED_FORMS)[number];
+
+export interface Geometry {
+  readonly degree: number;
+  readonly polynomials: number;
+  readonly bodiesPerMask: number;
+  /** Where this is 2, a body holds the first block plus four times the second. */
+  readonly blocksPerBody: number;
+  /** The words in one element of the torus, lowest first. */
+  readonly words: number;
+  /** Only this many top bits of each word are stored. The rest are zero. */
+  readonly storedBits: number;
+}
+
+export interface SharedBlocks {
+  readonly form: SharedForm;
+  readonly geometry: Geometry;
+  readonly masks: Uint32Array;
+  readonly bodies: Uint32Array;
+  /** How many blocks come before this value's first. The values of a list share the arrays. */
+  readonly first: number;
+}
+
+export const COMPACT: Geometry = {
+  degree: DEGREE,
+  polynomials: 1,
+  bodiesPerMask: DEGREE,
+  blocksPerBody: 1,
+  words: 1,
+  storedBits: 32,
+};
+
+export function geometryOf(form: SharedForm, parameters: Parameters): Geometry {
+  if (form === 'compact') return COMPACT;
+  if (form === 'paired') return { ...COMPACT, blocksPerBody: 2 };
+  if (form === 'squashed') {
+    const { polynomials, words } = SQUASHING;
+    return { ...COMPACT, polynomials, words, bodiesPerMask: 1, blocksPerBody: 2 };
+  }
+  const ring = packingRing(parameters);
+  return { ...COMPACT, ...ring, bodiesPerMask: ring.degree, storedBits: PACKING.storedBits };
+}
+
+export function maskWords({ degree, polynomials, words }: Geometry): number {
+  return degree * polynomials * words;
+}
+
+/** The words of the masks and of the bodies that the first `count` blocks take. */
+export function wordsFor(geometry: Geometry, count: number): { masks: number; bodies: number } {
+  const bodies = Math.ceil(count / geometry.blocksPerBody);
+  return {
+    masks: Math.ceil(bodies / geometry.bodiesPerMask) * maskWords(geometry),
+    bodies: bodies * geometry.words,
+  };
+}
+
+/** Zeroed room for `count` blocks. */
+export function allocateBlocks(form: SharedForm, geometry: Geometry, count: number): SharedBlocks {
+  const { masks, bodies } = wordsFor(geometry, count);
+  return { form, geometry, masks: new Uint32Array(masks), bodies: new Uint32Array(bodies), first: 0 };
+}
+
+/** Which of its body's blocks this one is: 0 for the lower. */
+export function placeInBody({ first, geometry }: SharedBlocks, index: number): number {
+  return (first + index) % geometry.blocksPerBody;
+}
+
+/** Writes the LWE ciphertext that holds a block: the top word of each mask element, then of the body. */
+export function extractSample(blocks: SharedBlocks, index: number, sample: Uint32Array): void {
+  const { geometry, masks, bodies, first } = blocks;
+  const { degree, polynomials, bodiesPerMask, words } = geometry;
+  const body = Math.floor((first + index) / geometry.blocksPerBody);
+  const shift = body % bodiesPerMask;
+  let from = Math.floor(body / bodiesPerMask) * maskWords(geometry) + words - 1;
+  for (let start = 0; start < polynomials * degree; start += degree) {
+    for (let to = shift; to < degree; to++, from += words) sample[start + to] = masks[from];
+    for (let to = 0; to < shift; to++, from += words) sample[start + to] = -masks[from];
+  }
+  sample[polynomials * degree] = bodies[(body + 1) * words - 1];
+}
+
+/** Turns the mask polynomial of a ring ciphertext, in place, into the LWE mask of its constant coefficient. */
+export function reflect(polynomial: Uint32Array): void {
+  const rest = polynomial.subarray(1).reverse();
+  for (let index = 0; index < rest.length; index++) rest[index] = -rest[index];
+}

@@ -1,0 +1,86 @@
+import { type Bytes, splitPayload, writeContainer } from '../format/container.ts';
+import { SEED_BYTES } from '../random/seed.ts';
+import { wordsOf } from '../support/arrays.ts';
+import { CipherloomError } from '../support/errors.ts';
+import { runInSlices } from '../support/tasks.ts';
+import { Ciphertext } from './ciphertext.ts';
+import { CiphertextList, type ListTypes } from './ciphertext-list.ts';
+import { toBlockValues } from './clear-values.ts';
+import { WIDE_POLYNOMIAL_WORDS } from './core/parameters.ts';
+import { type EncryptionKey, encryptCompact } from './core/public-key.ts';
+import { checkListSize, encryptedShapeOf, memberName, membersOf, type Names } from './members.ts';
+import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
+import type { ClearInput, EncryptedType } from './types.ts';
+
+/** The values of a list, in the order of its types. */
+function valuesFor(names: Names, count: number, values: unknown): unknown[] {
+  const given = membersOf(values, 'encryptList takes the values in an array or by name');
+  const byName = values as Record<string, unknown>;
+  const areAlike = names ? given.names && names.every((name) => Object.hasOwn(byName, name)) : !given.names;
+  if (areAlike && given.items.length === count)
+    return names ? names.map((name) => byName[name]) : given.items;
+  const describe = (list: Names, length: number): string =>
+    list ? `{ ${list.join(', ').slice(0, 400)} }` : `an array of ${length}`;
+  throw new CipherloomError(
+    'INVALID_ARGUMENT',
+    `encryptList needs a value for each type, but the types are ${describe(names, count)} ` +
+      `and the values are ${describe(given.names, given.items.length)}.`,
+  );
+}
+
+/** Lets anyone encrypt for the holder of a client key. It cannot decrypt. */
+export class PublicKey {
+  /** The same as the client key's. */
+  readonly keyId: string;
+  /** Whether it was made with toy parameters, and so hides nothing. */
+  readonly insecure: boolean;
+  readonly #identity: Identity;
+  readonly #key: EncryptionKey;
+
+  /** @internal */
+  constructor(identity: Identity, key: EncryptionKey) {
+    this.#identity = identity;
+    this.#key = key;
+    this.keyId = identity.keyId;
+    this.insecure = identity.parameters.insecure;
+  }
+
+  static fromBytes(bytes: Bytes): PublicKey {
+    const container = readTfheContainer(bytes, 'public key');
+    const identity = readIdentity(container);
+    const [seed, body] = splitPayload(container, [SEED_BYTES, 4 * WIDE_POLYNOMIAL_WORDS]);
+    return new PublicKey(identity, { seed, body: wordsOf(body) });
+  }
+
+  toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer('public key', headerOf(this.#identity), [this.#key.seed, this.#key.body]);
+  }
+
+  /** A value that does not fit the type is refused. */
+  async encrypt<const T extends EncryptedType>(
+    type: T,
+    value: ClearInput<NoInfer<T>>,
+  ): Promise<Ciphertext<T>> {
+    const shape = encryptedShapeOf(type);
+    const blocks = await runInSlices(encryptCompact(toBlockValues(shape, value, 'The value'), this.#key));
+    return new Ciphertext({ identity: this.#identity, shape, blocks });
+  }
+
+  /** Encrypts several values into little more room than one. Types and values are both arrays, or both by name. */
+  async encryptList<const Types extends ListTypes>(
+    types: Types,
+    values: NoInfer<{ readonly [Key in keyof Types]: ClearInput<Types[Key]> }>,
+  ): Promise<CiphertextList<Types>> {
+    const { names, items } = membersOf(types, 'encryptList takes the types in an array or by name');
+    const directory = { names, shapes: items.map(encryptedShapeOf) };
+    checkListSize(directory, 'compact');
+    const blockValues = valuesFor(names, items.length, values).flatMap((value, index) =>
+      toBlockValues(directory.shapes[index], value, memberName(names, index)),
+    );
+    return new CiphertextList(
+      this.#identity,
+      directory,
+      await runInSlices(encryptCompact(blockValues, this.#key)),
+    );
+  }
+}
