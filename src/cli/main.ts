@@ -13,6 +13,7 @@ import { filterCommand } from './commands/filter.ts';
 import { inspectCommand } from './commands/inspect.ts';
 import { keygenCommand } from './commands/keygen.ts';
 import { runCommand } from './commands/run.ts';
+import { workerCommand } from './commands/worker.ts';
 import { CommandError, EXIT, statusOf } from './errors.ts';
 import { addPrintOptions } from './options.ts';
 import { clearProgress } from './terminal.ts';
@@ -27,6 +28,7 @@ const COMMANDS = [
   inspectCommand,
   devicesCommand,
   benchCommand,
+  workerCommand,
 ];
 
 const GUIDE = `

@@ -39,6 +39,14 @@ export const deviceOption = (): Option =>
 export const threadsOption = (): Option =>
   new Option('--threads <count>', 'for a CPU device; one a core by default').argParser(wholeNumber(1, 1024));
 
+export const storeOption = (): Option =>
+  new Option(
+    '--store <place>',
+    'a folder that all machines share, or s3://bucket/prefix; a local folder by default',
+  );
+
+export const queueOption = (): Option => new Option('--queue <name>', 'keeps clusters on one Redis apart');
+
 function oneOf<Value>(values: Record<string, Value>): (text: string) => Value {
   return (text) => {
     if (Object.hasOwn(values, text)) return values[text];

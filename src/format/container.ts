@@ -25,6 +25,7 @@ const KINDS = [
   'party',
   'share',
   'table',
+  'job',
 ] as const;
 export type Kind = (typeof KINDS)[number];
 

@@ -83,14 +83,14 @@ export function blocksOf(page) {
 }
 
 /** Saves a page's named blocks as files, and runs its `console` blocks, whose other lines are what they must print. */
-export async function followPage(workspace, page) {
+export async function followPage(workspace, page, env) {
   let commands = 0;
   for (const { language, name, code } of blocksOf(page)) {
     if (name) workspace.save(name, code);
     if (language !== 'console') continue;
     for (const step of code.split(/^\$ /m).slice(1)) {
       const [command, ...printed] = step.split('\n');
-      const stdout = await workspace.run(command);
+      const stdout = await workspace.run(command, env);
       if (printed.join('') !== '') expect(stdout).toBe(printed.join('\n'));
       commands++;
     }

@@ -26,8 +26,8 @@ export function hasDevice(kind) {
   );
 }
 
-export function hasProgram(name) {
-  return unlessRequired(name, spawnSync(name, ['--version']).status === 0);
+export function hasProgram(name, harmlessArgument = '--version') {
+  return unlessRequired(name, spawnSync(name, [harmlessArgument]).status === 0);
 }
 
 export function isSoftware(kind) {

@@ -1,18 +1,27 @@
 import { Option } from 'commander';
+import type { ClusterAddress } from '../../cluster/options.ts';
 import type { AnyEvaluator, Storable } from '../../cluster/schemes.ts';
 import type { DeviceName } from '../../device/device.ts';
 import { checkValuesFile, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
 import { UsageError } from '../errors.ts';
 import { type KeyFile, type Loaded, loadCircuit, loadServerKey } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
-import { collect, deviceOption, newCommand, SERVER_KEY, threadsOption } from '../options.ts';
+import {
+  collect,
+  deviceOption,
+  newCommand,
+  queueOption,
+  SERVER_KEY,
+  storeOption,
+  threadsOption,
+} from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { DEFAULT_STATISTICS, makeQuery, type QueryOptions } from '../statistics/query.ts';
 import { type Description, STATISTICS } from '../stored/description.ts';
 import { type StoredRecord, TableFile, tableBytes } from '../stored/table-file.ts';
 import { counted, formatDuration, type PrintOptions, Terminal } from '../terminal.ts';
 
-interface Options extends PrintOptions, QueryOptions {
+interface Options extends PrintOptions, QueryOptions, Partial<ClusterAddress> {
   readonly key: string;
   readonly output: string;
   readonly circuit?: string;
@@ -57,8 +66,13 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
 }
 
 async function openEvaluator(key: Loaded<Storable>, options: Options): Promise<AnyEvaluator> {
-  const { device, threads } = options;
-  return key.scheme.createEvaluator(key.value, { device, threads });
+  const { device, threads, redis, store, queue } = options;
+  if (redis === undefined) {
+    if (store ?? queue) throw new UsageError('--store and --queue are for a cluster: pass --redis too.');
+    return key.scheme.createEvaluator(key.value, { device, threads });
+  }
+  const cluster = await import('../../cluster/index.ts');
+  return (await cluster.createEvaluator(key.value as never, { redis, store, queue })) as AnyEvaluator;
 }
 
 async function run(path: string, options: Options): Promise<void> {
@@ -115,4 +129,7 @@ export const runCommand = newCommand(
   .option('--plain <name=value>', "a circuit's plain input, as JSON or @FILE; may be repeated", collect)
   .addOption(deviceOption())
   .addOption(threadsOption())
+  .addOption(new Option('--redis <url>', "have a cluster's workers compute").conflicts(['device', 'threads']))
+  .addOption(storeOption())
+  .addOption(queueOption())
   .action(run);

@@ -1,0 +1,111 @@
+/** All that passes between a client and its workers. docs/cluster.md specifies it. */
+import { corrupt, parseJson, readContainer, writeContainer } from '../format/container.ts';
+import { CipherloomError, type ErrorCode } from '../support/errors.ts';
+import { isRecord } from '../support/options.ts';
+
+const PROTOCOL_VERSION = 1;
+
+/** What goes through Redis. */
+export interface Ticket {
+  readonly version: number;
+  /** The SHA-256 of each, under which the store has it. */
+  readonly key: string;
+  readonly circuit: string;
+  readonly goal?: string;
+}
+
+export interface Failure {
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
+/** A row's ciphertexts as their bytes, with its plain inputs or, coming back, why it failed. */
+export interface WireRow {
+  readonly ciphertexts: Readonly<Record<string, Uint8Array>>;
+  readonly plain?: Readonly<Record<string, unknown>>;
+  readonly failure?: Failure;
+}
+
+/** What goes through the store, in either direction. */
+export interface Rows {
+  readonly rows: readonly WireRow[];
+  /** Coming back: how long the worker computed. */
+  readonly milliseconds?: number;
+}
+
+export const keyName = (hash: string): string => `keys/${hash}`;
+export const circuitName = (hash: string): string => `circuits/${hash}`;
+export const inputName = (job: string): string => `jobs/${job}.in`;
+export const outputName = (job: string): string => `jobs/${job}.out`;
+
+export function makeTicket(key: string, circuit: string, goal: string | undefined): Ticket {
+  return { version: PROTOCOL_VERSION, key, circuit, goal };
+}
+
+function checkVersion(version: unknown): void {
+  if (version === PROTOCOL_VERSION) return;
+  throw new CipherloomError(
+    'UNSUPPORTED_VERSION',
+    `A job is of version ${Number(version)}, and this release knows version ${PROTOCOL_VERSION}. Upgrade Cipherloom on every machine.`,
+  );
+}
+
+/** These become names in the store, so nothing that could be a path gets through. */
+export function checkTicket(job: string | undefined, ticket: unknown): Ticket {
+  if (!isRecord(ticket)) throw corrupt('job', 'it is not an object');
+  checkVersion(ticket.version);
+  const isHash = (value: unknown): boolean => typeof value === 'string' && /^[0-9a-f]{64}$/.test(value);
+  if (!isHash(ticket.key) || !isHash(ticket.circuit) || !/^[0-9a-f-]{1,64}$/.test(job ?? '')) {
+    throw corrupt('job', 'it does not name its key, circuit and rows properly');
+  }
+  return ticket as unknown as Ticket;
+}
+
+export function mapValues<From, To>(
+  record: Readonly<Record<string, From>>,
+  map: (value: From, name: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
+}
+
+export function writeRows({ rows, milliseconds }: Rows): Uint8Array {
+  const listed = rows.map((row) => ({
+    ...row,
+    ciphertexts: mapValues(row.ciphertexts, ({ length }) => length),
+  }));
+  const text = new TextEncoder().encode(JSON.stringify({ rows: listed }));
+  const parts = rows.flatMap(({ ciphertexts }) => Object.values(ciphertexts));
+  return writeContainer('job', { version: PROTOCOL_VERSION, textBytes: text.length, milliseconds }, [
+    text,
+    ...parts,
+  ]);
+}
+
+export function readRows(bytes: Uint8Array): Rows {
+  const { header, payload } = readContainer(bytes, 'job');
+  checkVersion(header.version);
+  let end = 0;
+  const take = (length: unknown): Uint8Array => {
+    const start = end;
+    end += length as number;
+    if (!Number.isSafeInteger(length) || end < start || end > payload.length)
+      throw corrupt('job', 'a length in it is wrong');
+    return payload.subarray(start, end);
+  };
+  const { rows } = parseJson('job', take(header.textBytes));
+  if (!Array.isArray(rows) || !rows.every((row) => isRecord(row) && isRecord(row.ciphertexts))) {
+    throw corrupt('job', 'it has no list of rows');
+  }
+  return {
+    rows: rows.map((row) => ({ ...row, ciphertexts: mapValues(row.ciphertexts, take) })),
+    milliseconds: Number(header.milliseconds),
+  };
+}
+
+/** BullMQ keeps only the message of a job's error, so the code travels at its start. */
+export const reasonOf = ({ code, message }: Failure): string => `${code}: ${message}`;
+
+export function errorOfReason(reason: string): CipherloomError {
+  const [, code = 'DEVICE_FAILURE', message = reason] = /^([A-Z_]+): (.*)$/s.exec(reason) ?? [];
+  return new CipherloomError(code as ErrorCode, `A worker could not do a job: ${message}`);
+}

@@ -1,0 +1,170 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+/** A worker: it takes jobs from the queue, and runs them on one device. */
+import { randomUUID } from 'node:crypto';
+import type { Job, Worker } from 'bullmq';
+import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
+import { CipherloomError, messageOf } from '../support/errors.ts';
+import { toCount } from '../support/integers.ts';
+import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { ignore } from '../support/tasks.ts';
+import { ADDRESS_OPTIONS, type ClusterAddress, checkAddress } from './options.ts';
+import { type JobSummary, Processor } from './processor.ts';
+import { checkTicket, inputName, reasonOf } from './protocol.ts';
+import { connect, HEARTBEAT_MILLISECONDS, PREFIX, signIn, signOut, within } from './redis.ts';
+import { openStore, type Store } from './store.ts';
+
+export type WorkerEvent =
+  | { readonly kind: 'started'; readonly job: string }
+  | {
+      readonly kind: 'finished';
+      readonly job: string;
+      readonly rows: number;
+      readonly failed: number;
+      readonly milliseconds: number;
+    }
+  | { readonly kind: 'problem'; readonly message: string };
+
+export interface WorkerOptions extends ClusterAddress, DeviceOptions {
+  /** After how many milliseconds of silence the worker's job goes to another. The default is 30,000. */
+  readonly lease?: number;
+  /** How many clients' keys stay on the device. The default is 4. */
+  readonly cachedKeys?: number;
+  readonly onEvent?: (event: WorkerEvent) => void;
+}
+
+export interface ClusterWorker {
+  readonly device: Device;
+  /** Resolves once it has stopped: with nothing after `close`, or with the error if its device failed. */
+  readonly stopped: Promise<CipherloomError | undefined>;
+  /** Finishes the job in hand, and stops. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+const CONNECT_MILLISECONDS = 10_000;
+const PROGRESS_MILLISECONDS = 250;
+const WITHDRAWAL_CHECK_MILLISECONDS = 1000;
+/** A job that takes down more workers than this is given up. */
+const MAX_LOST_WORKERS = 3;
+const HOUR = 3_600_000;
+const ABANDONED_AFTER = 7 * 24 * HOUR;
+
+/** A client that was killed leaves its rows behind. */
+async function removeAbandoned(store: Store): Promise<void> {
+  for (const name of await store.listOlder('jobs', new Date(Date.now() - ABANDONED_AFTER)))
+    await store.remove(name);
+}
+
+/** Reports progress, and stops if the client withdraws the job by removing its input. */
+async function runJob(job: Job, processor: Processor, store: Store): Promise<JobSummary> {
+  const ticket = checkTicket(job.id, job.data);
+  const id = job.id as string;
+  const withdrawal = new AbortController();
+  const watch = setInterval(() => {
+    store.has(inputName(id)).then((isWanted) => isWanted || withdrawal.abort(), ignore);
+  }, WITHDRAWAL_CHECK_MILLISECONDS);
+  let reportedAt = performance.now();
+  try {
+    return await processor.process(id, ticket, {
+      signal: withdrawal.signal,
+      onProgress: ({ fraction }) => {
+        if (performance.now() - reportedAt < PROGRESS_MILLISECONDS) return;
+        reportedAt = performance.now();
+        job.updateProgress(fraction).catch(ignore);
+      },
+    });
+  } finally {
+    clearInterval(watch);
+  }
+}
+
+/** Opens the device, checks Redis and the store, and starts taking jobs. It keeps the process alive until it is closed. */
+export async function startWorker(options: WorkerOptions): Promise<ClusterWorker> {
+  checkOptions('startWorker', options, [
+    ...ADDRESS_OPTIONS,
+    'device',
+    'threads',
+    'lease',
+    'cachedKeys',
+    'onEvent',
+  ]);
+  checkOptionKind('onEvent', options.onEvent, 'function');
+  const { onEvent = ignore } = options;
+  const address = checkAddress(options);
+  const lease = toCount(options.lease ?? 30_000, 'lease', 1000, HOUR);
+  const cachedKeys = toCount(options.cachedKeys ?? 4, 'cachedKeys', 1, 10_000);
+  const store = await openStore(address);
+  await removeAbandoned(store);
+
+  const { redis, bullMq } = await connect(address, CONNECT_MILLISECONDS);
+  const { device, owned } = await resolveDevice(options, 'doubles').catch((error) => {
+    redis.disconnect();
+    throw error;
+  });
+  const processor = new Processor(store, device, cachedKeys);
+  const name = randomUUID();
+  const briefly = (command: Promise<unknown>): Promise<unknown> =>
+    within(address, 2000, command).catch(ignore);
+
+  let lastProblem: string | undefined;
+  const complain = (error: unknown): void => {
+    // While Redis is away, the same error comes several times a second.
+    const message = messageOf(error) || 'The connection to Redis failed.';
+    if (message !== lastProblem) onEvent({ kind: 'problem', message });
+    lastProblem = message;
+  };
+
+  let inHand: Promise<unknown> = Promise.resolve();
+  let deviceFailure: CipherloomError | undefined;
+  async function handle(job: Job): Promise<void> {
+    lastProblem = undefined;
+    try {
+      onEvent({ kind: 'started', job: String(job.id) });
+      onEvent({ kind: 'finished', job: String(job.id), ...(await runJob(job, processor, store)) });
+    } catch (error) {
+      complain(error);
+      if (!(error instanceof CipherloomError)) throw error;
+      if (error.code === 'DEVICE_FAILURE' || error.code === 'CLOSED') {
+        // A broken device would take job after job, and fail them all.
+        deviceFailure = error;
+        requestStop();
+      }
+      const mayPassElsewhere = deviceFailure || ['DEVICE_UNAVAILABLE', 'OUT_OF_MEMORY'].includes(error.code);
+      throw new (mayPassElsewhere ? Error : bullMq.UnrecoverableError)(reasonOf(error));
+    }
+  }
+
+  const worker: Worker = new bullMq.Worker(address.queue, (job) => (inHand = handle(job)), {
+    connection: redis,
+    prefix: PREFIX,
+    lockDuration: lease,
+    stalledInterval: lease / 2,
+    maxStalledCount: MAX_LOST_WORKERS,
+  });
+  worker.on('error', complain);
+  const beat = (): unknown => redis.status === 'ready' && signIn(redis, address.queue, name).catch(complain);
+  const timers = [
+    setInterval(beat, HEARTBEAT_MILLISECONDS),
+    setInterval(() => removeAbandoned(store).catch(complain), HOUR),
+  ];
+  await beat();
+
+  let requestStop = ignore;
+  const stopped = new Promise<void>((resolve) => {
+    requestStop = resolve;
+  }).then(async () => {
+    const closing = worker.close();
+    await inHand.catch(ignore);
+    for (const timer of timers) clearInterval(timer);
+    await briefly(Promise.all([closing, signOut(redis, address.queue, name)]));
+    redis.disconnect();
+    await processor.close();
+    if (owned) await device.close();
+    return deviceFailure;
+  });
+  const close = async (): Promise<void> => {
+    requestStop();
+    await stopped;
+  };
+  return { device, stopped, close, [Symbol.asyncDispose]: close };
+}
