@@ -46,6 +46,11 @@ export class Device implements DeviceInfo {
   }
 
   /** @internal */
+  get isOpen(): boolean {
+    return this.#closing === undefined;
+  }
+
+  /** @internal */
   get backend(): Backend {
     if (this.#closing)
       throw new CipherloomError('CLOSED', `The ${this.id} device has been closed. Open it again.`);

@@ -1,0 +1,145 @@
+/** BFV: exact arithmetic on encrypted vectors of integers. */
+import type { DeviceOptions } from '../device/device.ts';
+import type { Bytes } from '../format/container.ts';
+import { readCiphertext, Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
+import {
+  type InputTypes,
+  type OutputTypes,
+  Circuit as SharedCircuit,
+  type SymbolicInputs,
+} from '../rlwe/circuit/circuit.ts';
+import { readCircuit } from '../rlwe/circuit/storage.ts';
+import { rulesOf, trace } from '../rlwe/circuit/trace.ts';
+import type { Value as SharedValue } from '../rlwe/circuit/value.ts';
+import { readClientKey, ClientKey as SharedClientKey } from '../rlwe/client-key.ts';
+import type { Evaluator as SharedEvaluator } from '../rlwe/evaluator.ts';
+import {
+  generateKeysFor,
+  type Keys,
+  type Plan,
+  planFor,
+  type KeyOptions as SharedKeyOptions,
+} from '../rlwe/generate-keys.ts';
+import type { PlanningOptions } from '../rlwe/key-options.ts';
+import { readPublicKey, PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
+import {
+  readServerKey,
+  readSwitchKey,
+  ServerKey as SharedServerKey,
+  SwitchKey as SharedSwitchKey,
+} from '../rlwe/server-key.ts';
+import { type StoredClass, storedClass } from '../rlwe/stored-class.ts';
+import {
+  type MatrixType,
+  makeType,
+  type PlainType,
+  shapeOf,
+  typeOf,
+  type Unchecked,
+  type VectorType,
+} from '../rlwe/types.ts';
+import { BFV } from './scheme.ts';
+
+export type { Progress } from '../circuit/running.ts';
+export type { Cost } from '../rlwe/circuit/circuit.ts';
+export { matVec } from '../rlwe/circuit/value.ts';
+export { createEvaluator, type RunOptions } from '../rlwe/evaluator.ts';
+export type { ExpertParameters } from '../rlwe/key-options.ts';
+export type { MatrixType, PlainType, Plan, VectorType };
+
+export type Value = SharedValue<'integer'>;
+export type Ciphertext = SharedCiphertext<'integer'>;
+export type Evaluator = SharedEvaluator<'bfv'>;
+export type KeyOptions = SharedKeyOptions<'bfv'>;
+export type Circuit<Inputs = Record<string, Unchecked>, Outputs = Record<string, Unchecked>> = SharedCircuit<
+  'bfv',
+  Inputs,
+  Outputs
+>;
+export type ClientKey = SharedClientKey<'bfv'>;
+export type PublicKey = SharedPublicKey<'bfv'>;
+export type ServerKey = SharedServerKey<'bfv'>;
+export type SwitchKey = SharedSwitchKey<'bfv'>;
+
+type Source = [bytes: Bytes];
+type KeySource = [bytes: Bytes, options?: DeviceOptions];
+
+export const Circuit: StoredClass<Circuit, Source> = /* @__PURE__ */ storedClass(
+  SharedCircuit,
+  'bfv',
+  (bytes) => new SharedCircuit(readCircuit('bfv', bytes)),
+);
+export const Ciphertext: StoredClass<Ciphertext, Source> = /* @__PURE__ */ storedClass(
+  SharedCiphertext,
+  'bfv',
+  (bytes) => readCiphertext(BFV, bytes),
+);
+export const ClientKey: StoredClass<ClientKey, KeySource> = /* @__PURE__ */ storedClass(
+  SharedClientKey,
+  'bfv',
+  (bytes, options) => readClientKey(BFV, bytes, options),
+);
+export const PublicKey: StoredClass<PublicKey, KeySource> = /* @__PURE__ */ storedClass(
+  SharedPublicKey,
+  'bfv',
+  (bytes, options) => readPublicKey(BFV, bytes, options),
+);
+export const ServerKey: StoredClass<ServerKey, Source> = /* @__PURE__ */ storedClass(
+  SharedServerKey,
+  'bfv',
+  (bytes) => readServerKey(BFV, bytes),
+);
+export const SwitchKey: StoredClass<SwitchKey, Source> = /* @__PURE__ */ storedClass(
+  SharedSwitchKey,
+  'bfv',
+  (bytes) => readSwitchKey(BFV, bytes),
+);
+
+export interface VectorOptions {
+  /** The least and the greatest value of any element. */
+  readonly range: readonly [bigint | number, bigint | number];
+}
+
+/** A vector of any length. It spans as many ciphertexts as it needs. */
+export function vector(length: number, options: VectorOptions): VectorType<'integer'> {
+  return makeType('bfv', { kind: 'vector', length }, options);
+}
+
+/** A matrix for `matVec`. As an input it must be `plain`. */
+export function matrix(rows: number, columns: number, options: VectorOptions): MatrixType<'integer'> {
+  return makeType('bfv', { kind: 'matrix', rows, columns }, options);
+}
+
+/** An input that the server passes unencrypted. */
+export function plain<Inner extends VectorType<'integer'> | MatrixType<'integer'>>(
+  type: Inner,
+): PlainType<Inner> {
+  return typeOf(shapeOf('bfv', { kind: 'plain', type }));
+}
+
+export interface CircuitOptions {
+  /** Makes results wrap round into [0, plainModulus). It must be a prime such as 65537. By default nothing wraps. */
+  readonly plainModulus?: bigint | number;
+}
+
+/** Makes a circuit from the types of its inputs and a function, run once and now, that returns its outputs by name. */
+export function circuit<
+  Inputs extends InputTypes<'integer'>,
+  Result extends Readonly<Record<keyof Result, Value>>,
+>(
+  inputs: Inputs,
+  body: (inputs: SymbolicInputs<Inputs>) => Result,
+  options: CircuitOptions = {},
+): Circuit<Inputs, OutputTypes<Result>> {
+  return new SharedCircuit(trace(rulesOf('bfv', options), inputs, body));
+}
+
+/** The parameters and sizes that `generateKeys` would choose, without making keys. */
+export function plan(options: PlanningOptions<'bfv'>): Plan {
+  return planFor(BFV, options);
+}
+
+/** Keys for the smallest secure parameters that the circuits fit. */
+export function generateKeys(options: KeyOptions): Promise<Keys<'bfv'>> {
+  return generateKeysFor(BFV, options);
+}

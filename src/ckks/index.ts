@@ -1,0 +1,159 @@
+/** CKKS: approximate arithmetic on encrypted vectors of real or complex numbers. */
+import type { DeviceOptions } from '../device/device.ts';
+import type { Bytes } from '../format/container.ts';
+import { readCiphertext, Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
+import {
+  type InputTypes,
+  type OutputTypes,
+  Circuit as SharedCircuit,
+  type SymbolicInputs,
+} from '../rlwe/circuit/circuit.ts';
+import { readCircuit } from '../rlwe/circuit/storage.ts';
+import { rulesOf, trace } from '../rlwe/circuit/trace.ts';
+import type { Value as SharedValue } from '../rlwe/circuit/value.ts';
+import { readClientKey, ClientKey as SharedClientKey } from '../rlwe/client-key.ts';
+import type { Evaluator as SharedEvaluator } from '../rlwe/evaluator.ts';
+import {
+  generateKeysFor,
+  type Keys,
+  type Plan,
+  planFor,
+  type KeyOptions as SharedKeyOptions,
+} from '../rlwe/generate-keys.ts';
+import type { PlanningOptions } from '../rlwe/key-options.ts';
+import { readPublicKey, PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
+import {
+  readServerKey,
+  readSwitchKey,
+  ServerKey as SharedServerKey,
+  SwitchKey as SharedSwitchKey,
+} from '../rlwe/server-key.ts';
+import { type StoredClass, storedClass } from '../rlwe/stored-class.ts';
+import {
+  type MatrixType,
+  makeType,
+  type PlainType,
+  shapeOf,
+  typeOf,
+  type Unchecked,
+  type VectorType,
+} from '../rlwe/types.ts';
+import { CKKS } from './scheme.ts';
+
+export type { Progress } from '../circuit/running.ts';
+export type { Cost } from '../rlwe/circuit/circuit.ts';
+export { matVec } from '../rlwe/circuit/value.ts';
+export type { DecryptOptions } from '../rlwe/client-key.ts';
+export { createEvaluator, type RunOptions } from '../rlwe/evaluator.ts';
+export type { ExpertParameters } from '../rlwe/key-options.ts';
+export type { Complex } from '../rlwe/types.ts';
+export type { MatrixType, PlainType, Plan, VectorType };
+
+type Numbers = 'real' | 'complex';
+
+export type Value<N extends Numbers = 'real'> = SharedValue<N>;
+export type Ciphertext<N extends Numbers = Unchecked> = SharedCiphertext<N>;
+export type Evaluator = SharedEvaluator<'ckks'>;
+export type KeyOptions = SharedKeyOptions<'ckks'>;
+export type Circuit<Inputs = Record<string, Unchecked>, Outputs = Record<string, Unchecked>> = SharedCircuit<
+  'ckks',
+  Inputs,
+  Outputs
+>;
+export type ClientKey = SharedClientKey<'ckks'>;
+export type PublicKey = SharedPublicKey<'ckks'>;
+export type ServerKey = SharedServerKey<'ckks'>;
+export type SwitchKey = SharedSwitchKey<'ckks'>;
+
+type Source = [bytes: Bytes];
+type KeySource = [bytes: Bytes, options?: DeviceOptions];
+
+export const Circuit: StoredClass<Circuit, Source> = /* @__PURE__ */ storedClass(
+  SharedCircuit,
+  'ckks',
+  (bytes) => new SharedCircuit(readCircuit('ckks', bytes)),
+);
+export const Ciphertext: StoredClass<Ciphertext, Source> = /* @__PURE__ */ storedClass(
+  SharedCiphertext,
+  'ckks',
+  (bytes) => readCiphertext(CKKS, bytes),
+);
+export const ClientKey: StoredClass<ClientKey, KeySource> = /* @__PURE__ */ storedClass(
+  SharedClientKey,
+  'ckks',
+  (bytes, options) => readClientKey(CKKS, bytes, options),
+);
+export const PublicKey: StoredClass<PublicKey, KeySource> = /* @__PURE__ */ storedClass(
+  SharedPublicKey,
+  'ckks',
+  (bytes, options) => readPublicKey(CKKS, bytes, options),
+);
+export const ServerKey: StoredClass<ServerKey, Source> = /* @__PURE__ */ storedClass(
+  SharedServerKey,
+  'ckks',
+  (bytes) => readServerKey(CKKS, bytes),
+);
+export const SwitchKey: StoredClass<SwitchKey, Source> = /* @__PURE__ */ storedClass(
+  SharedSwitchKey,
+  'ckks',
+  (bytes) => readSwitchKey(CKKS, bytes),
+);
+
+export interface VectorOptions<IsComplex extends boolean = boolean> {
+  /** The least and the greatest value of any element, or of either part of a complex one. */
+  readonly range: readonly [number, number];
+  readonly complex?: IsComplex;
+}
+
+type Chosen<IsComplex> = IsComplex extends true ? 'complex' : 'real';
+
+/** A vector of any length. It spans as many ciphertexts as it needs. */
+export function vector<IsComplex extends boolean = false>(
+  length: number,
+  options: VectorOptions<IsComplex>,
+): VectorType<Chosen<IsComplex>> {
+  return makeType('ckks', { kind: 'vector', length }, options);
+}
+
+/** A matrix for `matVec`. As an input it must be `plain`. */
+export function matrix<IsComplex extends boolean = false>(
+  rows: number,
+  columns: number,
+  options: VectorOptions<IsComplex>,
+): MatrixType<Chosen<IsComplex>> {
+  return makeType('ckks', { kind: 'matrix', rows, columns }, options);
+}
+
+/** An input that the server passes unencrypted. */
+export function plain<Inner extends VectorType<Numbers> | MatrixType<Numbers>>(
+  type: Inner,
+): PlainType<Inner> {
+  return typeOf(shapeOf('ckks', { kind: 'plain', type }));
+}
+
+export interface CircuitOptions {
+  /** The largest absolute error of any output. The default is 1e-4. */
+  readonly tolerance?: number;
+}
+
+/** Makes a circuit from the types of its inputs and a function, run once and now, that returns its outputs by name. */
+export function circuit<
+  Inputs extends InputTypes<Numbers>,
+  Result extends Readonly<Record<keyof Result, Value<Numbers>>>,
+>(
+  inputs: Inputs,
+  body: (inputs: SymbolicInputs<Inputs>) => Result,
+  options: CircuitOptions = {},
+): Circuit<Inputs, OutputTypes<Result>> {
+  return new SharedCircuit(trace(rulesOf('ckks', options), inputs, body));
+}
+
+/** The parameters and sizes that `generateKeys` would choose, without making keys. */
+export function plan(options: PlanningOptions<'ckks'>): Plan {
+  return planFor(CKKS, options);
+}
+
+/** Keys for the smallest secure parameters that the circuits fit. */
+export function generateKeys(options: KeyOptions): Promise<Keys<'ckks'>> {
+  return generateKeysFor(CKKS, options);
+}

@@ -1,0 +1,166 @@
+import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
+import { whileReading } from '../format/header.ts';
+import { expandSeed, SEED_BYTES } from '../random/seed.ts';
+import { bytesOf } from '../support/arrays.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { toCount } from '../support/integers.ts';
+import type { Encrypted } from './core/encryption.ts';
+import type { Rows } from './core/keys.ts';
+import { type Parameters, topLevel } from './core/parameters.ts';
+import type { Polynomial, Polynomials } from './core/polynomials.ts';
+import { isShort } from './plan/fitting.ts';
+import { Layout } from './plan/layout.ts';
+import { slotCountOf } from './plan/lower.ts';
+import type { Shape } from './plan/operations.ts';
+import type { State } from './plan/planner.ts';
+import { copiesOf, type Scheme } from './plan/scheme.ts';
+import {
+  checkSameKey,
+  headerOf,
+  type Identity,
+  readObject,
+  readSections,
+  readShape,
+  storedShape,
+} from './storage.ts';
+import { type Numbers, nameOf, typeOf, type Unchecked, type VectorType } from './types.ts';
+
+/** @internal A vector's pairs of polynomials: for each copy, one for each part. */
+export interface Pairs {
+  /** Each pair's body and then its mask; or with a seed, only the bodies. */
+  readonly rows: Rows;
+  readonly seed?: Uint8Array;
+}
+
+/** @internal */
+export interface CiphertextContents extends Pairs {
+  readonly identity: Identity;
+  readonly shape: Shape;
+  readonly state: State;
+}
+
+/** @internal */
+export const layoutOf = (parameters: Parameters, { length }: { length: number }): Layout =>
+  new Layout(length, slotCountOf(parameters, parameters.degree));
+
+/** @internal */
+export const pairCount = (parameters: Parameters, shape: Shape): number =>
+  copiesOf(parameters) * layoutOf(parameters, shape).parts;
+
+/** @internal The seed of one pair's mask. */
+export const seedOfPair = (seed: Uint8Array, pair: number): Uint8Array =>
+  bytesOf(expandSeed(seed, 0, pair, SEED_BYTES / 4));
+
+/** @internal Loads the pair that `fetch` names in each run. */
+export function loadPair<Inputs>(
+  program: Polynomials<Inputs>,
+  primes: readonly number[],
+  isSeeded: boolean,
+  fetch: (inputs: Inputs) => readonly [pairs: Pairs, pair: number],
+): Encrypted {
+  const loadHalf = (half: number): Polynomial =>
+    program.load(primes, (inputs) => {
+      const [{ rows }, pair] = fetch(inputs);
+      const first = (isSeeded ? pair : 2 * pair + half) * primes.length;
+      return rows.slice(first, first + primes.length);
+    });
+  if (!isSeeded) return [loadHalf(0), loadHalf(1)];
+  const seed = program.loadSeed((inputs) => {
+    const [pairs, pair] = fetch(inputs);
+    return seedOfPair(pairs.seed as Uint8Array, pair);
+  });
+  return [loadHalf(0), ...program.masks(seed, [0], primes)];
+}
+
+/** An encrypted vector. It never changes, and is ordinary memory: there is nothing to free. */
+export class Ciphertext<out N extends Numbers = Unchecked> {
+  readonly scheme: N extends 'integer' ? 'bfv' : 'ckks';
+  /** Its range is the one that the circuit's own ranges lead to. */
+  readonly type: VectorType<N>;
+  /** The same as that of the keys it belongs to. */
+  readonly keyId: string;
+  /** Whether it was made with toy parameters, and so hides nothing. */
+  readonly insecure: boolean;
+  /** The most by which a decrypted element can differ from the true one. It is 0 for BFV. */
+  readonly errorBound: number;
+  /** The bits between the bound on its noise and the most that decrypts: for CKKS, the bits of precision. */
+  readonly noiseBudget: number;
+  /** How many more products in a row it has room for. */
+  readonly depthLeft: number;
+  readonly #contents: CiphertextContents;
+
+  /** @internal */
+  constructor(contents: CiphertextContents) {
+    const { identity, shape, state } = contents;
+    const { scheme, parameters } = identity;
+    this.#contents = contents;
+    this.scheme = scheme.name as never;
+    this.type = typeOf(shape);
+    this.keyId = identity.keyId;
+    this.insecure = parameters.insecure;
+    ({ errorBound: this.errorBound, noiseBudget: this.noiseBudget } = scheme.describeNoise(
+      parameters,
+      state,
+      shape,
+    ));
+    this.depthLeft = scheme.depthLeft(parameters, state);
+  }
+
+  toBytes(): Uint8Array<ArrayBuffer> {
+    const { identity, shape, state, rows, seed } = this.#contents;
+    const header = {
+      ...headerOf(identity),
+      type: nameOf(shape),
+      shape: storedShape(shape),
+      ...state,
+      seeded: seed !== undefined,
+    };
+    return writeContainer('ciphertext', header, seed ? [seed, ...rows] : rows);
+  }
+
+  /** @internal The contents of `value`, if it is a ciphertext under this key. */
+  static open(value: unknown, what: string, key: Identity): CiphertextContents {
+    if (!(value instanceof Ciphertext)) {
+      const remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
+      throw new CipherloomError(
+        'TYPE_MISMATCH',
+        `${what} must be a Ciphertext of ${key.scheme.name.toUpperCase()}, not ${kindOf(value)}.${remedy}`,
+      );
+    }
+    checkSameKey(key, value.#contents.identity, what);
+    return { ...value.#contents, identity: key };
+  }
+}
+
+/** @internal */
+export function readCiphertext(scheme: Scheme, bytes: Bytes): Ciphertext {
+  const { container, identity } = readObject(scheme, bytes, 'ciphertext');
+  const { parameters } = identity;
+  const { seeded, noiseBits, drift } = container.header as {
+    seeded: unknown;
+    noiseBits: number;
+    drift: number;
+  };
+  const [shape, level] = whileReading(
+    'ciphertext',
+    () =>
+      [
+        readShape(scheme.name, container.header.shape),
+        toCount(container.header.level, 'its level', 0, topLevel(parameters)),
+      ] as const,
+  );
+  if (shape.isPlain || shape.columns !== undefined || typeof seeded !== 'boolean')
+    throw corrupt('ciphertext', 'it does not say what it holds');
+  const state = { level, noiseBits, drift };
+  const isStated = Number.isFinite(noiseBits) && Number.isFinite(drift) && drift >= 0;
+  if (!isStated || isShort(scheme.shortfall(parameters, state, shape)))
+    throw corrupt('ciphertext', 'it states no noise that would decrypt');
+  scheme.checkFits(parameters, shape, 'This ciphertext');
+
+  const polynomials = {
+    count: (seeded ? 1 : 2) * pairCount(parameters, shape),
+    primes: parameters.levels[level],
+  };
+  const [seed, rows] = readSections(container, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
+  return new Ciphertext({ identity, shape, state, rows, seed: seeded ? seed : undefined });
+}

@@ -1,0 +1,147 @@
+/** Records operations and works out each one's range, whether a function is being traced or a circuit is being read. */
+import { listSteps, type Step, type TracedValue } from '../../circuit/graph.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import type { Definition, Port, Rules } from '../plan/definition.ts';
+import { INTERVALS, type Interval, rangeOf, type Vector, Vectors } from '../plan/numbers.ts';
+import { type Call, OPERATIONS, type OperationName, type Shape } from '../plan/operations.ts';
+import { checkMagnitude } from '../types.ts';
+
+export const MAX_STEPS = 100_000;
+export const MAX_CONSTANTS = 2 ** 25;
+
+/** Ranges are kept for each element, which makes sums of weighted values tight, until a circuit has this many. */
+const MAX_INTERVALS = 2 ** 21;
+
+interface Traced {
+  /** An input has none. */
+  readonly call?: Call;
+  readonly shape: Shape;
+}
+
+export interface Wire extends TracedValue<Traced> {
+  readonly tracer: Tracer;
+  readonly shape: Shape;
+  readonly bounds: Vector<Interval>;
+}
+
+const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_CIRCUIT', message);
+
+export class Tracer {
+  readonly inputs: readonly Wire[];
+  private readonly vectors = new Vectors(INTERVALS);
+  private readonly used = { steps: 0, constants: 0, intervals: 0 };
+
+  constructor(
+    readonly rules: Rules,
+    private readonly ports: readonly Port[],
+  ) {
+    this.inputs = ports.map(({ name, shape }) => {
+      if (shape.columns !== undefined && !shape.isPlain)
+        throw invalid(`Input '${name}' is a matrix, which cannot be encrypted. Write plain(matrix(...)).`);
+      return this.wire({ shape }, []);
+    });
+  }
+
+  /** Without `bounds`, every element has the shape's range. */
+  private wire(operation: Traced, operands: readonly Wire[], bounds?: Vector<Interval>): Wire {
+    const { shape } = operation;
+    const even = { length: shape.length, re: [shape.range], im: shape.isComplex ? [shape.range] : undefined };
+    return {
+      tracer: this,
+      shape,
+      bounds: bounds ?? even,
+      node: { operation, operands, resultCount: 1 },
+      result: 0,
+    };
+  }
+
+  record(name: OperationName, operands: readonly Wire[], details: Partial<Call> = {}): Wire {
+    const call: Call = { sizes: [], constants: [], ...details, name };
+    const operation = OPERATIONS[name];
+    this.check(call, operands);
+    const given = operands.map((wire) => wire.bounds);
+    const { scheme, plainModulus } = this.rules;
+    const columns = name === 'constant' ? call.sizes[0] : undefined;
+    const isPlain = operands.every((wire) => wire.shape.isPlain);
+    if (plainModulus !== undefined) {
+      // Only the length is wanted, so every range is taken as zero, which cannot grow.
+      const zeros = given.map(({ length }) => ({ length, re: [INTERVALS.of(0n)] }));
+      const { length } = operation.evaluate(this.vectors, zeros, call);
+      return this.wire(
+        { call, shape: { length, columns, isPlain, isComplex: false, range: [0n, plainModulus - 1n] } },
+        operands,
+      );
+    }
+    const bounds = (operation.bound ?? operation.evaluate)(this.vectors, given, call);
+    const shape = {
+      length: bounds.length,
+      columns,
+      isPlain,
+      isComplex: bounds.im !== undefined,
+      range: rangeOf(bounds),
+    };
+    checkMagnitude(scheme, shape.range, name === 'constant' ? 'A constant' : `The result of ${name}`);
+    this.used.intervals += bounds.re.length;
+    return this.wire(
+      { call, shape },
+      operands,
+      this.used.intervals <= MAX_INTERVALS || bounds.re.length === 1 ? bounds : undefined,
+    );
+  }
+
+  private check(call: Call, operands: readonly Wire[]): void {
+    const { name } = call;
+    const { arity, isCkksOnly, check } = OPERATIONS[name];
+    this.used.constants += call.constants.length;
+    if (++this.used.steps > MAX_STEPS || this.used.constants > MAX_CONSTANTS) {
+      throw new CipherloomError(
+        'TOO_LARGE',
+        `A circuit may have ${MAX_STEPS} operations and ${MAX_CONSTANTS} numbers in its constants. Work on whole vectors, or pass plain inputs.`,
+      );
+    }
+    this.checkOwn(operands);
+    const mismatch = (message: string): CipherloomError => new CipherloomError('TYPE_MISMATCH', message);
+    if (operands.length !== arity) throw mismatch(`${name} takes ${arity} operands.`);
+    if (isCkksOnly && this.rules.scheme === 'bfv')
+      throw mismatch(`${name} is CKKS's alone: BFV has only integers.`);
+    if (operands.slice(name === 'matVec' ? 1 : 0).some((wire) => wire.shape.columns !== undefined)) {
+      throw mismatch(`${name} was given a matrix, which only matVec takes, as its first argument.`);
+    }
+    check?.(
+      operands.map((wire) => wire.shape),
+      call,
+    );
+  }
+
+  private checkOwn(wires: readonly Wire[]): void {
+    if (wires.every((wire) => wire.tracer === this)) return;
+    throw invalid(
+      "The circuit uses a value from another circuit's function. Declare it as an input of this one.",
+    );
+  }
+
+  finish(outputs: readonly (readonly [name: string, wire: Wire])[]): Definition {
+    const wires = outputs.map(([, wire]) => wire);
+    this.checkOwn(wires);
+    const { steps, numberOf } = listSteps(
+      this.inputs.map((wire) => wire.node),
+      wires,
+      () => false,
+    );
+    const { plainModulus } = this.rules;
+    return {
+      ...this.rules,
+      inputs: this.ports,
+      steps: steps.map(
+        ({ operation, operands }): Step<Call> => ({ operation: operation.call as Call, operands }),
+      ),
+      shapes: [...this.ports.map((port) => port.shape), ...steps.map((step) => step.operation.shape)],
+      outputs: outputs.map(([name, wire]) => {
+        if (wire.shape.isPlain)
+          throw invalid(`Output '${name}' depends on no encrypted input. Compute it outside the circuit.`);
+        const range: Interval = plainModulus === undefined ? wire.shape.range : [0n, plainModulus - 1n];
+        return { name, shape: { ...wire.shape, range }, value: numberOf(wire) };
+      }),
+    };
+  }
+}

@@ -1,0 +1,204 @@
+import { sha256 } from '#platform';
+import type { DeviceOptions } from '../device/device.ts';
+import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
+import { randomSeed } from '../random/seed.ts';
+import { bytesOf } from '../support/arrays.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { Ciphertext, type CiphertextContents, loadPair, type Pairs, seedOfPair } from './ciphertext.ts';
+import { keepNegatedSecret, phaseOf } from './core/encryption.ts';
+import { BodyMaker, evaluationsOf, generateSwitchingKey, writeEncryptionKey } from './core/keys.ts';
+import { NoiseModel } from './core/noise.ts';
+import { type SchemeName, topLevel } from './core/parameters.ts';
+import type { Polynomial } from './core/polynomials.ts';
+import { SecretSampler } from './core/sampling.ts';
+import { isValidSecret } from './core/secret.ts';
+import { decodePairs, encryptPairs, toPlaintext } from './messages.ts';
+import type { Scheme } from './plan/scheme.ts';
+import { PublicKey } from './public-key.ts';
+import { SwitchKey } from './server-key.ts';
+import { KeyOnDevice, type Station, Stations } from './station.ts';
+import {
+  haveSameParameters,
+  headerOf,
+  type Identity,
+  nameOfParameters,
+  readObject,
+  readSections,
+} from './storage.ts';
+import type { ClearOutput, ClearVector, NumbersOf, Unchecked, VectorType } from './types.ts';
+
+export interface DecryptOptions extends DeviceOptions {
+  /**
+   * For results that others will see. A CKKS result includes its noise, from which whoever also has the ciphertext
+   * can work out the key. This drowns that noise. The keys must have been made with `shareable` too.
+   */
+  readonly shareable?: boolean;
+}
+
+/** @internal The width, in bits, of the flooding for a ciphertext at this level. It never depends on what one claims. */
+export function floodingBitsAt({ scheme, parameters }: Identity, level: number): number {
+  const { hiddenNoiseBits } = parameters;
+  if (hiddenNoiseBits === undefined) {
+    throw new CipherloomError(
+      'MISSING_KEY',
+      'These keys leave no room to hide noise. Make them with generateKeys({ circuits, shareable: true }).',
+    );
+  }
+  return Math.max(
+    1,
+    new NoiseModel(parameters).floodingBits(hiddenNoiseBits + scheme.unitBits(parameters, level)),
+  );
+}
+
+/** @internal A hash of some byte strings, each of which is hashed first, so that none can run into the next. */
+export function hashOf(parts: readonly (ArrayBufferView | string)[]): Uint8Array {
+  const hashes = new Uint8Array(32 * parts.length);
+  for (const [index, part] of parts.entries()) {
+    hashes.set(sha256(typeof part === 'string' ? new TextEncoder().encode(part) : bytesOf(part)), 32 * index);
+  }
+  return Uint8Array.from(sha256(hashes));
+}
+
+/** The secret key, which encrypts and decrypts. Only `toBytes` reveals it: logs and JSON show just its id. */
+export class ClientKey<S extends SchemeName = SchemeName> extends KeyOnDevice {
+  readonly scheme: S;
+  readonly #identity: Identity;
+  readonly #secret: Uint8Array;
+
+  /** @internal */
+  constructor(identity: Identity, secret: Uint8Array, options: DeviceOptions) {
+    super(identity.keyId, identity.parameters.insecure, new Stations(identity.parameters, options));
+    this.scheme = identity.scheme.name as S;
+    this.#identity = identity;
+    this.#secret = secret;
+  }
+
+  /** The secret itself, unprotected. Store it as you would a private key. */
+  toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer('client key', headerOf(this.#identity), [this.#secret]);
+  }
+
+  #negatedSecret(station: Station): Promise<Polynomial> {
+    return station.resident('secret', (machine) =>
+      keepNegatedSecret(machine, this.#identity.parameters, this.#secret),
+    );
+  }
+
+  /** A value outside the type's range is refused. The result is half the size of a public key's. */
+  async encrypt<N extends NumbersOf<S>>(
+    type: VectorType<N>,
+    values: ClearVector<NoInfer<N>>,
+    options: DeviceOptions = {},
+  ): Promise<Ciphertext<N>> {
+    checkOptions('encrypt', options, ['device', 'threads']);
+    const plaintext = toPlaintext(this.#identity, type, values);
+    return this.stations.use(options, async (station) => {
+      const [secret, seed] = [await this.#negatedSecret(station), randomSeed()];
+      const contents = await encryptPairs(station, this.#identity, plaintext, {
+        name: 'encrypt',
+        extra: { seed },
+        write(program, message) {
+          const [mask] = program.masks(
+            program.loadSeed((item) => seedOfPair(item.seed, item.pair)),
+            [0],
+            message.primes,
+          );
+          program.store([
+            new BodyMaker(program, new SecretSampler(program), secret).body(mask, [], [[message, 1n]]),
+          ]);
+        },
+      });
+      return new Ciphertext({ ...contents, seed });
+    });
+  }
+
+  async decrypt<N extends NumbersOf<S>>(
+    ciphertext: Ciphertext<N>,
+    options: DecryptOptions = {},
+  ): Promise<unknown extends N ? Unchecked : ClearOutput<N>> {
+    checkOptions('decrypt', options, ['shareable', 'device', 'threads']);
+    checkOptionKind('shareable', options.shareable, 'boolean');
+    const contents = Ciphertext.open(ciphertext, 'The value to decrypt', this.#identity);
+    // BFV's results are exact, and hold no noise to hide.
+    const floodingBits =
+      options.shareable && this.scheme === 'ckks' ? floodingBitsAt(this.#identity, contents.state.level) : 0;
+    return this.stations.use(options, (station) =>
+      this.#decrypt(station, contents, floodingBits),
+    ) as Unchecked;
+  }
+
+  async #decrypt(station: Station, contents: CiphertextContents, floodingBits: number): Promise<unknown> {
+    const secret = await this.#negatedSecret(station);
+    const isSeeded = contents.seed !== undefined;
+    const primes = this.#identity.parameters.levels[contents.state.level];
+    // New flooding on each call could be averaged away, so it is a secret function of the ciphertext.
+    const floodSeed =
+      floodingBits > 0
+        ? hashOf(['flooding', this.#secret, contents.seed ?? '', ...contents.rows])
+        : new Uint8Array();
+    return decodePairs<{ pairs: Pairs; pair: number; floodSeed: Uint8Array }>(station, contents, {
+      name: `decrypt ${isSeeded} ${floodingBits}`,
+      item: (pair) => ({ pairs: contents, pair, floodSeed }),
+      write(program) {
+        const phase = phaseOf(
+          program,
+          loadPair(program, primes, isSeeded, ({ pairs, pair }) => [pairs, pair]),
+          secret,
+        );
+        if (floodingBits === 0) return phase;
+        return new SecretSampler(program, (item) => seedOfPair(item.floodSeed, item.pair)).flooded(
+          phase,
+          floodingBits,
+        );
+      },
+    });
+  }
+
+  /** A key with which anyone can encrypt. */
+  async createPublicKey(): Promise<PublicKey<S>> {
+    const seed = randomSeed();
+    const body = await this.stations.use({}, ({ machine }) => {
+      const program = machine.write();
+      writeEncryptionKey(program, this.#identity.parameters, { secret: this.#secret, seed });
+      return machine.runOnce(program);
+    });
+    return new PublicKey(this.#identity, { seed, body }, this.stations.defaults);
+  }
+
+  /** A key with which an evaluator's `switchKey` moves ciphertexts to `newKey`, which can then read all of them. */
+  async createSwitchKey(newKey: ClientKey<S>): Promise<SwitchKey<S>> {
+    if (!(newKey instanceof ClientKey)) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `createSwitchKey takes the new ClientKey, not ${kindOf(newKey)}.`,
+      );
+    }
+    const [from, to] = [this.#identity, newKey.#identity];
+    if (!haveSameParameters(from, to)) {
+      throw new CipherloomError(
+        'KEY_MISMATCH',
+        `The old key (${nameOfParameters(from.parameters)}) and the new one (${nameOfParameters(to.parameters)}) have different parameters. ` +
+          'Make both with the same circuits and options.',
+      );
+    }
+    const key = await this.stations.use({}, ({ machine }) =>
+      generateSwitchingKey(machine, from.parameters, topLevel(from.parameters), (program, primes) => ({
+        from: evaluationsOf(program, this.#secret, primes),
+        to: evaluationsOf(program, newKey.#secret, primes),
+      })),
+    );
+    return new SwitchKey(from, to.keyId, key);
+  }
+}
+
+/** @internal */
+export function readClientKey(scheme: Scheme, bytes: Bytes, options: DeviceOptions = {}): ClientKey {
+  checkOptions('fromBytes', options, ['device', 'threads']);
+  const { container, identity } = readObject(scheme, bytes, 'client key');
+  const { parameters } = identity;
+  const [secret] = readSections(container, parameters.degree, [parameters.degree]);
+  if (!isValidSecret(secret, parameters))
+    throw corrupt('client key', 'its secret is not one of its parameters');
+  return new ClientKey(identity, secret, options);
+}

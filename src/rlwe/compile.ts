@@ -1,0 +1,121 @@
+/** Writes a schedule into a program for one machine and its keys. */
+import { CipherloomError } from '../support/errors.ts';
+import type { Task } from '../support/tasks.ts';
+import { layoutOf, loadPair, type Pairs } from './ciphertext.ts';
+import type { Encrypted } from './core/encryption.ts';
+import { type Digits, KeySwitcher, type LoadedKey } from './core/key-switch.ts';
+import { RELINEARIZE, type Rows } from './core/keys.ts';
+import type { Machine } from './core/machine.ts';
+import type { Parameters } from './core/parameters.ts';
+import type { Polynomial } from './core/polynomials.ts';
+import type { Program } from './core/program.ts';
+import type { Definition } from './plan/definition.ts';
+import type { RunData, Schedule, State, Writing } from './plan/planner.ts';
+import { copiesOf } from './plan/scheme.ts';
+
+export interface Compiled {
+  readonly program: Program<RunData>;
+  /** For each output, its state and where each of its pairs starts among the rows that a run stores. */
+  readonly outputs: readonly { readonly state: State; readonly starts: readonly number[] }[];
+}
+
+export interface Target {
+  readonly machine: Machine;
+  readonly parameters: Parameters;
+  readonly keys: ReadonlyMap<number, LoadedKey>;
+}
+
+/** By input. A plain one has none. */
+export type InputForms = readonly ({ readonly state: State; readonly isSeeded: boolean } | undefined)[];
+
+export function nameOfMove({ degree, scheme }: Parameters, move: number): string {
+  if (move === RELINEARIZE) return 'products';
+  if (move < degree / 2) return `a rotation by ${move}`;
+  return scheme === 'ckks' ? 'conjugation' : `a swap of rows with a rotation by ${move - degree / 2}`;
+}
+
+function checkKeys({ parameters, keys }: Target, { keyLevels }: Schedule): void {
+  for (const [move, level] of keyLevels) {
+    const key = keys.get(move);
+    if (key && key.level >= level) continue;
+    const fault = key ? `has that key only up to level ${key.level}, not ${level}` : 'has no such key';
+    throw new CipherloomError(
+      'MISSING_KEY',
+      `This circuit needs a key for ${nameOfMove(parameters, move)}, and the server key ${fault}. ` +
+        "List the circuit in the option 'circuits' of generateKeys.",
+    );
+  }
+}
+
+function remembered<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+  if (!known.has(key)) known.set(key, make());
+  return known.get(key) as Value;
+}
+
+export function* compile(
+  target: Target,
+  definition: Definition,
+  schedule: Schedule,
+  inputs: InputForms,
+): Task<Compiled> {
+  checkKeys(target, schedule);
+  const { machine, parameters, keys } = target;
+  const program = machine.write<RunData>();
+  const switcher = new KeySwitcher(program, parameters);
+  const otherForms = new Map<Encrypted, Encrypted>();
+  const digits = new Map<Polynomial, Digits>();
+  const finals = new Set(schedule.outputs.flatMap(({ parts }) => parts));
+  const starts = schedule.outputs.map((): number[] => []);
+  let storedRows = 0;
+
+  for (let copy = 0; copy < copiesOf(parameters); copy++) {
+    const writing: Writing = {
+      program,
+      switcher,
+      copy,
+      key: (move) => keys.get(move) as LoadedKey,
+      digitsOf: (mask) => remembered(digits, mask, () => switcher.decompose(mask)),
+      inForm: (encrypted, form) =>
+        encrypted[0].form === form
+          ? encrypted
+          : remembered(otherForms, encrypted, () => program.inForm(encrypted, form)),
+      input(input, part) {
+        const { state, isSeeded } = inputs[input] as NonNullable<InputForms[number]>;
+        const pair = copy * layoutOf(parameters, definition.inputs[input].shape).parts + part;
+        return loadPair(program, parameters.levels[state.level], isSeeded, ({ encrypted }) => [
+          encrypted[input] as Pairs,
+          pair,
+        ]);
+      },
+    };
+    const values: Encrypted[] = [];
+    const startOf = new Map<number, number>();
+    for (const [number, { operands, write }] of schedule.steps.entries()) {
+      const value = write(
+        writing,
+        operands.map((operand) => values[operand]),
+      );
+      values.push(value);
+      if (finals.has(number)) {
+        program.store(value);
+        startOf.set(number, storedRows);
+        storedRows += 2 * value[0].rows.length;
+      }
+      yield;
+    }
+    for (const [output, { parts }] of schedule.outputs.entries()) {
+      for (const part of parts) starts[output].push(startOf.get(part) as number);
+    }
+  }
+  const outputs = schedule.outputs.map(({ state }, output) => ({ state, starts: starts[output] }));
+  return { program: yield* program.writer.link(), outputs };
+}
+
+/** One output's rows, from all that a run stored. */
+export function rowsOfOutput(
+  { levels }: Parameters,
+  { state, starts }: Compiled['outputs'][number],
+  stored: Rows,
+): Rows {
+  return starts.flatMap((start) => stored.slice(start, start + 2 * levels[state.level].length));
+}

@@ -1,0 +1,91 @@
+/** Encryption and decryption of polynomials, with the key kept on the device. Schemes bring the encoding. */
+import { type EncryptionKey, loadAt, loadMask, publicKeyPrimes } from './keys.ts';
+import type { Machine } from './machine.ts';
+import type { Parameters } from './parameters.ts';
+import { type Polynomial, type Polynomials, select } from './polynomials.ts';
+import { loadSecret, type SecretSampler } from './sampling.ts';
+
+/** A body and a mask, and after a product a third polynomial that goes with the secret's square. */
+export type Encrypted = readonly Polynomial[];
+
+/** Minus the secret, modulo every prime that a ciphertext may have. */
+export async function keepNegatedSecret(
+  machine: Machine,
+  { primes }: Parameters,
+  secret: Uint8Array,
+): Promise<Polynomial> {
+  const program = machine.write();
+  const negated = loadSecret(
+    program,
+    secret.map((value) => 2 - value),
+    primes,
+  );
+  const [kept] = program.keep([negated], await machine.allocateRows(primes.length));
+  await machine.runOnce(program);
+  return kept;
+}
+
+export function loadEncryptionKey<Inputs>(
+  program: Polynomials<Inputs>,
+  parameters: Parameters,
+  key: EncryptionKey,
+): Encrypted {
+  const primes = publicKeyPrimes(parameters);
+  return [loadAt(program, key.body, 0, primes), loadMask(program, key, 0, primes)];
+}
+
+export async function keepEncryptionKey(
+  machine: Machine,
+  parameters: Parameters,
+  key: EncryptionKey,
+): Promise<Encrypted> {
+  const program = machine.write();
+  const kept = program.keep(
+    loadEncryptionKey(program, parameters, key),
+    await machine.allocateRows(2 * key.body.length),
+  );
+  await machine.runOnce(program);
+  return kept;
+}
+
+/** Encrypts zero with one prime more than the message has. Dividing by it leaves little but the noise of rounding. */
+export function encryptPublicly<Inputs>(
+  program: Polynomials<Inputs>,
+  sampler: SecretSampler<Inputs>,
+  key: Encrypted,
+  message: Polynomial,
+): Encrypted {
+  const [{ primes }] = key;
+  const [passing] = program.inForm([sampler.ternary(primes)], 'evaluations');
+  const zero = program.sums([
+    { primes, form: 'evaluations', outputs: [{}, {}], products: [[passing, ...key]] },
+  ]);
+  return program.rescale(sampler.withErrors(zero), message.primes, { addends: [[[message, 1n]]] });
+}
+
+/** The coefficients of a mask times a secret, or a share of one, that is given as evaluations. */
+export function timesSecret<Inputs>(
+  program: Polynomials<Inputs>,
+  mask: Polynomial,
+  secret: Polynomial,
+): Polynomial {
+  const products = [[...program.inForm([mask], 'evaluations'), select(secret, mask.primes)]];
+  return program.inForm(
+    program.sums([{ primes: mask.primes, form: 'evaluations', outputs: [{}], products }]),
+    'coefficients',
+  )[0];
+}
+
+/** The message and its noise. */
+export function phaseOf<Inputs>(
+  program: Polynomials<Inputs>,
+  [body, mask]: Encrypted,
+  negatedSecret: Polynomial,
+): Polynomial {
+  return program.combine([
+    [
+      [body, 1n],
+      [timesSecret(program, mask, negatedSecret), -1n],
+    ],
+  ])[0];
+}

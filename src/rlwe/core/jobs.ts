@@ -1,0 +1,130 @@
+/** The records of the jobs that kernels read. Each kernel's file describes its layout. */
+import { roundUp, times } from '../../support/arrays.ts';
+import type { Encoder, Job } from './program.ts';
+import { inverseMod, multiplyMod, withQuotient } from './residues.ts';
+
+const RADIX = 2 ** 32;
+
+/** A row and its factor. */
+export type ScaledRow = readonly [row: number, factor: number];
+
+export interface OutputRow {
+  readonly row: number;
+  readonly scaled: readonly ScaledRow[];
+  readonly constant?: number;
+}
+
+const rowsIn = ({ scaled }: OutputRow): number[] => scaled.map(([row]) => row);
+
+/** The words for "where its scaled rows are, their count". */
+function encodeScaled(encoder: Encoder, { scaled }: OutputRow, prime: number): number[] {
+  const terms = scaled.flatMap(([row, factor]) => [...withQuotient(factor, prime), encoder.placeOf(row), 0]);
+  return [encoder.add(terms), scaled.length];
+}
+
+/** Each product is a left row, then a right row for each output. Right rows may be a key's, and not the pool's. */
+export function sumsJob(
+  prime: number,
+  outputs: readonly OutputRow[],
+  products: readonly (readonly number[])[],
+  rightIsKey: boolean,
+): Job {
+  const reads = [...outputs.flatMap(rowsIn), ...products.flatMap((rows) => (rightIsKey ? [rows[0]] : rows))];
+  return {
+    reads,
+    writes: outputs.map(({ row }) => row),
+    overwrites: outputs.map(() => reads),
+    encode(encoder) {
+      const terms = products.flatMap((rows) =>
+        times(4, (side) =>
+          side >= rows.length || (side > 0 && rightIsKey) ? (rows[side] ?? 0) : encoder.placeOf(rows[side]),
+        ),
+      );
+      return [
+        ...[prime, inverseMod(prime, RADIX), ...withQuotient(RADIX % prime, prime)],
+        ...[encoder.add(terms), products.length, 0, 0],
+        ...outputs.flatMap((output) => [
+          output.constant ?? 0,
+          encoder.placeOf(output.row),
+          ...encodeScaled(encoder, output, prime),
+        ]),
+      ];
+    },
+  };
+}
+
+/** The constants for converting from some primes to others. */
+export class Conversion {
+  private readonly matrix: Uint32Array;
+  private readonly cofactorInverses: number[];
+  /** Fractions have 32 + this many bits after the point, as many as fit a word. */
+  private readonly extraBits: number;
+
+  /** With `divides`, the converted value is also multiplied by -1 / D. `padded` is the kernel's number of sources. */
+  constructor(
+    private readonly sources: readonly number[],
+    private readonly targets: readonly number[],
+    private readonly padded: number,
+    divides: boolean,
+  ) {
+    const productMod = (primes: readonly number[], modulus: number): number =>
+      primes.reduce((product, prime) => multiplyMod(product, prime % modulus, modulus), 1);
+    this.extraBits = Math.min(24, Math.floor(Math.log2(Math.min(...sources))));
+    this.cofactorInverses = sources.map((prime, index) =>
+      inverseMod(productMod(sources.toSpliced(index, 1), prime), prime),
+    );
+    const rows = targets.flatMap((prime) => {
+      const whole = productMod(sources, prime);
+      const unit = multiplyMod(RADIX % prime, divides ? prime - inverseMod(whole, prime) : 1, prime);
+      const factors = times(roundUp(padded, 4), (index) =>
+        index < sources.length ? multiplyMod(productMod(sources.toSpliced(index, 1), prime), unit, prime) : 0,
+      );
+      return [
+        prime,
+        inverseMod(prime, RADIX),
+        multiplyMod(prime - 1, multiplyMod(whole, unit, prime), prime),
+        0,
+        ...factors,
+      ];
+    });
+    this.matrix = Uint32Array.from(rows);
+  }
+
+  /** Each source row comes with a factor to multiply it by first. */
+  job(inputs: readonly ScaledRow[], outputs: readonly OutputRow[]): Job {
+    const { sources, extraBits } = this;
+    const sourceRows = inputs.map(([row]) => row);
+    const reads = [...sourceRows, ...outputs.flatMap(rowsIn)];
+    const isReadOnce = (row: number): boolean => reads.indexOf(row) === reads.lastIndexOf(row);
+    return {
+      reads,
+      writes: outputs.map(({ row }) => row),
+      // All sources are in registers before the first target is written.
+      overwrites: outputs.map((output) => [...rowsIn(output), ...sourceRows].filter(isReadOnce)),
+      encode: (encoder) => {
+        const sourceList = times(this.padded, (index) => {
+          // A padding source reads the first one's row, and multiplies it by zero.
+          const [row, given] = inputs[index] ?? [sourceRows[0], 0];
+          const prime = sources[index] ?? sources[0];
+          const factor = multiplyMod(given, this.cofactorInverses[index] ?? 0, prime);
+          const fraction = Math.round(2 ** (32 + extraBits) / prime);
+          return [prime, ...withQuotient(factor, prime), fraction, encoder.placeOf(row), 0, 0, 0];
+        });
+        const targetList = outputs.flatMap((output, index) => [
+          encoder.placeOf(output.row),
+          ...encodeScaled(encoder, output, this.targets[index]),
+          0,
+        ]);
+        return [
+          ...[
+            encoder.add(sourceList.flat()),
+            encoder.share(this.matrix),
+            encoder.add(targetList),
+            outputs.length,
+          ],
+          ...[2 ** (extraBits - 1), 2 ** (32 - extraBits), 0, 0],
+        ];
+      },
+    };
+  }
+}

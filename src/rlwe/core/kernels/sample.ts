@@ -1,0 +1,47 @@
+/**
+ * Random rows from a seed. A job is (row, bound, the row that starts with the seed, stream). Each element takes 64
+ * bits of the ChaCha20 stream for (seed, bound, stream), so a thread makes eight.
+ */
+import { U32, U64, WORD } from '../../../kernel/builder.ts';
+import type { Target } from '../../../kernel/ir.ts';
+import { CHACHA_BLOCK_WORDS, expandSeedBlock } from '../../../random/chacha-kernel.ts';
+import type { RowShape } from '../../../ring/kernels/rows.ts';
+import { chunks, times } from '../../../support/arrays.ts';
+import { defineRowKernel, QUAD, type RowKernel } from './tiling.ts';
+
+/** An error is the heads among twice this many coins, less this many. Its deviation is 3.24. */
+export const ERROR_COINS = 21;
+
+/** The bound that asks for a count of heads, where any other gives a uniform number below it. */
+export const HEADS = 0;
+
+function countOnes(word: U32): U32 {
+  const pairs = word.sub(word.shr(1).and(0x55555555));
+  const nibbles = pairs.and(0x33333333).add(pairs.shr(2).and(0x33333333));
+  return nibbles.add(nibbles.shr(4)).and(0x0f0f0f0f).mul(0x01010101).shr(24);
+}
+
+export function sampleKernel(target: Target, shape: RowShape, countsHeads: boolean): RowKernel {
+  const held = CHACHA_BLOCK_WORDS / 2;
+  const options = { name: countsHeads ? 'sampleHeads' : 'sampleBelow', jobQuads: 1, held, isScalar: true };
+  return defineRowKernel(target, shape, options, (tile) => {
+    const [row, bound, seedRow, stream] = tile.buffers.job.loadWords(4);
+    const seed = times(2, (quad) => tile.element(seedRow, U32.of(0)).at(quad, QUAD).loadWords(4)).flat();
+    const draw = ([low, high]: U32[]): U32 => {
+      if (countsHeads) return countOnes(low.bits(0, ERROR_COINS)).add(countOnes(high.bits(0, ERROR_COINS)));
+      return U64.join(high)
+        .mulNarrow(U64.join(bound))
+        .add(U64.join(low.mulHigh(bound)))
+        .high();
+    };
+    tile.eachIndex((index) => {
+      const words = expandSeedBlock(seed, bound, stream, index.shr(Math.log2(held)));
+      for (const [quad, values] of chunks(chunks(words, 2).map(draw), 4).entries()) {
+        tile
+          .element(row, index)
+          .at(quad, 4 * WORD)
+          .store(...values);
+      }
+    });
+  });
+}

@@ -1,0 +1,176 @@
+/**
+ * Switching keys, and the public key, as the host holds them. Each is a list of encryptions (body, mask) with
+ * body + mask * secret small or a message. Polynomials are coefficients, a row for each prime, and masks are a seed.
+ */
+import { randomSeed } from '../../random/seed.ts';
+import { inverseMove } from './galois.ts';
+import type { Machine } from './machine.ts';
+import { type Digit, digitsOf, type Parameters, primesUpTo, topLevel } from './parameters.ts';
+import type { Factor, Polynomial, Polynomials, Term } from './polynomials.ts';
+import { productOf, residueOf } from './residues.ts';
+import { loadSecret, SecretSampler } from './sampling.ts';
+
+export type Rows = readonly Uint32Array[];
+
+/** Keys are named by their moves. Moving by nothing needs none, so that name is the relinearisation key's. */
+export const RELINEARIZE = 0;
+
+/** Where to find masks: the seed whose stream n is the mask with number n, or else their rows. */
+export type Masks = { readonly seed: Uint8Array } | { readonly rows: Rows };
+
+export interface SwitchingKey {
+  /** The highest level that it serves. */
+  readonly level: number;
+  /** A polynomial for each digit. */
+  readonly bodies: Rows;
+  readonly masks: Masks;
+}
+
+export interface EncryptionKey {
+  readonly body: Rows;
+  readonly seed: Uint8Array;
+}
+
+export interface KeyLayout {
+  readonly digits: readonly Digit[];
+  readonly primes: readonly number[];
+  /** In its bodies. */
+  readonly rowCount: number;
+}
+
+export function switchingKeyLayout(parameters: Parameters, level: number): KeyLayout {
+  const own = primesUpTo(parameters, level);
+  const [digits, primes] = [digitsOf(parameters, own), [...own, ...parameters.specialPrimes]];
+  return { digits, primes, rowCount: digits.length * primes.length };
+}
+
+export function publicKeyPrimes(parameters: Parameters): number[] {
+  return [...parameters.levels[topLevel(parameters)], parameters.specialPrimes[0]];
+}
+
+/** The product of the special primes modulo a digit's primes, and zero modulo all others. */
+export function gadget({ specialPrimes }: Parameters, digit: Digit): Factor {
+  const special = productOf(specialPrimes);
+  return (prime) => (digit.primes.includes(prime) ? residueOf(special, prime) : 0);
+}
+
+/** Polynomial `index` of a list of rows. */
+export function loadAt<Inputs>(
+  program: Polynomials<Inputs>,
+  rows: Rows,
+  index: number,
+  primes: readonly number[],
+): Polynomial {
+  return program.load(primes, () => rows.slice(index * primes.length, (index + 1) * primes.length));
+}
+
+export function loadMask<Inputs>(
+  program: Polynomials<Inputs>,
+  masks: Masks,
+  index: number,
+  primes: readonly number[],
+): Polynomial {
+  if ('rows' in masks) return loadAt(program, masks.rows, index, primes);
+  return program.masks(
+    program.loadSeed(() => masks.seed),
+    [index],
+    primes,
+  )[0];
+}
+
+/** Writes encryptions under one secret, which is given as evaluations. */
+export class BodyMaker<Inputs> {
+  constructor(
+    private readonly program: Polynomials<Inputs>,
+    private readonly sampler: SecretSampler<Inputs>,
+    private readonly negatedSecret: Polynomial,
+  ) {}
+
+  /** error - mask * secret, plus terms that are evaluations, and others that are coefficients. */
+  body(mask: Polynomial, evaluations: readonly Term[] = [], coefficients: readonly Term[] = []): Polynomial {
+    const { program } = this;
+    const products = [[...program.inForm([mask], 'evaluations'), this.negatedSecret]];
+    const sum = {
+      primes: mask.primes,
+      form: 'evaluations',
+      outputs: [{ terms: evaluations }],
+      products,
+    } as const;
+    return this.sampler.withErrors(program.sums([sum]), [coefficients])[0];
+  }
+}
+
+export function negated<Inputs>(program: Polynomials<Inputs>, polynomial: Polynomial): Polynomial {
+  return program.combine([[[polynomial, -1n]]])[0];
+}
+
+/** What a key switches from and to, as evaluations modulo the given primes. */
+export type Secrets = (
+  program: Polynomials<void>,
+  primes: readonly number[],
+) => { from: Polynomial; to: Polynomial };
+
+export function evaluationsOf(
+  program: Polynomials<void>,
+  secret: Uint8Array,
+  primes: readonly number[],
+): Polynomial {
+  return program.inForm([loadSecret(program, secret, primes)], 'evaluations')[0];
+}
+
+/**
+ * A ciphertext is switched first and moved after, so that many moves can share its digits. The key for a move thus
+ * leads to the secret moved back.
+ */
+export function secretsOfMove(secret: Uint8Array, move: number): Secrets {
+  return (program, primes) => {
+    const own = evaluationsOf(program, secret, primes);
+    if (move !== RELINEARIZE)
+      return { from: own, to: program.move([own], inverseMove(move, program.degree))[0] };
+    const [square] = program.sums([{ ...own, outputs: [{}], products: [[own, own]] }]);
+    return { from: square, to: own };
+  };
+}
+
+/** `seed` gives the masks, and `errorSeed` the errors. */
+export function writeSwitchingKey(
+  program: Polynomials<void>,
+  parameters: Parameters,
+  {
+    level,
+    secrets,
+    seed,
+    errorSeed,
+  }: { level: number; secrets: Secrets; seed: Uint8Array; errorSeed?: () => Uint8Array },
+): void {
+  const { digits, primes } = switchingKeyLayout(parameters, level);
+  const { from, to } = secrets(program, primes);
+  const maker = new BodyMaker(program, new SecretSampler(program, errorSeed), negated(program, to));
+  for (const [index, digit] of digits.entries()) {
+    program.store([
+      maker.body(loadMask(program, { seed }, index, primes), [[from, gadget(parameters, digit)]]),
+    ]);
+  }
+}
+
+export async function generateSwitchingKey(
+  machine: Machine,
+  parameters: Parameters,
+  level: number,
+  secrets: Secrets,
+): Promise<SwitchingKey> {
+  const [program, seed] = [machine.write(), randomSeed()];
+  writeSwitchingKey(program, parameters, { level, secrets, seed });
+  return { level, masks: { seed }, bodies: await machine.runOnce(program) };
+}
+
+export function writeEncryptionKey(
+  program: Polynomials<void>,
+  parameters: Parameters,
+  { secret, seed, errorSeed }: { secret: Uint8Array; seed: Uint8Array; errorSeed?: () => Uint8Array },
+): void {
+  const primes = publicKeyPrimes(parameters);
+  const sampler = new SecretSampler(program, errorSeed);
+  const maker = new BodyMaker(program, sampler, negated(program, evaluationsOf(program, secret, primes)));
+  program.store([maker.body(loadMask(program, { seed }, 0, primes))]);
+}

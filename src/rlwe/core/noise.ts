@@ -1,0 +1,70 @@
+/**
+ * Bounds on the noise that each step adds. A bound is on a polynomial's largest value at a root of unity, which also
+ * bounds its coefficients. Such bounds add and multiply as numbers do, however two noises are related.
+ */
+import { ERROR_COINS } from './kernels/sample.ts';
+import { digitsOf, type Parameters } from './parameters.ts';
+import { bitsOf } from './residues.ts';
+
+/**
+ * A random polynomial's value at a root is taken to be Gaussian, and passes this many deviations with a chance of
+ * e^-121, or 2^-174. Over 2^16 roots and 2^30 polynomials, that is 2^-128.
+ */
+export const TAIL = 11;
+
+/** Flooding leaves a statistical distance of at most 2 to minus this power. */
+export const FLOODING_BITS = 40;
+
+export class NoiseModel {
+  /** Of a polynomial whose coefficients are uniform between -1/2 and 1/2. */
+  readonly uniform: number;
+  /** Of one party's secret. Key generation draws again if a secret passes it, which one in forty does. */
+  readonly ownSecret: number;
+  readonly secret: number;
+  /** Of rounding both halves of a ciphertext. */
+  readonly rounding: number;
+  /** Of a new ciphertext, whichever key made it. */
+  readonly fresh: number;
+  /** Of the sum of all parties' errors. */
+  private readonly error: number;
+  private readonly ternary: number;
+  private readonly keySwitches = new Map<number, number>();
+
+  constructor(private readonly parameters: Parameters) {
+    const { degree, parties, secretWeight = (2 * degree) / 3, specialPrimes } = parameters;
+    this.uniform = TAIL * Math.sqrt(degree / 12);
+    this.ownSecret = Math.sqrt(secretWeight * (Math.log(degree) + 3));
+    this.secret = Math.min(parties * this.ownSecret, TAIL * Math.sqrt(parties * secretWeight));
+    this.rounding = this.uniform * (1 + this.secret);
+    this.error = TAIL * Math.sqrt((parties * degree * ERROR_COINS) / 2);
+    this.ternary = TAIL * Math.sqrt((2 * degree) / 3);
+    // Public-key encryption has one prime more, and divides by it. Encoding rounds each coefficient once.
+    const fromPublicKey = (this.error * (this.ternary + this.secret + 1)) / specialPrimes[0] + this.rounding;
+    this.fresh = Math.max(this.error, fromPublicKey) + degree / 2;
+  }
+
+  /** Each digit times its key's error, over the special primes. The rounding that follows is not included. */
+  keySwitch(level: number, relinearizes = false): number {
+    const { parameters } = this;
+    if (!this.keySwitches.has(level)) {
+      const special = bitsOf(parameters.specialPrimes);
+      const digits = digitsOf(parameters, parameters.levels[level]);
+      this.keySwitches.set(
+        level,
+        digits.reduce((sum, { primes }) => sum + 2 ** (bitsOf(primes) - special), 0),
+      );
+    }
+    // A joint relinearisation key has errors that were multiplied by the secret, and by a passing one.
+    const isJoint = relinearizes && parameters.parties > 1;
+    const growth = isJoint ? this.secret + this.ternary * Math.sqrt(parameters.parties) + 1 : 1;
+    return (this.keySwitches.get(level) as number) * this.uniform * this.error * growth;
+  }
+
+  /**
+   * log2 of the width of the uniform noise that hides any noise of 2^noiseBits. Shifting it by e moves it by
+   * |e|_1 / width at most, and |e|_1 is at most the bound times the root of the degree.
+   */
+  floodingBits(noiseBits: number): number {
+    return Math.ceil(noiseBits + FLOODING_BITS + Math.log2(this.parameters.degree) / 2);
+  }
+}

@@ -1,0 +1,84 @@
+/** Small and wide integers as polynomials: secrets, errors and flooding. */
+import { randomSeed } from '../../random/seed.ts';
+import { times } from '../../support/arrays.ts';
+import { ERROR_COINS, HEADS } from './kernels/sample.ts';
+import { everywhere, type Polynomial, type Polynomials, type Term } from './polynomials.ts';
+
+/** Wide integers go to a device as rows of digits of this many bits, the lowest first. */
+export const DIGIT_BITS = 30;
+
+/** The integers that rows of digits stand for, less `offset`, plus any further terms. */
+export function fromDigits<Inputs>(
+  program: Polynomials<Inputs>,
+  rows: readonly number[],
+  offset: bigint,
+  primes: readonly number[],
+  others: readonly Term[] = [],
+): Polynomial {
+  const terms = rows.map((row, place): Term => [everywhere(row, primes), 1n << BigInt(DIGIT_BITS * place)]);
+  const outputs = [{ terms: [...terms, ...others], constant: -offset }];
+  return program.sums([{ primes, form: 'coefficients', outputs }])[0];
+}
+
+/** A secret's coefficients. */
+export function loadSecret<Inputs>(
+  program: Polynomials<Inputs>,
+  secret: Uint8Array,
+  primes: readonly number[],
+): Polynomial {
+  return fromDigits(
+    program,
+    program.writer.load(1, () => [Uint32Array.from(secret)]),
+    1n,
+    primes,
+  );
+}
+
+/** Secret randomness inside a program. By default each run has a new seed from the platform's CSPRNG. */
+export class SecretSampler<Inputs> {
+  private readonly seed: number;
+  private streams = 0;
+
+  constructor(
+    private readonly program: Polynomials<Inputs>,
+    fetchSeed: (inputs: Inputs) => Uint8Array = randomSeed,
+  ) {
+    this.seed = program.loadSeed(fetchSeed);
+  }
+
+  private rows(bounds: readonly number[]): number[] {
+    return this.program.sample(
+      this.seed,
+      bounds.map((bound) => [bound, this.streams++]),
+    );
+  }
+
+  ternary(primes: readonly number[]): Polynomial {
+    return fromDigits(this.program, this.rows([3]), 1n, primes);
+  }
+
+  /** Each polynomial's coefficients plus a new error. `extras` are added as well. */
+  withErrors(polynomials: readonly Polynomial[], extras: readonly (readonly Term[])[] = []): Polynomial[] {
+    const rows = this.rows(polynomials.map(() => HEADS));
+    const sums = this.program.inForm(polynomials, 'coefficients').map((polynomial, index) => {
+      const terms: Term[] = [
+        [polynomial, 1n],
+        [everywhere(rows[index], polynomial.primes), 1n],
+        ...(extras[index] ?? []),
+      ];
+      return { ...polynomial, outputs: [{ terms, constant: -BigInt(ERROR_COINS) }] };
+    });
+    return this.program.sums(sums);
+  }
+
+  /** Coefficients plus integers that are uniform in a centred range of 2^bits. Every one of those bits is random. */
+  flooded(polynomial: Polynomial, bits: number): Polynomial {
+    const bounds = times(
+      Math.ceil(bits / DIGIT_BITS),
+      (place) => 2 ** Math.min(DIGIT_BITS, bits - DIGIT_BITS * place),
+    );
+    return fromDigits(this.program, this.rows(bounds), 1n << BigInt(bits - 1), polynomial.primes, [
+      [polynomial, 1n],
+    ]);
+  }
+}

@@ -1,0 +1,45 @@
+/** Kernels are compiled on the user's machine, so each kind gives a known answer there before it is first used. */
+import { failedCheck, oncePerDevice } from '../../device/once.ts';
+import { expandSeed, randomSeed } from '../../random/seed.ts';
+import { ERROR_COINS, HEADS } from './kernels/sample.ts';
+import type { Machine } from './machine.ts';
+import { everywhere } from './polynomials.ts';
+import { residueOf } from './residues.ts';
+
+const headsIn = (word: number): number => (word % 2 ** ERROR_COINS).toString(2).replaceAll('0', '').length;
+
+/** For small random x, it rounds (x X^3 p)(X^5) / p, where p is the second prime. That is x(X^5) X^15. */
+async function check(machine: Machine, primes: readonly number[]): Promise<void> {
+  const { degree } = machine;
+  const [program, seed] = [machine.write(), randomSeed()];
+  const seedRow = program.loadSeed(() => seed);
+  const monomial = program.load(primes, () =>
+    primes.map((prime) => new Uint32Array(degree).fill(primes[1] % prime, 3, 4)),
+  );
+  const random = everywhere(program.sample(seedRow, [[HEADS, 1]])[0], primes);
+  const products = [program.inForm([random, monomial], 'evaluations')];
+  const product = program.sums([{ primes, form: 'evaluations', outputs: [{}], products }]);
+  program.store(program.rescale(program.move(product, 1), [primes[0]]));
+  program.store(program.masks(seedRow, [2], [primes[0]]));
+  const [moved, uniform] = await machine.runOnce(program);
+
+  const [coins, words] = [expandSeed(seed, HEADS, 1, 2 * degree), expandSeed(seed, primes[0], 2, 2 * degree)];
+  const isRight = (index: number): boolean => {
+    const power = (5 * index + 15) % (2 * degree);
+    const heads = BigInt(headsIn(coins[2 * index]) + headsIn(coins[2 * index + 1]));
+    const drawn =
+      (((BigInt(words[2 * index + 1]) << 32n) + BigInt(words[2 * index])) * BigInt(primes[0])) >> 64n;
+    return (
+      moved[power % degree] === residueOf(power < degree ? heads : -heads, primes[0]) &&
+      uniform[index] === Number(drawn)
+    );
+  };
+  for (let index = 0; index < degree; index += 1 + (degree >> 8)) {
+    if (!isRight(index)) throw failedCheck('arithmetic on polynomials', machine.backend);
+  }
+}
+
+/** `primes` are two of the machine's. */
+export function checkKernels(machine: Machine, primes: readonly number[]): Promise<void> {
+  return oncePerDevice(machine.backend, `check of rows of ${machine.degree}`, () => check(machine, primes));
+}

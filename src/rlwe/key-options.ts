@@ -1,0 +1,133 @@
+/** What users ask of the planner, checked. */
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { isList, toCount, toInteger } from '../support/integers.ts';
+import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { Circuit } from './circuit/circuit.ts';
+import {
+  checkDegree,
+  KEY_SWITCHINGS,
+  type KeySwitching,
+  MAX_PRIMES,
+  MAX_SCALE_BITS,
+  type SchemeName,
+} from './core/parameters.ts';
+import { PRIME_BITS } from './core/residues.ts';
+import { SECURITY_LEVELS, type Security } from './core/security.ts';
+import type { Request } from './plan/search.ts';
+import type { Unchecked } from './types.ts';
+
+/** For experts. The planner chooses whatever is left out, and still refuses what is weak or does not fit. */
+export interface ExpertParameters {
+  readonly ringDegree?: number;
+  /** A ciphertext's primes, each below 2^31 and 1 modulo twice the ring degree. The last are dropped first. */
+  readonly primes?: ArrayLike<bigint | number>;
+  /** The primes that keys have besides. By default a digit has as many primes as these. */
+  readonly specialPrimes?: ArrayLike<bigint | number>;
+  /** In place of `primes`: a ciphertext modulus of at least this many bits. */
+  readonly modulusBits?: number;
+  /** How many coefficients of the secret are not zero. By default they are uniform in {-1, 0, 1}. */
+  readonly secretWeight?: number;
+  /** `hybrid` by default. `single` has one special prime, and a digit for each prime. */
+  readonly keySwitching?: KeySwitching;
+  /** How many digits a key switch cuts a ciphertext into. */
+  readonly digits?: number;
+  /** CKKS: log2 of the scale. */
+  readonly scaleBits?: number;
+}
+
+export interface PlanningOptions<S extends SchemeName = SchemeName> {
+  /** The circuits that the keys must run. */
+  readonly circuits: readonly Circuit<S, Unchecked, Unchecked>[];
+  /** In bits. The default is 128. */
+  readonly security?: Security;
+  /** How many runs in a row a value may go through, each taking outputs of the last. The default is 1. */
+  readonly runs?: number;
+  /** CKKS: leaves room for `decrypt(ciphertext, { shareable: true })`. It about doubles the modulus. */
+  readonly shareable?: boolean;
+  /** A toy ring for tests: far faster, and no security at all. Everything made with it says so. */
+  readonly insecure?: boolean;
+  readonly parameters?: ExpertParameters;
+}
+
+/** @internal */
+export const PLANNING_OPTIONS = ['circuits', 'security', 'runs', 'shareable', 'insecure', 'parameters'];
+
+const MAX_RUNS = 10_000;
+
+const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_ARGUMENT', message);
+
+function toPrimes(list: unknown, name: string): number[] | undefined {
+  if (list === undefined) return undefined;
+  if (!isList(list)) throw invalid(`The parameter '${name}' must be an array, not ${kindOf(list)}.`);
+  toCount(list.length, `The length of '${name}'`, 1, MAX_PRIMES);
+  return Array.from(list, (prime, index) => Number(toInteger(prime, `Element ${index} of '${name}'`)));
+}
+
+function readExpert(
+  scheme: SchemeName,
+  given: ExpertParameters,
+): Partial<Request> & { keySwitching: KeySwitching } {
+  const names = [
+    'ringDegree',
+    'primes',
+    'specialPrimes',
+    'modulusBits',
+    'secretWeight',
+    'keySwitching',
+    'digits',
+  ];
+  checkOptions("The option 'parameters'", given, scheme === 'ckks' ? [...names, 'scaleBits'] : names);
+  const { keySwitching = 'hybrid', ringDegree } = given;
+  if (!KEY_SWITCHINGS.includes(keySwitching))
+    throw invalid(`The parameter 'keySwitching' must be one of: ${KEY_SWITCHINGS.join(', ')}.`);
+  const count = (name: keyof ExpertParameters, least: number, most: number): number | undefined =>
+    given[name] === undefined ? undefined : toCount(given[name], `The parameter '${name}'`, least, most);
+  const expert = {
+    keySwitching,
+    degree: ringDegree === undefined ? undefined : checkDegree(ringDegree),
+    primes: toPrimes(given.primes, 'primes'),
+    specialPrimes: toPrimes(given.specialPrimes, 'specialPrimes'),
+    modulusBits: count('modulusBits', 1, MAX_PRIMES * PRIME_BITS),
+    secretWeight: count('secretWeight', 1, 2 ** 17),
+    digits: count('digits', 1, MAX_PRIMES),
+    scaleBits: count('scaleBits', 16, MAX_SCALE_BITS),
+  };
+  if (keySwitching === 'single' && (expert.digits !== undefined || (expert.specialPrimes?.length ?? 1) > 1)) {
+    throw invalid(
+      "Key switching 'single' has one special prime and a digit for each prime. Use 'hybrid' for any other.",
+    );
+  }
+  if (expert.primes && expert.modulusBits)
+    throw invalid("Give the parameter 'primes' or 'modulusBits', not both.");
+  return expert;
+}
+
+/** @internal */
+export function toRequest(scheme: SchemeName, options: PlanningOptions): Request {
+  const {
+    circuits,
+    security = 128,
+    runs = 1,
+    shareable = false,
+    insecure = false,
+    parameters = {},
+  } = options;
+  if (!Array.isArray(circuits) || circuits.length === 0) {
+    throw invalid(
+      'Keys are made for the circuits that they must run. Pass at least one, as in { circuits: [statistics] }.',
+    );
+  }
+  if (!SECURITY_LEVELS.includes(security))
+    throw invalid(`The option 'security' must be one of: ${SECURITY_LEVELS.join(', ')}.`);
+  checkOptionKind('shareable', shareable, 'boolean');
+  checkOptionKind('insecure', insecure, 'boolean');
+  return {
+    definitions: Array.from(circuits, (circuit, index) => Circuit.open(circuit, `Circuit ${index}`, scheme)),
+    security,
+    insecure,
+    runs: toCount(runs, "The option 'runs'", 1, MAX_RUNS),
+    parties: 1,
+    floods: shareable && scheme === 'ckks',
+    ...readExpert(scheme, parameters),
+  };
+}

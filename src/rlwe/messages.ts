@@ -1,0 +1,132 @@
+/** Between users' vectors and the programs that encrypt and decrypt them, one pair at a time. */
+import { times } from '../support/arrays.ts';
+import { CipherloomError } from '../support/errors.ts';
+import { type CiphertextContents, layoutOf } from './ciphertext.ts';
+import { fromVector, toVector } from './clear-values.ts';
+import type { Rows } from './core/keys.ts';
+import type { Polynomial, Polynomials } from './core/polynomials.ts';
+import { freshState } from './plan/fitting.ts';
+import { magnitudeOf, type Numeric, type Vector } from './plan/numbers.ts';
+import type { Shape } from './plan/operations.ts';
+import { copiesOf } from './plan/scheme.ts';
+import type { Station } from './station.ts';
+import type { Identity } from './storage.ts';
+import { shapeOf } from './types.ts';
+
+export interface Plaintext {
+  readonly shape: Shape;
+  readonly vector: Vector;
+}
+
+/** Checks a vector against its type, and its type against the keys. */
+export function toPlaintext({ scheme, parameters }: Identity, type: unknown, values: unknown): Plaintext {
+  const shape = shapeOf(scheme.name, type);
+  if (shape.isPlain || shape.columns !== undefined) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      'A plain input or a matrix is not encrypted. Pass the value itself to run.',
+    );
+  }
+  scheme.checkFits(parameters, shape, 'This vector');
+  return { shape, vector: toVector(scheme.name, shape, values, 'The value') };
+}
+
+/** A pair's number among its vector's, and which part of that it holds. */
+export interface PairOfVector {
+  readonly vector: Vector;
+  readonly part: number;
+  readonly pair: number;
+}
+
+export interface Encryption<Extra> {
+  readonly name: string;
+  /** What the program needs in each run besides the vector. */
+  readonly extra: Extra;
+  write(program: Polynomials<PairOfVector & Extra>, message: Polynomial): void;
+}
+
+export async function encryptPairs<Extra>(
+  station: Station,
+  identity: Identity,
+  { shape, vector }: Plaintext,
+  { name, extra, write }: Encryption<Extra>,
+): Promise<CiphertextContents> {
+  const { scheme, parameters } = identity;
+  const layout = layoutOf(parameters, shape);
+  const state = freshState(scheme, parameters, shape);
+  const magnitude =
+    scheme.name === 'bfv' ? 0 : 2 ** Math.ceil(Math.log2(magnitudeOf(shape.range, shape.isComplex)));
+  const rows: Uint32Array[][] = [];
+  for (let copy = 0; copy < copiesOf(parameters); copy++) {
+    const message = {
+      level: state.level,
+      copy,
+      magnitude,
+      period: layout.period,
+      isConstant: false,
+      slots: (item: PairOfVector) => layoutOf(parameters, item.vector).slotsOf(item.vector, item.part),
+    };
+    const items = times(layout.parts, (part) => ({
+      ...extra,
+      vector,
+      part,
+      pair: copy * layout.parts + part,
+    }));
+    const key = [name, copy, magnitude, layout.period].join();
+    rows.push(
+      (
+        await station.run(
+          key,
+          (program) => write(program, scheme.encode(program, parameters, message)),
+          items,
+        )
+      ).flat(),
+    );
+  }
+  return { identity, shape, state, rows: rows.flat() };
+}
+
+export interface Decryption<Item> {
+  readonly name: string;
+  item(pair: number): Item;
+  /** Gives a pair's phase. */
+  write(program: Polynomials<Item>): Polynomial;
+}
+
+/** The vector, as users get it. */
+export async function decodePairs<Item>(
+  station: Station,
+  contents: CiphertextContents,
+  { name, item, write }: Decryption<Item>,
+): Promise<unknown> {
+  const { identity, shape, state } = contents;
+  const { scheme, parameters } = identity;
+  const decoder = scheme.createDecoder(parameters, state, shape);
+  const { parts, period } = layoutOf(parameters, shape);
+  const stored: Rows[][] = [];
+  for (let copy = 0; copy < copiesOf(parameters); copy++) {
+    const key = [name, copy, state.level, decoder.key].join();
+    const items = times(parts, (part) => item(copy * parts + part));
+    stored.push(await station.run(key, (program) => decoder.write(program, write(program), copy), items));
+  }
+  const [re, im]: Numeric[][] = [[], []];
+  for (let part = 0; part < parts; part++) {
+    const count = Math.min(period, shape.length - part * period);
+    const slots = decoder.read(
+      stored.map((copy) => copy[part]),
+      period,
+      count,
+    );
+    if (!slots) {
+      throw new CipherloomError(
+        'CORRUPT',
+        'This ciphertext does not decrypt to a vector of its type, so it was altered or computed wrongly. Do not trust its source.',
+      );
+    }
+    for (let slot = 0; slot < count; slot++) {
+      re.push(slots.re[slot]);
+      if (slots.im) im.push(slots.im[slot]);
+    }
+  }
+  return fromVector({ length: shape.length, re, im }, shape);
+}

@@ -1,0 +1,61 @@
+/** The arithmetic on ciphertexts that BFV and CKKS have in common. */
+import { times } from '../../support/arrays.ts';
+import type { Encrypted } from '../core/encryption.ts';
+import type { Polynomial, Polynomials, Term } from '../core/polynomials.ts';
+
+/** All must have one form and one level. Those without a third polynomial count it as zero. */
+export function combineCiphertexts<Inputs>(
+  program: Polynomials<Inputs>,
+  operands: readonly Encrypted[],
+  weights: readonly bigint[],
+): Encrypted {
+  const size = operands.some((operand) => operand.length > 2) ? 3 : 2;
+  return program.combine(
+    times(size, (half) =>
+      operands.flatMap((operand, index): Term[] => (operand[half] ? [[operand[half], weights[index]]] : [])),
+    ),
+  );
+}
+
+/** Pairs times plaintexts, all as evaluations, and summed. */
+export function sumOfPlainProducts<Inputs>(
+  program: Polynomials<Inputs>,
+  pairs: readonly Encrypted[],
+  plaintexts: readonly Polynomial[],
+): Encrypted {
+  const products = program
+    .inForm(plaintexts, 'evaluations')
+    .map((plaintext, index) => [plaintext, ...pairs[index]]);
+  return program.sums([{ primes: pairs[0][0].primes, form: 'evaluations', outputs: [{}, {}], products }]);
+}
+
+export function addPlaintext<Inputs>(
+  program: Polynomials<Inputs>,
+  [body, ...rest]: Encrypted,
+  plaintext: Polynomial,
+): Encrypted {
+  return [
+    ...program.combine([
+      [
+        [body, 1n],
+        [program.inForm([plaintext], body.form)[0], 1n],
+      ],
+    ]),
+    ...rest,
+  ];
+}
+
+/** The three polynomials of a product of two pairs of evaluations. */
+export function tensor<Inputs>(program: Polynomials<Inputs>, a: Encrypted, b: Encrypted): Encrypted {
+  const lists = [
+    [[a[0], b[0]]],
+    [
+      [a[0], b[1]],
+      [a[1], b[0]],
+    ],
+    [[a[1], b[1]]],
+  ];
+  return program.sums(
+    lists.map((products) => ({ primes: a[0].primes, form: 'evaluations', outputs: [{}], products })),
+  );
+}

@@ -1,0 +1,135 @@
+/** Whether a circuit fits parameters and inputs, and the refusals when it does not. */
+import { CipherloomError } from '../../support/errors.ts';
+import type { Task } from '../../support/tasks.ts';
+import { NoiseModel } from '../core/noise.ts';
+import { type Parameters, topLevel } from '../core/parameters.ts';
+import type { Definition } from './definition.ts';
+import { type Lowered, lowerCircuit } from './lower.ts';
+import { magnitudeOf } from './numbers.ts';
+import type { Shape } from './operations.ts';
+import { lowestOf, type Schedule, type State } from './planner.ts';
+import type { Scheme, Shortfall } from './scheme.ts';
+import { DOUBLE_ERROR } from './slot-graph.ts';
+
+/** By input. A plain one has none. */
+export type InputStates = readonly (State | undefined)[];
+
+export function freshState(scheme: Scheme, parameters: Parameters, shape: Shape): State {
+  const level = topLevel(parameters);
+  const noiseBits = Math.log2(new NoiseModel(parameters).fresh) - scheme.unitBits(parameters, level);
+  return {
+    level,
+    noiseBits,
+    drift: scheme.name === 'bfv' ? 0 : DOUBLE_ERROR * magnitudeOf(shape.range, shape.isComplex),
+  };
+}
+
+export function freshStates(scheme: Scheme, parameters: Parameters, { inputs }: Definition): InputStates {
+  return inputs.map(({ shape }) => (shape.isPlain ? undefined : freshState(scheme, parameters, shape)));
+}
+
+/** With the noise of a switch to another key, for which every output keeps room. */
+export function afterKeySwitch(scheme: Scheme, parameters: Parameters, state: State): State {
+  const model = new NoiseModel(parameters);
+  const level = Math.max(state.level, 0);
+  const addedBits = Math.log2(model.keySwitch(level) + model.rounding) - scheme.unitBits(parameters, level);
+  const [larger, smaller] = [Math.max(addedBits, state.noiseBits), Math.min(addedBits, state.noiseBits)];
+  return { ...state, noiseBits: larger + Math.log2(1 + 2 ** (smaller - larger)) };
+}
+
+export const isShort = ({ bits, scaleBits, depth }: Shortfall): boolean =>
+  !(bits <= 0 && scaleBits <= 0 && depth <= 0);
+
+export function worstShortfall(shortfalls: readonly Shortfall[]): Shortfall {
+  const worst = (name: keyof Shortfall): number =>
+    shortfalls.reduce((most, each) => Math.max(most, each[name]), -Infinity);
+  return { bits: worst('bits'), scaleBits: worst('scaleBits'), depth: worst('depth') };
+}
+
+export function shortfallOfOutputs(
+  scheme: Scheme,
+  parameters: Parameters,
+  definition: Definition,
+  { outputs }: Schedule,
+): Shortfall {
+  return worstShortfall(
+    outputs.map(({ state }, index) =>
+      scheme.shortfall(
+        parameters,
+        afterKeySwitch(scheme, parameters, state),
+        definition.outputs[index].shape,
+        definition.tolerance,
+      ),
+    ),
+  );
+}
+
+/** Lowering depends on the ring's degree and on the inputs' drift, but on no prime. The latest are kept. */
+const lowerings = new WeakMap<Definition, Map<string, Lowered>>();
+const KEPT_LOWERINGS = 4;
+
+export function* loweredFor(definition: Definition, degree: number, inputs: InputStates = []): Task<Lowered> {
+  const drifts = definition.inputs.map(({ shape }, index) => {
+    const drift = inputs[index]?.drift ?? 0;
+    return drift > DOUBLE_ERROR * magnitudeOf(shape.range, shape.isComplex) ? drift : 0;
+  });
+  const known = lowerings.get(definition) ?? new Map<string, Lowered>();
+  lowerings.set(definition, known);
+  const key = `${degree} ${drifts}`;
+  const lowered = known.get(key) ?? (yield* lowerCircuit(definition, degree, drifts));
+  known.set(key, lowered);
+  if (known.size > KEPT_LOWERINGS) known.delete(known.keys().next().value as string);
+  return lowered;
+}
+
+function refusal(
+  scheme: Scheme,
+  parameters: Parameters,
+  definition: Definition,
+  { depth }: Lowered,
+  inputs: InputStates,
+  shortfall: Shortfall,
+): CipherloomError {
+  const states = inputs.filter((state) => state !== undefined);
+  const available = lowestOf(states.map((state) => scheme.depthLeft(parameters, state)));
+  const depths = `This circuit needs a depth of ${depth}, and its inputs have a depth of ${available} left under these keys.`;
+  const bits = (count: number): string =>
+    Number.isFinite(count) ? `${Math.ceil(count)} bits` : 'very many bits';
+  let detail = '';
+  if (shortfall.depth <= 0 && shortfall.bits <= 0) {
+    detail = ` Its error could pass the tolerance of ${definition.tolerance}: it lacks ${bits(shortfall.scaleBits)} of precision.`;
+  } else if (shortfall.depth <= 0) {
+    detail = ` Its results and their noise lack ${bits(shortfall.bits)} of modulus.`;
+  }
+  return new CipherloomError(
+    'TOO_DEEP',
+    `${depths}${detail} Make keys for this circuit with generateKeys({ circuits }), and add the option 'runs' if outputs are fed to later runs.`,
+  );
+}
+
+/** The schedule that a run follows. Unless depth is to be kept, it starts at the lowest level that will do. */
+export function* scheduleRun(
+  scheme: Scheme,
+  parameters: Parameters,
+  definition: Definition,
+  inputs: InputStates,
+): Task<Schedule> {
+  for (const { name, shape } of definition.outputs) scheme.checkFits(parameters, shape, `Output '${name}'`);
+  const { plainModulus } = definition;
+  if (plainModulus !== undefined && parameters.plainModuli.join() !== String(plainModulus)) {
+    throw new CipherloomError(
+      'KEY_MISMATCH',
+      `This circuit wraps at ${plainModulus}, but these keys are for ${parameters.plainModuli.join(' times ')}. Make keys for it.`,
+    );
+  }
+  const lowered = yield* loweredFor(definition, parameters.degree, inputs);
+  const top = topLevel(parameters);
+  for (let start = parameters.keepsDepth ? top : 0; ; ) {
+    const schedule = scheme.createPlanner(parameters).schedule(lowered, inputs, start);
+    const shortfall = shortfallOfOutputs(scheme, parameters, definition, schedule);
+    if (!isShort(shortfall)) return schedule;
+    if (start === top) throw refusal(scheme, parameters, definition, lowered, inputs, shortfall);
+    start = Math.min(top, start + Math.max(1, shortfall.depth));
+    yield;
+  }
+}

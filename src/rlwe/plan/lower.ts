@@ -1,0 +1,359 @@
+/** Lowers a circuit's operations on vectors to operations on whole ciphertexts. */
+import { listSteps, type Step } from '../../circuit/graph.ts';
+import { times } from '../../support/arrays.ts';
+import { runNow, type Task } from '../../support/tasks.ts';
+import { fitOfConstants, normalizing } from './chebyshev.ts';
+import { type Definition, evaluateLazily } from './definition.ts';
+import { Layout } from './layout.ts';
+import { applyLinearMap } from './linear-map.ts';
+import { EXACT, isZero, magnitudeOf, type Numeric, type Vector, Vectors } from './numbers.ts';
+import type { Call, Shape } from './operations.ts';
+import { PolynomialEvaluator } from './polynomial.ts';
+import {
+  boundsOf,
+  DOUBLE_ERROR,
+  type Plain,
+  type PlainValues,
+  SlotGraph,
+  type SlotOperation,
+  type Slots,
+} from './slot-graph.ts';
+
+/** An encrypted vector. */
+interface Hidden {
+  readonly layout: Layout;
+  readonly parts: readonly Slots[];
+  /** Whether its padding may hold something other than zeros, as it does after adding a vector of length 1. */
+  readonly isSpilt: boolean;
+}
+
+/** A vector that the server knows. */
+interface Known {
+  readonly length: number;
+  readonly magnitude: number;
+  readonly isConstant: boolean;
+  read(values: PlainValues): Vector;
+}
+
+type Operand = Hidden | Known;
+
+export interface Lowered {
+  readonly steps: readonly Step<SlotOperation>[];
+  /** The number of each part of each output. */
+  readonly outputs: readonly (readonly number[])[];
+  readonly depth: number;
+}
+
+/** A polynomial in powers that grow past this is first scaled to [-1, 1], at the cost of a level. */
+const MAX_POWER = 2 ** 12;
+
+const isHidden = (operand: Operand): operand is Hidden => 'parts' in operand;
+const magnitudeOfShape = ({ range, isComplex }: Shape): number => magnitudeOf(range, isComplex);
+
+function scalar(value: Numeric): Known {
+  return {
+    length: 1,
+    magnitude: Math.abs(Number(value)),
+    isConstant: true,
+    read: () => ({ length: 1, re: [value] }),
+  };
+}
+
+class Lowering {
+  private readonly graph: SlotGraph;
+  private readonly constants: PlainValues;
+  private readonly one: Numeric;
+
+  constructor(
+    private readonly definition: Definition,
+    degree: number,
+  ) {
+    this.graph = new SlotGraph(degree, slotCountOf(definition, degree));
+    this.constants = evaluateLazily(definition, []);
+    this.one = definition.scheme === 'bfv' ? 1n : 1;
+  }
+
+  *run(drifts: readonly number[]): Task<Lowered> {
+    const { definition, graph } = this;
+    const { inputs, shapes } = definition;
+    const values = inputs.map(({ shape }, input): Operand => {
+      if (shape.isPlain) return this.known(input, false);
+      const [layout, magnitude] = [this.layoutOf(shape.length), magnitudeOfShape(shape)];
+      const drift = Math.max(drifts[input] ?? 0, DOUBLE_ERROR * magnitude);
+      return {
+        layout,
+        isSpilt: false,
+        parts: times(layout.parts, (part) => graph.input(input, part, magnitude, drift)),
+      };
+    });
+    for (const { operation, operands } of definition.steps) {
+      const shape = shapes[values.length];
+      const given = operands.map((operand) => values[operand]);
+      if (shape.isPlain) {
+        values.push(
+          this.known(
+            values.length,
+            given.every((operand) => (operand as Known).isConstant),
+          ),
+        );
+      } else {
+        values.push(
+          this.limited(this.lower(operation, given, shapes[operands[0]], this.layoutOf(shape.length)), shape),
+        );
+      }
+      yield;
+    }
+    const outputs = definition.outputs.map(
+      ({ value }) => this.limited(this.cleaned(values[value] as Hidden), shapes[value]).parts,
+    );
+    const { steps, numberOf } = listSteps([], outputs.flat(), () => false);
+    const depth = outputs.flat().reduce((most, part) => Math.max(most, boundsOf(part).depth), 0);
+    return { steps, depth, outputs: outputs.map((parts) => parts.map(numberOf)) };
+  }
+
+  private layoutOf(length: number): Layout {
+    return new Layout(length, this.graph.slotCount);
+  }
+
+  private known(value: number, isConstant: boolean): Known {
+    const shape = this.definition.shapes[value];
+    const read = (values: PlainValues): Vector => (isConstant ? this.constants : values)(value);
+    return { length: shape.length, magnitude: magnitudeOfShape(shape), isConstant, read };
+  }
+
+  private limited(vector: Hidden, shape: Shape): Hidden {
+    for (const [part, slots] of vector.parts.entries()) {
+      if (!(vector.isSpilt && vector.layout.hasPadding(part)))
+        this.graph.limit(slots, magnitudeOfShape(shape));
+    }
+    return vector;
+  }
+
+  private lower(call: Call, [first, second]: Operand[], firstShape: Shape, layout: Layout): Hidden {
+    const { graph } = this;
+    const x = first as Hidden;
+    const [from = 0] = call.sizes;
+    switch (call.name) {
+      case 'add':
+        return this.add(first, second, layout);
+      case 'sub':
+        return this.add(first, this.negated(second), layout);
+      case 'mul':
+        return this.multiply(first, second, layout);
+      case 'square':
+        return this.multiply(x, x, layout);
+      case 'neg':
+        return this.scaled(x, -1n);
+      case 'conjugate':
+        return firstShape.isComplex ? this.mapped(x, (slots) => graph.move(slots, graph.degree / 2)) : x;
+      case 'rotate':
+      case 'slice':
+        return from === 0 && layout.length === x.layout.length ? x : this.selected(x, layout, from);
+      case 'matVec':
+        return this.matVec(first as Known, second as Hidden, layout);
+      case 'sum':
+        return this.sum(x);
+      case 'mean':
+        return this.mean(x);
+      case 'variance':
+        return this.variance(x, firstShape);
+      case 'polynomial':
+        return this.polynomial(x, call.constants, magnitudeOfShape(firstShape));
+      default:
+        return this.approximate(x, call);
+    }
+  }
+
+  private mapped(vector: Hidden, map: (slots: Slots, part: number) => Slots): Hidden {
+    return { ...vector, parts: vector.parts.map(map) };
+  }
+
+  /** Zero in the padding. */
+  private plainOf({ length, magnitude, isConstant, read }: Known, layout: Layout, part: number): Plain {
+    if (length === 1 && !layout.hasPadding(part)) return { period: 1, magnitude, isConstant, slots: read };
+    return {
+      period: layout.period,
+      magnitude,
+      isConstant,
+      slots: (values) => layout.slotsOf(read(values), part),
+    };
+  }
+
+  /** A vector of length 1 is in every slot already. */
+  private spread(vector: Hidden, layout: Layout): Hidden {
+    if (vector.layout.length === layout.length) return vector;
+    return {
+      layout,
+      isSpilt: layout.hasPadding(layout.parts - 1),
+      parts: times(layout.parts, () => vector.parts[0]),
+    };
+  }
+
+  private scaled(vector: Hidden, weight: Numeric): Hidden {
+    return this.mapped(vector, (slots) => this.graph.combine([[slots, weight]]));
+  }
+
+  /** Times a number, with the padding made zero. */
+  private cleaned(vector: Hidden, weight = this.one): Hidden {
+    const { layout, isSpilt } = vector;
+    const cleaned = this.mapped(vector, (slots, part) =>
+      isSpilt && layout.hasPadding(part)
+        ? this.graph.plainProducts([[slots, this.plainOf(scalar(weight), layout, part)]])
+        : this.graph.combine([[slots, weight]]),
+    );
+    return { ...cleaned, isSpilt: false };
+  }
+
+  private negated(operand: Operand): Operand {
+    if (isHidden(operand)) return this.scaled(operand, -1n);
+    return { ...operand, read: (values) => new Vectors(EXACT).neg(operand.read(values)) };
+  }
+
+  private add(a: Operand, b: Operand, layout: Layout): Hidden {
+    if (!isHidden(a)) return this.add(b, a, layout);
+    const left = this.spread(a, layout);
+    if (!isHidden(b))
+      return this.mapped(left, (slots, part) => this.graph.addPlain(slots, this.plainOf(b, layout, part)));
+    const right = this.spread(b, layout);
+    const sum = this.mapped(left, (slots, part) => this.graph.sum([slots, right.parts[part]]));
+    return { ...sum, isSpilt: left.isSpilt || right.isSpilt };
+  }
+
+  private multiply(a: Operand, b: Operand, layout: Layout): Hidden {
+    if (!isHidden(a)) return this.multiply(b, a, layout);
+    const left = this.spread(a, layout);
+    if (isHidden(b)) {
+      const right = this.spread(b, layout);
+      const product = this.mapped(left, (slots, part) => this.graph.multiply(slots, right.parts[part]));
+      return { ...product, isSpilt: left.isSpilt && right.isSpilt };
+    }
+    const constant = b.isConstant && b.length === 1 ? b.read(this.constants) : undefined;
+    if (constant && !constant.im) {
+      const [weight] = constant.re;
+      // A fraction costs a level in any case, so the padding can be cleaned for nothing.
+      return typeof weight === 'bigint' || Number.isInteger(weight)
+        ? this.scaled(left, weight)
+        : this.cleaned(left, weight);
+    }
+    const product = this.mapped(left, (slots, part) =>
+      this.graph.plainProducts([[slots, this.plainOf(b, layout, part)]]),
+    );
+    return { ...product, isSpilt: false };
+  }
+
+  /** Element i is element i + shift of `vector`, counted round its end. */
+  private selected(vector: Hidden, to: Layout, shift: number): Hidden {
+    const sourceOf = (row: number): number => (row + shift) % vector.layout.length;
+    const parts = applyLinearMap(
+      this.graph,
+      {
+        ...scalar(this.one),
+        from: vector.layout,
+        to,
+        isSelection: true,
+        weights: scalar(this.one).read,
+        indexOf: (row, column) => (column === sourceOf(row) ? 0 : undefined),
+        eachEntry(visit) {
+          for (let row = 0; row < to.length; row++) visit(row, sourceOf(row));
+        },
+      },
+      vector.parts,
+    );
+    return { layout: to, parts, isSpilt: false };
+  }
+
+  private matVec(matrix: Known, vector: Hidden, to: Layout): Hidden {
+    const columns = vector.layout.length;
+    const constant = matrix.isConstant ? matrix.read(this.constants) : undefined;
+    const parts = applyLinearMap(
+      this.graph,
+      {
+        ...matrix,
+        from: vector.layout,
+        to,
+        isSelection: false,
+        weights: matrix.read,
+        indexOf: (row, column) => row * columns + column,
+        eachEntry(visit) {
+          for (let index = 0; index < matrix.length; index++) {
+            const isAbsent = constant && !constant.im && isZero(constant.re[index]);
+            if (!isAbsent) visit(Math.floor(index / columns), index % columns);
+          }
+        },
+      },
+      vector.parts,
+    );
+    return { layout: to, parts, isSpilt: false };
+  }
+
+  private sum(vector: Hidden): Hidden {
+    const total = this.graph.fold(this.graph.sum(this.cleaned(vector).parts), vector.layout.period, 1);
+    return { layout: this.layoutOf(1), parts: [total], isSpilt: false };
+  }
+
+  private mean(vector: Hidden): Hidden {
+    const share = 1 / vector.layout.length;
+    return vector.isSpilt ? this.sum(this.cleaned(vector, share)) : this.scaled(this.sum(vector), share);
+  }
+
+  /** The mean square less the square of the mean. Centring first keeps both small. */
+  private variance(vector: Hidden, shape: Shape): Hidden {
+    const [low, high] = shape.range as [number, number];
+    const around = { ...shape, range: [(low - high) / 2, (high - low) / 2] } as const;
+    const centred = this.limited(this.add(vector, scalar(-(low + high) / 2), vector.layout), around);
+    const mean = this.limited(this.mean(centred), around);
+    const meanSquare = this.mean(this.multiply(centred, centred, centred.layout));
+    return this.add(meanSquare, this.negated(this.multiply(mean, mean, mean.layout)), mean.layout);
+  }
+
+  private evaluated(x: Hidden, basis: 'powers' | 'chebyshev', coefficients: readonly Numeric[]): Hidden {
+    return this.mapped(x, (slots, part) => {
+      const constant = (value: Numeric): Plain => this.plainOf(scalar(value), x.layout, part);
+      return new PolynomialEvaluator(this.graph, basis, slots, constant).evaluate(coefficients);
+    });
+  }
+
+  private polynomial(x: Hidden, coefficients: readonly Numeric[], magnitude: number): Hidden {
+    const staysSmall = magnitude ** (coefficients.length - 1) <= MAX_POWER || coefficients.length <= 3;
+    if (this.definition.scheme === 'bfv' || staysSmall) return this.evaluated(x, 'powers', coefficients);
+    const scaled = coefficients.map((value, power) =>
+      isZero(value) ? 0 : Number(value) * magnitude ** power,
+    );
+    const unit = this.mapped(this.cleaned(x, 1 / magnitude), (slots) => this.graph.limit(slots, 1));
+    return this.evaluated(unit, 'powers', scaled);
+  }
+
+  private approximate(x: Hidden, { constants }: Call): Hidden {
+    const { interval, coefficients, error } = fitOfConstants(constants);
+    const [factor, addend] = normalizing(interval);
+    const scaled = this.cleaned(x, factor);
+    const unit = addend === 0 ? scaled : this.add(scaled, scalar(addend), x.layout);
+    const result = this.evaluated(
+      this.mapped(unit, (slots) => this.graph.limit(slots, 1)),
+      'chebyshev',
+      coefficients,
+    );
+    for (const slots of result.parts) boundsOf(slots).drift += error;
+    return result;
+  }
+}
+
+export function slotCountOf({ scheme }: Pick<Definition, 'scheme'>, degree: number): number {
+  return scheme === 'bfv' ? degree : degree / 2;
+}
+
+/** `drifts` has, for each input that is not fresh, the drift that it comes with. */
+export function lowerCircuit(
+  definition: Definition,
+  degree: number,
+  drifts: readonly number[] = [],
+): Task<Lowered> {
+  return new Lowering(definition, degree).run(drifts);
+}
+
+/** The largest drift of any output, in the largest ring. */
+export function driftOf(definition: Definition): number {
+  const { steps, outputs } = runNow(lowerCircuit(definition, 2 ** 17));
+  const drifts = outputs.flat().map((number) => steps[number].operation);
+  return drifts.reduce((most, { drift, magnitude }) => Math.max(most, drift + DOUBLE_ERROR * magnitude), 0);
+}

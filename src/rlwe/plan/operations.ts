@@ -1,0 +1,213 @@
+/** Every operation that a circuit can hold: its rules and its meaning. The names are stored, so they never change. */
+import { modulo } from '../../support/arrays.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { evaluateFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE } from './chebyshev.ts';
+import { INTERVALS, type Interval, type Numeric, rangeOf, type Vector, type Vectors } from './numbers.ts';
+
+/** The most elements in a vector or a matrix. */
+export const MAX_LENGTH = 2 ** 24;
+
+/** What is known of a value before it is computed. */
+export interface Shape {
+  /** Of a matrix, the number of its entries. */
+  readonly length: number;
+  /** Only a matrix has this. */
+  readonly columns?: number;
+  readonly isComplex: boolean;
+  /** Whether the server knows it. */
+  readonly isPlain: boolean;
+  /** Of both parts, if it is complex. */
+  readonly range: Interval;
+}
+
+export type OperationName =
+  | 'constant'
+  | 'add'
+  | 'sub'
+  | 'mul'
+  | 'neg'
+  | 'square'
+  | 'sum'
+  | 'rotate'
+  | 'slice'
+  | 'matVec'
+  | 'polynomial'
+  | 'conjugate'
+  | 'mean'
+  | 'variance'
+  | 'approximate';
+
+export interface Call {
+  readonly name: OperationName;
+  /** A rotation's amount, a slice's ends, or the columns of a constant matrix. */
+  readonly sizes: readonly number[];
+  readonly constants: readonly Numeric[];
+  /** The imaginary parts of a constant. */
+  readonly imaginary?: readonly number[];
+}
+
+interface Operation {
+  readonly arity: number;
+  readonly isCkksOnly?: boolean;
+  check?(operands: readonly Shape[], call: Call): void;
+  evaluate<Element>(
+    vectors: Vectors<Element>,
+    operands: readonly Vector<Element>[],
+    call: Call,
+  ): Vector<Element>;
+  /** The range, where `evaluate` on intervals would not do. */
+  bound?(vectors: Vectors<Interval>, operands: readonly Vector<Interval>[], call: Call): Vector<Interval>;
+}
+
+function demand(
+  holds: boolean,
+  message: string,
+  code: 'TYPE_MISMATCH' | 'INVALID_ARGUMENT' = 'INVALID_ARGUMENT',
+): void {
+  if (!holds) throw new CipherloomError(code, message);
+}
+
+function checkLengths([a, b]: readonly Shape[], { name }: Call): void {
+  demand(
+    a.length === b.length || a.length === 1 || b.length === 1,
+    `${name} needs vectors of one length, or one of length 1, but was given ${a.length} and ${b.length}. Use slice.`,
+    'TYPE_MISMATCH',
+  );
+}
+
+function checkReal([{ isComplex }]: readonly Shape[], name: string): void {
+  demand(!isComplex, `${name} needs a real vector, but was given a complex one.`, 'TYPE_MISMATCH');
+}
+
+function checkDegree(count: number): void {
+  demand(
+    count >= 1 && count <= MAX_POLYNOMIAL_DEGREE + 1,
+    `A polynomial has from 1 to ${MAX_POLYNOMIAL_DEGREE + 1} coefficients, not ${count}.`,
+  );
+}
+
+const hull = (vectors: Vectors<Interval>, vector: Vector<Interval>, length: number): Vector<Interval> =>
+  vectors.mapParts(vector, length, (list) => [rangeOf({ length, re: list })]);
+
+function mean<Element>(vectors: Vectors<Element>, vector: Vector<Element>): Vector<Element> {
+  return vectors.mul(vectors.sum(vector), vectors.constant(1 / vector.length));
+}
+
+export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
+  constant: {
+    arity: 0,
+    check(_, { constants: { length }, imaginary, sizes: [columns = 1] }) {
+      demand(
+        length >= 1 && length <= MAX_LENGTH,
+        `A constant has from 1 to ${MAX_LENGTH} elements, not ${length}.`,
+      );
+      demand(length === (imaginary?.length ?? length), "A constant's two parts must have one length.");
+      demand(columns >= 1 && length % columns === 0, "A matrix's rows must have one length.");
+    },
+    evaluate: ({ elements }, _, { constants, imaginary }) => {
+      return { length: constants.length, re: constants.map(elements.of), im: imaginary?.map(elements.of) };
+    },
+  },
+  add: { arity: 2, check: checkLengths, evaluate: (vectors, [a, b]) => vectors.add(a, b) },
+  sub: { arity: 2, check: checkLengths, evaluate: (vectors, [a, b]) => vectors.add(a, vectors.neg(b)) },
+  mul: { arity: 2, check: checkLengths, evaluate: (vectors, [a, b]) => vectors.mul(a, b) },
+  neg: { arity: 1, evaluate: (vectors, [a]) => vectors.neg(a) },
+  square: { arity: 1, evaluate: (vectors, [a]) => vectors.square(a) },
+  sum: { arity: 1, evaluate: (vectors, [a]) => vectors.sum(a) },
+  rotate: {
+    arity: 1,
+    check: ([{ length }], { sizes: [amount] }) =>
+      demand(amount >= 0 && amount < length, 'A rotation is by less than the length.'),
+    evaluate: (vectors, [a], { sizes: [amount] }) =>
+      vectors.rearranged(a, a.length, (index) => modulo(index + amount, a.length)),
+  },
+  slice: {
+    arity: 1,
+    check: ([{ length }], { sizes: [from, to] }) =>
+      demand(
+        from >= 0 && from < to && to <= length,
+        `slice(${from}, ${to}) needs 0 <= from < to <= ${length}, the length.`,
+      ),
+    evaluate: (vectors, [a], { sizes: [from, to] }) =>
+      vectors.rearranged(a, to - from, (index) => from + index),
+  },
+  matVec: {
+    arity: 2,
+    check([{ columns }, { length }]) {
+      demand(
+        columns !== undefined,
+        'matVec takes a matrix first: rows of numbers, or a plain(matrix(...)) input.',
+        'TYPE_MISMATCH',
+      );
+      demand(
+        columns === length,
+        `matVec was given a matrix of ${columns} columns and a vector of ${length} elements.`,
+        'TYPE_MISMATCH',
+      );
+    },
+    evaluate: (vectors, [matrix, vector]) => vectors.matVec(matrix, vector),
+  },
+  polynomial: {
+    arity: 1,
+    check: (_, { constants }) => checkDegree(constants.length),
+    evaluate(vectors, [a], { constants }) {
+      const zero = vectors.mapParts(a, a.length, ([first]) => [vectors.elements.repeat(first, 0)]);
+      return constants.reduceRight(
+        (sum, next) => vectors.add(vectors.mul(sum, a), vectors.constant(next)),
+        zero,
+      );
+    },
+    // Term by term, even powers are known not to be negative.
+    bound(vectors, [a], { constants }) {
+      const powers = [hull(vectors, a, a.length)];
+      let sum = vectors.add(
+        vectors.mapParts(a, a.length, ([first]) => [INTERVALS.repeat(first, 0)]),
+        vectors.constant(constants[0]),
+      );
+      for (let degree = 1; degree < constants.length; degree++) {
+        const last = powers[powers.length - 1];
+        if (degree > 1)
+          powers.push(degree % 2 ? vectors.mul(last, powers[0]) : vectors.square(powers[degree / 2 - 1]));
+        sum = vectors.add(sum, vectors.mul(powers[degree - 1], vectors.constant(constants[degree])));
+      }
+      return sum;
+    },
+  },
+
+  conjugate: { arity: 1, isCkksOnly: true, evaluate: (vectors, [a]) => vectors.conjugate(a) },
+  mean: {
+    arity: 1,
+    isCkksOnly: true,
+    evaluate: (vectors, [a]) => mean(vectors, a),
+    bound: (vectors, [a]) => hull(vectors, a, 1),
+  },
+  variance: {
+    arity: 1,
+    isCkksOnly: true,
+    check: (operands) => checkReal(operands, 'variance'),
+    evaluate: (vectors, [a]) => mean(vectors, vectors.square(vectors.add(a, vectors.neg(mean(vectors, a))))),
+    bound(_, [a]) {
+      const [low, high] = rangeOf(a) as [number, number];
+      return { length: 1, re: [[0, (high - low) ** 2 / 4]] };
+    },
+  },
+  approximate: {
+    arity: 1,
+    isCkksOnly: true,
+    check(operands, { constants }) {
+      checkReal(operands, 'approximate');
+      const { interval, range, error, coefficients } = fitOfConstants(constants);
+      checkDegree(coefficients.length);
+      const [low, high] = operands[0].range;
+      demand(
+        interval[0] <= low && high <= interval[1] && range[0] <= range[1] && error >= 0,
+        'A fit does not cover its operand.',
+      );
+    },
+    evaluate({ elements }, [a], { constants }) {
+      const fit = fitOfConstants(constants);
+      return { length: a.length, re: a.re.map((x) => elements.of(evaluateFit(fit, x as number))) };
+    },
+    bound: (_, [{ length }], { constants }) => ({ length, re: [fitOfConstants(constants).range] }),
+  },
+};

@@ -1,0 +1,159 @@
+/**
+ * A circuit as operations on whole ciphertexts, for one number of slots. It knows nothing of primes, levels or noise.
+ * For CKKS, each node bounds its values, and its drift: the error that no scale can reduce.
+ */
+import type { TracedValue } from '../../circuit/graph.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import type { Numeric, Vector } from './numbers.ts';
+
+/** Encoding and decoding are done in doubles. This bounds their error, as a share of the largest value. */
+export const DOUBLE_ERROR = 2 ** -46;
+
+export const MAX_SLOT_OPERATIONS = 200_000;
+
+/** The values in the clear of one run, by their numbers in the circuit. */
+export type PlainValues = (value: number) => Vector;
+
+/** Slots that the server knows. */
+export interface Plain {
+  readonly period: number;
+  readonly magnitude: number;
+  /** Whether they are the same in every run. */
+  readonly isConstant: boolean;
+  slots(values: PlainValues): Vector;
+}
+
+type Action =
+  | { readonly kind: 'input'; readonly input: number; readonly part: number }
+  /** The sum of the operands times these. */
+  | { readonly kind: 'combine'; readonly weights: readonly Numeric[] }
+  | { readonly kind: 'plainProducts'; readonly plains: readonly Plain[] }
+  | { readonly kind: 'addPlain'; readonly plain: Plain }
+  | { readonly kind: 'multiply' }
+  | { readonly kind: 'move'; readonly move: number };
+
+export interface Bounds {
+  /** Of every slot, padding included. */
+  magnitude: number;
+  drift: number;
+  /** The most products on any way to it from an input. */
+  readonly depth: number;
+}
+
+export type SlotOperation = Action & Bounds;
+export type Slots = TracedValue<SlotOperation>;
+export type Weighted = readonly [slots: Slots, weight: Numeric];
+
+export const boundsOf = (slots: Slots): Bounds => slots.node.operation;
+
+/** CKKS multiplies by a whole number without spending a level. */
+export const isWhole = (weight: Numeric): boolean => typeof weight === 'bigint' || Number.isInteger(weight);
+
+const total = <T>(items: readonly T[], value: (item: T) => number): number =>
+  items.reduce((sum, item) => sum + value(item), 0);
+const deepest = <T>(items: readonly T[], depth: (item: T) => number): number =>
+  items.reduce((most, item) => Math.max(most, depth(item)), 0);
+
+export class SlotGraph {
+  private size = 0;
+  private readonly moves = new Map<Slots, Map<number, Slots>>();
+
+  constructor(
+    readonly degree: number,
+    readonly slotCount: number,
+  ) {}
+
+  private add(action: Action, operands: readonly Slots[], bounds: Bounds): Slots {
+    if (++this.size > MAX_SLOT_OPERATIONS) {
+      throw new CipherloomError(
+        'TOO_LARGE',
+        `This circuit takes more than ${MAX_SLOT_OPERATIONS.toLocaleString('en-US')} operations on ciphertexts. ` +
+          'Write it for a part of the data and use runAll.',
+      );
+    }
+    return { node: { operation: { ...action, ...bounds }, operands, resultCount: 1 }, result: 0 };
+  }
+
+  input(input: number, part: number, magnitude: number, drift: number): Slots {
+    return this.add({ kind: 'input', input, part }, [], { magnitude, drift, depth: 0 });
+  }
+
+  combine(terms: readonly Weighted[]): Slots {
+    if (terms.length === 1 && Number(terms[0][1]) === 1) return terms[0][0];
+    const weighted = (name: 'magnitude' | 'drift'): number =>
+      total(terms, ([slots, weight]) => Math.abs(Number(weight)) * boundsOf(slots)[name]);
+    return this.add(
+      { kind: 'combine', weights: terms.map(([, weight]) => weight) },
+      terms.map(([slots]) => slots),
+      {
+        magnitude: weighted('magnitude'),
+        drift: weighted('drift'),
+        depth: deepest(terms, ([slots, weight]) => boundsOf(slots).depth + (isWhole(weight) ? 0 : 1)),
+      },
+    );
+  }
+
+  sum(addends: readonly Slots[]): Slots {
+    return this.combine(addends.map((slots) => [slots, 1n]));
+  }
+
+  plainProducts(terms: readonly (readonly [Slots, Plain])[]): Slots {
+    const magnitude = total(terms, ([slots, plain]) => plain.magnitude * boundsOf(slots).magnitude);
+    return this.add(
+      { kind: 'plainProducts', plains: terms.map(([, plain]) => plain) },
+      terms.map(([slots]) => slots),
+      {
+        magnitude,
+        drift:
+          total(terms, ([slots, plain]) => plain.magnitude * boundsOf(slots).drift) +
+          DOUBLE_ERROR * magnitude,
+        depth: 1 + deepest(terms, ([slots]) => boundsOf(slots).depth),
+      },
+    );
+  }
+
+  addPlain(slots: Slots, plain: Plain): Slots {
+    const { magnitude, drift, depth } = boundsOf(slots);
+    const bounds = {
+      magnitude: magnitude + plain.magnitude,
+      drift: drift + DOUBLE_ERROR * plain.magnitude,
+      depth,
+    };
+    return this.add({ kind: 'addPlain', plain }, [slots], bounds);
+  }
+
+  multiply(left: Slots, right: Slots): Slots {
+    const [a, b] = [left, right].map(boundsOf);
+    return this.add({ kind: 'multiply' }, [left, right], {
+      magnitude: a.magnitude * b.magnitude,
+      drift: a.magnitude * b.drift + b.magnitude * a.drift + a.drift * b.drift,
+      depth: 1 + Math.max(a.depth, b.depth),
+    });
+  }
+
+  move(slots: Slots, move: number): Slots {
+    if (move === 0) return slots;
+    const known = this.moves.get(slots) ?? new Map<number, Slots>();
+    this.moves.set(slots, known);
+    const { magnitude, drift, depth } = boundsOf(slots);
+    if (!known.has(move))
+      known.set(move, this.add({ kind: 'move', move }, [slots], { magnitude, drift, depth }));
+    return known.get(move) as Slots;
+  }
+
+  /** Adds up the slots that are equal modulo a shorter period. Every slot gets a whole sum. */
+  fold(slots: Slots, period: number, shorter: number): Slots {
+    let folded = slots;
+    for (let move = period / 2; move >= shorter; move /= 2)
+      folded = this.sum([folded, this.move(folded, move)]);
+    return folded;
+  }
+
+  /** Tightens a bound by what the caller knows. */
+  limit(slots: Slots, magnitude: number): Slots {
+    const bounds = boundsOf(slots);
+    // An unknown bound, which zero times infinity gives, is replaced too.
+    if (!(bounds.magnitude <= magnitude)) bounds.magnitude = magnitude;
+    return slots;
+  }
+}

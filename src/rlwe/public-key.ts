@@ -1,0 +1,73 @@
+import type { DeviceOptions } from '../device/device.ts';
+import { type Bytes, writeContainer } from '../format/container.ts';
+import { SEED_BYTES } from '../random/seed.ts';
+import { checkOptions } from '../support/options.ts';
+import { Ciphertext } from './ciphertext.ts';
+import { encryptPublicly, keepEncryptionKey } from './core/encryption.ts';
+import { type EncryptionKey, publicKeyPrimes } from './core/keys.ts';
+import type { SchemeName } from './core/parameters.ts';
+import { SecretSampler } from './core/sampling.ts';
+import { encryptPairs, toPlaintext } from './messages.ts';
+import type { Scheme } from './plan/scheme.ts';
+import { KeyOnDevice, Stations } from './station.ts';
+import { headerOf, type Identity, readObject, readSections } from './storage.ts';
+import type { ClearVector, NumbersOf, VectorType } from './types.ts';
+
+/** Lets anyone encrypt. It cannot decrypt. */
+export class PublicKey<S extends SchemeName = SchemeName> extends KeyOnDevice {
+  readonly scheme: S;
+  readonly #identity: Identity;
+  readonly #key: EncryptionKey;
+
+  /** @internal */
+  constructor(identity: Identity, key: EncryptionKey, options: DeviceOptions) {
+    super(identity.keyId, identity.parameters.insecure, new Stations(identity.parameters, options));
+    this.scheme = identity.scheme.name as S;
+    this.#identity = identity;
+    this.#key = key;
+  }
+
+  /** @internal */
+  get contents(): { identity: Identity; key: EncryptionKey } {
+    return { identity: this.#identity, key: this.#key };
+  }
+
+  toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer('public key', headerOf(this.#identity), [this.#key.seed, ...this.#key.body]);
+  }
+
+  /** A value outside the type's range is refused. */
+  async encrypt<N extends NumbersOf<S>>(
+    type: VectorType<N>,
+    values: ClearVector<NoInfer<N>>,
+    options: DeviceOptions = {},
+  ): Promise<Ciphertext<N>> {
+    checkOptions('encrypt', options, ['device', 'threads']);
+    const identity = this.#identity;
+    const plaintext = toPlaintext(identity, type, values);
+    return this.stations.use(options, async (station) => {
+      const key = await station.resident('key', (machine) =>
+        keepEncryptionKey(machine, identity.parameters, this.#key),
+      );
+      const contents = await encryptPairs(station, identity, plaintext, {
+        name: 'encrypt',
+        extra: {},
+        write: (program, message) =>
+          program.store(encryptPublicly(program, new SecretSampler(program), key, message)),
+      });
+      return new Ciphertext(contents);
+    });
+  }
+}
+
+/** @internal */
+export function readPublicKey(scheme: Scheme, bytes: Bytes, options: DeviceOptions = {}): PublicKey {
+  checkOptions('fromBytes', options, ['device', 'threads']);
+  const { container, identity } = readObject(scheme, bytes, 'public key');
+  const { parameters } = identity;
+  const [seed, body] = readSections(container, parameters.degree, [
+    SEED_BYTES,
+    { count: 1, primes: publicKeyPrimes(parameters) },
+  ]);
+  return new PublicKey(identity, { seed, body }, options);
+}
