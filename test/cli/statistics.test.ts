@@ -18,7 +18,9 @@ Zoë;3;yes;4
 
 beforeAll(async () => {
   here.save('table.csv', TABLE);
-  await here.run('cipherloom keygen --insecure; cipherloom encrypt table.csv --text team -o table.enc');
+  await here.run(
+    'cipherloom keygen --insecure --public-key public.key; cipherloom encrypt table.csv --text team -o table.enc',
+  );
 });
 
 const statistics = (options, table = 'table.enc') =>
@@ -59,8 +61,8 @@ test('a filter and a mask choose the rows', async () => {
   ]);
 });
 
-test('with no row left there is no mean and no maximum', async () => {
-  await here.run("cipherloom filter table.enc 'change > 12.7' -o filter.enc");
+test('a public key can make a filter; with no row left there is no mean and no maximum', async () => {
+  await here.run("cipherloom filter table.enc 'change > 12.7' --key public.key -o filter.enc");
   expect(await statistics('--stats sum,mean,max --column change --filter filter.enc')).toEqual([
     { column: 'change', count: 0, missing: 0, sum: 0, mean: null, max: null },
   ]);

@@ -44,7 +44,8 @@ async function findTarget(): Promise<CpuTarget> {
   } catch (cause) {
     throw new CipherloomError(
       'DEVICE_UNAVAILABLE',
-      `The wasm device needs a runtime that compiles WebAssembly with SIMD, and this one does not: ${messageOf(cause)}`,
+      'The wasm device needs to compile WebAssembly with SIMD, and this runtime does not allow it. On a page, add ' +
+        `'wasm-unsafe-eval' to the Content-Security-Policy; otherwise compute elsewhere. It said: ${messageOf(cause)}`,
       { cause },
     );
   }

@@ -71,10 +71,15 @@ class WebGpuBackend implements Backend {
 export function webGpuProvider(startWorker: () => WorkerHandle): BackendProvider {
   return {
     async list() {
-      const remote = new Remote<WebGpuExecutor>(startWorker());
-      const adapter = await remote.call('findAdapter', undefined).catch(() => undefined);
-      await remote.close();
-      return adapter ? [describe(adapter)] : [];
+      let remote: Remote<WebGpuExecutor> | undefined;
+      try {
+        remote = new Remote<WebGpuExecutor>(startWorker());
+        return [describe(await remote.call('findAdapter', undefined))];
+      } catch {
+        return [];
+      } finally {
+        await remote?.close();
+      }
     },
     async open({ isAutomatic }) {
       const remote = new Remote<WebGpuExecutor>(startWorker());

@@ -1,0 +1,38 @@
+/** Builds dist/browser, for pages with no bundler. Neither they nor their workers can resolve a package's name. */
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { build } from 'rolldown';
+
+const FOLDER = 'dist/browser';
+/** The bundle holds copies of these packages, so it must carry their notices. */
+const BUNDLED = ['@noble/ciphers', '@noble/hashes'];
+
+const exported: Record<string, { default?: string }> = JSON.parse(
+  readFileSync('package.json', 'utf8'),
+).exports;
+const entries = Object.entries(exported)
+  .filter(([path, target]) => path !== './cluster' && existsSync(target.default ?? ''))
+  .map(([path, target]) => [path === '.' ? 'index' : path.slice(2), target.default]);
+
+await build({
+  input: {
+    ...Object.fromEntries(entries),
+    // The device looks for these beside its own code, so shared chunks must stay at the top of the folder.
+    'wasm/worker': 'dist/device/wasm/worker.js',
+    'webgpu/worker': 'dist/device/webgpu/worker.js',
+  },
+  platform: 'browser',
+  output: {
+    dir: FOLDER,
+    cleanDir: true,
+    chunkFileNames: 'shared-[hash].js',
+    minify: true,
+    // Error messages name the class of what they were given.
+    keepNames: true,
+  },
+});
+
+const notices = BUNDLED.map((name) => {
+  const licence = new URL('LICENSE', import.meta.resolve(`${name}/utils.js`));
+  return `${name}\n\n${readFileSync(licence, 'utf8')}`;
+});
+writeFileSync(`${FOLDER}/LICENSES.txt`, notices.join('\n\n'));

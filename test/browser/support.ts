@@ -1,0 +1,80 @@
+/** Real Chromium, and a project that has the package installed as a user's would. */
+import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { extname, join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { hasProgram, ROOT } from '../support/environment.ts';
+
+const PROGRAM = process.env.CHROMIUM ?? 'chromium';
+
+export const hasChromium = hasProgram(PROGRAM);
+
+export const ISOLATED = {
+  'Cross-Origin-Opener-Policy': 'same-origin',
+  'Cross-Origin-Embedder-Policy': 'require-corp',
+};
+
+/** Gives a function that opens a page, which is closed when the test ends. It gathers the page's errors. */
+export function useChromium() {
+  let browser;
+  beforeAll(async () => {
+    const executablePath = spawnSync('which', [PROGRAM], { encoding: 'utf8' }).stdout.trim();
+    // The last two give WebGPU a software adapter.
+    const args = ['--disable-quic', '--enable-unsafe-webgpu', '--use-webgpu-adapter=swiftshader'];
+    browser = await chromium.launch({ executablePath, args });
+  });
+  afterAll(() => browser?.close());
+
+  return async (url, options) => {
+    const page = await browser.newPage(options);
+    onTestFinished(() => page.close());
+    page.setDefaultTimeout(170_000);
+    const errors = [];
+    const logs = [];
+    page.on('pageerror', (error) => errors.push(error.message));
+    page.on('console', (message) => (message.type() === 'error' ? errors : logs).push(message.text()));
+    await page.goto(url);
+    return { page, errors, logs };
+  };
+}
+
+/** Copies rather than links, since Vite treats a linked package as source. */
+export function useProject() {
+  const folder = mkdtempSync(join(tmpdir(), 'cipherloom-test-'));
+  beforeAll(() => {
+    for (const path of ['package.json', 'dist']) {
+      cpSync(join(ROOT, path), join(folder, 'node_modules/cipherloom', path), { recursive: true });
+    }
+    cpSync(join(ROOT, 'node_modules/@noble'), join(folder, 'node_modules/@noble'), { recursive: true });
+    writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+    writeFileSync(join(folder, 'favicon.ico'), '');
+  });
+  afterAll(() => rmSync(folder, { recursive: true, force: true }));
+  return { folder, save: (name, contents) => writeFileSync(join(folder, name), contents) };
+}
+
+/** A server of files and nothing more, until the test ends. It gives its origin. */
+export async function serve(folder, headers = {}) {
+  const types = { '.html': 'text/html', '.js': 'text/javascript' };
+  const server = createServer((request, response) => {
+    const path = join(folder, new URL(request.url, 'http://127.0.0.1').pathname);
+    if (!existsSync(path)) return response.writeHead(path.endsWith('favicon.ico') ? 204 : 404).end();
+    response.writeHead(200, { 'Content-Type': types[extname(path)] ?? 'text/plain', ...headers });
+    return response.end(readFileSync(path));
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/** The first line that a page logs, or else its first error. Vite's own lines do not count. */
+export async function firstLog({ page, logs, errors }) {
+  const own = () => logs.find((line) => !line.startsWith('[vite]'));
+  while (own() === undefined && errors.length === 0) await page.waitForTimeout(50);
+  if (errors.length > 0) throw new Error(errors.join('\n'));
+  return own();
+}
