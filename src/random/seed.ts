@@ -16,8 +16,7 @@ export const PURPOSE = {
   decompressionKey: 6,
   randomKey: 7,
   squashingKey: 8,
-  draw: 9,
-  standIn: 10,
+  standIn: 9,
 } as const;
 
 export function randomSeed(): Uint8Array {

@@ -142,9 +142,11 @@ describe('toy keys with draws and squashing', async () => {
     });
     const key = createHash('sha256').update('cipherloom random 63 123456789').digest();
     const digits = list(32, (block) => {
-      const mask = stream(key, 9, block, 32);
+      const mask = stream(key, 0, block, 36);
       const sum = bits.reduce((total, bit, index) => total + bit * (mask.readUInt32LE(4 * index) >>> 20), 0);
-      return (block === 31 ? [1, 1, 0, 0] : [2, 3, 1, 0])[((64 - sum) & 4095) >> 10];
+      return (block === 31 ? [1, 1, 0, 0] : [2, 3, 1, 0])[
+        ((64 + (mask.readUInt32LE(32) >>> 20) - sum) & 4095) >> 10
+      ];
     });
 
     const evaluator = await createEvaluator(serverKey);

@@ -3,20 +3,12 @@ import type { Command } from '../../device/backend.ts';
 import { WORD } from '../../kernel/builder.ts';
 import { bytesOf, chunks, roundUp, times, wordsOf } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
-import { type DrawnBlocks, prepareDraw } from './draws.ts';
+import { type DrawnBlocks, drawTable, EXPONENT_BITS } from './draws.ts';
 import type { Engine, ReadyRotation } from './engine.ts';
 import { extractSample, placeInBody, type SharedBlocks } from './forms.ts';
-import {
-  BOOTSTRAP_JOB,
-  MAX_TERMS,
-  SEEDED_JOB,
-  SLOT_BYTES,
-  SLOT_WORDS,
-  SUM_JOB,
-  smallWords,
-} from './kernels/layout.ts';
+import { BOOTSTRAP_JOB, MAX_TERMS, SEEDED_JOB, SLOT_BYTES, SLOT_WORDS, SUM_JOB } from './kernels/layout.ts';
 import type { Blocks } from './lwe.ts';
-import { BLOCK_WORDS, PACKING, TABLE_SIZE, UNIT } from './parameters.ts';
+import { BLOCK_WORDS, PACKING, packingDimension, TABLE_SIZE, UNIT } from './parameters.ts';
 
 /** Words that stand for values in the clear. Each becomes a block with a zero mask. */
 export interface ClearBlocks {
@@ -86,18 +78,8 @@ export class Batch {
     for (const piece of pieces('whole')) this.scatter(piece);
     for (const piece of pieces('seeded')) this.expand(piece);
     for (const piece of pieces('paired')) this.unpair(piece);
-    for (const piece of pieces('compressed')) {
-      this.rotateIn('decompression', piece, ({ from, index }, dimension, small) => {
-        extractSample(from as SharedBlocks, index, small);
-        small[dimension] += COMPRESSED_OFFSET;
-        return HALVES[1];
-      });
-    }
-    for (const piece of pieces('drawn')) {
-      this.rotateIn('random', piece, ({ from, index }, dimension, small) =>
-        prepareDraw(from as DrawnBlocks, index, dimension, small),
-      );
-    }
+    for (const piece of pieces('compressed')) this.decompress(piece);
+    for (const piece of pieces('drawn')) this.draw(piece);
   }
 
   /** At most `engine.capacity` jobs. All inputs are read before any result is written. */
@@ -174,31 +156,44 @@ export class Batch {
     this.bootstrap(jobs);
   }
 
-  /** Rotations with no key switch before them. `prepare` writes each one's input, and returns its table. */
+  private decompress(loads: readonly Load[]): void {
+    const samples = new Uint32Array(loads.length * SLOT_WORDS);
+    const dimension = packingDimension(this.engine.parameters);
+    for (const [job, { from, index }] of loads.entries()) {
+      extractSample(from as SharedBlocks, index, samples.subarray(job * SLOT_WORDS));
+      samples[job * SLOT_WORDS + dimension] += COMPRESSED_OFFSET;
+    }
+    this.copiedBytes += samples.byteLength;
+    this.waiting.push({ kind: 'write', to: this.engine.buffers.sums, data: bytesOf(samples) });
+    this.rotateIn('decompression', loads, () => HALVES[1]);
+  }
+
+  /** A draw's samples are the starts of the masks that its stream key would give as a ciphertext's seed. */
+  private draw(loads: readonly Load[]): void {
+    this.expand(
+      loads.map((load, slot) => ({ ...load, slot })),
+      this.engine.buffers.sums,
+    );
+    this.rotateIn('random', loads, ({ from, index }) => drawTable(from as DrawnBlocks, index));
+  }
+
+  /** Rotations with no key switch before them, of the samples in `sums`. */
   private rotateIn(
     key: 'decompression' | 'random',
     loads: readonly Load[],
-    prepare: (load: Load, dimension: number, small: Uint32Array) => number[],
+    tableOf: (load: Load) => number[],
   ): void {
     const { engine } = this;
     const rotations = engine.extraRotations.get(key);
     invariant(rotations !== undefined, 'a key was used before it was on the device');
     const rotation = engine.fastestRotation(loads.length, rotations);
-    const pitch = smallWords(rotation.steps);
-    const smalls = new Uint32Array(loads.length * pitch);
-    const jobs = loads.map((load, job) => ({
-      table: prepare(load, rotation.steps, smalls.subarray(job * pitch)),
-      span: TABLE_SIZE,
-      results: [load.slot],
-      salt: 0,
-    }));
-    const records = this.describe(jobs);
-    this.copiedBytes += smalls.byteLength;
-    this.milliseconds += engine.milliseconds(jobs.length);
+    const records = this.describe(
+      loads.map((load) => ({ table: tableOf(load), span: TABLE_SIZE, results: [load.slot], salt: 0 })),
+    );
+    this.milliseconds += engine.milliseconds(loads.length);
     this.waiting.push(
-      { kind: 'write', to: engine.buffers.smalls, data: bytesOf(smalls) },
-      engine.modulusSwitchLaunch(jobs.length, records, rotation),
-      ...engine.rotateLaunches(jobs.length, records, rotation),
+      engine.modulusSwitchLaunch(loads.length, records, rotation, 'sums'),
+      ...engine.rotateLaunches(loads.length, records, rotation),
     );
   }
 
@@ -219,7 +214,7 @@ export class Batch {
     );
   }
 
-  private expand(loads: readonly Load[]): void {
+  private expand(loads: readonly Load[], pool = this.engine.pool): void {
     const { words, address } = this.reserve(loads.length * SEEDED_JOB.words);
     const bytes = bytesOf(words);
     for (const [job, { slot, from, index }] of loads.entries()) {
@@ -232,10 +227,13 @@ export class Batch {
         words[start + SEEDED_JOB.body] = from.bodies[index];
         words[start + SEEDED_JOB.maskBits] = 0xffffffff;
       }
+      if ('streamKey' in from) {
+        bytes.set(from.streamKey, (start + SEEDED_JOB.seed) * WORD);
+        words[start + SEEDED_JOB.index] = index;
+        words[start + SEEDED_JOB.maskBits] = EXPONENT_BITS;
+      }
     }
-    this.waiting.push(
-      this.engine.kernels.expand.launch(loads.length, { pool: this.engine.pool, jobs: address }),
-    );
+    this.waiting.push(this.engine.kernels.expand.launch(loads.length, { pool, jobs: address }));
   }
 
   /** Leaves at most `engine.capacity` sums in the engine's buffer of that name. */

@@ -1,7 +1,7 @@
 /**
- * Random blocks that the server cannot see. A public seed gives a mask modulo 2N, which goes through a blind rotation
- * under a secret kept for this alone. The top bits of mask . secret are a pseudo-random function of the seed (learning
- * with rounding), and for a uniform mask they are exactly uniform.
+ * Random blocks that the server cannot see. A public seed gives an LWE sample modulo 2N, which goes through a blind rotation
+ * under a secret kept for this alone. The top bits of its phase are a pseudo-random function of the seed (learning
+ * with rounding), and for a uniform sample they are exactly uniform.
  */
 import { sha256 } from '#platform';
 import { expandSeed, PURPOSE } from '../../random/seed.ts';
@@ -18,7 +18,7 @@ const TWO_BITS = times(TABLE_SIZE, (entry) => (entry < TABLE_SIZE / 2 ? 0.5 : 1.
 const ONE_BIT = times(TABLE_SIZE, () => 0.5 * UNIT);
 
 /** The bits of a word that an exponent keeps. With no others set, no device can round a mask in its own way. */
-const EXPONENT_BITS = -(2 ** 32 / (2 * DEGREE));
+export const EXPONENT_BITS = -(2 ** 32 / (2 * DEGREE));
 
 /** `label` says what is drawn, so that different kinds of draw from one seed are unrelated. */
 export function drawFrom(seed: bigint, label: string, bits: number): DrawnBlocks {
@@ -30,16 +30,8 @@ export function largestDrawn(bits: number, index: number): number {
   return 2 * index + 1 === bits ? 1 : 3;
 }
 
-/** Writes a block's mask to `small`, whose body stays zero, and returns the table to rotate. */
-export function prepareDraw(
-  draw: DrawnBlocks,
-  index: number,
-  dimension: number,
-  small: Uint32Array,
-): number[] {
-  const mask = expandSeed(draw.streamKey, PURPOSE.draw, index, dimension);
-  for (let word = 0; word < dimension; word++) small[word] = mask[word] & EXPONENT_BITS;
-  return largestDrawn(draw.bits, index) === 1 ? ONE_BIT : TWO_BITS;
+export function drawTable({ bits }: DrawnBlocks, index: number): number[] {
+  return largestDrawn(bits, index) === 1 ? ONE_BIT : TWO_BITS;
 }
 
 /** For simulation, which has no key: centred values with the same distribution, that anyone can work out. */

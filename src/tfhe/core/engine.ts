@@ -213,10 +213,17 @@ export class Engine {
     ];
   }
 
-  /** The second half of `switchLaunches`. */
-  modulusSwitchLaunch(count: number, jobs: number, { switchModulus, rotator, steps }: ReadyRotation): Launch {
-    const smallBytes = smallWords(steps * KEY_KINDS[rotator.keyKind].groupBits) * WORD;
-    return switchModulus.launch(count, { ...this.buffers, blank: this.blank, jobs, steps, smallBytes });
+  /** The second half of `switchLaunches`. Its inputs lie in `smalls`, or else a slot apart in `sums`. */
+  modulusSwitchLaunch(
+    count: number,
+    jobs: number,
+    { switchModulus, rotator, steps }: ReadyRotation,
+    from: 'smalls' | 'sums' = 'smalls',
+  ): Launch {
+    const { buffers, blank } = this;
+    const smallBytes =
+      from === 'sums' ? SLOT_BYTES : smallWords(steps * KEY_KINDS[rotator.keyKind].groupBits) * WORD;
+    return switchModulus.launch(count, { ...buffers, smalls: buffers[from], blank, jobs, steps, smallBytes });
   }
 
   /** From `exponents` and `starts` to the pool. */

@@ -112,10 +112,7 @@ export function* generateBootstrapBodies(
 
 /** Nobody needs this key's secret: what it draws is decrypted like any other value. So it is forgotten. */
 function* generateRandomBodies(key: SeededKey, ring: Uint8Array): Task<Uint32Array> {
-  let secret: Uint8Array;
-  // A secret of zeros would draw one value for ever. Only a toy's is short enough to be that.
-  do secret = randomBits(key.parameters.smallDimension);
-  while (!secret.includes(1));
+  const secret = randomBits(key.parameters.smallDimension);
   const bodies = yield* generateBootstrapBodies(key, 'random', secret, ring);
   secret.fill(0);
   return bodies;
