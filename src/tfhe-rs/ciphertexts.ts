@@ -19,7 +19,7 @@ function opening(fields: Fields, type: string): void {
   fields.versions(type, 2, 0, 0);
 }
 
-/** The type of an integer of this many blocks. */
+/** @internal The type of an integer of this many blocks. */
 export function integerShape(reader: Reader, signed: boolean, blocks: number): Shape {
   const scalar = findScalar(`${signed ? 'i' : 'u'}${2 * blocks}`);
   reader.expect(scalar !== undefined, `it has an integer of ${blocks} blocks`);

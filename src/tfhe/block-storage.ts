@@ -14,7 +14,7 @@ import {
 import type { Blocks } from './core/lwe.ts';
 import { BLOCK_WORDS, type Parameters } from './core/parameters.ts';
 
-/** How a ciphertext is laid out. docs/deployment.md compares them. */
+/** How a ciphertext is laid out. docs/ciphertexts.md compares them. */
 export type CiphertextForm = 'seeded' | 'expanded' | SharedForm;
 
 export interface StoredBlocks {

@@ -1,4 +1,5 @@
 import { type Bytes, type Container, corrupt, writeContainer } from '../format/container.ts';
+import { whileReading } from '../format/header.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { readForm, readSharedBlocks, writeBlocks } from './block-storage.ts';
 import { Ciphertext } from './ciphertext.ts';
@@ -13,7 +14,7 @@ import {
   paddedBlocks,
   totalBlocks,
 } from './members.ts';
-import { headerOf, type Identity, readIdentity, readTfheContainer, whileReading } from './storage.ts';
+import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
 import { type EncryptedType, nameOf, shapeNamed, type Unchecked } from './types.ts';
 
 /** The types of a list's members, in an array or by name. */

@@ -1,15 +1,9 @@
 import { type Bytes, writeContainer } from '../format/container.ts';
+import { whileReading } from '../format/header.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { type CiphertextForm, formOf, readBlocks, writeBlocks } from './block-storage.ts';
 import type { Blocks } from './core/lwe.ts';
-import {
-  checkSameKey,
-  headerOf,
-  type Identity,
-  readIdentity,
-  readTfheContainer,
-  whileReading,
-} from './storage.ts';
+import { checkSameKey, headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
 import {
   blocksIn,
   type EncryptedType,

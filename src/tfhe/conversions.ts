@@ -52,14 +52,14 @@ export class Conversion {
     this.directory = { names, shapes: this.members.map(({ shape }) => shape) };
   }
 
-  /** The blocks as they will lie in this form, or as they are. */
-  sources(form?: 'compressed' | 'squashed'): Source[] {
-    if (form) checkListSize(this.directory, form);
+  /** The blocks as they will lie in this form. */
+  sources(form: 'expanded' | 'compressed' | 'squashed'): Source[] {
+    checkListSize(this.directory, form);
     const sources: Source[] = [];
     for (const { shape, blocks } of this.members) {
       const count = blocksIn(shape);
       for (let index = 0; index < count; index++) sources.push({ from: blocks, index });
-      if (form && paddedBlocks(shape, form) > count) sources.push(ZERO);
+      if (paddedBlocks(shape, form) > count) sources.push(ZERO);
     }
     return sources;
   }

@@ -1,15 +1,17 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
+
+import { checkGoal, checkRows, checkWatchers, type Watchers } from '../circuit/running.ts';
 import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
-import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { checkOptions } from '../support/options.ts';
 import { ignore, runInSlices, throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import type { Goal } from './blocks/graph.ts';
 import type { RowInput } from './blocks/row.ts';
 import { runRows } from './blocks/runner.ts';
 import { Ciphertext } from './ciphertext.ts';
 import type { CiphertextList, Ciphertexts } from './ciphertext-list.ts';
-import { Circuit, checkGoal, type InputTypes } from './circuit/circuit.ts';
+import { Circuit, type InputTypes } from './circuit/circuit.ts';
 import { drawsRandom } from './circuit/definition.ts';
 import { readInputs } from './circuit/inputs.ts';
 import { toBlockValues } from './clear-values.ts';
@@ -17,7 +19,7 @@ import { type Collection, Conversion, openInput, type TypesOf } from './conversi
 import { Engine } from './core/engine.ts';
 import { Extras } from './core/extras.ts';
 import type { Extra } from './core/parameters.ts';
-import { expandBlocks, type Watchers } from './core/pieces.ts';
+import { expandBlocks } from './core/pieces.ts';
 import { checkExtraKernels, checkKernels } from './core/self-check.ts';
 import { Preparation } from './preparation.ts';
 import { ServerKey } from './server-key.ts';
@@ -51,19 +53,9 @@ function checkRun(caller: string, circuit: unknown, options: RunOptions): void {
   if (!(circuit instanceof Circuit)) {
     throw new CipherloomError('INVALID_ARGUMENT', `${caller} takes a Circuit first, not ${kindOf(circuit)}.`);
   }
-  checkWatchers(caller, options, 'goal');
+  checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
   checkGoal(options.goal);
-}
-
-function checkWatchers(caller: string, options: Watchers, ...otherOptions: string[]): void {
-  checkOptions(caller, options, ['signal', 'onProgress', ...otherOptions]);
-  checkOptionKind('onProgress', options.onProgress, 'function');
-  if (options.signal !== undefined && !(options.signal instanceof AbortSignal)) {
-    throw new CipherloomError(
-      'INVALID_ARGUMENT',
-      `The option 'signal' must be an AbortSignal, not ${kindOf(options.signal)}.`,
-    );
-  }
+  checkWatchers(options);
 }
 
 export class Evaluator {
@@ -108,12 +100,7 @@ export class Evaluator {
     options: RunOptions = {},
   ): Promise<RunOutputs<Outputs>[]> {
     checkRun('runAll', circuit, options);
-    if (!Array.isArray(rows)) {
-      throw new CipherloomError(
-        'INVALID_ARGUMENT',
-        `runAll takes an array of rows, not ${kindOf(rows)}. For one row, use run.`,
-      );
-    }
+    checkRows(rows);
     const inputs = Array.from(rows, (row, index) => this.#readRow(circuit, row, index));
     return (await this.#runRows(circuit, inputs, options)) as RunOutputs<Outputs>[];
   }
@@ -147,8 +134,9 @@ export class Evaluator {
   ): Promise<Ciphertexts<TypesOf<Values>>>;
   async expand(values: unknown, options: Watchers = {}): Promise<unknown> {
     const conversion = this.#readConversion('expand', values, options);
+    const sources = conversion.sources('expanded');
     return this.#convert(conversion, options, async () =>
-      conversion.wrapExpanded(await expandBlocks(this.#engine, conversion.sources(), options)),
+      conversion.wrapExpanded(await expandBlocks(this.#engine, sources, options)),
     );
   }
 
@@ -193,7 +181,8 @@ export class Evaluator {
   }
 
   #readConversion(caller: string, values: unknown, options: Watchers): Conversion {
-    checkWatchers(caller, options);
+    checkOptions(caller, options, ['signal', 'onProgress']);
+    checkWatchers(options);
     return new Conversion(caller, values, this.#identity);
   }
 

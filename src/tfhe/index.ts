@@ -1,3 +1,4 @@
+export type { Progress, Watchers } from '../circuit/running.ts';
 export type { CiphertextForm } from './block-storage.ts';
 export type { Goal } from './blocks/graph.ts';
 export { Ciphertext } from './ciphertext.ts';
@@ -19,7 +20,6 @@ export {
 } from './circuit/functions.ts';
 export type { Operand, Value } from './circuit/value.ts';
 export { ClientKey } from './client-key.ts';
-export type { Progress, Watchers } from './core/pieces.ts';
 export { createEvaluator, type Evaluator, type RunOptions } from './evaluator.ts';
 export { generateKeys, type KeyOptions } from './generate-keys.ts';
 export { PublicKey } from './public-key.ts';

@@ -2,7 +2,7 @@
 import { roundUp } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
-import type { SharedForm } from './core/forms.ts';
+import type { CiphertextForm } from './block-storage.ts';
 import { blocksIn, MAX_BLOCKS, nameOf, type Shape, shapeOf } from './types.ts';
 
 /** Undefined for an array. */
@@ -52,16 +52,16 @@ export function directoryFields({ names, shapes }: Directory): { names: Names; t
 }
 
 /** Each squashed member starts a new pair, so that decrypting it reveals nothing of its neighbour. */
-export function paddedBlocks(shape: Shape, form: SharedForm): number {
+export function paddedBlocks(shape: Shape, form: CiphertextForm): number {
   return form === 'squashed' ? roundUp(blocksIn(shape), 2) : blocksIn(shape);
 }
 
-export function totalBlocks({ shapes }: Directory, form: SharedForm): number {
+export function totalBlocks({ shapes }: Directory, form: CiphertextForm): number {
   return shapes.reduce((sum, shape) => sum + paddedBlocks(shape, form), 0);
 }
 
 /** Refuses, before any work is spent on it, what could not be stored. */
-export function checkListSize(directory: Directory, form: SharedForm): void {
+export function checkListSize(directory: Directory, form: CiphertextForm): void {
   const blocks = totalBlocks(directory, form);
   const limit = form === 'squashed' ? MAX_SQUASHED_BLOCKS : MAX_BLOCKS;
   if (blocks > limit) {
@@ -70,6 +70,8 @@ export function checkListSize(directory: Directory, form: SharedForm): void {
       `These values take ${blocks} blocks of two bits; the limit in ${form} form is ${limit}. Split them.`,
     );
   }
+  // Expanded members are stored one by one.
+  if (form === 'expanded') return;
   const bytes = new TextEncoder().encode(JSON.stringify(directoryFields(directory))).length;
   if (bytes > MAX_DIRECTORY_BYTES) {
     throw new CipherloomError(

@@ -1,5 +1,6 @@
 /** What all of TFHE's stored objects have in common. */
-import { type Bytes, type Container, corrupt, type Kind, readContainer } from '../format/container.ts';
+import { type Bytes, type Container, corrupt, type Kind } from '../format/container.ts';
+import { KEY_ID_BYTES, readKeyId, readSchemeContainer, shown, toHex } from '../format/header.ts';
 import { fillRandom } from '../random/secret.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { EXTRAS, type Extra, PARAMETER_SETS, type Parameters, TFHE_RS } from './core/parameters.ts';
@@ -13,16 +14,15 @@ export interface Identity {
 }
 
 /** TFHE-rs's ciphertexts do not say whose they are, so they get this id, which any key of TFHE-rs's accepts. */
-export const FROM_TFHE_RS: Identity = { parameters: TFHE_RS, keyId: '0'.repeat(32) };
+export const FROM_TFHE_RS: Identity = { parameters: TFHE_RS, keyId: '00'.repeat(KEY_ID_BYTES) };
 
-/** Its id is the first 16 of these bytes. */
+/** Its id is the start of these bytes. */
 export function identityOf(parameters: Parameters, bytes: Uint8Array): Identity {
-  const digits = Array.from(bytes.subarray(0, 16), (byte) => byte.toString(16).padStart(2, '0'));
-  return { parameters, keyId: digits.join('') };
+  return { parameters, keyId: toHex(bytes.subarray(0, KEY_ID_BYTES)) };
 }
 
 export function newIdentity(parameters: Parameters): Identity {
-  return identityOf(parameters, fillRandom(new Uint8Array(16)));
+  return identityOf(parameters, fillRandom(new Uint8Array(KEY_ID_BYTES)));
 }
 
 export function checkSameKey(own: Identity, other: Identity, what: string): void {
@@ -49,19 +49,8 @@ export function headerOf({ parameters, keyId }: Identity, extras: readonly Extra
   return extras.length === 0 ? header : { ...header, extras };
 }
 
-const shown = (value: unknown): string =>
-  typeof value === 'string' ? `'${value.slice(0, 40)}'` : '(unnamed)';
-
 export function readTfheContainer(bytes: Bytes, kind: Kind): Container {
-  const container = readContainer(bytes, kind);
-  const { scheme } = container.header;
-  if (scheme !== SCHEME) {
-    throw new CipherloomError(
-      'WRONG_KIND',
-      `This ${kind} belongs to the scheme ${shown(scheme)}, not to TFHE.`,
-    );
-  }
-  return container;
+  return readSchemeContainer(bytes, kind, SCHEME);
 }
 
 export function readIdentity({ kind, header }: Container): Identity {
@@ -74,10 +63,7 @@ export function readIdentity({ kind, header }: Container): Identity {
   }
   if (header.insecure !== parameters.insecure)
     throw corrupt(kind, 'it misstates whether its parameters are secure');
-  const { keyId } = header;
-  if (typeof keyId !== 'string' || !/^[0-9a-f]{32}$/.test(keyId))
-    throw corrupt(kind, 'it has no valid key id');
-  return { parameters, keyId };
+  return { parameters, keyId: readKeyId(kind, header.keyId) };
 }
 
 /** The optional parts of a client or server key, in their stored order. */
@@ -96,16 +82,4 @@ export function readExtras({ kind, header: { extras = [] } }: Container, { param
   if (possible.join() !== extras.join())
     throw corrupt(kind, 'its extras are out of order, or do not suit it');
   return possible;
-}
-
-/** The checks on users' arguments serve for stored ones too. There, what they find means damage. */
-export function whileReading<T>(kind: Kind, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    const isOfArguments =
-      error instanceof CipherloomError &&
-      ['INVALID_ARGUMENT', 'TYPE_MISMATCH', 'VALUE_OUT_OF_RANGE'].includes(error.code);
-    throw isOfArguments ? corrupt(kind, error.message.split('. ')[0].replace(/\.$/, '')) : error;
-  }
 }

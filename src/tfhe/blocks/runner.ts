@@ -2,10 +2,11 @@
  * Runs a schedule on any number of rows. The host never waits for a level: it writes batches of many launches and
  * stays two batches ahead of the device. Only those batches and one cohort take memory.
  */
+
+import type { Watchers } from '../../circuit/running.ts';
 import { throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { Batch } from '../core/batch.ts';
 import type { Engine } from '../core/engine.ts';
-import type { Watchers } from '../core/pieces.ts';
 import { Cohort, type Destination } from './cohort.ts';
 import { Row, type RowInput, type RowLayout } from './row.ts';
 import type { Schedule } from './schedule.ts';

@@ -1,6 +1,7 @@
 /** Circuits as users see them. */
+
+import { checkGoal } from '../../circuit/running.ts';
 import type { Bytes } from '../../format/container.ts';
-import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { checkOptions } from '../../support/options.ts';
 import { runNow, type Task } from '../../support/tasks.ts';
 import type { Goal } from '../blocks/graph.ts';
@@ -62,13 +63,6 @@ export interface Cost {
   readonly bootstraps: number;
   /** The longest chain of them. */
   readonly depth: number;
-}
-
-/** @internal */
-export function checkGoal(goal: unknown): void {
-  if (goal === undefined || goal === 'latency' || goal === 'throughput') return;
-  const given = typeof goal === 'string' ? `'${goal}'` : kindOf(goal);
-  throw new CipherloomError('INVALID_ARGUMENT', `The goal must be 'latency' or 'throughput', not ${given}.`);
 }
 
 const typesOf = (ports: readonly Port[]): unknown =>

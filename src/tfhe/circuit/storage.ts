@@ -1,11 +1,12 @@
 /** Circuits as bytes. They are data and never code, and every step is type-checked again when it is read. */
 import type { Step } from '../../circuit/graph.ts';
 import { type Bytes, corrupt, parseJson, writeContainer } from '../../format/container.ts';
+import { whileReading } from '../../format/header.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { isRecord } from '../../support/options.ts';
 import { OPERATIONS, type OperationName } from '../integer/operations.ts';
 import type { Scalar } from '../integer/scalar.ts';
-import { readTfheContainer, SCHEME, whileReading } from '../storage.ts';
+import { readTfheContainer, SCHEME } from '../storage.ts';
 import { elementCount, nameOf, scalarOf, shapeNamed } from '../types.ts';
 import { checkSeeds, type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
 

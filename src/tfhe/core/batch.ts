@@ -6,7 +6,15 @@ import { invariant } from '../../support/errors.ts';
 import { type DrawnBlocks, drawTable, EXPONENT_BITS } from './draws.ts';
 import type { Engine, ReadyRotation } from './engine.ts';
 import { extractSample, placeInBody, type SharedBlocks } from './forms.ts';
-import { BOOTSTRAP_JOB, MAX_TERMS, SEEDED_JOB, SLOT_BYTES, SLOT_WORDS, SUM_JOB } from './kernels/layout.ts';
+import {
+  BOOTSTRAP_JOB,
+  MAX_TERMS,
+  SEEDED_JOB,
+  SLOT_BYTES,
+  SLOT_WORDS,
+  SUM_JOB,
+  smallWords,
+} from './kernels/layout.ts';
 import type { Blocks } from './lwe.ts';
 import { BLOCK_WORDS, PACKING, packingDimension, TABLE_SIZE, UNIT } from './parameters.ts';
 
@@ -157,15 +165,16 @@ export class Batch {
   }
 
   private decompress(loads: readonly Load[]): void {
-    const samples = new Uint32Array(loads.length * SLOT_WORDS);
     const dimension = packingDimension(this.engine.parameters);
+    const pitch = smallWords(dimension);
+    const samples = new Uint32Array(loads.length * pitch);
     for (const [job, { from, index }] of loads.entries()) {
-      extractSample(from as SharedBlocks, index, samples.subarray(job * SLOT_WORDS));
-      samples[job * SLOT_WORDS + dimension] += COMPRESSED_OFFSET;
+      extractSample(from as SharedBlocks, index, samples.subarray(job * pitch));
+      samples[job * pitch + dimension] += COMPRESSED_OFFSET;
     }
     this.copiedBytes += samples.byteLength;
-    this.waiting.push({ kind: 'write', to: this.engine.buffers.sums, data: bytesOf(samples) });
-    this.rotateIn('decompression', loads, () => HALVES[1]);
+    this.waiting.push({ kind: 'write', to: this.engine.buffers.smalls, data: bytesOf(samples) });
+    this.rotateIn('decompression', 'smalls', loads, () => HALVES[1]);
   }
 
   /** A draw's samples are the starts of the masks that its stream key would give as a ciphertext's seed. */
@@ -174,12 +183,13 @@ export class Batch {
       loads.map((load, slot) => ({ ...load, slot })),
       this.engine.buffers.sums,
     );
-    this.rotateIn('random', loads, ({ from, index }) => drawTable(from as DrawnBlocks, index));
+    this.rotateIn('random', 'sums', loads, ({ from, index }) => drawTable(from as DrawnBlocks, index));
   }
 
-  /** Rotations with no key switch before them, of the samples in `sums`. */
+  /** Rotations with no key switch before them, of the samples in one of the engine's buffers. */
   private rotateIn(
     key: 'decompression' | 'random',
+    buffer: 'smalls' | 'sums',
     loads: readonly Load[],
     tableOf: (load: Load) => number[],
   ): void {
@@ -192,7 +202,7 @@ export class Batch {
     );
     this.milliseconds += engine.milliseconds(loads.length);
     this.waiting.push(
-      engine.modulusSwitchLaunch(loads.length, records, rotation, 'sums'),
+      engine.modulusSwitchLaunch(loads.length, records, rotation, buffer),
       ...engine.rotateLaunches(loads.length, records, rotation),
     );
   }

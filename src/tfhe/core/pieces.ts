@@ -1,4 +1,5 @@
 /** Takes a run of blocks through the device a piece at a time, for work that treats every block alike. */
+import type { Watchers } from '../../circuit/running.ts';
 import { times, wordsOf } from '../../support/arrays.ts';
 import { ignore, throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { Batch, type Load } from './batch.ts';
@@ -7,27 +8,15 @@ import { SLOT_WORDS } from './kernels/layout.ts';
 import type { ExpandedBlocks } from './lwe.ts';
 import { BLOCK_WORDS } from './parameters.ts';
 
-export interface Progress {
-  /** Bootstraps finished, over all rows. For `compress`, `expand` and `squash` it counts blocks. */
-  readonly done: number;
-  readonly total: number;
-  /** From 0 to 1. */
-  readonly fraction: number;
-}
-
-export interface Watchers {
-  /** Cancels the run, which then rejects with the code ABORTED. The evaluator stays usable. */
-  readonly signal?: AbortSignal;
-  /** Called many times a second on a GPU, and a last time when all is done. */
-  readonly onProgress?: (progress: Progress) => void;
-}
-
 export type Source = Omit<Load, 'slot'>;
 
 /** Adds the work on `count` blocks, which lie in the first slots, and one read. Returns what takes the words read. */
 export type PieceWork = (batch: Batch, first: number, count: number) => (words: Uint32Array) => void;
 
-/** The host prepares each piece while the device works on the one before. The pool must not be in other use. */
+/**
+ * The host prepares each piece while the device works on the one before. Progress counts blocks. The pool must not be in
+ * other use.
+ */
 export async function inPieces(
   engine: Engine,
   sources: readonly Source[],

@@ -2,6 +2,8 @@
  * Compression. Each block is switched to a ciphertext of the small ring, which has its value in the constant
  * coefficient. Block i of a group is moved to coefficient i, the group is added up, and the sum is rounded.
  */
+
+import type { Watchers } from '../../../circuit/running.ts';
 import type { Arena } from '../../../device/memory.ts';
 import { loadOnce } from '../../../device/once.ts';
 import {
@@ -22,7 +24,7 @@ import { columnsOf, type KeySwitcher, packingOutput } from '../key-switch/key-sw
 import { uploadSwitchKey } from '../key-upload.ts';
 import type { SeededKey } from '../masks.ts';
 import { PACKING, packingRing } from '../parameters.ts';
-import { inPieces, type Source, type Watchers } from '../pieces.ts';
+import { inPieces, type Source } from '../pieces.ts';
 import { PACKING_ROWS, packingMask } from './key.ts';
 
 const PACK = {

@@ -2,6 +2,8 @@
  * Noise squashing: a bootstrap onto a torus of 128 bits, whose result has almost no noise. The key switch and the
  * modulus switch are the ordinary ones. A pair of blocks shares a bootstrap, as the low and high half of one value.
  */
+
+import type { Watchers } from '../../../circuit/running.ts';
 import type { Backend, Command } from '../../../device/backend.ts';
 import type { Arena } from '../../../device/memory.ts';
 import { oncePerDevice } from '../../../device/once.ts';
@@ -15,7 +17,7 @@ import type { Engine } from '../engine.ts';
 import { allocateBlocks, geometryOf, maskWords, type SharedBlocks } from '../forms.ts';
 import type { SeededKey } from '../masks.ts';
 import { DEGREE, TABLE_SIZE } from '../parameters.ts';
-import { inPieces, type Source, type Watchers } from '../pieces.ts';
+import { inPieces, type Source } from '../pieces.ts';
 import {
   multiplyBlocks,
   SAMPLE_BYTES,
