@@ -33,3 +33,6 @@ export function hasProgram(name, harmlessArgument = '--version') {
 export function isSoftware(kind) {
   return present.some((device) => device.kind === kind && device.name.endsWith('(software)'));
 }
+
+/** For slow tests of what does not depend on the device. */
+export const BEST_CPU = present.some((device) => device.kind === 'native') ? 'native' : 'wasm';

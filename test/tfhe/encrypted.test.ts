@@ -3,7 +3,7 @@ import { openDevice } from 'cipherloom';
 import { array, circuit, constant, createEvaluator, generateKeys, plain, sum } from 'cipherloom/tfhe';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { decryptOutputs, encryptInputs, runEncrypted } from '../support/encrypted.ts';
-import { DEVICES, hasDevice } from '../support/environment.ts';
+import { BEST_CPU, DEVICES, hasDevice } from '../support/environment.ts';
 import { edgeValues, randomValue, seededRandom, typeInfo } from '../support/integers.ts';
 import { named, OPERATIONS, operandTypes } from '../support/operations.ts';
 import { SEARCH_CASES } from '../support/search-cases.ts';
@@ -35,6 +35,8 @@ async function checkOperation(keyed, operation, type, rowCount, goals) {
 
 describe.each(DEVICES)('%s', (kind) => {
   const isGpu = kind === 'cuda';
+  // A CPU ignores the multi-bit key, and the quick keys try the rest of that set on each.
+  const realKeys = isGpu || kind === BEST_CPU ? ['real', 'lowLatency'] : ['real'];
 
   describe.skipIf(!hasDevice(kind))('encrypted', () => {
     let device;
@@ -47,7 +49,7 @@ describe.each(DEVICES)('%s', (kind) => {
         lowLatency: { lowLatency: true },
         quick: { lowLatency: true, insecure: true },
       };
-      for (const name of isGpu ? ['real', 'lowLatency'] : Object.keys(options)) {
+      for (const name of isGpu ? realKeys : [...realKeys, 'quick']) {
         const { clientKey, serverKey } = await generateKeys(options[name]);
         keyed[name] = { clientKey, evaluator: await createEvaluator(serverKey, { device }) };
       }
@@ -68,7 +70,7 @@ describe.each(DEVICES)('%s', (kind) => {
       expect(await runEncrypted(keyed.quick, subject.circuit, rows)).toEqual(rows.map(subject.expect));
     });
 
-    test.each(['real', 'lowLatency'])('outputs are inputs to later runs, on %s keys', async (name) => {
+    test.each(realKeys)('outputs are inputs to later runs, on %s keys', async (name) => {
       const { clientKey, evaluator } = keyed[name];
       const inputs = await encryptInputs(clientKey, transfer, {
         from: 2n ** 63n + 100n,

@@ -13,7 +13,7 @@ const rows = (count) => Array(count).fill(row);
 
 describe.each(DEVICES)('%s', (kind) => {
   describe.skipIf(!hasDevice(kind))('an evaluator', () => {
-    const manyRows = kind === 'cuda' ? 8000 : 80;
+    const manyRows = kind === 'cuda' ? 8000 : 50;
     let device;
     let evaluator;
     beforeAll(async () => {

@@ -5,7 +5,7 @@ import { Batch } from '#internal/tfhe/core/batch';
 import * as formulas from '#internal/tfhe/core/noise';
 import { chooseParameters } from '#internal/tfhe/core/parameters';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
-import { DEVICES, hasDevice } from '../support/environment.ts';
+import { BEST_CPU, DEVICES, hasDevice } from '../support/environment.ts';
 import { expectAgreement } from '../support/noise.ts';
 
 const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
@@ -35,59 +35,59 @@ test('every key of every secure set fails less often than 2^-128', () => {
 describe.each(DEVICES)('%s', (kind) => {
   const isGpu = kind === 'cuda';
 
-  describe.skipIf(!hasDevice(kind)).each([CLASSIC, LOW_LATENCY])(
-    'noise on the $name parameters',
-    (parameters) => {
-      let device;
-      let probe;
-      beforeAll(async () => {
-        device = await openDevice(kind);
-        probe = await NoiseProbe.open(device.backend, parameters);
-      });
-      afterAll(() => device.close());
+  // The sets differ on a CPU only in their key switch, which is exact, and so leaves the same noise on every CPU.
+  const sets = isGpu || kind === BEST_CPU ? [CLASSIC, LOW_LATENCY] : [CLASSIC];
 
-      test('after the key switch and the modulus switch', async () => {
-        for (const rotation of new Map(
-          probe.engine.rotations.map((each) => [each.rotator.keyKind, each]),
-        ).values()) {
-          const { keySwitch, modulusSwitch } = await probe.switchNoise(rotation, isGpu ? 20_000 : 4000);
-          expectAgreement(keySwitch, 0.05);
-          // The centred switch adds the same variance under every key.
-          expectAgreement(modulusSwitch, rotation.rotator.keyKind === 'classic' ? 0 : 0.07);
+  describe.skipIf(!hasDevice(kind)).each(sets)('noise on the $name parameters', (parameters) => {
+    let device;
+    let probe;
+    beforeAll(async () => {
+      device = await openDevice(kind);
+      probe = await NoiseProbe.open(device.backend, parameters);
+    });
+    afterAll(() => device.close());
+
+    test('after the key switch and the modulus switch', async () => {
+      for (const rotation of new Map(
+        probe.engine.rotations.map((each) => [each.rotator.keyKind, each]),
+      ).values()) {
+        const { keySwitch, modulusSwitch } = await probe.switchNoise(rotation, isGpu ? 20_000 : 4000);
+        expectAgreement(keySwitch, 0.05);
+        // The centred switch adds the same variance under every key.
+        expectAgreement(modulusSwitch, rotation.rotator.keyKind === 'classic' ? 0 : 0.07);
+      }
+    });
+
+    // A CPU has one blind rotation, and the classic parameters have measured it.
+    if (!isGpu && parameters !== CLASSIC) return;
+
+    test('after each blind rotation', async () => {
+      for (const rotation of probe.engine.rotations) {
+        expectAgreement(await probe.bootstrapNoise(rotation, isGpu ? 8000 : 800), 0.12);
+      }
+    });
+
+    test('of two bootstraps of one block is unrelated, unless they share a salt', async () => {
+      for (const rotation of probe.engine.rotations) {
+        const { batch: loading, jobs, values } = await probe.freshJobs(8);
+        await loading.submit();
+        const errors = [];
+        for (const salt of [0, 0, 1, 2 ** 23]) {
+          const batch = new Batch(probe.engine);
+          batch.bootstrap(
+            jobs.map((job) => ({ ...job, salt })),
+            rotation,
+          );
+          await batch.submit();
+          errors.push(await probe.resultErrors(values));
         }
-      });
-
-      // A CPU has one blind rotation, and the classic parameters have measured it.
-      if (!isGpu && parameters !== CLASSIC) return;
-
-      test('after each blind rotation', async () => {
-        for (const rotation of probe.engine.rotations) {
-          expectAgreement(await probe.bootstrapNoise(rotation, isGpu ? 8000 : 800), 0.12);
-        }
-      });
-
-      test('of two bootstraps of one block is unrelated, unless they share a salt', async () => {
-        for (const rotation of probe.engine.rotations) {
-          const { batch: loading, jobs, values } = await probe.freshJobs(8);
-          await loading.submit();
-          const errors = [];
-          for (const salt of [0, 0, 1, 2 ** 23]) {
-            const batch = new Batch(probe.engine);
-            batch.bootstrap(
-              jobs.map((job) => ({ ...job, salt })),
-              rotation,
-            );
-            await batch.submit();
-            errors.push(await probe.resultErrors(values));
-          }
-          const distance = (other) =>
-            Math.hypot(...other.map((error, index) => error - errors[0][index])) / 2 ** 32;
-          const deviation = Math.sqrt(formulas.bootstrapVariance(parameters, rotation.rotator.keyKind));
-          expect(distance(errors[1])).toBe(0);
-          // Unrelated errors lie about four deviations apart over eight blocks.
-          for (const salted of errors.slice(2)) expect(distance(salted)).toBeGreaterThan(deviation / 4);
-        }
-      });
-    },
-  );
+        const distance = (other) =>
+          Math.hypot(...other.map((error, index) => error - errors[0][index])) / 2 ** 32;
+        const deviation = Math.sqrt(formulas.bootstrapVariance(parameters, rotation.rotator.keyKind));
+        expect(distance(errors[1])).toBe(0);
+        // Unrelated errors lie about four deviations apart over eight blocks.
+        for (const salted of errors.slice(2)) expect(distance(salted)).toBeGreaterThan(deviation / 4);
+      }
+    });
+  });
 });

@@ -56,7 +56,7 @@ function check(operation, info, types, rows, fixed = () => ({})) {
   expect(rows.length).toBeGreaterThan(0);
 }
 
-describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
+describe.each(Object.entries(OPERATIONS))('%s', (operationName, operation) => {
   const { uses } = operation;
 
   test('is right for every value of up to 6 bits', () => {
@@ -68,6 +68,9 @@ describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
       check(operation, info, operandTypes(info.type, uses), rows);
     }
   });
+
+  // These two only pick a result of divRem, which takes the slow tests for them.
+  if (operationName === 'div' || operationName === 'rem') return;
 
   test('is right for edge and random values of up to 256 bits', () => {
     const random = seededRandom(1);
@@ -93,7 +96,7 @@ describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
           info.bits === 4 && type === info.type ? allValues(info) : rows.slice(-8).map((row) => row[name]);
         const edges = type === info.type ? edgeValues(info) : rows.map((row) => row[name]).slice(0, 10);
         for (const value of new Set([...values, ...edges])) {
-          if (name === 'b' && value === 0n && /div|rem/i.test(_)) continue;
+          if (name === 'b' && value === 0n && operationName === 'divRem') continue;
           const fixed = (_inputs, isTraced) => ({ [name]: isTraced ? constant(type, value) : value });
           check(
             operation,
