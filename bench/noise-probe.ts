@@ -6,7 +6,7 @@ import { Batch, type Bootstrap } from '#internal/tfhe/core/batch';
 import { Engine, type ReadyRotation } from '#internal/tfhe/core/engine';
 import { exponentBytes, smallWords } from '#internal/tfhe/core/kernels/layout';
 import { DROPPED_BITS } from '#internal/tfhe/core/kernels/modulus-switch';
-import { generateEvaluationKeys } from '#internal/tfhe/core/keys';
+import { type EvaluationKeys, generateEvaluationKeys } from '#internal/tfhe/core/keys';
 import { encryptBlocks, phase } from '#internal/tfhe/core/lwe';
 import { bootstrapVariance, keySwitchVariance, modulusSwitchVariance } from '#internal/tfhe/core/noise';
 import { KEY_KINDS, type Parameters, TABLE_SIZE, UNIT } from '#internal/tfhe/core/parameters';
@@ -37,7 +37,15 @@ export class NoiseProbe {
 
   static async open(backend: Backend, parameters: Parameters): Promise<NoiseProbe> {
     const secrets = generateSecrets(parameters);
-    const engine = await Engine.open(backend, await runInSlices(generateEvaluationKeys(parameters, secrets)));
+    return NoiseProbe.onKeys(
+      backend,
+      await runInSlices(generateEvaluationKeys(parameters, secrets)),
+      secrets,
+    );
+  }
+
+  static async onKeys(backend: Backend, keys: EvaluationKeys, secrets: Secrets): Promise<NoiseProbe> {
+    const engine = await Engine.open(backend, keys);
     await engine.reserve(2 * engine.capacity);
     return new NoiseProbe(engine, secrets);
   }

@@ -8,6 +8,8 @@ import {
   contains,
   firstIndexOf,
   indexOfTrue,
+  random,
+  randomBelow,
   sum,
   type UnsignedType,
   type Value,
@@ -71,6 +73,8 @@ const ROWS: Record<string, (inputs: Inputs) => Result> = {
   'firstIndexOf(list, a)': ({ list, a }) => firstIndexOf(list, a),
   'indexOfTrue(flags)': ({ flags }) => indexOfTrue(flags),
   'at(list, a)': ({ list, a }) => at(list, a),
+  'random(type, seed)': ({ a }) => random(a.type, 1),
+  'randomBelow(type, seed, 100)': ({ a }) => randomBelow(a.type, 1, 100),
 };
 
 function cells(build: (inputs: Inputs) => Result, width: number): string[] {

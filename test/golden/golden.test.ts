@@ -1,6 +1,14 @@
 /** Files written by each released format version. They must open in every later release, and never be rewritten. */
 import { readFileSync } from 'node:fs';
-import { Ciphertext, Circuit, ClientKey, createEvaluator, ServerKey } from 'cipherloom/tfhe';
+import {
+  Ciphertext,
+  CiphertextList,
+  Circuit,
+  ClientKey,
+  createEvaluator,
+  PublicKey,
+  ServerKey,
+} from 'cipherloom/tfhe';
 import { expect, onTestFinished, test } from 'vitest';
 import { decryptOutputs } from '../support/encrypted.ts';
 
@@ -30,4 +38,29 @@ test('version 1: a server key runs a circuit of every operation, on a = -77, b =
     // lt, eq, all, any, overflowingMul
     flags: [true, false, false, true, true],
   });
+});
+
+test('version 1: a secure client key with extras decrypts every form, and what its public key encrypts', async () => {
+  const clientKey = ClientKey.fromBytes(read('extras-client-key'));
+  for (const name of ['compact-list', 'compressed-list'])
+    expect(await clientKey.decrypt(CiphertextList.fromBytes(read(name)))).toEqual({
+      flag: true,
+      pair: integers(-77, 6),
+    });
+  expect(await clientKey.decrypt(Ciphertext.fromBytes(read('compressed-member')))).toEqual(integers(-77, 6));
+  expect(await clientKey.decrypt(Ciphertext.fromBytes(read('squashed-ciphertext')))).toBe(13n);
+  expect(await clientKey.decrypt(await PublicKey.fromBytes(read('public-key')).encrypt('u8', 201))).toBe(
+    201n,
+  );
+});
+
+test('version 1: a server key with extras decompresses, draws the same values as ever, and compresses', async () => {
+  const evaluator = await createEvaluator(ServerKey.fromBytes(read('toy-extras-server-key')));
+  onTestFinished(() => evaluator.close());
+  const inputs = { x: Ciphertext.fromBytes(read('toy-compressed-ciphertext')), seed: 2025 };
+  const outputs = await evaluator.compress(
+    await evaluator.run(Circuit.fromBytes(read('random-circuit')), inputs),
+  );
+  const clientKey = ClientKey.fromBytes(read('toy-extras-client-key'));
+  expect(await clientKey.decrypt(outputs)).toEqual({ next: 201n, word: 476891204n, below: 506n });
 });

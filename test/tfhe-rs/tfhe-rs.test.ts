@@ -12,8 +12,10 @@ import {
 import { readCiphertext, readCompactList, readServerKey, writeCiphertext } from 'cipherloom/tfhe-rs';
 import tfhe from 'node-tfhe';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { NoiseProbe } from '../../build/bench/noise-probe.js';
 import { expectRefusal } from '../support/encrypted.ts';
 import { DEVICES, hasDevice } from '../support/environment.ts';
+import { expectAgreement } from '../support/noise.ts';
 
 const LIMIT = 2n ** 32n;
 const clientKey = tfhe.TfheClientKey.generate(tfhe.TfheConfigBuilder.default().build());
@@ -29,6 +31,15 @@ const decrypt = (ciphertext) =>
   classOf(ciphertext.type).safe_deserialize(writeCiphertext(ciphertext), LIMIT).decrypt(clientKey);
 const decryptAll = (outputs) =>
   Object.fromEntries(Object.entries(outputs).map(([name, value]) => [name, decrypt(value)]));
+
+/** A secret in their client key is a 64-bit length, and then a 64-bit word for each bit. */
+function secretOfLength(length) {
+  const bytes = Buffer.from(clientKey.safe_serialize(LIMIT));
+  const wordAt = (start, index) => Number(bytes.readBigUInt64LE(start + 8 * index));
+  const bitsAt = (start) => Array.from({ length }, (_, index) => wordAt(start, index + 1));
+  const start = bytes.findIndex((_, at) => wordAt(at, 0) === length && bitsAt(at).every((word) => word <= 1));
+  return Uint8Array.from(bitsAt(start));
+}
 
 /** `members` are pairs of a type and a value. */
 function listBytes(method, members) {
@@ -98,6 +109,16 @@ describe.each(DEVICES)('%s', (kind) => {
       expect((await evaluator.expand(members.slice(4))).map(decrypt)).toEqual(
         MEMBERS.map(([, value]) => value),
       );
+    });
+
+    test('with the noise that the chance of failure rests on', async () => {
+      const secrets = { ring: secretOfLength(2048), small: secretOfLength(918) };
+      const probe = await NoiseProbe.onKeys(evaluator.device.backend, serverKey.keys, secrets);
+      const [rotation] = probe.engine.rotations;
+      const { keySwitch, modulusSwitch } = await probe.switchNoise(rotation, kind === 'cuda' ? 20_000 : 1500);
+      expectAgreement(keySwitch, 0.05);
+      expectAgreement(modulusSwitch, 0);
+      expectAgreement(await probe.bootstrapNoise(rotation, kind === 'cuda' ? 8000 : 200), 0.12);
     });
 
     test('with its key for random values', async () => {

@@ -234,6 +234,7 @@ describe('a circuit from bytes', () => {
         'rotl',
         'indexOfTrue',
         'not',
+        'random',
         ...operations,
       ),
     );

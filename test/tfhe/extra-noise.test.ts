@@ -5,7 +5,7 @@ import * as formulas from '#internal/tfhe/core/noise';
 import { chooseParameters, EXTRAS, toyVersion } from '#internal/tfhe/core/parameters';
 import { MAX_COMPRESSED_ERROR } from '#internal/tfhe/core/secrets';
 import { ExtraProbe } from '../../build/bench/extra-noise.js';
-import { DEVICES, hasDevice } from '../support/environment.ts';
+import { BEST_CPU, DEVICES, hasDevice } from '../support/environment.ts';
 import { expectAgreement } from '../support/noise.ts';
 
 const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
@@ -19,12 +19,14 @@ test('by the formulas, compression fails less often than 2^-128, and squashing l
     expect(formulas.failureLog2(stored, 2 ** 28)).toBeLessThan(-128);
     expect(Math.log2(formulas.squashedVariance(parameters.smallDimension)) / 2).toBeCloseTo(-63.6, 1);
   }
-  // TFHE-rs states -129.275 for a bootstrap that follows its decompression.
-  expect(formulas.failureLog2(formulas.worstVariance(CLASSIC, 'classic'))).toBeCloseTo(-129.275, 0.5);
+  // TFHE-rs states 2^-129.581 for a bootstrap, and 2^-129.275 for one that follows its decompression.
+  const worst = formulas.worstVariance(CLASSIC, 'classic');
+  const added =
+    25 * (formulas.decompressionVariance(CLASSIC) - formulas.bootstrapVariance(CLASSIC, 'classic'));
+  expect(formulas.failureLog2(worst) - formulas.failureLog2(worst - added)).toBeCloseTo(0.306, 1);
 });
 
 // A CPU takes a quarter of a second for each real squashing. Toy keys run the same kernels, and give more samples.
-const bestCpu = hasDevice('native') ? 'native' : 'wasm';
 
 describe.each(DEVICES)('%s', (kind) => {
   const isGpu = kind === 'cuda';
@@ -39,10 +41,10 @@ describe.each(DEVICES)('%s', (kind) => {
     if (!isGpu) {
       test('of squashing, on toy keys', async () => {
         const probe = await ExtraProbe.open(device.backend, toyVersion(CLASSIC), ['squashing']);
-        expectAgreement(await probe.squashingNoise(kind === bestCpu ? 400 : 150), 0.1);
+        expectAgreement(await probe.squashingNoise(kind === BEST_CPU ? 400 : 150), 0.1);
       });
     }
-    if (!isGpu && kind !== bestCpu) return;
+    if (!isGpu && kind !== BEST_CPU) return;
 
     describe('on real keys', () => {
       let probe;

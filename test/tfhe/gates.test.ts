@@ -47,6 +47,11 @@ test.each([1, 2, 3, 4, 5, 6])('random network %i gives what booleans do', (seed)
   }
 });
 
+test('the negated gates work on integers too', () => {
+  const subject = circuit({ a: 'u4', b: 'u4' }, ({ a, b }) => ({ y: [a.nand(b), a.nor(b), a.xnor(b)] }));
+  expect(subject.simulate({ a: 0b1100, b: 0b1010 }).y).toEqual([0b0111n, 0b0001n, 0b1001n]);
+});
+
 test('exclusive ors are free until range or noise calls for a bootstrap', () => {
   const cost = (body) => circuit({ x: array('bool', 32) }, ({ x }) => ({ y: body(x) })).cost().bootstraps;
   const parity = (bits) => bits.reduce((sum, bit) => sum.xor(bit));

@@ -6,7 +6,7 @@ import { openNative } from '#internal/device/native/provider';
 import { packKernel } from '#internal/tfhe/core/compression/packer';
 import { loadKernelSet, loadKeySwitcher } from '#internal/tfhe/core/kernel-set';
 import { chooseParameters, PACKING } from '#internal/tfhe/core/parameters';
-import { checkKernels } from '#internal/tfhe/core/self-check';
+import { checkExtraKernels, checkKernels } from '#internal/tfhe/core/self-check';
 import { squashingKernels } from '#internal/tfhe/core/squashing/kernels';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
 import { assemble, CARDS } from '../support/cards.ts';
@@ -84,16 +84,15 @@ describe.skipIf(!hasDevice('native'))('native', () => {
     await expect(checkKernels(backend, toy(false))).resolves.toBeUndefined();
   });
 
-  test('the start-up check catches a device that computes wrongly', async () => {
+  test.each([
+    ['switchKey', (backend) => checkKernels(backend, toy(false))],
+    ['pack', (backend) => checkExtraKernels(backend, toy(false), 'compression')],
+    ['multiplyWide', (backend) => checkExtraKernels(backend, toy(false), 'squashing')],
+  ])('the start-up check catches a device whose %s does nothing', async (name, check) => {
     const backend = await openNative(1);
     onTestFinished(() => backend.close());
     const submit = backend.submit.bind(backend);
-    backend.submit = (commands) =>
-      submit(commands.filter((command) => command.kernel?.entry.name !== 'switchKey'));
-    await expectRefusal(
-      () => checkKernels(backend, toy(false)),
-      'DEVICE_FAILURE',
-      /wrong answers in its start-up check/,
-    );
+    backend.submit = (commands) => submit(commands.filter((command) => command.kernel?.entry.name !== name));
+    await expectRefusal(() => check(backend), 'DEVICE_FAILURE', /wrong answers in its start-up check/);
   });
 });

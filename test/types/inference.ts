@@ -4,17 +4,23 @@ import {
   array,
   at,
   Ciphertext,
+  CiphertextList,
   Circuit,
   circuit,
   constant,
   contains,
   createEvaluator,
+  fromBristol,
   generateKeys,
   indexOf,
   plain,
+  random,
+  randomBelow,
   sum,
   type Value,
 } from 'cipherloom/tfhe';
+
+import { readCiphertext, writeCiphertext } from 'cipherloom/tfhe-rs';
 
 /** Compiles only if the value's type is exactly `Expected`, so `any` does not pass. */
 declare function exactly<Expected>(): <Actual>(
@@ -105,3 +111,32 @@ const loaded = await evaluator.run(Circuit.fromBytes(step.toBytes()), {
   by: 1,
 });
 await evaluator.run(step, { x: loaded.x, by: 1 });
+
+// Lists keep the type of each member, through every conversion.
+const pair = circuit({ a: 'u8', flag: 'bool' }, ({ a, flag }) => ({ a: a.nand(1), flag: flag.xnor(true) }));
+const publicKey = await clientKey.createPublicKey();
+const list = await publicKey.encryptList(pair.inputs, { a: 1, flag: true });
+const results = await evaluator.run(pair, list.ciphertexts);
+exactly<{ a: bigint; flag: boolean }>()(await clientKey.decrypt(await evaluator.compress(results)));
+exactly<[boolean, bigint]>()(await clientKey.decrypt(await evaluator.squash([results.flag, results.a])));
+exactly<[bigint, boolean]>()(
+  await clientKey.decrypt(await publicKey.encryptList(['i8', 'bool'], [-1, true])),
+);
+exactly<Ciphertext<'u8'>>()(await evaluator.compress(results.a));
+exactly<Ciphertext<'bool'>>()((await evaluator.expand(list)).flag);
+exactly<Ciphertext<'u8'>>()(CiphertextList.fromBytes(list.toBytes(), pair.outputs).ciphertexts.a);
+await evaluator.run(pair, CiphertextList.fromBytes(list.toBytes()).ciphertexts);
+await evaluator.compress(loaded);
+// @ts-expect-error: a member is missing
+await publicKey.encryptList(pair.inputs, { a: 1 });
+// @ts-expect-error: a bool is not a number
+await publicKey.encryptList(['bool'], [1]);
+
+circuit({ seed: plain('u128'), short: plain('u64') }, ({ seed, short }) => {
+  exactly<Value<'bool'>>()(random('bool', seed));
+  // @ts-expect-error: a seed is a u128
+  random('u8', short);
+  return { die: randomBelow('u4', seed.add(1), 6) };
+});
+exactly<boolean[]>()(fromBristol('').simulate({ in0: [true] }).out0);
+exactly<Ciphertext<'u8'>>()(readCiphertext(writeCiphertext(results.a), 'u8'));
