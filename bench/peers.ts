@@ -1,43 +1,68 @@
 /** One CPU thread against what a JavaScript program could use instead, turn about in the same process. */
-import { openDevice } from 'cipherloom';
+import { randomInt } from 'node:crypto';
+import { type Device, openDevice } from 'cipherloom';
 import { modular } from 'cipherloom/bigint';
 import { findPrimes } from 'cipherloom/ring';
+import { times } from '#internal/support/arrays';
 import { powerMod } from '#internal/support/modular';
 import { powerRate, randomModulus } from './bigint.ts';
 import { backendOf } from './limits.ts';
 import { TimedNtt } from './ntt.ts';
-import { medianTime, randomBits, type Suite } from './report.ts';
+import { replayTime } from './replay.ts';
+import { medianTime, type Result, randomBits, type Suite } from './report.ts';
+import { type Operation, openBfv, PLAIN_MODULUS } from './vectors.ts';
 
 /** Not a dependency, since it needs Node 22: `npm install --no-save node-seal` brings it. */
 const SEAL_PACKAGE = 'node-seal';
 const ROUNDS = 5;
 
-/** Makes a function that gives the microseconds of a forward transform for each bit of SEAL's default modulus. */
 // biome-ignore lint/suspicious/noExplicitAny: the package's types are not installed
-function sealTimer(seal: any, size: number): () => number {
+type Seal = any;
+
+interface SealRing {
+  /** Of a ciphertext, under SEAL's default modulus. */
+  readonly bits: number;
+  /** Each gives the microseconds of one call. */
+  readonly timers: Record<Operation | 'transform', () => number>;
+}
+
+function microsecondsOf(work: () => void): number {
+  const start = performance.now();
+  work();
+  return 1000 * (performance.now() - start);
+}
+
+function openSeal(seal: Seal, size: number, withKeys: boolean): SealRing {
   const parameters = new seal.EncryptionParameters(seal.SchemeType.bfv);
   parameters.setPolyModulusDegree(size);
   parameters.setCoeffModulus(seal.CoeffModulus.BFVDefault(size, seal.SecLevelType.tc128));
-  parameters.setPlainModulus(seal.PlainModulus.Batching(size, 20));
+  parameters.setPlainModulus(new seal.Modulus(BigInt(PLAIN_MODULUS)));
   const context = new seal.SEALContext(parameters, true, seal.SecLevelType.tc128);
-  const [plaintext, ciphertext, evaluator] = [
-    new seal.Plaintext(),
-    new seal.Ciphertext(),
-    new seal.Evaluator(context),
-  ];
-  new seal.BatchEncoder(context).encode(BigUint64Array.of(1n), plaintext);
-  new seal.Encryptor(context, new seal.KeyGenerator(context).createPublicKey()).encrypt(
-    plaintext,
-    ciphertext,
-  );
-  const bits = 2 * context.firstContextData().totalCoeffModulusBitCount();
-  return () => {
-    const start = performance.now();
-    evaluator.cipherTransformToNttInplace(ciphertext);
-    const elapsed = performance.now() - start;
-    evaluator.cipherTransformFromNttInplace(ciphertext);
-    return (1000 * elapsed) / bits;
+  const [keys, evaluator] = [new seal.KeyGenerator(context), new seal.Evaluator(context)];
+  const encryptor = new seal.Encryptor(context, keys.createPublicKey());
+  const [x, y, result] = times(3, () => {
+    const [plaintext, ciphertext] = [new seal.Plaintext(), new seal.Ciphertext()];
+    const values = new BigUint64Array(size).map(() => BigInt(randomInt(PLAIN_MODULUS)));
+    new seal.BatchEncoder(context).encode(values, plaintext);
+    encryptor.encrypt(plaintext, ciphertext);
+    return ciphertext;
+  });
+  const relinearization = withKeys && keys.createRelinKeys();
+  const galois = withKeys && keys.createGaloisKeysWithSteps(Int32Array.of(1));
+  const timers = {
+    transform() {
+      const time = microsecondsOf(() => evaluator.cipherTransformToNttInplace(x));
+      evaluator.cipherTransformFromNttInplace(x);
+      return time;
+    },
+    multiply: () =>
+      microsecondsOf(() => {
+        evaluator.multiply(x, y, result);
+        evaluator.relinearizeInplace(result, relinearization);
+      }),
+    rotate: () => microsecondsOf(() => evaluator.rotateRows(x, 1, galois, result)),
   };
+  return { bits: context.firstContextData().totalCoeffModulusBitCount(), timers };
 }
 
 /** The ratio of each side's best time, since a shared machine only ever adds to a time. */
@@ -47,6 +72,26 @@ async function speedUp(theirs: () => Promise<number> | number, ours: () => Promi
     for (const [side, time] of [theirs, ours].entries()) best[side] = Math.min(best[side], await time());
   }
   return best[0] / best[1];
+}
+
+/** At equal ring and ciphertext modulus. The planner chooses our digits. */
+async function* compareBfv(
+  device: Device,
+  { bits, timers }: SealRing,
+  ringDegree: number,
+): AsyncGenerator<Omit<Result, 'suite'>> {
+  const timed = await openBfv(device, { ringDegree, modulusBits: bits });
+  for (const operation of ['multiply', 'rotate'] as const) {
+    const launches = await timed.launchesOf(operation);
+    const value = await speedUp(timers[operation], () => replayTime(backendOf(device), launches));
+    yield {
+      name: `BFV ${operation}, degree ${ringDegree}`,
+      value,
+      unit: 'x',
+      note: `${SEAL_PACKAGE}; ${timed.description}`,
+    };
+  }
+  await timed.close();
 }
 
 export const peers: Suite = async function* ({ device: { kind }, isGpu }) {
@@ -64,9 +109,12 @@ export const peers: Suite = async function* ({ device: { kind }, isGpu }) {
   yield { name: '2048-bit powers', value, unit: 'x', note: 'a square-and-multiply loop on BigInt' };
 
   const seal = await import(SEAL_PACKAGE).then((module) => module.default()).catch(() => undefined);
-  if (!seal) console.error(`Skipped the NTT against ${SEAL_PACKAGE}, which needs installing and Node 22.`);
+  if (!seal)
+    console.error(`Skipped the comparisons with ${SEAL_PACKAGE}, which needs installing and Node 22.`);
   for (const logSize of seal ? [13, 14, 15] : []) {
-    const theirs = sealTimer(seal, 2 ** logSize);
+    const ring = openSeal(seal, 2 ** logSize, logSize < 15);
+    if (logSize < 15) yield* compareBfv(device, ring, 2 ** logSize);
+    const theirs = (): number => ring.timers.transform() / (2 * ring.bits);
     for (const bits of [30, 31]) {
       const timed = await TimedNtt.open(
         backendOf(device),

@@ -43,6 +43,14 @@ export class Pointer implements Address {
     return new Pointer(base, this.offset);
   }
 
+  /** The same with a stride that is known only at run time. It must be a multiple of 4, and below 2^31. */
+  atRow(index: U32, stride: U32): Pointer {
+    return new Pointer(
+      compute('advance', this.base.type, this.base, index.operand, stride.operand),
+      this.offset,
+    );
+  }
+
   private load(type: Numeric, count: number, lanes: number): Register[] {
     const results = times(count, () => newRegister(type, lanes));
     record({ kind: 'load', from: this, results }, [this.base]);

@@ -53,7 +53,8 @@ function cell({ base, offset }: Address, word: number): string {
 function expression({ operation, operands }: Extract<Instruction, { kind: 'compute' }>): string {
   const texts = operands.map(text);
   if (operation === 'advance') {
-    const stride = operands[2].kind === 'constant' ? operands[2].value : 0;
+    if (operands[2].kind === 'register') return `${texts[0]} + ${texts[1]} * (${texts[2]} >> 2u)`;
+    const stride = operands[2].value;
     if (stride % 4 === 0) return `${texts[0]} + ${texts[1]} * ${(stride / 4) >>> 0}u`;
     return `${texts[0]} + ((${texts[1]} * ${texts[2]}) >> 2u)`;
   }

@@ -170,17 +170,24 @@ export class Machine {
       const basis = { primes: jobs, limbs: count };
       return this.engine.transform(name[0], { to: home ?? pool, from: pool, rows: count, basis });
     }
-    const kernel = await loadOnce(this.backend, [...name, this.engine.shape], () => this.define(name));
-    return [kernel.launch(count * kernel.blocksPerJob, { pool, factors: home ?? pool, table, jobs })];
+    const { kind, logSize } = this.engine.shape;
+    const kernel = await loadOnce(this.backend, [...name, kind], () => this.define(name));
+    return [
+      kernel.launch(count * Math.ceil(this.degree / kernel.chunk), {
+        pool,
+        factors: home ?? pool,
+        table,
+        jobs,
+        logSize,
+      }),
+    ];
   }
 
   private define(name: KernelName): RowKernel {
     const { target } = this.backend;
-    const { shape } = this.engine;
-    if (name[0] === 'sums') return sumsKernel(target, shape, name[1]);
-    if (name[0] === 'convert') return convertKernel(target, shape, name[1]);
-    return name[0] === 'gather'
-      ? gatherKernel(target, shape)
-      : sampleKernel(target, shape, name[0] === 'sampleHeads');
+    const { kind } = this.engine.shape;
+    if (name[0] === 'sums') return sumsKernel(target, kind, name[1]);
+    if (name[0] === 'convert') return convertKernel(target, kind, name[1]);
+    return name[0] === 'gather' ? gatherKernel(target) : sampleKernel(target, name[0] === 'sampleHeads');
   }
 }

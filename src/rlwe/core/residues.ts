@@ -84,9 +84,10 @@ export class PrimeSupply {
   /** The fewest primes of like size whose product is about 2^bits, and not less. */
   covering(bits: number): number[] {
     const primes: number[] = [];
-    // The largest primes fall a little short of PRIME_BITS.
-    for (let left = Math.ceil(bits / (PRIME_BITS - 0.2)); left > 0; left--) {
-      primes.push(this.atLeast((bits - bitsOf(primes)) / left));
+    // The largest primes fall short of PRIME_BITS, the more so the more of them are needed and the rarer they are.
+    const largest = Math.max(PRIME_BITS - 2, PRIME_BITS - (bits * this.degree) / 2 ** PRIME_BITS);
+    for (let left = Math.ceil(bits / largest); bitsOf(primes) < bits; left--) {
+      primes.push(this.atLeast((bits - bitsOf(primes)) / Math.max(left, 1)));
     }
     return primes;
   }

@@ -11,7 +11,7 @@
  */
 import { loop, ProductSum, type U32 } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
-import type { RowShape } from '../../../ring/kernels/rows.ts';
+import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { chunks, roundUp, times } from '../../../support/arrays.ts';
 import {
   addScaledRows,
@@ -36,10 +36,11 @@ function heldFor(target: Target, sources: number): number {
   return sources <= 24 ? 2 : 1;
 }
 
-export function convertKernel(target: Target, shape: RowShape, sources: number): RowKernel {
+export function convertKernel(target: Target, kind: PrimeKind, sources: number): RowKernel {
   const held = heldFor(target, sources);
   const factorQuads = Math.ceil(sources / 4);
-  return defineRowKernel(target, shape, { name: `convert${sources}`, jobQuads: 2, held }, (tile) => {
+  const residentBlocks = Math.max(2, Math.floor(512 / (40 + (held + 1) * sources)));
+  return defineRowKernel(target, { name: `convert${sources}`, jobQuads: 2, held, residentBlocks }, (tile) => {
     const { job } = tile.buffers;
     const [sourceList, matrix, targetList, targetCount] = job.loadWords(4);
     const [half, dropPoint] = tile.spread(job.at(1, QUAD), 2);
@@ -58,14 +59,14 @@ export function convertKernel(target: Target, shape: RowShape, sources: number):
       const wraps = columns.map((column) => sumOf(column, fractions).high().add(half).mulHigh(dropPoint));
 
       loop(targetCount, (number) => {
-        const constants = tile.record(matrix).at(number, (1 + factorQuads) * QUAD);
+        const constants = tile.record(matrix, number, 1 + factorQuads);
         const [prime, primeInverse, wrapFactor] = tile.spread(constants, 3);
         const quads = times(factorQuads, (quad) =>
           tile.spread(constants.at(1 + quad, QUAD), Math.min(4, sources - 4 * quad)),
         );
-        const factorRuns = chunks(quads.flat(), termsPerReduction(shape));
+        const factorRuns = chunks(quads.flat(), termsPerReduction(kind));
         const converted = columns.map((column, place) => {
-          const parts = chunks(column, termsPerReduction(shape)).map((values, run) => {
+          const parts = chunks(column, termsPerReduction(kind)).map((values, run) => {
             const start = run === 0 ? ProductSum.of(wraps[place], wrapFactor) : undefined;
             const part = reduce(sumOf(values, factorRuns[run], start), prime, primeInverse);
             // Three products and the wrap leave less than twice a prime of 30 bits.
@@ -73,7 +74,7 @@ export function convertKernel(target: Target, shape: RowShape, sources: number):
           });
           return parts.reduce((sum, part) => below(sum.add(part), prime));
         });
-        const [row, terms, count] = tile.record(targetList).at(number, QUAD).loadWords(4);
+        const [row, terms, count] = tile.record(targetList, number).loadWords(4);
         tile.store(row, index, addScaledRows(tile, converted, { terms, count, index, prime }));
       });
     });

@@ -5,7 +5,6 @@
 import { U32, U64, WORD } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import { CHACHA_BLOCK_WORDS, expandSeedBlock } from '../../../random/chacha-kernel.ts';
-import type { RowShape } from '../../../ring/kernels/rows.ts';
 import { chunks, times } from '../../../support/arrays.ts';
 import { defineRowKernel, QUAD, type RowKernel } from './tiling.ts';
 
@@ -21,10 +20,10 @@ function countOnes(word: U32): U32 {
   return nibbles.add(nibbles.shr(4)).and(0x0f0f0f0f).mul(0x01010101).shr(24);
 }
 
-export function sampleKernel(target: Target, shape: RowShape, countsHeads: boolean): RowKernel {
+export function sampleKernel(target: Target, countsHeads: boolean): RowKernel {
   const held = CHACHA_BLOCK_WORDS / 2;
   const options = { name: countsHeads ? 'sampleHeads' : 'sampleBelow', jobQuads: 1, held, isScalar: true };
-  return defineRowKernel(target, shape, options, (tile) => {
+  return defineRowKernel(target, options, (tile) => {
     const [row, bound, seedRow, stream] = tile.buffers.job.loadWords(4);
     const seed = times(2, (quad) => tile.element(seedRow, U32.of(0)).at(quad, QUAD).loadWords(4)).flat();
     const draw = ([low, high]: U32[]): U32 => {

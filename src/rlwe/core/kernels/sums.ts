@@ -8,7 +8,7 @@
  */
 import { loopOver, ProductSum, Variable, WideVariable } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
-import type { RowShape } from '../../../ring/kernels/rows.ts';
+import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { times } from '../../../support/arrays.ts';
 import {
   addScaledRows,
@@ -21,9 +21,9 @@ import {
   termsPerReduction,
 } from './tiling.ts';
 
-export function sumsKernel(target: Target, shape: RowShape, width: number): RowKernel {
+export function sumsKernel(target: Target, kind: PrimeKind, width: number): RowKernel {
   const held = target.style === 'gpu' ? 4 : 4 / width;
-  return defineRowKernel(target, shape, { name: `sums${width}`, jobQuads: 2 + width, held }, (tile) => {
+  return defineRowKernel(target, { name: `sums${width}`, jobQuads: 2 + width, held }, (tile) => {
     const { job, factors } = tile.buffers;
     const [prime, primeInverse, radix, radixQuotient] = tile.spread(job);
     const [products, productCount] = job.at(1, QUAD).loadWords(4);
@@ -38,13 +38,13 @@ export function sumsKernel(target: Target, shape: RowShape, width: number): RowK
         const constants = times(held, () => constant);
         return addScaledRows(tile, constants, { terms, count, index, prime }).map((sum) => new Variable(sum));
       });
-      const run = termsPerReduction(shape);
+      const run = termsPerReduction(kind);
       loopOver(0, productCount, run, (first) => {
         const zero = ProductSum.zero(tile.lanes);
         const sums = totals.map(() => times(held, () => zero.parts.map((part) => new WideVariable(part))));
         const sumIn = (parts: WideVariable[]): ProductSum => new ProductSum(parts.map((part) => part.get()));
         loopOver(first, first.add(run).min(productCount), 1, (number) => {
-          const [leftRow, ...rightRows] = tile.record(products).at(number, QUAD).loadWords(4);
+          const [leftRow, ...rightRows] = tile.record(products, number).loadWords(4);
           const left = tile.load(leftRow, index);
           for (const [output, own] of sums.entries()) {
             for (const [place, right] of tile.load(rightRows[output], index, factors).entries()) {

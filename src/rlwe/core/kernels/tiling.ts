@@ -10,20 +10,32 @@ import {
   loop,
   type Pointer,
   type ProductSum,
-  shareAmongThreads,
-  type U32,
+  threadIndex,
+  U32,
   Variable,
   WORD,
+  type Word,
+  when,
 } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
-import type { RowShape } from '../../../ring/kernels/rows.ts';
+import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { times } from '../../../support/arrays.ts';
 
-/** `factors` holds the right-hand rows of products, which may be a key's. `jobs` points into `table`. */
-const PARAMETERS = { pool: 'global', factors: 'global', table: 'global', jobs: 'global' } as const;
+/**
+ * `factors` holds the right-hand rows of products, which may be a key's. `jobs` points into `table`. One
+ * kernel serves every ring: `logSize` is log2 of its degree, which is at least 64.
+ */
+const PARAMETERS = {
+  pool: 'global',
+  factors: 'global',
+  table: 'global',
+  jobs: 'global',
+  logSize: 'u32',
+} as const;
 
 export interface RowKernel extends DefinedKernel<typeof PARAMETERS> {
-  readonly blocksPerJob: number;
+  /** How many elements of a row one block takes, if the row has so many. */
+  readonly chunk: number;
 }
 
 /** Records are made of quads, four words that a GPU loads at once. */
@@ -35,22 +47,24 @@ const CPU_CHUNK = 1024;
 /** One block's view of its job. */
 export class Tile {
   readonly lanes: number;
+  private readonly rowBytes: U32;
 
   constructor(
     readonly target: Target,
-    readonly shape: RowShape,
+    readonly logSize: U32,
     /** How many values a thread holds of each row. */
     readonly held: number,
     readonly buffers: Record<'pool' | 'factors' | 'table' | 'job', Pointer>,
     readonly eachIndex: (build: (index: U32) => void) => void,
     isScalar: boolean,
   ) {
+    this.rowBytes = U32.of(WORD).shl(logSize);
     this.lanes = target.style === 'cpu' && !isScalar ? target.vectorBytes / WORD : 1;
   }
 
-  /** The record that starts this many words into the table. */
-  record(offset: U32): Pointer {
-    return this.buffers.table.at(offset, WORD);
+  /** A record of a list that starts `list` words into the table. */
+  record(list: U32, number: Word = 0, quads = 1): Pointer {
+    return this.buffers.table.at(U32.of(number).mulAdd(4 * quads, list), WORD);
   }
 
   /** The first `count` words of a quad, each in every lane. */
@@ -60,7 +74,7 @@ export class Tile {
   }
 
   element(row: U32, index: U32, rows = this.buffers.pool): Pointer {
-    return rows.at(row, WORD << this.shape.logSize).at(index, WORD);
+    return rows.at(index, WORD).atRow(row, this.rowBytes);
   }
 
   load(row: U32, index: U32, rows = this.buffers.pool): U32[] {
@@ -78,32 +92,37 @@ export interface TilingOptions {
   readonly name: string;
   readonly jobQuads: number;
   readonly held: number;
+  /** How many blocks should fit a GPU's multiprocessor. With 8, a thread has 64 registers. */
+  readonly residentBlocks?: number;
   /** Whether a CPU must do without vectors. */
   readonly isScalar?: boolean;
 }
 
 export function defineRowKernel(
   target: Target,
-  shape: RowShape,
-  { name, jobQuads, held, isScalar = false }: TilingOptions,
+  { name, jobQuads, held, residentBlocks = 8, isScalar = false }: TilingOptions,
   build: (tile: Tile) => void,
 ): RowKernel {
-  const size = 2 ** shape.logSize;
-  const chunk = Math.min(size, target.style === 'gpu' ? GPU_THREADS * held : CPU_CHUNK);
-  const blocksPerJob = size / chunk;
-  const options = { name, target, threads: GPU_THREADS, parameters: PARAMETERS };
-  const kernel = defineKernel(options, ({ jobs, ...buffers }) => {
-    const [job, part] = blockIndex().divRem(blocksPerJob);
-    const first = part.mul(chunk);
+  const chunk = target.style === 'gpu' ? GPU_THREADS * held : CPU_CHUNK;
+  const options = { name, target, threads: GPU_THREADS, residentBlocks, parameters: PARAMETERS };
+  const kernel = defineKernel(options, ({ jobs, logSize, ...buffers }) => {
+    const chunkLog = logSize.min(Math.log2(chunk));
+    const partsLog = logSize.sub(chunkLog);
+    const job = blockIndex().shr(partsLog);
+    const first = blockIndex().sub(job.shl(partsLog)).shl(chunkLog);
     const eachIndex = (body: (index: U32) => void): void => {
       const stride = held * tile.lanes;
-      shareAmongThreads(chunk / stride, (step) => body(step.mulAdd(stride, first)));
+      const steps = U32.of(1).shl(chunkLog).shr(Math.log2(stride));
+      const visit = (step: U32): void => body(step.mulAdd(stride, first));
+      // A GPU thread has at most one step. Shown a loop, the compiler would keep every constant in a register.
+      if (target.style === 'gpu') when(threadIndex().lt(steps), () => visit(threadIndex()));
+      else loop(steps, visit);
     };
     const all = { ...buffers, job: jobs.at(job, jobQuads * QUAD) };
-    const tile: Tile = new Tile(target, shape, held, all, eachIndex, isScalar);
+    const tile: Tile = new Tile(target, logSize, held, all, eachIndex, isScalar);
     build(tile);
   });
-  return Object.assign(kernel, { blocksPerJob });
+  return Object.assign(kernel, { chunk });
 }
 
 /** From [0, 2 limit) to [0, limit): where the subtraction wraps round, it loses. */
@@ -115,7 +134,7 @@ export function scale(value: U32, factor: U32, quotient: U32, prime: U32): U32 {
 }
 
 /** How many products of reduced values `reduce` can take. */
-export const termsPerReduction = ({ kind }: RowShape): number => (kind === 'lazy32' ? 12 : 2);
+export const termsPerReduction = (kind: PrimeKind): number => (kind === 'lazy32' ? 12 : 2);
 
 /** Montgomery's reduction: the sum over 2^32. It is below 4 times a prime of 30 bits, or twice one of 31. */
 export function reduce(sum: ProductSum, prime: U32, primeInverse: U32): U32 {
@@ -130,7 +149,7 @@ export function addScaledRows(
 ): U32[] {
   const totals = initial.map((value) => new Variable(value));
   loop(count, (number) => {
-    const term = tile.record(terms).at(number, QUAD);
+    const term = tile.record(terms, number);
     const [factor, quotient] = tile.spread(term, 2);
     for (const [place, value] of tile.load(term.loadWords(4)[2], index).entries()) {
       totals[place].set(below(totals[place].get().add(scale(value, factor, quotient, prime)), prime));
