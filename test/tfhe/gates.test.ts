@@ -118,7 +118,7 @@ describe('fromBristol', () => {
   );
 
   test('refuses what is too large, or not text', async () => {
-    await expectRefusal(() => fromBristol('1 99999999999\n1 1\n1 1'), 'TOO_LARGE', /3,000,000/);
+    await expectRefusal(() => fromBristol('1 99999999999\n1 1\n1 1'), 'TOO_LARGE', /2,000,000/);
     await expectRefusal(() => fromBristol(Buffer.from('1 3')), 'INVALID_ARGUMENT', /as a string/);
   });
 });

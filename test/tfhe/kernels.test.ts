@@ -33,6 +33,11 @@ describe('in the interpreter', () => {
     ).resolves.toBeUndefined();
   });
 
+  test('GPU kernels for compression give known answers', async () => {
+    const backend = new InterpretedBackend(CARDS.Turing);
+    await expect(checkExtraKernels(backend, toy(false), 'compression')).resolves.toBeUndefined();
+  });
+
   test('the kernels of a CPU with eight lanes give known answers', async () => {
     const backend = new InterpretedBackend({ style: 'cpu', vectorBytes: 64, fusedMulAdd: true });
     await expect(checkKernels(backend, toy(false))).resolves.toBeUndefined();

@@ -12,8 +12,8 @@ type Bits = ArrayType<'bool'>;
 /** Inputs `in0`, `in1`, ... and outputs `out0`, ..., each an array of `bool`, lowest bit first. */
 export type BristolCircuit = Circuit<Record<`in${number}`, Bits>, Record<`out${number}`, Bits>>;
 
-/** A gate counts twice toward the limit on a circuit's size, so this many wires always stay within it. */
-const MAX_WIRES = 3_000_000;
+/** Tracing takes about 650 bytes of heap a gate, so this many stay within what Node allows by default. */
+const MAX_WIRES = 2_000_000;
 
 interface Line {
   /** Counted from 1. */

@@ -16,7 +16,7 @@ import {
   WORD,
 } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
-import { times } from '../../../support/arrays.ts';
+import { roundUp, times } from '../../../support/arrays.ts';
 import type { Engine } from '../engine.ts';
 import { allocateBlocks, geometryOf, reflect, type SharedBlocks } from '../forms.ts';
 import { loadKeySwitcher } from '../kernel-set.ts';
@@ -26,6 +26,9 @@ import type { SeededKey } from '../masks.ts';
 import { PACKING, packingRing } from '../parameters.ts';
 import { inPieces, type Source } from '../pieces.ts';
 import { PACKING_ROWS, packingMask } from './key.ts';
+
+/** Most of a GPU's time for this goes in copying blocks on the host. With several pieces, the device works meanwhile. */
+const LEAST_PIECES = { gpu: 4, cpu: 1 };
 
 const PACK = {
   /** The output: for each group that the launch touches, its mask polynomials and its body. */
@@ -90,13 +93,17 @@ export class Packer {
   }
 
   async compress(sources: readonly Source[], watchers: Watchers): Promise<SharedBlocks> {
-    const { parameters, buffers, capacity } = this.engine;
+    const { backend, parameters, buffers, capacity } = this.engine;
     const geometry = geometryOf('compressed', parameters);
     const { degree } = geometry;
     const output = packingOutput(parameters);
     // A group may be spread over several launches, so their sums are added here.
     const groups = new Uint32Array(Math.ceil(sources.length / degree) * output.width);
-    await inPieces(this.engine, sources, capacity, watchers, (batch, first, count) => {
+    const size = Math.min(
+      capacity,
+      roundUp(sources.length / LEAST_PIECES[backend.target.style], this.switcher.countMultiple),
+    );
+    await inPieces(this.engine, sources, size, watchers, (batch, first, count) => {
       const start = first % degree;
       const touched = Math.ceil((start + count) / degree);
       const polynomials = geometry.polynomials + 1;
