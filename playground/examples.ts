@@ -24,6 +24,8 @@ export interface Example {
   inTheClear(values: Values): Record<string, number | boolean>;
 }
 
+const sum = (values: number[]): number => values.reduce((total, value) => total + value);
+
 export const EXAMPLES: readonly Example[] = [
   {
     id: 'auction',
@@ -46,6 +48,39 @@ export const EXAMPLES: readonly Example[] = [
       approved: balance >= amount,
       left: balance >= amount ? balance - amount : balance,
     }),
+  },
+  {
+    id: 'invoice',
+    scheme: 'bfv',
+    title: 'Invoice',
+    story: 'The server totals an order exactly, and knows neither the prices nor the amounts.',
+    fields: [
+      { name: 'prices', label: 'Prices', initial: '499, 1250, 75', range: [0, 10_000], maxLength: 4096 },
+      { name: 'amounts', label: 'Amounts', initial: '2, 1, 40', range: [0, 1000], maxLength: 4096 },
+    ],
+    inTheClear: ({ prices, amounts }) => ({
+      items: sum(amounts),
+      total: sum(prices.map((price, index) => price * amounts[index])),
+    }),
+  },
+  {
+    id: 'readings',
+    scheme: 'ckks',
+    title: 'Statistics',
+    story: "The server finds the mean and variance of a patient's temperatures, which stay private.",
+    fields: [
+      {
+        name: 'readings',
+        label: 'Readings',
+        initial: '36.6, 37.2, 38.9, 39.4, 37.8',
+        range: [0, 50],
+        maxLength: 4096,
+      },
+    ],
+    inTheClear({ readings }) {
+      const mean = sum(readings) / readings.length;
+      return { mean, variance: sum(readings.map((reading) => (reading - mean) ** 2)) / readings.length };
+    },
   },
 ];
 

@@ -40,8 +40,10 @@ export type ServerReport =
 export type Scheme = typeof import('cipherloom/tfhe');
 
 export function loadScheme(name: SchemeName): Promise<Scheme> {
-  const loaders: Record<string, () => Promise<unknown>> = {
+  const loaders: Record<SchemeName, () => Promise<unknown>> = {
     tfhe: () => import('cipherloom/tfhe'),
+    bfv: () => import('cipherloom/bfv'),
+    ckks: () => import('cipherloom/ckks'),
   };
   return loaders[name]() as Promise<Scheme>;
 }

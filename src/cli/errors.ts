@@ -2,7 +2,7 @@
 import { getSystemErrorMap } from 'node:util';
 import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 
-export const EXIT = { failure: 1, usage: 2, input: 3, unavailable: 4, output: 5 } as const;
+export const EXIT = { failure: 1, usage: 2, input: 3, unavailable: 4, output: 5, interrupted: 130 } as const;
 
 /** A fault outside the library. Its message is all that the user needs to see. */
 export abstract class CommandError extends Error {
@@ -33,6 +33,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   DEVICE_UNAVAILABLE: EXIT.unavailable,
   DEVICE_FAILURE: EXIT.unavailable,
   OUT_OF_MEMORY: EXIT.unavailable,
+  ABORTED: EXIT.interrupted,
   INTERNAL: EXIT.failure,
 };
 

@@ -1,8 +1,12 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 /** An evaluator whose device is a cluster of workers. */
+
+import type * as bfv from '../bfv/index.ts';
+import { checkGoal, checkRows, checkWatchers } from '../circuit/running.ts';
+import type * as ckks from '../ckks/index.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
-import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { checkOptions } from '../support/options.ts';
 import { ignore, throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import type * as tfhe from '../tfhe/index.ts';
 import { Link } from './link.ts';
@@ -30,11 +34,15 @@ export interface ClusterOptions extends ClusterAddress {
   readonly rowsPerJob?: number;
 }
 
-type AnyServerKey = tfhe.ServerKey;
-type LocalEvaluator<Key> = Key extends tfhe.ServerKey ? tfhe.Evaluator : never;
+type AnyServerKey = tfhe.ServerKey | bfv.ServerKey | ckks.ServerKey;
+type LocalEvaluator<Key> = Key extends bfv.ServerKey
+  ? bfv.Evaluator
+  : Key extends ckks.ServerKey
+    ? ckks.Evaluator
+    : tfhe.Evaluator;
 
 /** Its `run` and `runAll` are those of the key's own scheme. Progress is counted in rows. */
-export type ClusterEvaluator<Key extends AnyServerKey = AnyServerKey> = Pick<
+export type ClusterEvaluator<Key extends AnyServerKey> = Pick<
   LocalEvaluator<Key>,
   'run' | 'runAll' | 'close' | typeof Symbol.asyncDispose
 > & { readonly device: { readonly kind: 'cluster'; readonly name: string } };
@@ -52,19 +60,15 @@ interface Setup {
 }
 
 function checkRun(caller: string, scheme: Scheme, circuit: unknown, options: AnyRunOptions): void {
-  const refuse = (message: string): never => {
-    throw new CipherloomError('INVALID_ARGUMENT', message);
-  };
-  if (!(circuit instanceof scheme.Circuit))
-    refuse(`${caller} takes a Circuit of its key's scheme first, not ${kindOf(circuit)}.`);
-  checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
-  checkOptionKind('onProgress', options.onProgress, 'function');
-  const { goal, signal } = options;
-  if (![undefined, 'latency', 'throughput'].includes(goal))
-    refuse("The goal must be 'latency' or 'throughput'.");
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    refuse(`The option 'signal' must be an AbortSignal, not ${kindOf(signal)}.`);
+  if (!(circuit instanceof scheme.Circuit)) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `${caller} takes a Circuit of its key's scheme first, not ${kindOf(circuit)}.`,
+    );
   }
+  checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
+  checkGoal(options.goal);
+  checkWatchers(options);
 }
 
 class Evaluator implements AnyEvaluator {
@@ -101,9 +105,7 @@ class Evaluator implements AnyEvaluator {
     options: AnyRunOptions = {},
   ): Promise<Outputs[]> {
     checkRun('runAll', this.#setup.scheme, circuit, options);
-    if (!Array.isArray(rows)) {
-      throw new CipherloomError('INVALID_ARGUMENT', `runAll takes an array of rows, not ${kindOf(rows)}.`);
-    }
+    checkRows(rows);
     const outcomes = await this.#start(circuit, Array.from(rows), options);
     return outcomes.map((outcome) => {
       if (outcome.status === 'rejected') throw new RowsError(outcomes);

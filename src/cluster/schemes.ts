@@ -1,7 +1,8 @@
 /** What the three schemes have in common, for programs that learn which one they have from its bytes. */
+
+import type { Watchers } from '../circuit/running.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import { CipherloomError } from '../support/errors.ts';
-import type { Progress } from '../tfhe/index.ts';
 
 export interface Storable {
   toBytes(): Uint8Array;
@@ -18,16 +19,18 @@ export interface EncryptingKey extends Storable {
   encrypt(type: unknown, value: unknown): Promise<Storable>;
 }
 
-export interface AnyClientKey extends EncryptingKey {
-  decrypt(ciphertext: Storable): Promise<unknown>;
+export interface Decrypter {
+  decrypt(ciphertext: Storable, options?: object): Promise<unknown>;
+}
+
+export interface AnyClientKey extends EncryptingKey, Decrypter {
+  createPublicKey(): Promise<EncryptingKey>;
 }
 
 export type Inputs = Record<string, unknown>;
 export type Outputs = Record<string, Storable>;
 
-export interface AnyRunOptions {
-  readonly signal?: AbortSignal;
-  readonly onProgress?: (progress: Progress) => void;
+export interface AnyRunOptions extends Watchers {
   readonly goal?: string;
 }
 
@@ -55,6 +58,8 @@ export interface Scheme {
 
 const MODULES: Record<string, () => Promise<unknown>> = {
   tfhe: () => import('../tfhe/index.ts'),
+  bfv: () => import('../bfv/index.ts'),
+  ckks: () => import('../ckks/index.ts'),
 };
 
 export const SCHEME_NAMES = Object.keys(MODULES);

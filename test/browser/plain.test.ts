@@ -33,8 +33,15 @@ const WITHOUT_A_DEVICE = (removed) => `(async () => {
 const ON_WEBGPU = `(async () => {
   const ntt = await (await import('${BUNDLE}/ring.js')).createNtt({ size: 4, modulus: 17, negacyclic: true, device: 'webgpu' });
   const field = await (await import('${BUNDLE}/bigint.js')).modular(2n ** 127n - 1n, { device: 'webgpu' });
+  const { circuit, createEvaluator, generateKeys, vector } = await import('${BUNDLE}/bfv.js');
+  const x = vector(3, { range: [-9, 9] });
+  const norm = circuit({ x }, ({ x }) => ({ y: x.dot(x) }));
+  const { clientKey, serverKey } = await generateKeys({ circuits: [norm], insecure: true });
+  const evaluator = await createEvaluator(serverKey, { device: 'webgpu' });
+  const { y } = await evaluator.run(norm, { x: await clientKey.encrypt(x, [1, -2, 9]) });
   return {
-    kinds: [ntt.device.kind, field.device.kind],
+    norm: await clientKey.decrypt(y),
+    kinds: [ntt.device.kind, field.device.kind, evaluator.device.kind],
     shifted: [...(await ntt.multiply(Uint32Array.of(1, 2, 3, 4), Uint32Array.of(0, 1, 0, 0)))],
     products: await field.mul([3n ** 70n], [5n ** 50n]),
   };
@@ -70,7 +77,8 @@ describe.skipIf(!hasChromium)('a plain page', () => {
 
   test('computes on WebGPU', async () => {
     expect(await (await emptyPage()).evaluate(ON_WEBGPU)).toEqual({
-      kinds: ['webgpu', 'webgpu'],
+      norm: [86n],
+      kinds: ['webgpu', 'webgpu', 'webgpu'],
       shifted: [13, 1, 2, 3],
       products: [(3n ** 70n * 5n ** 50n) % (2n ** 127n - 1n)],
     });

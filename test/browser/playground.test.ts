@@ -29,6 +29,8 @@ describe.skipIf(!hasChromium)('the playground', () => {
   test.each([
     ['Sealed bids', { Bids: '120, 87, 203, 164, 199' }, ['3', '203']],
     ['Payment', { Balance: '300', Amount: '301' }, ['no', '300']],
+    ['Invoice', { Prices: '10000 7', Amounts: '1000 3' }, ['1,003', '10,000,021']],
+    ['Statistics', { Readings: '1.5, 2.5, 6.5, 5.5' }, ['4', '4.25']],
   ])('runs %s on edited inputs', async (title, inputs, answers) => {
     const { page, errors } = await start(title, inputs);
     await page.locator('#verdict:not(:empty), #problem:not(:empty)').waitFor();

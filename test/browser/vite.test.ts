@@ -1,6 +1,8 @@
 /** The package through Vite, with no configuration. */
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import * as bfv from 'cipherloom/bfv';
+import * as ckks from 'cipherloom/ckks';
 import { build, createLogger, createServer } from 'vite';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../build/bench/local-cluster.js';
@@ -14,14 +16,23 @@ const APP = `
   const { y } = await evaluator.run(square, { x: await clientKey.encrypt('u8', 13) });
   console.log(\`\${await clientKey.decrypt(y)} on \${evaluator.device.name}\`);`;
 
-/** What a page needs to make keys, encrypt and decrypt, while a server computes. */
-const CLIENTS = {
-  tfhe: `
-    import { Ciphertext, generateKeys } from 'cipherloom/tfhe';
-    const { clientKey, serverKey } = await generateKeys({ insecure: true });
-    const sent = [serverKey.toBytes(), (await clientKey.encrypt('u8', 13)).toBytes()];
-    console.log(String(await clientKey.decrypt(Ciphertext.fromBytes(sent[1]))));`,
-};
+/** Pages that encrypt 13 and decrypt it again, while a server would compute. TFHE's also makes its keys. */
+const TFHE_CLIENT = `
+  import { Ciphertext, generateKeys } from 'cipherloom/tfhe';
+  const { clientKey, serverKey } = await generateKeys({ insecure: true });
+  const sent = [serverKey.toBytes(), (await clientKey.encrypt('u8', 13)).toBytes()];
+  console.log(String(await clientKey.decrypt(Ciphertext.fromBytes(sent[1]))));`;
+
+const vectorClient = (scheme) => `
+  import { Ciphertext, ClientKey, vector } from 'cipherloom/${scheme}';
+  const clientKey = ClientKey.fromBytes(await (await fetch('/client.key')).arrayBuffer());
+  const sent = (await clientKey.encrypt(vector(2, { range: [0, 20] }), [13, 2])).toBytes();
+  console.log(Number((await clientKey.decrypt(Ciphertext.fromBytes(sent)))[0]).toFixed());`;
+
+async function vectorKey({ circuit, generateKeys, vector }) {
+  const norm = circuit({ x: vector(2, { range: [0, 20] }) }, ({ x }) => ({ y: x.dot(x) }));
+  return (await generateKeys({ circuits: [norm], device: 'wasm' })).clientKey.toBytes();
+}
 
 describe.skipIf(!hasChromium)('Vite', () => {
   const open = useChromium();
@@ -57,8 +68,9 @@ describe.skipIf(!hasChromium)('Vite', () => {
     expect(await firstLog(await open(`${origin}/index.html`))).toBe('169 on WebAssembly SIMD, 2 threads');
   });
 
-  test.each(Object.keys(CLIENTS))('builds an encrypting %s client of under 60 kB', async (scheme) => {
-    const output = await buildQuietly(CLIENTS[scheme]);
+  test.each(['tfhe', 'bfv', 'ckks'])('builds an encrypting %s client of under 60 kB', async (scheme) => {
+    const output = await buildQuietly(scheme === 'tfhe' ? TFHE_CLIENT : vectorClient(scheme));
+    if (scheme !== 'tfhe') save('dist/client.key', await vectorKey({ bfv, ckks }[scheme]));
     const bytes = output.reduce((total, file) => total + gzipSync(file.code ?? file.source).length, 0);
     console.log(`An encrypting ${scheme} client takes ${bytes} bytes, gzipped.`);
     expect(bytes).toBeLessThan(60_000);

@@ -79,6 +79,7 @@ test.each([
 
 test.each([
   ['id,mass\n1,"1,200"\n', /Line 2: the ',' in 1,200 may mark decimals or thousands, in the column 'mass'/],
+  ['length\tmass\n2,5\t1.200\n', /Line 2: the '.' in 1.200/],
   ['id;mass\n1;1.200\n', /Line 2: the '.' in 1.200 .*--decimal-mark/],
   [
     'id;mass\n1;2,5\n2;2,25\n3;2.5\n',

@@ -102,8 +102,7 @@ export async function prepareInputs(
     for await (const batch of batchesOf(completeRows(), runRows)) {
       const record: [string, unknown][] = [];
       for (const [index, name] of names.entries()) {
-        let value = isColumnar ? batch.map((row) => elementAt(row, index)) : valueAt(batch[0], index);
-        if (circuit.schemeName !== 'tfhe' && !Array.isArray(value)) value = [value];
+        const value = isColumnar ? batch.map((row) => elementAt(row, index)) : valueAt(batch[0], index);
         const refuse = (error: unknown): Promise<never> =>
           Promise.reject(located(placeOf(batch[0], index), error));
         record.push([name, await key.encrypt(types[index], value).catch(refuse)]);

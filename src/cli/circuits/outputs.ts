@@ -2,8 +2,8 @@
 import { readFile } from 'node:fs/promises';
 import {
   type AnyCircuit,
-  type AnyClientKey,
   type AnyEvaluator,
+  type Decrypter,
   type Inputs,
   isPlain,
 } from '../../cluster/schemes.ts';
@@ -40,7 +40,7 @@ export async function readPlainInputs(
       ? await readFile(path, 'utf8').catch((error) => Promise.reject(readFailure(path, error)))
       : text;
     const value = fromJson(elementOf(circuit.schemeName, inputs[name]), json.trim(), `--plain ${name}`);
-    values.set(name, circuit.schemeName === 'tfhe' || Array.isArray(value) ? value : [value]);
+    values.set(name, value);
   }
   const absent = names.find((name) => !values.has(name));
   if (absent !== undefined)
@@ -85,7 +85,7 @@ export async function* runOnRecords(
 
 /** A record is a row. With `asColumns`, its values are vectors that run down the rows, and short ones end in blanks. */
 export async function* decryptValues(
-  key: AnyClientKey,
+  key: Decrypter,
   records: AsyncIterable<StoredRecord>,
   fields: readonly string[],
   asColumns: boolean,

@@ -1,4 +1,5 @@
 /** Between a table's cells and the values that a user's own circuit takes and gives. */
+import { isList } from '../../support/integers.ts';
 import { InputError } from '../errors.ts';
 import { type Decimal, formatDecimal, parseDecimal } from '../table/decimal.ts';
 import { parseCell } from '../table/json.ts';
@@ -44,9 +45,11 @@ export function fromJson(element: Element, cell: Cell, place: string): unknown {
   return toElement(element, cell.includes(',') ? undefined : parseDecimal(cell), cell, place);
 }
 
-/** A decrypted value, of any scheme. */
+/** A decrypted value, of any scheme. A complex number becomes a list of its two parts. */
 export function toShown(value: unknown): Shown {
   if (typeof value === 'boolean') return value;
-  if (typeof value !== 'object' || value === null) return new Numeral(String(value));
-  return Array.from(Symbol.iterator in value ? (value as unknown[]) : Object.values(value), toShown);
+  if (typeof value !== 'object') return new Numeral(String(value));
+  if (isList(value)) return Array.from(value, toShown);
+  const { re, im } = value as Record<string, Float64Array>;
+  return Array.from(re, (real, index) => toShown([real, im[index]]));
 }

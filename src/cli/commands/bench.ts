@@ -78,7 +78,7 @@ async function measure(name: string, device: Device, options: Options): Promise<
   });
   await evaluator.close();
   const { sum = -1n, errors } = await timed('decrypt', () =>
-    adapter.totals(clientKey, COLUMN, Readable.from(results)),
+    adapter.totals(clientKey, COLUMN, Readable.from(results), rows),
   );
 
   const miss = sum - values.reduce((total, value) => total + value);

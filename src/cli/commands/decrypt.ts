@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { Option } from 'commander';
-import type { AnyClientKey } from '../../cluster/schemes.ts';
+import type { Decrypter } from '../../cluster/schemes.ts';
 import { decryptValues } from '../circuits/outputs.ts';
 import { InputError } from '../errors.ts';
 import { loadClientKey } from '../files/objects.ts';
@@ -21,11 +21,12 @@ interface Options extends PrintOptions {
   readonly key: string;
   readonly output?: string;
   readonly format?: Format;
+  readonly shareable?: boolean;
 }
 
 async function decryptTable(
   file: TableFile,
-  key: AnyClientKey,
+  key: Decrypter,
   format: Format,
   onProgress: (fraction: number) => void,
 ): Promise<ClearTable> {
@@ -68,19 +69,24 @@ async function decrypt(path: string, options: Options): Promise<void> {
   const key = await loadClientKey(options.key);
   const file = (await TableFile.open(path)).expectKey(key);
   const { description } = file;
+  // The other schemes' results are exact, and hold no noise to hide.
+  const decrypter: Decrypter =
+    options.shareable && key.schemeName === 'ckks'
+      ? { decrypt: (ciphertext) => key.value.decrypt(ciphertext, { shareable: true }) }
+      : key.value;
   const isJson = options.output === undefined ? options.json : /\.json$/i.test(options.output);
   const format = options.format ?? (isJson ? 'json' : 'csv');
 
   if (options.output !== undefined) {
     const output = await Output.reserve(options.output, { inputs: [path], isPrivate: true });
-    const table = await decryptTable(file, key.value, format, terminal.progress('Decrypting'));
+    const table = await decryptTable(file, decrypter, format, terminal.progress('Decrypting'));
     await output.write(format === 'json' ? toJsonList(table) : savedCsv(table, description));
     return terminal.result({ output: options.output, format }, `Wrote ${options.output}.`);
   }
   // What has been printed cannot be taken back, so damage must be found first.
   await file.verify();
   const progress = process.stdout.isTTY ? () => {} : terminal.progress('Decrypting');
-  const table = await decryptTable(file, key.value, format, progress);
+  const table = await decryptTable(file, decrypter, format, progress);
   if (description.content === 'statistics' && process.stdout.isTTY && !options.format && !isJson) {
     return terminal.result(undefined, lineUp([table.names, ...(table.rows as Shown[][])]));
   }
@@ -100,5 +106,9 @@ export const decryptCommand = newCommand('decrypt', 'decrypt a result or a table
       'csv',
       'json',
     ]),
+  )
+  .option(
+    '--shareable',
+    'for CKKS: drown the noise, which could give away the key to others who see the result',
   )
   .action(decrypt);

@@ -12,7 +12,7 @@ import { encryptColumns, layoutOf } from '../statistics/columns.ts';
 import { type Description, MAX_PLACES, type StoredColumn } from '../stored/description.ts';
 import { type StoredRecord, tableBytes } from '../stored/table-file.ts';
 import { openTable } from '../table/open.ts';
-import { shown, type Table, type TableOptions } from '../table/source.ts';
+import { normalised, shown, type Table, type TableOptions } from '../table/source.ts';
 import { notANumber, type Profile, surveyTable } from '../table/survey.ts';
 import { counted, type PrintOptions, Terminal } from '../terminal.ts';
 
@@ -49,9 +49,12 @@ function describe(column: StoredColumn, profile: Profile): string {
 
 async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options: Options): Promise<Prepared> {
   const adapter = await loadAdapter(key.schemeName);
+  const named = options.column && [
+    ...new Map(options.column.map((name) => [normalised(name), name])).values(),
+  ];
   const table = await openTable(path, {
     ...options,
-    columns: options.column && [...new Set(options.column)],
+    columns: named,
   });
   const { rows, profiles } = await surveyTable(table, options);
   const text = profiles.find(({ kind }) => kind === 'text');

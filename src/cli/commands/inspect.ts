@@ -13,10 +13,11 @@ type Facts = Record<string, unknown>;
 /** Such as `u8[4]`, `plain u16` or `vector(569) from 0 to 30`. */
 function typeName(type: unknown): string {
   if (typeof type === 'string') return type;
-  const { kind, element, length, range, type: inner } = type as Facts;
+  const { kind, element, length, rows, columns, range, type: inner } = type as Facts;
   if (kind === 'array') return `${typeName(element)}[${length}]`;
   if (kind === 'plain') return `plain ${typeName(inner)}`;
-  return `vector(${length})${Array.isArray(range) ? ` from ${range[0]} to ${range[1]}` : ''}`;
+  const size = kind === 'matrix' ? `${rows}, ${columns}` : length;
+  return `${kind}(${size}) from ${(range as unknown[]).join(' to ')}`;
 }
 
 const typeNames = (types: Facts): Facts =>

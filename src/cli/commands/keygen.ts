@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { Option } from 'commander';
-import { type AnyClientKey, loadScheme, SCHEME_NAMES, type Storable } from '../../cluster/schemes.ts';
+import { loadScheme, SCHEME_NAMES } from '../../cluster/schemes.ts';
 import { UsageError } from '../errors.ts';
 import { loadCircuit } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
-import { CLIENT_KEY, collect, newCommand, SERVER_KEY } from '../options.ts';
+import { CLIENT_KEY, collect, newCommand, SERVER_KEY, wholeNumber } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
 
@@ -15,6 +15,8 @@ interface Options extends PrintOptions {
   readonly serverKey: string;
   readonly publicKey?: string;
   readonly security?: string;
+  readonly runs?: number;
+  readonly shareable?: boolean;
   readonly lowLatency?: boolean;
   readonly insecure?: boolean;
   readonly force?: boolean;
@@ -27,7 +29,7 @@ const ADVICE = {
 };
 
 async function chooseKeys(options: Options): Promise<{ scheme: string; keyOptions: object }> {
-  const { insecure, lowLatency, security } = options;
+  const { insecure, lowLatency, security, runs, shareable } = options;
   let scheme = options.scheme;
   const circuits = [];
   for (const path of options.circuit ?? []) {
@@ -36,6 +38,7 @@ async function chooseKeys(options: Options): Promise<{ scheme: string; keyOption
     circuits.push(circuit.value);
   }
   scheme ??= 'tfhe';
+  if (shareable && scheme !== 'ckks') throw new UsageError('--shareable is for CKKS only.');
   const adapter = await loadAdapter(scheme);
   if (!adapter.circuits) {
     if (security && security !== '128') throw new UsageError('TFHE has 128-bit security only.');
@@ -47,13 +50,12 @@ async function chooseKeys(options: Options): Promise<{ scheme: string; keyOption
     keyOptions: {
       circuits: circuits.length > 0 ? circuits : adapter.circuits(),
       insecure,
+      runs,
+      shareable,
       security: security ? Number(security) : undefined,
     },
   };
 }
-
-const publicKeyOf = (key: AnyClientKey): Promise<Storable> =>
-  (key as unknown as { createPublicKey(): Promise<Storable> }).createPublicKey();
 
 async function keygen(options: Options): Promise<void> {
   const { scheme, keyOptions } = await chooseKeys(options);
@@ -75,7 +77,7 @@ async function keygen(options: Options): Promise<void> {
   const keys = [
     clientKey,
     serverKey,
-    ...(options.publicKey === undefined ? [] : [await publicKeyOf(clientKey)]),
+    ...(options.publicKey === undefined ? [] : [await clientKey.createPublicKey()]),
   ];
   const files = [];
   for (const [index, key] of keys.entries()) {
@@ -111,6 +113,12 @@ export const keygenCommand = newCommand(
   .addOption(
     new Option('--security <bits>', 'for BFV and CKKS; 128 by default').choices(['128', '192', '256']),
   )
+  .option(
+    '--runs <count>',
+    'for BFV and CKKS: how many runs in a row a value may go through; 1 by default',
+    wholeNumber(1, 10_000),
+  )
+  .option('--shareable', "for CKKS: leave room for 'decrypt --shareable'")
   .option('--low-latency', 'for TFHE: a larger key, with which a GPU runs narrow circuits sooner')
   .option('--insecure', 'toy keys for tests, which hide nothing')
   .option('--force', 'replace existing keys; what they encrypted is then lost')

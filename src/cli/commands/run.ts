@@ -65,6 +65,19 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
   };
 }
 
+/** Ctrl-C cancels its runs rather than end the process, so that their jobs are withdrawn from the cluster. */
+function interruptible(evaluator: AnyEvaluator): AnyEvaluator {
+  const controller = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
+  const { signal } = controller;
+  return {
+    device: evaluator.device,
+    run: (circuit, inputs, options) => evaluator.run(circuit, inputs, { ...options, signal }),
+    runAll: (circuit, rows, options) => evaluator.runAll(circuit, rows, { ...options, signal }),
+    close: () => evaluator.close(),
+  };
+}
+
 async function openEvaluator(key: Loaded<Storable>, options: Options): Promise<AnyEvaluator> {
   const { device, threads, redis, store, queue } = options;
   if (redis === undefined) {
@@ -72,7 +85,9 @@ async function openEvaluator(key: Loaded<Storable>, options: Options): Promise<A
     return key.scheme.createEvaluator(key.value, { device, threads });
   }
   const cluster = await import('../../cluster/index.ts');
-  return (await cluster.createEvaluator(key.value as never, { redis, store, queue })) as AnyEvaluator;
+  return interruptible(
+    (await cluster.createEvaluator(key.value as never, { redis, store, queue })) as AnyEvaluator,
+  );
 }
 
 async function run(path: string, options: Options): Promise<void> {

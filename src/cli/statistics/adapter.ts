@@ -1,11 +1,5 @@
 /** What a scheme must supply for the built-in statistics. */
-import type {
-  AnyCircuit,
-  AnyClientKey,
-  AnyEvaluator,
-  EncryptingKey,
-  Storable,
-} from '../../cluster/schemes.ts';
+import type { AnyCircuit, AnyEvaluator, Decrypter, EncryptingKey, Storable } from '../../cluster/schemes.ts';
 import type { Statistic, StoredColumn } from '../stored/description.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 
@@ -69,14 +63,19 @@ export interface Adapter {
   /** What keys must be made for, in a scheme whose keys depend on their circuits. */
   circuits?(): AnyCircuit[];
 
-  partsOf(column: StoredColumn): string[];
+  /** It gives the part `value` and, if the column has gaps, `present`. */
   encrypt(key: EncryptingKey, column: StoredColumn, cells: Cells): Promise<Parts>;
   /** It may give more cells than the record has rows. */
-  decrypt(key: AnyClientKey, column: StoredColumn, parts: Parts): Promise<Cells>;
+  decrypt(key: Decrypter, column: StoredColumn, parts: Parts): Promise<Cells>;
 
   summarise(query: Query): Summary;
   /** `results` gives the column's parts in each record of a summary. */
-  totals(key: AnyClientKey, column: StoredColumn, results: AsyncIterable<Parts>): Promise<Totals>;
+  totals(
+    key: Decrypter,
+    column: StoredColumn,
+    results: AsyncIterable<Parts>,
+    tableRows: number,
+  ): Promise<Totals>;
 }
 
 export const needsSum = (statistics: readonly Statistic[]): boolean =>

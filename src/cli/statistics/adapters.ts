@@ -1,12 +1,17 @@
 import { loadScheme } from '../../cluster/schemes.ts';
 import type { Adapter } from './adapter.ts';
+import { type Encoding, vectorAdapter } from './vectors.ts';
 
-const ADAPTERS: Record<string, () => Promise<Adapter>> = {
-  tfhe: async () => (await import('./tfhe.ts')).tfheAdapter,
+/** Keys that have been made depend on these numbers, as do stored tables. */
+const ENCODINGS: Record<string, Omit<Encoding, 'scheme'>> = {
+  bfv: { isExact: true, maxNumberBits: 48, range: [-(2n ** 47n), 2n ** 48n], circuitOptions: {} },
+  // The tolerance is about the least that doubles allow for a sum of thousands.
+  ckks: { isExact: false, maxNumberBits: 32, range: [-1, 1], circuitOptions: { tolerance: 1e-9 } },
 };
 
-export async function loadAdapter(scheme: string): Promise<Adapter> {
-  // This refuses a scheme that is not known.
-  await loadScheme(scheme);
-  return ADAPTERS[scheme]();
+export async function loadAdapter(name: string): Promise<Adapter> {
+  const scheme = (await loadScheme(name)) as unknown as Encoding['scheme'];
+  return name === 'tfhe'
+    ? (await import('./tfhe.ts')).tfheAdapter
+    : vectorAdapter({ scheme, ...ENCODINGS[name] });
 }

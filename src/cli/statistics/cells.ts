@@ -42,7 +42,8 @@ export function describeColumn(profile: Profile, maxNumberBits: number, decimals
   const needed = signed ? 1 + Math.max(bitLength(~least), bitLength(most)) : bitLength(most);
   const bits = needed === 1 && places === 0 ? 1 : roundUp(needed, 8);
   if (bits <= maxNumberBits) return { name, kind, bits, signed, places, hasGaps };
-  const remedy = places > 0 ? 'Round them with --decimals' : 'Use a larger unit, or another scheme';
+  const fewer = places - Math.ceil((needed - maxNumberBits) * Math.log10(2));
+  const remedy = fewer >= 0 ? `Round them with --decimals ${fewer}` : 'Use a larger unit, or another scheme';
   throw new InputError(
     `The numbers in the column '${name}' take ${needed} bits with their ${places} decimal places; ` +
       `this scheme's limit is ${maxNumberBits}. ${remedy}.`,

@@ -1,5 +1,5 @@
 /** Encrypts a table's columns for the built-in statistics, and decrypts them again. */
-import type { AnyClientKey, EncryptingKey } from '../../cluster/schemes.ts';
+import type { Decrypter, EncryptingKey } from '../../cluster/schemes.ts';
 import { batchesOf } from '../batches.ts';
 import { fieldName, type StoredColumn } from '../stored/description.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
@@ -9,13 +9,15 @@ import type { Shown } from '../table/write.ts';
 import { type Adapter, type Cells, partsAt } from './adapter.ts';
 import { cellToInteger, integerToCell } from './cells.ts';
 
+const partsOf = ({ hasGaps }: StoredColumn): string[] => (hasGaps ? ['value', 'present'] : ['value']);
+
 export function layoutOf(
   adapter: Adapter,
   columns: readonly StoredColumn[],
   rows: number,
 ): { fields: string[]; records: number } {
   return {
-    fields: columns.flatMap((column, index) => adapter.partsOf(column).map((part) => fieldName(index, part))),
+    fields: columns.flatMap((column, index) => partsOf(column).map((part) => fieldName(index, part))),
     records: Math.ceil(rows / adapter.rowsPerRecord),
   };
 }
@@ -46,7 +48,7 @@ export async function* encryptColumns(
 
 export async function* decryptColumns(
   adapter: Adapter,
-  key: AnyClientKey,
+  key: Decrypter,
   { columns, rows }: { columns: readonly StoredColumn[]; rows: number },
   records: AsyncIterable<StoredRecord>,
 ): AsyncGenerator<Shown[]> {

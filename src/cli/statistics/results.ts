@@ -1,5 +1,5 @@
 /** From decrypted totals to the statistics that were asked for. The divisions happen here, in the clear. */
-import type { AnyClientKey } from '../../cluster/schemes.ts';
+import type { Decrypter } from '../../cluster/schemes.ts';
 import { corrupt } from '../../format/container.ts';
 import type { Statistic, StoredColumn } from '../stored/description.ts';
 import type { TableFile } from '../stored/table-file.ts';
@@ -76,13 +76,19 @@ async function* resultsAt(file: TableFile, index: number): AsyncGenerator<Parts>
 /** One row for each column that was summarised. */
 export async function decryptStatistics(
   adapter: Adapter,
-  key: AnyClientKey,
+  key: Decrypter,
   file: TableFile,
 ): Promise<ClearTable> {
   const { columns, statistics } = file.description;
   const rows: [string, Shown][][] = [];
   for (const [index, column] of columns.entries()) {
-    rows.push(rowOf(column, await adapter.totals(key, column, resultsAt(file, index)), statistics));
+    rows.push(
+      rowOf(
+        column,
+        await adapter.totals(key, column, resultsAt(file, index), file.description.rows),
+        statistics,
+      ),
+    );
   }
   if (rows.length === 0) throw corrupt('table', 'it has no columns');
   return { names: rows[0].map(([name]) => name), rows: rows.map((row) => row.map(([, value]) => value)) };

@@ -82,8 +82,6 @@ export const tfheAdapter: Adapter = {
   compares: true,
   maxNumberBits: 256,
 
-  partsOf: ({ hasGaps }) => (hasGaps ? ['value', 'present'] : ['value']),
-
   async encrypt(key, column, [cell]) {
     const value = await key.encrypt(cellType(column), cell ?? 0n);
     return { value, ...(column.hasGaps && { present: await key.encrypt('bool', cell !== undefined) }) };

@@ -1,6 +1,6 @@
 /** Reads CSV as spreadsheets save it. */
 import { pipeline, Readable } from 'node:stream';
-import { CsvError, parse } from 'csv-parse';
+import { CsvError, Parser } from 'csv-parse';
 import { ignore } from '../../support/tasks.ts';
 import { InputError } from '../errors.ts';
 import { type CsvRecord, filledCells, findLayout, type Layout, parserOptions } from './layout.ts';
@@ -9,15 +9,22 @@ import { checkDecoded, readText, type Sample } from './text.ts';
 
 const TOTALS = /^(grand |sub)?totals?:?$/i;
 
+/** The parser's own option for line numbers builds objects that cost more than the parsing. */
+class NumberingParser extends Parser {
+  override push(cells: string[] | null): boolean {
+    return super.push(cells && { cells, line: this.info.lines });
+  }
+}
+
 async function* readRecords(path: string, layout: Layout, encoding?: string): AsyncGenerator<CsvRecord> {
-  const parser = parse({ ...parserOptions(layout.delimiter), info: true });
+  const parser = new NumberingParser(parserOptions(layout.delimiter));
   // A failure of the source reaches the loop below through the parser.
   pipeline(Readable.from(readText(path, encoding), { highWaterMark: 1 }), parser, ignore);
   let line = 0;
   try {
-    for await (const { record, info } of parser) {
-      line = info.lines;
-      if (line > layout.headerLine && filledCells(record) > 0) yield { cells: record, line };
+    for await (const record of parser as AsyncIterable<CsvRecord>) {
+      line = record.line;
+      if (line > layout.headerLine && filledCells(record.cells) > 0) yield record;
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
@@ -43,7 +50,7 @@ function checkRecord({ cells, line }: CsvRecord, header: readonly string[], name
 
 export function openCsv(path: string, sample: Sample, options: TableOptions): Table {
   const layout = findLayout(sample, options);
-  const { header, headerLine, titleRows, delimiter } = layout;
+  const { header, headerLine, titleRows } = layout;
   const named = header.filter((name) => name !== '');
   const wanted = options.columns ?? named;
   if (wanted.some((name) => !header.includes(name) && /\P{ASCII}/u.test(name)) || !options.columns) {
@@ -58,7 +65,7 @@ export function openCsv(path: string, sample: Sample, options: TableOptions): Ta
 
   return {
     names: indices.map((index) => header[index]),
-    delimiter,
+    pointMayGroup: layout.pointMayGroup,
     notes,
     async *rows(): AsyncGenerator<Row> {
       for await (const record of readRecords(path, layout, options.encoding)) {

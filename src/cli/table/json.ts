@@ -89,6 +89,7 @@ export async function openJson(path: string, isList: boolean, options: TableOpti
 
   return {
     names,
+    pointMayGroup: false,
     notes: [],
     async *rows(): AsyncGenerator<Row> {
       for await (const { place, object } of readObjects(path, isList, options.encoding)) {

@@ -19,6 +19,7 @@ export interface Layout {
   readonly headerLine: number;
   /** How many rows with something in them come before the header. */
   readonly titleRows: number;
+  readonly pointMayGroup: boolean;
 }
 
 interface Reading {
@@ -67,7 +68,14 @@ function readWith(delimiter: string, sample: Sample, skip: number): Reading {
 }
 
 function layoutAt({ delimiter, records }: Reading, index: number): Layout {
-  return { delimiter, header: records[index].cells, headerLine: records[index].line, titleRows: index };
+  const hasDecimalComma = (cell: string): boolean => !parseDecimal(cell, '.') && !!parseDecimal(cell, ',');
+  return {
+    delimiter,
+    header: records[index].cells,
+    headerLine: records[index].line,
+    titleRows: index,
+    pointMayGroup: delimiter === ';' || records.some(({ cells }) => cells.some(hasDecimalComma)),
+  };
 }
 
 /** The first row that names all the columns, with whichever delimiter gives it the most cells. */
@@ -133,7 +141,7 @@ export function findLayout(sample: Sample, options: TableOptions): Layout {
   }
   if (options.header === false) {
     const header = reading.records[0].cells.map((_, index) => String(index + 1));
-    return { delimiter: reading.delimiter, header, headerLine: skip ?? 0, titleRows: 0 };
+    return { ...layoutAt(reading, 0), header, headerLine: skip ?? 0 };
   }
   if (skip !== undefined) return layoutAt(reading, 0);
   const named = columns && findByNames(readings, columns);

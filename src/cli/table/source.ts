@@ -15,8 +15,8 @@ export interface Row {
 export interface Table {
   /** The chosen columns, as the file spells them. */
   readonly names: readonly string[];
-  /** Undefined for JSON. */
-  readonly delimiter?: string;
+  /** Whether it seems to come from where 1.234 is a thousand and more. */
+  readonly pointMayGroup: boolean;
   /** What the reader passed over, for the user to check. */
   readonly notes: readonly string[];
   /** Each call reads the file afresh, and holds only a little of it at a time. */

@@ -106,7 +106,7 @@ class ColumnSurvey {
     if (mark && values[0] && values[1]) this.doubtful[mark] ??= seen;
   }
 
-  finish(delimiter: string | undefined): Profile {
+  finish(pointMayGroup: boolean): Profile {
     const { name, counts } = this;
     const base = { name, least: ZERO, most: ZERO, places: 0, textBytes: 0 };
     const numeric = {
@@ -129,19 +129,19 @@ class ColumnSurvey {
         numberIn: () => undefined,
       };
     }
-    const { least, most, places, mark } = this.chooseReading(delimiter);
+    const { least, most, places, mark } = this.chooseReading(pointMayGroup);
     return { ...numeric, kind: 'number', least, most, places, numberIn: (text) => parseDecimal(text, mark) };
   }
 
-  /** 1,234 may be a thousand or about one, and so may 1.234 in a table with semicolons, unless another cell settles it. */
-  private chooseReading(delimiter: string | undefined): Reading {
+  /** 1,234 may be a thousand or about one, and so may 1.234 in some tables, unless another cell settles it. */
+  private chooseReading(pointMayGroup: boolean): Reading {
     const [best, other] = this.readings.toSorted((a, b) => b.accepted - a.accepted);
     if (best.failure) {
       throw new InputError(
         `${notANumber(best.failure, this.name, best.mark)} Mend it or, if the column is text, name it to 'cipherloom encrypt --text'.`,
       );
     }
-    const mark = this.doubtful[','] || delimiter !== ';' ? ',' : '.';
+    const mark = this.doubtful[','] || !pointMayGroup ? ',' : '.';
     const doubtful = this.doubtful[mark];
     if (!other || other.failure || !doubtful) return best;
     throw new InputError(
@@ -179,5 +179,5 @@ export async function surveyTable(
     }
   }
   if (rows === 0) throw new InputError('The table has a header, but no rows.');
-  return { rows, profiles: columns.map((column) => column.finish(table.delimiter)) };
+  return { rows, profiles: columns.map((column) => column.finish(table.pointMayGroup)) };
 }

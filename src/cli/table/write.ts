@@ -1,7 +1,10 @@
 /** Writes decrypted rows as CSV, as JSON, or lined up for a terminal. */
 import { stringify } from 'csv-stringify/sync';
+import { batchesOf } from '../batches.ts';
 import { parseDecimal } from './decimal.ts';
 import { shown } from './source.ts';
+
+const ROWS_PER_WRITE = 256;
 
 /** A number as its digits, so that none is lost on the way. */
 export class Numeral {
@@ -32,24 +35,26 @@ function toCsvCell(value: Shown): string {
   return typeof value === 'string' ? keptAsText(value) : toJson(value);
 }
 
-/** Other delimiters are quoted too, since a spreadsheet set to another language would cut at them. */
-function csvLine(cells: readonly Shown[]): string {
+function csvLines(rows: readonly (readonly Shown[])[]): string {
   // Left empty, a lone missing value would be an empty line, which readers skip.
-  if (cells.length === 1 && cells[0] === undefined) return 'NA\n';
-  return stringify([cells.map(toCsvCell)], { quoted_match: /[;\t]/ });
+  const records = rows.map((row) => (row.length === 1 && row[0] === undefined ? ['NA'] : row.map(toCsvCell)));
+  // Other delimiters are quoted too, since a spreadsheet set to another language would cut at them.
+  return stringify(records, { quoted_match: /[;\t]/ });
 }
 
 export async function* toCsv({ names, rows }: ClearTable): AsyncGenerator<string> {
-  yield csvLine(names);
-  for await (const row of rows) yield csvLine(row);
+  yield csvLines([names]);
+  for await (const batch of batchesOf(rows, ROWS_PER_WRITE)) yield csvLines(batch);
 }
 
 export async function* toJsonList({ names, rows }: ClearTable): AsyncGenerator<string> {
   const keys = names.map((name) => JSON.stringify(name));
+  const objectOf = (row: readonly Shown[]): string =>
+    `\n  { ${row.map((value, index) => `${keys[index]}: ${toJson(value)}`).join(', ')} }`;
   let separator = '';
   yield '[';
-  for await (const row of rows) {
-    yield `${separator}\n  { ${row.map((value, index) => `${keys[index]}: ${toJson(value)}`).join(', ')} }`;
+  for await (const batch of batchesOf(rows, ROWS_PER_WRITE)) {
+    yield separator + batch.map(objectOf).join(',');
     separator = ',';
   }
   yield '\n]\n';

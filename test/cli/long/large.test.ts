@@ -28,12 +28,15 @@ async function measure(command) {
   return { megabytes, stderr };
 }
 
-test('a TFHE table of 82,000 rows takes the memory of one of 8,200', async () => {
-  await here.run('cipherloom keygen --insecure');
+// The notes make the larger file too big to be held unnoticed.
+test.each([
+  ['tfhe', 8200, 500],
+  ['ckks', 100_000, 10],
+])('a %s table of %i rows takes the memory of one ten times as long', async (scheme, fewer, note) => {
+  await here.run(`cipherloom keygen --scheme ${scheme} --insecure --force`);
   const runs = [];
-  for (const rows of [8200, 82_000]) {
-    // The notes make the larger file 40 MB, which could not be held unnoticed.
-    here.save('table.csv', `x,note\n${`1,${'n'.repeat(500)}\n`.repeat(rows)}`);
+  for (const rows of [fewer, 10 * fewer]) {
+    here.save('table.csv', `x,note\n${`1,${'n'.repeat(note)}\n`.repeat(rows)}`);
     runs.push([
       await measure('encrypt table.csv --column x -o table.enc'),
       await measure('run table.enc --stats count -o answer.enc'),
@@ -42,9 +45,9 @@ test('a TFHE table of 82,000 rows takes the memory of one of 8,200', async () =>
     expect(here.read('back.csv', 'utf8')).toBe(`x\n${'1\n'.repeat(rows)}`);
     expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: rows }]);
   }
-  // What `run` holds swings by some 25 MB within each batch, and the samples may fall anywhere in that.
+  // What `run` holds grows by some 30 MB within each batch, and the samples may fall anywhere in that.
   const slack = [4, 40, 4];
   for (const [step, small] of runs[0].entries())
     expect(runs[1][step].megabytes).toBeLessThan(small.megabytes + slack[step]);
-  expect(runs[1][0].stderr).toMatch(/^Encrypting: \d+%, about \d+ (s|min) left$/m);
+  if (scheme === 'tfhe') expect(runs[1][0].stderr).toMatch(/^Encrypting: \d+%, about \d+ (s|min) left$/m);
 });

@@ -12,5 +12,5 @@ test('devices and bench say what they ran on', async () => {
   );
   const { device, results } = await here.json('cipherloom bench --rows 4 --device cpu --json');
   expect(['native', 'wasm']).toContain(device.kind);
-  expect(results.map(({ scheme }) => scheme)).toEqual(['tfhe']);
+  expect(results.map(({ scheme }) => scheme)).toEqual(['tfhe', 'bfv', 'ckks']);
 });

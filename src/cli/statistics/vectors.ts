@@ -1,0 +1,189 @@
+/**
+ * Statistics in BFV and CKKS. A record is a vector of thousands of rows for each column. Every total is the sum of a
+ * vector or of its squares, perhaps under a mask, so four circuits serve all tables, and keys can be made before any.
+ */
+import type * as Bfv from '../../bfv/index.ts';
+import type { AnyCircuit, AnyEvaluator, Decrypter, Inputs, Storable } from '../../cluster/schemes.ts';
+import { corrupt } from '../../format/container.ts';
+import { times } from '../../support/arrays.ts';
+import { batchesOf } from '../batches.ts';
+import { InputError } from '../errors.ts';
+import { fieldName, type StoredColumn } from '../stored/description.ts';
+import type { StoredRecord } from '../stored/table-file.ts';
+import type { Adapter, Parts, Query, Summary, Totals } from './adapter.ts';
+
+const RECORD_ROWS = 8192;
+/** Records run together, to keep a cluster busy, until they hold about this many vectors of half a megabyte. */
+const BATCH_VECTORS = 64;
+
+/** How a scheme holds a column's integers. */
+export interface Encoding {
+  /** The two schemes' circuits are written alike, so both go by BFV's types. */
+  readonly scheme: Pick<typeof Bfv, 'circuit' | 'vector'>;
+  readonly circuitOptions: object;
+  readonly maxNumberBits: number;
+  /** It holds every element. */
+  readonly range: readonly [bigint | number, bigint | number];
+  /** Whether an element is the integer itself. If not, it is the integer over 2^bits. */
+  readonly isExact: boolean;
+}
+
+/** One field of a result: the sum of a field of the table, raised to this power. */
+interface Term {
+  readonly field: string;
+  readonly source: string;
+  readonly power: 1 | 2;
+  readonly isMasked: boolean;
+}
+
+/** A sum of decrypted elements, as an integer, and how far from it the truth may be. */
+interface Approximation {
+  value: bigint;
+  error: bigint;
+}
+
+/** The truth is an integer, so an error below a half rounds away. */
+function errorOf(ciphertext: Storable, scale: number): bigint {
+  return BigInt(Math.round((ciphertext as Bfv.Ciphertext).errorBound * scale));
+}
+
+/** A count that the server knows anyway is left out. Missing cells and the last record's padding are zeros. */
+function termsOf({ columns, chosen, statistics, mask }: Query): Term[] {
+  return chosen.flatMap((place, index) => {
+    const isMasked = mask !== undefined;
+    const term = (part: string, source: string, power: 1 | 2 = 1): Term => ({
+      field: fieldName(index, part),
+      source: fieldName(place, source),
+      power,
+      isMasked,
+    });
+    const terms = [term('sum', 'value')];
+    if (statistics.includes('variance')) terms.push(term('squares', 'value', 2));
+    if (columns[place].hasGaps) terms.push(term('count', 'present'));
+    if (isMasked) terms.push({ ...term('rows', 'value'), source: fieldName(mask, 'value'), isMasked: false });
+    return terms;
+  });
+}
+
+export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, isExact }: Encoding): Adapter {
+  const numbers = scheme.vector(RECORD_ROWS, { range });
+  const flags = scheme.vector(RECORD_ROWS, { range: [0, 1] });
+  const moments = ([1, 2] as const).map((power) => ({
+    whole: scheme.circuit({ x: numbers }, ({ x }) => ({ total: x.pow(power).sum() }), circuitOptions),
+    masked: scheme.circuit(
+      { x: numbers, mask: flags },
+      ({ x, mask }) => ({ total: x.pow(power).dot(mask) }),
+      circuitOptions,
+    ),
+  }));
+  const scaleOf = ({ bits }: StoredColumn): number => (isExact || bits === 1 ? 1 : 2 ** bits);
+
+  async function decryptScaled(
+    key: Decrypter,
+    ciphertext: Storable,
+    scale: number,
+  ): Promise<Approximation[]> {
+    const elements = (await key.decrypt(ciphertext)) as ArrayLike<bigint | number>;
+    const error = errorOf(ciphertext, scale);
+    return Array.from(elements, (element) => ({
+      value: typeof element === 'bigint' ? element : BigInt(Math.round(element * scale)),
+      error,
+    }));
+  }
+
+  function exactly({ value, error }: Approximation): bigint {
+    if (error === 0n) return value;
+    throw corrupt('table', 'a value that should be exact has too much noise');
+  }
+
+  function summarise(query: Query): Summary {
+    const terms = termsOf(query);
+    const records = Math.ceil(query.rows / RECORD_ROWS);
+    const batchSize = Math.ceil(BATCH_VECTORS / Math.max(terms.length, 2 * query.columns.length));
+
+    async function* run(
+      evaluator: AnyEvaluator,
+      source: AsyncIterable<StoredRecord>,
+      onProgress: (fraction: number) => void,
+    ): AsyncGenerator<StoredRecord> {
+      let done = 0;
+      for await (const batch of batchesOf(source, batchSize)) {
+        const results: StoredRecord[] = batch.map(() => ({}));
+        for (const { field, source, power, isMasked } of terms) {
+          const rows = batch.map(
+            (record): Inputs => ({
+              x: record[source],
+              ...(isMasked && { mask: record[fieldName(query.mask as number, 'value')] }),
+            }),
+          );
+          const outputs = await evaluator.runAll(moments[power - 1][isMasked ? 'masked' : 'whole'], rows, {
+            onProgress: ({ fraction }) =>
+              onProgress((done + fraction * rows.length) / (records * terms.length)),
+          });
+          for (const [index, { total }] of outputs.entries()) results[index][field] = total;
+          done += rows.length;
+        }
+        yield* results;
+      }
+    }
+    return { fields: terms.map(({ field }) => field), records, run };
+  }
+
+  async function totals(
+    key: Decrypter,
+    column: StoredColumn,
+    results: AsyncIterable<Parts>,
+    tableRows: number,
+  ): Promise<Totals> {
+    const scales: Record<string, number> = { sum: scaleOf(column), squares: scaleOf(column) ** 2 };
+    const sums: Record<string, Approximation | undefined> = {};
+    for await (const parts of results) {
+      for (const [part, ciphertext] of Object.entries(parts)) {
+        const [{ value, error }] = await decryptScaled(key, ciphertext, scales[part] ?? 1);
+        sums[part] = { value: value + (sums[part]?.value ?? 0n), error: error + (sums[part]?.error ?? 0n) };
+      }
+    }
+    const rows = sums.rows ? exactly(sums.rows) : BigInt(tableRows);
+    return {
+      rows,
+      count: sums.count ? exactly(sums.count) : rows,
+      sum: sums.sum?.value,
+      squares: sums.squares?.value,
+      errors: isExact ? undefined : { sum: sums.sum?.error ?? 0n, squares: sums.squares?.error ?? 0n },
+    };
+  }
+
+  return {
+    rowsPerRecord: RECORD_ROWS,
+    compares: false,
+    maxNumberBits,
+    circuits: (): AnyCircuit[] => moments.flatMap(({ whole, masked }) => [whole, masked]),
+
+    async encrypt(key, column, cells) {
+      const padded = (element: (cell: bigint | undefined) => unknown): unknown[] =>
+        times(RECORD_ROWS, (row) => element(cells[row]));
+      const elements = padded((cell = 0n) => (isExact ? cell : Number(cell) / scaleOf(column)));
+      const parts: Parts = { value: await key.encrypt(column.bits === 1 ? flags : numbers, elements) };
+      if (errorOf(parts.value, scaleOf(column)) > 0n) {
+        throw new InputError(
+          `These keys are too coarse for the column '${column.name}'. Round it with --decimals, or make keys with no --circuit.`,
+        );
+      }
+      if (column.hasGaps)
+        parts.present = await key.encrypt(
+          flags,
+          padded((cell) => Number(cell !== undefined)),
+        );
+      return parts;
+    },
+
+    async decrypt(key, column, { value, present }) {
+      const cells = (await decryptScaled(key, value, scaleOf(column))).map(exactly);
+      const marks = column.hasGaps ? (await decryptScaled(key, present, 1)).map(exactly) : undefined;
+      return cells.map((cell, row) => (marks?.[row] === 0n ? undefined : cell));
+    },
+
+    summarise,
+    totals,
+  };
+}
