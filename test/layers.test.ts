@@ -30,7 +30,9 @@ const FOR_BROWSERS = { '#platform': 'platform/browser.ts', '#backends': 'device/
 
 /** Files of ours by their path under src/, and anything else by its name. Workers' scripts count as imports. */
 function importsOf(file) {
-  const found = readFileSync(join(SOURCE, file), 'utf8').matchAll(/(?:from |import\(|new URL\()'([^']+)'/g);
+  const found = readFileSync(join(SOURCE, file), 'utf8').matchAll(
+    /(?:^(?:import|export|\}).* from |import\(|new URL\()'([^']+)'/gm,
+  );
   return [...found].map(([, name]) =>
     name.startsWith('.') ? join(dirname(file), name).replace(/\.js$/, '.ts') : (FOR_BROWSERS[name] ?? name),
   );
