@@ -25,7 +25,11 @@ export function plaintextOf<Inputs>(
 ): Polynomial {
   const modulus = plainModuli[message.copy];
   const fetch = fetcher(message, ({ re }) => {
-    const residues = re.map((value) => residueOf(value as bigint, modulus));
+    const residues = new Uint32Array(message.period);
+    for (let slot = 0; slot < residues.length; slot++) {
+      const small = Number(re[slot]);
+      residues[slot] = small >= 0 && small < modulus ? small : residueOf(re[slot] as bigint, modulus);
+    }
     const places = placesFor(degree);
     const row = new Uint32Array(degree);
     for (let slot = 0; slot < degree; slot++) row[places[slot]] = residues[slot & (message.period - 1)];
@@ -42,6 +46,15 @@ export function encode<Inputs>(
   return program.rescale([plaintextOf(program, parameters, message)], parameters.levels[message.level])[0];
 }
 
+/** Whether the slots repeat with this period, and are zero past `count` in each. */
+function isLaidOut(row: Uint32Array, places: Uint32Array, period: number, count: number): boolean {
+  for (let slot = count; slot < places.length; slot++) {
+    const first = slot & (period - 1);
+    if (row[places[slot]] !== (first < count ? row[places[first]] : 0)) return false;
+  }
+  return true;
+}
+
 /** Of all the numbers with the same residues, it gives the one that lies in the vector's range. */
 export function createDecoder({ degree, plainModuli }: Parameters, { range }: Shape): Decoder {
   const [low, high] = range as [bigint, bigint];
@@ -51,6 +64,7 @@ export function createDecoder({ degree, plainModuli }: Parameters, { range }: Sh
     return others * BigInt(inverseMod(residueOf(others, modulus), modulus));
   });
   const offset = whole - (low % whole);
+  const smallOffset = Number(offset);
   return {
     key: '',
     write(program, phase, copy) {
@@ -60,11 +74,9 @@ export function createDecoder({ degree, plainModuli }: Parameters, { range }: Sh
     read(copies, period, count) {
       const places = placesFor(degree);
       const rows = copies.map(([row]) => row);
-      const expected = (row: Uint32Array, slot: number): number => (slot < count ? row[places[slot]] : 0);
-      const isLaidOut = (row: Uint32Array): boolean =>
-        places.every((place, slot) => row[place] === expected(row, slot & (period - 1)));
-      if (!rows.every(isLaidOut)) return undefined;
+      if (!rows.every((row) => isLaidOut(row, places, period, count))) return undefined;
       const re = times(count, (slot) => {
+        if (rows.length === 1) return low + BigInt((rows[0][places[slot]] + smallOffset) % plainModuli[0]);
         const sum = rows.reduce((total, row, copy) => total + units[copy] * BigInt(row[places[slot]]), 0n);
         return low + ((sum + offset) % whole);
       });

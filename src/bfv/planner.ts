@@ -6,7 +6,7 @@ import type { Encrypted } from '../rlwe/core/encryption.ts';
 import { auxiliaryPrimes, type Parameters, topLevel } from '../rlwe/core/parameters.ts';
 import { join, type Polynomials } from '../rlwe/core/polynomials.ts';
 import { bitsOf, residueOf } from '../rlwe/core/residues.ts';
-import { addPlaintext, combineCiphertexts, sumOfPlainProducts, tensor } from '../rlwe/plan/arithmetic.ts';
+import { addPlaintext, combineCiphertexts, sumOfPlainProducts } from '../rlwe/plan/arithmetic.ts';
 import type { Numeric } from '../rlwe/plan/numbers.ts';
 import { type Cipher, lowestOf, type Operand, Planner, type RunData } from '../rlwe/plan/planner.ts';
 import type { Message } from '../rlwe/plan/scheme.ts';
@@ -43,7 +43,7 @@ function writeProduct(
     halves.map((half, index) => join(half, extensions[index])),
     'evaluations',
   );
-  return program.inForm(tensor(program, extended.slice(0, 2), extended.slice(2)), 'coefficients');
+  return program.inForm(program.tensor(extended.slice(0, 2), extended.slice(2)), 'coefficients');
 }
 
 export class BfvPlanner extends Planner {

@@ -5,7 +5,7 @@
 import { TAIL } from '../rlwe/core/noise.ts';
 import { select } from '../rlwe/core/polynomials.ts';
 import { bitsOf, productOf, shared, without } from '../rlwe/core/residues.ts';
-import { addPlaintext, combineCiphertexts, sumOfPlainProducts, tensor } from '../rlwe/plan/arithmetic.ts';
+import { addPlaintext, combineCiphertexts, sumOfPlainProducts } from '../rlwe/plan/arithmetic.ts';
 import type { Numeric } from '../rlwe/plan/numbers.ts';
 import { type Cipher, lowestOf, type Operand, Planner, type RunData } from '../rlwe/plan/planner.ts';
 import type { Message } from '../rlwe/plan/scheme.ts';
@@ -134,7 +134,7 @@ export class CkksPlanner extends Planner {
     const [a, b] = this.prepared([left, right]);
     const noise = a.magnitude * b.noise + b.magnitude * a.noise + a.noise * b.noise;
     const result = { level: a.level, noise, isRaised: true, isQuadratic: true };
-    return this.step([a, b], result, ({ program }, [first, second]) => tensor(program, first, second));
+    return this.step([a, b], result, ({ program }, [first, second]) => program.tensor(first, second));
   }
 
   /** A raised pair moves as it is, since a key's noise is then as nothing beside its scale. */

@@ -172,7 +172,10 @@ export function readContainer(input: Bytes, expected?: Kind): Container {
 }
 
 /** Copies the payload out in parts of the given sizes, which must account for all of it. */
-export function splitPayload({ kind, payload }: Container, sizes: readonly number[]): Uint8Array[] {
+export function splitPayload(
+  { kind, payload }: Pick<Container, 'kind' | 'payload'>,
+  sizes: readonly number[],
+): Uint8Array[] {
   const expected = sizes.reduce((sum, size) => sum + size, 0);
   if (payload.length !== expected) {
     throw corrupt(

@@ -1,23 +1,22 @@
-import { sha256 } from '#platform';
 import type { DeviceOptions } from '../device/device.ts';
 import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
+import { hashOf } from '../random/hash.ts';
 import { randomSeed } from '../random/seed.ts';
-import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
 import { Ciphertext, type CiphertextContents, loadPair, type Pairs, seedOfPair } from './ciphertext.ts';
 import { keepNegatedSecret, phaseOf } from './core/encryption.ts';
 import { BodyMaker, evaluationsOf, generateSwitchingKey, writeEncryptionKey } from './core/keys.ts';
-import { NoiseModel } from './core/noise.ts';
 import { type SchemeName, topLevel } from './core/parameters.ts';
 import type { Polynomial } from './core/polynomials.ts';
 import { SecretSampler } from './core/sampling.ts';
 import { isValidSecret } from './core/secret.ts';
+import { floodingBitsAt } from './flooding.ts';
 import { decodePairs, encryptPairs, toPlaintext } from './messages.ts';
 import type { Scheme } from './plan/scheme.ts';
 import { PublicKey } from './public-key.ts';
 import { SwitchKey } from './server-key.ts';
-import { KeyOnDevice, type Station, Stations } from './station.ts';
+import { type Station, Stationed } from './station.ts';
 import {
   haveSameParameters,
   headerOf,
@@ -36,39 +35,18 @@ export interface DecryptOptions extends DeviceOptions {
   readonly shareable?: boolean;
 }
 
-/** @internal The width, in bits, of the flooding for a ciphertext at this level. It never depends on what one claims. */
-export function floodingBitsAt({ scheme, parameters }: Identity, level: number): number {
-  const { hiddenNoiseBits } = parameters;
-  if (hiddenNoiseBits === undefined) {
-    throw new CipherloomError(
-      'MISSING_KEY',
-      'These keys leave no room to hide noise. Make them with generateKeys({ circuits, shareable: true }).',
-    );
-  }
-  return Math.max(
-    1,
-    new NoiseModel(parameters).floodingBits(hiddenNoiseBits + scheme.unitBits(parameters, level)),
-  );
-}
-
-/** @internal A hash of some byte strings, each of which is hashed first, so that none can run into the next. */
-export function hashOf(parts: readonly (ArrayBufferView | string)[]): Uint8Array {
-  const hashes = new Uint8Array(32 * parts.length);
-  for (const [index, part] of parts.entries()) {
-    hashes.set(sha256(typeof part === 'string' ? new TextEncoder().encode(part) : bytesOf(part)), 32 * index);
-  }
-  return Uint8Array.from(sha256(hashes));
-}
-
 /** The secret key, which encrypts and decrypts. Only `toBytes` reveals it: logs and JSON show just its id. */
-export class ClientKey<S extends SchemeName = SchemeName> extends KeyOnDevice {
+export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
   readonly scheme: S;
+  /** The same for all keys and ciphertexts that belong together. */
+  readonly keyId: string;
   readonly #identity: Identity;
   readonly #secret: Uint8Array;
 
   /** @internal */
   constructor(identity: Identity, secret: Uint8Array, options: DeviceOptions) {
-    super(identity.keyId, identity.parameters.insecure, new Stations(identity.parameters, options));
+    super(identity.parameters, options);
+    this.keyId = identity.keyId;
     this.scheme = identity.scheme.name as S;
     this.#identity = identity;
     this.#secret = secret;
@@ -147,9 +125,10 @@ export class ClientKey<S extends SchemeName = SchemeName> extends KeyOnDevice {
           secret,
         );
         if (floodingBits === 0) return phase;
-        return new SecretSampler(program, (item) => seedOfPair(item.floodSeed, item.pair)).flooded(
-          phase,
+        return new SecretSampler(program, (item) => seedOfPair(item.floodSeed, item.pair)).wide(
+          primes,
           floodingBits,
+          [[phase, 1n]],
         );
       },
     });

@@ -144,7 +144,7 @@ export async function generateKeysFor<S extends SchemeName>(
   );
   const identity = { scheme, parameters, keyId: newKeyId() };
   const secret = generateSecret(parameters);
-  const clientKey = new ClientKey<S>(identity, secret, { device: options.device, threads: options.threads });
+  const clientKey = new ClientKey<S>(identity, secret, options);
   const keys = new Map<number, SwitchingKey>();
   try {
     await clientKey.stations.use({}, async ({ machine }) => {

@@ -52,7 +52,8 @@ export interface PlanningOptions<S extends SchemeName = SchemeName> {
 /** @internal */
 export const PLANNING_OPTIONS = ['circuits', 'security', 'runs', 'shareable', 'insecure', 'parameters'];
 
-const MAX_RUNS = 10_000;
+/** @internal */
+export const MAX_RUNS = 10_000;
 
 const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_ARGUMENT', message);
 
@@ -126,6 +127,7 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
     security,
     insecure,
     runs: toCount(runs, "The option 'runs'", 1, MAX_RUNS),
+    refreshes: 0,
     parties: 1,
     floods: shareable && scheme === 'ckks',
     ...readExpert(scheme, parameters),

@@ -9,19 +9,22 @@ import type { SchemeName } from './core/parameters.ts';
 import { SecretSampler } from './core/sampling.ts';
 import { encryptPairs, toPlaintext } from './messages.ts';
 import type { Scheme } from './plan/scheme.ts';
-import { KeyOnDevice, Stations } from './station.ts';
+import { Stationed } from './station.ts';
 import { headerOf, type Identity, readObject, readSections } from './storage.ts';
 import type { ClearVector, NumbersOf, VectorType } from './types.ts';
 
 /** Lets anyone encrypt. It cannot decrypt. */
-export class PublicKey<S extends SchemeName = SchemeName> extends KeyOnDevice {
+export class PublicKey<S extends SchemeName = SchemeName> extends Stationed {
   readonly scheme: S;
+  /** The same for all keys and ciphertexts that belong together. */
+  readonly keyId: string;
   readonly #identity: Identity;
   readonly #key: EncryptionKey;
 
   /** @internal */
   constructor(identity: Identity, key: EncryptionKey, options: DeviceOptions) {
-    super(identity.keyId, identity.parameters.insecure, new Stations(identity.parameters, options));
+    super(identity.parameters, options);
+    this.keyId = identity.keyId;
     this.scheme = identity.scheme.name as S;
     this.#identity = identity;
     this.#key = key;

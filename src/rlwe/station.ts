@@ -102,7 +102,7 @@ export class Stations {
   /** Calls on one device take turns. */
   async use<T>({ device, threads }: DeviceOptions, work: (station: Station) => Promise<T>): Promise<T> {
     if (this.closing)
-      throw new CipherloomError('CLOSED', 'This key has been closed. Read it again with fromBytes.');
+      throw new CipherloomError('CLOSED', 'This object has been closed. Read it again with fromBytes.');
     const isDefault = device === undefined && threads === undefined;
     const call = sharedDevice(isDefault ? this.defaults : { device, threads }).then(async (chosen) => {
       if (isDefault) this.device = chosen;
@@ -137,19 +137,16 @@ export class Stations {
   }
 }
 
-/** A key that computes on a device. */
-export abstract class KeyOnDevice {
-  /** The same for all keys and ciphertexts that belong together. */
-  readonly keyId: string;
+/** A key, a party or a committee: something that computes on a device now and then. */
+export abstract class Stationed {
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
   readonly #stations: Stations;
 
   /** @internal */
-  constructor(keyId: string, insecure: boolean, stations: Stations) {
-    this.keyId = keyId;
-    this.insecure = insecure;
-    this.#stations = stations;
+  constructor(parameters: Parameters, { device, threads }: DeviceOptions) {
+    this.insecure = parameters.insecure;
+    this.#stations = new Stations(parameters, { device, threads });
   }
 
   /** @internal */
@@ -157,7 +154,7 @@ export abstract class KeyOnDevice {
     return this.#stations;
   }
 
-  /** Where it works unless a call names another device. A key that was read from bytes has none until it is used. */
+  /** Where it works unless a call names another device. Until its first use, it has none. */
   get device(): Device | undefined {
     return this.#stations.device;
   }

@@ -79,7 +79,7 @@ export type Section = number | { readonly count: number; readonly primes: readon
 
 /** Cuts the payload up, after checking its length, and checks that every coefficient is below its prime. */
 export function readSections<const List extends readonly Section[]>(
-  container: Container,
+  container: Pick<Container, 'kind' | 'payload'>,
   degree: number,
   sections: List,
 ): { [Index in keyof List]: List[Index] extends number ? Uint8Array : Rows } {

@@ -116,7 +116,7 @@ export function shapeOf(scheme: SchemeName, type: unknown): Shape {
   if (!(scheme === 'bfv' ? ['integer'] : ['real', 'complex']).includes(inner.numbers as string)) {
     throw new CipherloomError(
       'TYPE_MISMATCH',
-      `This type is not one of ${scheme.toUpperCase()}'s. Use vector from 'cipherloom/${scheme}'.`,
+      `This type is not one of ${scheme.toUpperCase()}'s. Use the vector of cipherloom/${scheme}.`,
     );
   }
   const common = { isPlain, isComplex: inner.numbers === 'complex', range: toRange(scheme, inner.range) };

@@ -86,9 +86,9 @@ export class Circuit<
   /** @internal The definition of `value`, if it is a circuit of this scheme. */
   static open(value: unknown, what: string, scheme?: SchemeName): Definition {
     if (value instanceof Circuit && value.scheme === (scheme ?? value.scheme)) return value.#definition;
-    const given = value instanceof Circuit ? `one from 'cipherloom/${value.scheme}'` : kindOf(value);
-    const source = scheme ? `'cipherloom/${scheme}'` : "'cipherloom/bfv' or 'cipherloom/ckks'";
-    throw new CipherloomError('INVALID_ARGUMENT', `${what} must be a Circuit from ${source}, not ${given}.`);
+    const given = value instanceof Circuit ? `one of ${value.scheme.toUpperCase()}` : kindOf(value);
+    const source = scheme?.toUpperCase() ?? 'BFV or CKKS';
+    throw new CipherloomError('INVALID_ARGUMENT', `${what} must be a Circuit of ${source}, not ${given}.`);
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {

@@ -16,6 +16,12 @@ export interface OutputRow {
 
 const rowsIn = ({ scaled }: OutputRow): number[] => scaled.map(([row]) => row);
 
+const constantsOf = (prime: number): number[] => [
+  prime,
+  inverseMod(prime, RADIX),
+  ...withQuotient(RADIX % prime, prime),
+];
+
 /** The words for "where its scaled rows are, their count". */
 function encodeScaled(encoder: Encoder, { scaled }: OutputRow, prime: number): number[] {
   const terms = scaled.flatMap(([row, factor]) => [...withQuotient(factor, prime), encoder.placeOf(row), 0]);
@@ -41,7 +47,7 @@ export function sumsJob(
         ),
       );
       return [
-        ...[prime, inverseMod(prime, RADIX), ...withQuotient(RADIX % prime, prime)],
+        ...constantsOf(prime),
         ...[encoder.add(terms), products.length, 0, 0],
         ...outputs.flatMap((output) => [
           output.constant ?? 0,
@@ -50,6 +56,20 @@ export function sumsJob(
         ]),
       ];
     },
+  };
+}
+
+export function tensorJob(prime: number, reads: readonly number[], writes: readonly number[]): Job {
+  return {
+    reads,
+    writes,
+    // Each place is taken only by a result that depends on it, so no compiler can move the write before the read.
+    overwrites: [[reads[0], reads[2]], reads, [reads[1], reads[3]]],
+    encode: (encoder) => [
+      ...constantsOf(prime),
+      ...[...reads, ...writes].map((row) => encoder.placeOf(row)),
+      0,
+    ],
   };
 }
 

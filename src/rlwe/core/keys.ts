@@ -110,8 +110,8 @@ export type Secrets = (
   primes: readonly number[],
 ) => { from: Polynomial; to: Polynomial };
 
-export function evaluationsOf(
-  program: Polynomials<void>,
+export function evaluationsOf<Inputs>(
+  program: Polynomials<Inputs>,
   secret: Uint8Array,
   primes: readonly number[],
 ): Polynomial {

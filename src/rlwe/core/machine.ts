@@ -14,6 +14,7 @@ import { convertKernel } from './kernels/convert.ts';
 import { gatherKernel } from './kernels/gather.ts';
 import { sampleKernel } from './kernels/sample.ts';
 import { sumsKernel } from './kernels/sums.ts';
+import { tensorKernel } from './kernels/tensor.ts';
 import type { RowKernel } from './kernels/tiling.ts';
 import { Polynomials } from './polynomials.ts';
 import { type Instruction, type KernelName, type Program, UNUSED } from './program.ts';
@@ -186,6 +187,7 @@ export class Machine {
   private define(name: KernelName): RowKernel {
     const { target } = this.backend;
     const { kind } = this.engine.shape;
+    if (name[0] === 'tensor') return tensorKernel(target);
     if (name[0] === 'sums') return sumsKernel(target, kind, name[1]);
     if (name[0] === 'convert') return convertKernel(target, kind, name[1]);
     return name[0] === 'gather' ? gatherKernel(target) : sampleKernel(target, name[0] === 'sampleHeads');

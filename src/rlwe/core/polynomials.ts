@@ -2,7 +2,7 @@
 import { chunks, times, wordsOf } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { type Form, orderOfMove } from './galois.ts';
-import { Conversion, type ScaledRow, sumsJob } from './jobs.ts';
+import { Conversion, type ScaledRow, sumsJob, tensorJob } from './jobs.ts';
 import { paddedSources } from './kernels/convert.ts';
 import { HEADS } from './kernels/sample.ts';
 import { type Job, ProgramWriter } from './program.ts';
@@ -167,6 +167,18 @@ export class Polynomials<Inputs> {
       );
     this.writer.compute(['sums', sums[0].outputs.length], jobs, home);
     return results.flat();
+  }
+
+  /** The three polynomials of the product of two pairs of evaluations. */
+  tensor(a: readonly Polynomial[], b: readonly Polynomial[]): Polynomial[] {
+    const [{ primes }] = a;
+    const results = times(3, () => this.fresh(primes, 'evaluations'));
+    const rowsAt = (polynomials: readonly Polynomial[], prime: number): number[] =>
+      polynomials.map((each) => rowOf(each, prime));
+    this.writer.compute(['tensor'], () =>
+      primes.map((prime) => tensorJob(prime, rowsAt([...a, ...b], prime), rowsAt(results, prime))),
+    );
+    return results;
   }
 
   /** A linear combination for each list of terms, modulo the primes of the list's first. */

@@ -7,7 +7,7 @@ import type { Task } from '../../support/tasks.ts';
 
 /** A kernel by its name and what it is specialised for. */
 export type KernelName =
-  | readonly ['forward' | 'inverse' | 'gather' | 'sampleBelow' | 'sampleHeads']
+  | readonly ['forward' | 'inverse' | 'gather' | 'tensor' | 'sampleBelow' | 'sampleHeads']
   | readonly ['sums' | 'convert', number];
 
 /** What a job needs to write itself down. */

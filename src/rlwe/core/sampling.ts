@@ -71,14 +71,18 @@ export class SecretSampler<Inputs> {
     return this.program.sums(sums);
   }
 
-  /** Coefficients plus integers that are uniform in a centred range of 2^bits. Every one of those bits is random. */
-  flooded(polynomial: Polynomial, bits: number): Polynomial {
+  /** Integers that are uniform in a centred range of 2^bits, plus any terms. Every one of those bits is random. */
+  wide(primes: readonly number[], bits: number, terms: readonly Term[] = []): Polynomial {
     const bounds = times(
       Math.ceil(bits / DIGIT_BITS),
       (place) => 2 ** Math.min(DIGIT_BITS, bits - DIGIT_BITS * place),
     );
-    return fromDigits(this.program, this.rows(bounds), 1n << BigInt(bits - 1), polynomial.primes, [
-      [polynomial, 1n],
-    ]);
+    return fromDigits(this.program, this.rows(bounds), 1n << BigInt(bits - 1), primes, terms);
+  }
+
+  /** One draw is off uniform by 2^-34 at most. The sum of two is off by the square of that. */
+  uniform(primes: readonly number[]): Polynomial {
+    const draws = times(2, (): Term => [{ primes, rows: this.rows(primes), form: 'coefficients' }, 1n]);
+    return this.program.combine([draws])[0];
   }
 }

@@ -8,7 +8,7 @@ import { residueOf } from './residues.ts';
 
 const headsIn = (word: number): number => (word % 2 ** ERROR_COINS).toString(2).replaceAll('0', '').length;
 
-/** For small random x, it rounds (x X^3 p)(X^5) / p, where p is the second prime. That is x(X^5) X^15. */
+/** For small random x, and p the second prime, it rounds (3 - 2) (x X^3 p)(X^5) / p, which is x(X^5) X^15. */
 async function check(machine: Machine, primes: readonly number[]): Promise<void> {
   const { degree } = machine;
   const [program, seed] = [machine.write(), randomSeed()];
@@ -17,8 +17,11 @@ async function check(machine: Machine, primes: readonly number[]): Promise<void>
     primes.map((prime) => new Uint32Array(degree).fill(primes[1] % prime, 3, 4)),
   );
   const random = everywhere(program.sample(seedRow, [[HEADS, 1]])[0], primes);
-  const products = [program.inForm([random, monomial], 'evaluations')];
-  const product = program.sums([{ primes, form: 'evaluations', outputs: [{}], products }]);
+  const pair = program.inForm([random, monomial], 'evaluations');
+  const [, twice] = program.tensor(pair, pair);
+  const product = program.sums([
+    { ...twice, outputs: [{ terms: [[twice, -1n]] }], products: [pair, pair, pair] },
+  ]);
   program.store(program.rescale(program.move(product, 1), [primes[0]]));
   program.store(program.masks(seedRow, [2], [primes[0]]));
   const [moved, uniform] = await machine.runOnce(program);

@@ -44,18 +44,3 @@ export function addPlaintext<Inputs>(
     ...rest,
   ];
 }
-
-/** The three polynomials of a product of two pairs of evaluations. */
-export function tensor<Inputs>(program: Polynomials<Inputs>, a: Encrypted, b: Encrypted): Encrypted {
-  const lists = [
-    [[a[0], b[0]]],
-    [
-      [a[0], b[1]],
-      [a[1], b[0]],
-    ],
-    [[a[1], b[1]]],
-  ];
-  return program.sums(
-    lists.map((products) => ({ primes: a[0].primes, form: 'evaluations', outputs: [{}], products })),
-  );
-}

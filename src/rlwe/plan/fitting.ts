@@ -28,13 +28,30 @@ export function freshStates(scheme: Scheme, parameters: Parameters, { inputs }: 
   return inputs.map(({ shape }) => (shape.isPlain ? undefined : freshState(scheme, parameters, shape)));
 }
 
+/** log2(2^a + 2^b) */
+export const addBits = (a: number, b: number): number =>
+  Math.max(a, b) + Math.log2(1 + 2 ** -Math.abs(a - b));
+
 /** With the noise of a switch to another key, for which every output keeps room. */
 export function afterKeySwitch(scheme: Scheme, parameters: Parameters, state: State): State {
   const model = new NoiseModel(parameters);
   const level = Math.max(state.level, 0);
   const addedBits = Math.log2(model.keySwitch(level) + model.rounding) - scheme.unitBits(parameters, level);
-  const [larger, smaller] = [Math.max(addedBits, state.noiseBits), Math.min(addedBits, state.noiseBits)];
-  return { ...state, noiseBits: larger + Math.log2(1 + 2 ** (smaller - larger)) };
+  return { ...state, noiseBits: addBits(state.noiseBits, addedBits) };
+}
+
+/** After a committee's refresh. BFV's noise is gone; CKKS's is part of the values, and stays. */
+export function refreshedState(scheme: Scheme, parameters: Parameters, state: State, shape: Shape): State {
+  const fresh = freshState(scheme, parameters, shape);
+  if (scheme.name === 'bfv') return fresh;
+  // The parties' errors at the old level and at the new one are each less than a new ciphertext's noise.
+  const atOldLevel =
+    Math.log2(new NoiseModel(parameters).fresh) - scheme.unitBits(parameters, Math.max(state.level, 0));
+  return {
+    ...fresh,
+    noiseBits: [state.noiseBits, atOldLevel, fresh.noiseBits].reduce(addBits),
+    drift: state.drift + fresh.drift,
+  };
 }
 
 export const isShort = ({ bits, scaleBits, depth }: Shortfall): boolean =>
@@ -103,7 +120,7 @@ function refusal(
   }
   return new CipherloomError(
     'TOO_DEEP',
-    `${depths}${detail} Make keys for this circuit with generateKeys({ circuits }), and add the option 'runs' if outputs are fed to later runs.`,
+    `${depths}${detail} Make keys for this circuit. If outputs are fed to later runs, add the option ${parameters.parties > 1 ? "'runs' or 'refreshes'" : "'runs'"}.`,
   );
 }
 

@@ -24,6 +24,7 @@ import {
   type InputStates,
   isShort,
   loweredFor,
+  refreshedState,
   scheduleRun,
   shortfallOfOutputs,
   worstShortfall,
@@ -38,6 +39,8 @@ export interface Request {
   readonly insecure: boolean;
   /** How many runs a value may go through. */
   readonly runs: number;
+  /** How many times a committee may refresh it, after which it may go through `runs` again. */
+  readonly refreshes: number;
   readonly parties: number;
   /** Whether decryptions will be flooded. */
   readonly floods: boolean;
@@ -68,6 +71,9 @@ const DIGIT_COUNTS = [3, 4, 6, 8, 12, 16];
 /** Far from the answer, errors feed on each other and overstate what is missing. So sizes rise by at most this. */
 const MOST_AT_ONCE = { bits: 400, scaleBits: 8 };
 
+/** CKKS keeps its noise through a refresh. This leaves room for a few runs more than were asked for. */
+const REFRESH_MARGIN_BITS = 6;
+
 /** Whether an output may be given for an input. */
 export function fitsInput(given: Shape, wanted: Shape): boolean {
   const [low, high] = given.range;
@@ -91,12 +97,12 @@ type Scheduler = (definition: Definition, inputs: InputStates) => Task<Schedule>
 function* scheduleAll(
   scheme: Scheme,
   parameters: Parameters,
-  { definitions, runs }: Request,
+  { definitions, runs, refreshes }: Request,
   schedule: Scheduler,
 ): Task<Schedule[]> {
   const schedules: Schedule[] = [];
   let earlier: { shape: Shape; state: State }[] = [];
-  for (let run = 0; run < runs; run++) {
+  for (let run = 0; run < runs * (refreshes + 1); run++) {
     const made: typeof earlier = [];
     for (const definition of definitions) {
       const inputs = freshStates(scheme, parameters, definition).map((fresh, index) => {
@@ -110,7 +116,10 @@ function* scheduleAll(
       );
       yield;
     }
-    earlier = made;
+    const isRefreshed = (run + 1) % runs === 0;
+    earlier = isRefreshed
+      ? made.map(({ shape, state }) => ({ shape, state: refreshedState(scheme, parameters, state, shape) }))
+      : made;
   }
   return schedules;
 }
@@ -228,7 +237,8 @@ class RingSearch {
       afterKeySwitch(scheme, trial, state),
     );
     const noisiest = states.reduce((most, { noiseBits }) => Math.max(most, noiseBits), -Infinity);
-    const parameters = request.floods ? { ...trial, hiddenNoiseBits: Math.ceil(noisiest) } : trial;
+    const margin = scheme.name === 'ckks' && request.parties > 1 ? REFRESH_MARGIN_BITS : 0;
+    const parameters = request.floods ? { ...trial, hiddenNoiseBits: Math.ceil(noisiest + margin) } : trial;
     const shortfall = worstShortfall([
       ...inputs.map(({ shape, tolerance }, index) =>
         scheme.shortfall(parameters, states[index], shape, tolerance),
