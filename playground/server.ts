@@ -14,7 +14,9 @@ function show(name: string, bytes: Uint8Array, role?: string): void {
     PREFIX_BYTES + new DataView(bytes.buffer).getUint32(12, true),
     -CHECKSUM_BYTES,
   );
-  const description = role ? `${role}${type ? `, ${type}` : ''}` : `${scheme.toUpperCase()} ${kind}`;
+  const description = role
+    ? `${role}${type ? `, ${type.split(' in ')[0]}` : ''}`
+    : `${scheme.toUpperCase()} ${kind}`;
   const sample = kind === 'circuit' ? undefined : payload.slice(0, SAMPLE_BYTES);
   report({ kind: 'seen', sighting: { name, description, bytes: bytes.length, sample } });
 }

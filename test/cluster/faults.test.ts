@@ -1,7 +1,8 @@
 /** Whatever breaks, every row comes back once, in order and right, or there is an error that says why not. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createEvaluator } from 'cipherloom/cluster';
+import { openDevice } from 'cipherloom';
+import { createEvaluator, startWorker } from 'cipherloom/cluster';
 import { describe, expect, test } from 'vitest';
 import { hasProgram } from '../support/environment.ts';
 import { CLI, runNode } from '../support/processes.ts';
@@ -28,6 +29,18 @@ describe.skipIf(!hasProgram('redis-server'))('a run', () => {
     expect(await decryptAll(await run)).toEqual(expected);
     expect(survivor.lines).toContain(lost);
     await expectCleanedUp(cluster);
+  });
+
+  test('survives a worker whose device is gone, which stops rather than fail more jobs', async () => {
+    const { cluster, address } = await newCluster();
+    await cluster.startRedis();
+    const device = await openDevice('wasm', { threads: 1 });
+    const broken = await startWorker({ ...address, device });
+    await device.close();
+    const run = (await createEvaluator(toy.serverKey, address)).runAll(scale, rows.slice(0, 10));
+    expect(await broken.stopped).toMatchObject({ code: 'CLOSED' });
+    await cluster.startWorker();
+    expect(await decryptAll(await run)).toEqual(expected.slice(0, 10));
   });
 
   test.each([
