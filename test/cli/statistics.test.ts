@@ -38,6 +38,15 @@ test('a table decrypts to what it was, and its text stays text', async () => {
   );
 });
 
+test('what was skipped is reported, and a row of missing cells is not lost on the way back', async () => {
+  here.save('loose.csv', 'Survey\na,b\n1,2\n\nNA,NA\n');
+  const { stdout, stderr } = await here.attempt(
+    'cipherloom encrypt loose.csv -o x.enc >&2; cipherloom decrypt x.enc',
+  );
+  expect(stderr).toMatch(/header is on line 2.*\nSkipped 1 empty row[\s\S]*a: whole numbers; 1 missing/);
+  expect(stdout).toBe('a,b\n1,2\nNA,NA\n');
+});
+
 test('every statistic is exact at both ends of a type, and leaves missing cells out', async () => {
   expect(await statistics('--stats all --column change --column Active')).toEqual([
     {

@@ -97,7 +97,7 @@ async function encrypt(path: string, options: Options): Promise<void> {
   const prepare = options.circuit === undefined ? prepareColumns : prepareValues;
   const { table, layout, records, facts, lines } = await prepare(path, key, options);
   const { keyId, insecure } = key.value;
-  for (const note of table.notes) terminal.note(note);
+  for (const note of table.notes()) terminal.note(note);
   if (insecure) terminal.note(`${options.key} is a toy key: it hides nothing.`);
 
   async function* watched(): AsyncGenerator<StoredRecord> {

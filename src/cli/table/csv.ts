@@ -3,6 +3,7 @@ import { pipeline, Readable } from 'node:stream';
 import { CsvError, Parser } from 'csv-parse';
 import { ignore } from '../../support/tasks.ts';
 import { InputError } from '../errors.ts';
+import { counted } from '../terminal.ts';
 import { type CsvRecord, filledCells, findLayout, type Layout, parserOptions } from './layout.ts';
 import { findColumn, type Row, type Table, type TableOptions } from './source.ts';
 import { checkDecoded, readText, type Sample } from './text.ts';
@@ -24,7 +25,7 @@ async function* readRecords(path: string, layout: Layout, encoding?: string): As
   try {
     for await (const record of parser as AsyncIterable<CsvRecord>) {
       line = record.line;
-      if (line > layout.headerLine && filledCells(record.cells) > 0) yield record;
+      if (line > layout.headerLine) yield record;
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
@@ -59,16 +60,23 @@ export function openCsv(path: string, sample: Sample, options: TableOptions): Ta
   const indices = wanted.map((name) => findColumn(header, name));
   const namedWidth = header.findLastIndex((name) => name !== '') + 1;
 
-  const notes = [];
+  const notes: string[] = [];
   if (titleRows > 0) notes.push(`The header is on line ${headerLine}; what is above it was skipped.`);
   if (!options.columns && named.length < header.length) notes.push('Columns with no name were left out.');
+  // In a table of one column, these may have been missing values.
+  let emptyRows = 0;
 
   return {
     names: indices.map((index) => header[index]),
     pointMayGroup: layout.pointMayGroup,
-    notes,
+    notes: () => (emptyRows > 0 ? [...notes, `Skipped ${counted(emptyRows, 'empty row')}.`] : notes),
     async *rows(): AsyncGenerator<Row> {
+      emptyRows = 0;
       for await (const record of readRecords(path, layout, options.encoding)) {
+        if (filledCells(record.cells) === 0) {
+          emptyRows++;
+          continue;
+        }
         checkRecord(record, header, namedWidth);
         yield { place: `Line ${record.line}`, cells: indices.map((index) => record.cells[index].trim()) };
       }

@@ -90,7 +90,7 @@ export async function openJson(path: string, isList: boolean, options: TableOpti
   return {
     names,
     pointMayGroup: false,
-    notes: [],
+    notes: () => [],
     async *rows(): AsyncGenerator<Row> {
       for await (const { place, object } of readObjects(path, isList, options.encoding)) {
         const cellOf = (name: string): Cell =>

@@ -17,8 +17,8 @@ export interface Table {
   readonly names: readonly string[];
   /** Whether it seems to come from where 1.234 is a thousand and more. */
   readonly pointMayGroup: boolean;
-  /** What the reader passed over, for the user to check. */
-  readonly notes: readonly string[];
+  /** What the reader passed over, for the user to check. It is complete once the rows have been read. */
+  notes(): string[];
   /** Each call reads the file afresh, and holds only a little of it at a time. */
   rows(): AsyncIterable<Row>;
 }

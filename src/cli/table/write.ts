@@ -36,8 +36,10 @@ function toCsvCell(value: Shown): string {
 }
 
 function csvLines(rows: readonly (readonly Shown[])[]): string {
-  // Left empty, a lone missing value would be an empty line, which readers skip.
-  const records = rows.map((row) => (row.length === 1 && row[0] === undefined ? ['NA'] : row.map(toCsvCell)));
+  // Left empty, a row of missing values would be an empty row, which readers skip.
+  const records = rows.map((row) =>
+    row.map(row.every((cell) => cell === undefined) ? () => 'NA' : toCsvCell),
+  );
   // Other delimiters are quoted too, since a spreadsheet set to another language would cut at them.
   return stringify(records, { quoted_match: /[;\t]/ });
 }
