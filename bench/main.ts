@@ -9,12 +9,14 @@ import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
 import { latency } from './latency.ts';
 import { memory } from './memory.ts';
+import { committees, shares } from './multiparty.ts';
 import { ntt } from './ntt.ts';
 import { peers } from './peers.ts';
 import { planning } from './planning.ts';
 import { type Context, formatRow, type Keyed, type Result, type Suite } from './report.ts';
 import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
+import { encryption, keySwitching, vectors } from './vectors.ts';
 
 const TFHE_SUITES = { memory, keys, throughput, latency, threads, kernels, noise, planning };
 const DEPLOYMENT_SUITES = {
@@ -25,7 +27,8 @@ const DEPLOYMENT_SUITES = {
   gates,
   'extra-noise': extraNoise,
 };
-const INTEGER_SUITES = { ntt, bigint, scanning, peers };
+const VECTOR_SUITES = { vectors, 'key-switching': keySwitching, encryption, shares, committees };
+const INTEGER_SUITES = { ...VECTOR_SUITES, ntt, bigint, scanning, peers };
 const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...DEPLOYMENT_SUITES, ...INTEGER_SUITES };
 
 async function main(

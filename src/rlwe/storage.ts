@@ -77,6 +77,14 @@ export function readObject(
 /** Some bytes, or `count` polynomials modulo some primes. */
 export type Section = number | { readonly count: number; readonly primes: readonly number[] };
 
+/** A word that is not below the prime has its top bit set, or leaves it set in the difference. */
+function isReduced(row: Uint32Array, prime: number): boolean {
+  const largest = (prime - 1) | 0;
+  let signs = 0;
+  for (let place = 0; place < row.length; place++) signs |= row[place] | (largest - (row[place] | 0));
+  return signs >= 0;
+}
+
 /** Cuts the payload up, after checking its length, and checks that every coefficient is below its prime. */
 export function readSections<const List extends readonly Section[]>(
   container: Pick<Container, 'kind' | 'payload'>,
@@ -92,11 +100,8 @@ export function readSections<const List extends readonly Section[]>(
     const words = wordsOf(bytes);
     return times(words.length / degree, (number) => {
       const row = words.subarray(number * degree, (number + 1) * degree);
-      const prime = section.primes[number % section.primes.length];
-      for (let place = 0; place < degree; place++) {
-        if (row[place] >= prime) throw corrupt(container.kind, 'a coefficient is not below its prime');
-      }
-      return row;
+      if (isReduced(row, section.primes[number % section.primes.length])) return row;
+      throw corrupt(container.kind, 'a coefficient is not below its prime');
     });
   });
   return parts as never;

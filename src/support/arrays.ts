@@ -19,10 +19,13 @@ export function modulo(value: number, modulus: number): number {
   return ((value % modulus) + modulus) % modulus;
 }
 
+/** The lowest `bits` bits, up to 31, in reverse order. It swaps ever larger halves. */
 export function reverseBits(value: number, bits: number): number {
-  let reversed = 0;
-  for (let bit = 0; bit < bits; bit++) reversed = (reversed << 1) | ((value >> bit) & 1);
-  return reversed;
+  let word = ((value & 0x55555555) << 1) | ((value >>> 1) & 0x55555555);
+  word = ((word & 0x33333333) << 2) | ((word >>> 2) & 0x33333333);
+  word = ((word & 0x0f0f0f0f) << 4) | ((word >>> 4) & 0x0f0f0f0f);
+  word = ((word & 0x00ff00ff) << 8) | ((word >>> 8) & 0x00ff00ff);
+  return (((word << 16) | (word >>> 16)) >>> 1) >>> (31 - bits);
 }
 
 /** The bytes under a typed array, without a copy. */

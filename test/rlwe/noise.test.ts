@@ -154,7 +154,7 @@ test.each([
   const subject = ckks.circuit({ x: type }, ({ x }) => everyStep(x, steps(x)), { tolerance: 1e-2 });
   const { outputs } = await checkCircuit(ckks, subject, {
     device,
-    parameters: { ringDegree, modulusBits: ringDegree / 4, scaleBits: 35 },
+    parameters: { ringDegree, modulusBits: ringDegree === 256 ? 1 : 1800, scaleBits: 35 },
   });
   const levels = levelsOf(unpack(outputs.step0.toBytes()).header.ring);
   const areNested = levels

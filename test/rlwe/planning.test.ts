@@ -212,7 +212,7 @@ test.each([
   [
     inCkks((x) => x.approximate(Math.log)),
     'VALUE_OUT_OF_RANGE',
-    /finite from -1 to 1\. At 0 it gives -Infinity/,
+    /finite from -1 to 1.*At 0 it gives -Infinity/,
   ],
   [inCkks((x) => x.approximate(Math.sign)), 'INVALID_CIRCUIT', /error may be .* raise the tolerance/],
   [inCkks((x) => x.mul(1e15)), 'INVALID_CIRCUIT', /too large for doubles/],

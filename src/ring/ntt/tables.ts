@@ -84,7 +84,7 @@ function* fill<T>(
     /** The twiddle of block `block` of the stage `level` from the top. */
     const twiddle = (level: number, block: number): T => {
       const power =
-        powers[negacyclic ? reverseBits(2 ** level + block, logSize) : reverseBits(block, logSize - 1)];
+        powers[negacyclic ? reverseBits((1 << level) + block, logSize) : reverseBits(block, logSize - 1)];
       return isInverse && level === 0 ? filler.multiply(power, sizeInverse) : power;
     };
     for (const step of steps) {
@@ -94,7 +94,7 @@ function* fill<T>(
         const stage = 31 - Math.clz32(number);
         for (let node = 0, nodes = nodesOf(shape, step); node < nodes; node++) {
           const inGroup = node % group;
-          const run = ((node - inGroup) * (2 ** bits - 1) + (number - 1) * group) * words;
+          const run = ((node - inGroup) * ((1 << bits) - 1) + (number - 1) * group) * words;
           const value = twiddle(logSize - low - bits + stage, (node << stage) + number - (1 << stage));
           setFactor(start + run + (isSplit ? inGroup : inGroup * words), value, isSplit ? group : 1);
         }

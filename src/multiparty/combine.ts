@@ -1,0 +1,156 @@
+/** Combining the shares of a ciphertext. Anyone may: it takes no secret. */
+import type { DeviceOptions } from '../device/device.ts';
+import { Ciphertext, type CiphertextContents, layoutOf } from '../rlwe/ciphertext.ts';
+import { ClientKey } from '../rlwe/client-key.ts';
+import type { Rows } from '../rlwe/core/keys.ts';
+import { NoiseModel } from '../rlwe/core/noise.ts';
+import type { SchemeName } from '../rlwe/core/parameters.ts';
+import type { Polynomials } from '../rlwe/core/polynomials.ts';
+import { generateSecret } from '../rlwe/core/secret.ts';
+import { floodingBitsAt } from '../rlwe/flooding.ts';
+import { decodePairs } from '../rlwe/messages.ts';
+import { addBits, refreshedState } from '../rlwe/plan/fitting.ts';
+import { copiesOf } from '../rlwe/plan/scheme.ts';
+import type { PublicKey } from '../rlwe/public-key.ts';
+import { newKeyId } from '../rlwe/storage.ts';
+import type { ClearOutput, NumbersOf, Unchecked } from '../rlwe/types.ts';
+import { chunks, times } from '../support/arrays.ts';
+import { checkOptions } from '../support/options.ts';
+import { Committee } from './committee.ts';
+import { refresherFor } from './refresh.ts';
+import { openRecipient, openResult, recipientIdentity, refreshSeed, resultRound } from './result-rounds.ts';
+import { type Round, type Shares, sumOfShares, Total } from './shares.ts';
+
+/** Each pair's body plus the shares' first polynomials; and the sum of their second ones. */
+async function addToBodies(
+  committee: Committee,
+  contents: CiphertextContents,
+  round: Round,
+  shares: Shares,
+): Promise<{ firsts: Rows[]; seconds: Rows[] }> {
+  const [sum, second = []] = await sumOfShares(committee, round, shares);
+  const [{ length }, { length: secondLength }] = [
+    round.polynomials[0].primes,
+    (round.polynomials[1] ?? round.polynomials[0]).primes,
+  ];
+  const total = new Total(committee.ringDegree, round.polynomials.slice(0, 1));
+  total.add(sum);
+  total.add(
+    contents.rows.filter((_, index) => contents.seed !== undefined || Math.floor(index / length) % 2 === 0),
+  );
+  return { firsts: chunks(total.rows, length), seconds: chunks(second, secondLength) };
+}
+
+/** What `decrypt` would give. For CKKS, the flooding is part of the error, and within the tolerance. */
+export async function combineDecryption<S extends SchemeName, N extends NumbersOf<S>>(
+  committee: Committee<S>,
+  ciphertext: Ciphertext<N>,
+  shares: Shares,
+): Promise<unknown extends N ? Unchecked : ClearOutput<N>> {
+  Committee.check(committee, 'combineDecryption');
+  const contents = openResult(committee, ciphertext);
+  const { firsts } = await addToBodies(committee, contents, resultRound('decryption', contents), shares);
+  const primes = contents.identity.parameters.levels[contents.state.level];
+  return committee.stations.use({}, (station) =>
+    decodePairs<Rows>(station, contents, {
+      name: 'decode',
+      item: (pair) => firsts[pair],
+      write: (program) => program.load(primes, (rows) => rows),
+    }),
+  ) as Unchecked;
+}
+
+/** The same vector at the top level, for further runs. */
+export async function combineRefresh<S extends SchemeName, N extends NumbersOf<S>>(
+  committee: Committee<S>,
+  ciphertext: Ciphertext<N>,
+  shares: Shares,
+): Promise<Ciphertext<N>> {
+  Committee.check(committee, 'combineRefresh');
+  const contents = openResult(committee, ciphertext);
+  const { identity, shape, state } = contents;
+  const { scheme, parameters } = identity;
+  const round = resultRound('refresh', contents);
+  const { firsts, seconds } = await addToBodies(committee, contents, round, shares);
+  const { parts } = layoutOf(parameters, shape);
+  const rows = await committee.stations.use({}, async (station) => {
+    const stored: Rows[] = [];
+    for (let copy = 0; copy < copiesOf(parameters); copy++) {
+      const write = (program: Polynomials<Rows[]>): void => {
+        const [padded, encrypted] = round.polynomials.map(({ primes }, half) =>
+          program.load(primes, (halves) => halves[half]),
+        );
+        program.store(
+          program.combine([
+            [
+              [refresherFor(parameters, state.level, copy).raise(program, padded), 1n],
+              [encrypted, 1n],
+            ],
+          ]),
+        );
+      };
+      const items = times(parts, (part) => [firsts[copy * parts + part], seconds[copy * parts + part]]);
+      stored.push(...(await station.run(`refresh ${state.level} ${copy}`, write, items)));
+    }
+    return stored.flat();
+  });
+  return new Ciphertext({
+    identity,
+    shape,
+    rows,
+    seed: refreshSeed(committee, round),
+    state: refreshedState(scheme, parameters, state, shape),
+  });
+}
+
+/** The same vector under the recipient's key. Neither the parties nor whoever combines can read it. */
+export async function combineSwitch<S extends SchemeName, N extends NumbersOf<S>>(
+  committee: Committee<S>,
+  ciphertext: Ciphertext<N>,
+  recipient: PublicKey<S>,
+  shares: Shares,
+): Promise<Ciphertext<N>> {
+  Committee.check(committee, 'combineSwitch');
+  const contents = openResult(committee, ciphertext);
+  const target = openRecipient(committee, recipient);
+  const { firsts, seconds } = await addToBodies(
+    committee,
+    contents,
+    resultRound('switch', contents, target),
+    shares,
+  );
+  const { identity, shape, state } = contents;
+  const { scheme, parameters } = identity;
+  // No key can compute on it, so BFV needs a bound only on the noise's coefficients, where CKKS needs one on slots.
+  const model = new NoiseModel(parameters);
+  const spread =
+    scheme.name === 'bfv' ? parameters.parties / 2 : model.uniform * Math.sqrt(parameters.parties);
+  const addedBits = addBits(
+    floodingBitsAt(identity, state.level) + Math.log2(spread),
+    Math.log2(parameters.parties * model.fresh),
+  );
+  const noiseBits = addBits(state.noiseBits, addedBits - scheme.unitBits(parameters, state.level));
+  const rows = firsts.flatMap((body, pair) => [...body, ...seconds[pair]]);
+  return new Ciphertext({ identity: target.identity, shape, rows, state: { ...state, noiseBits } });
+}
+
+export interface RecipientKeys<S extends SchemeName> {
+  readonly clientKey: ClientKey<S>;
+  readonly publicKey: PublicKey<S>;
+}
+
+/** Keys for someone outside the committee, to whom it can switch results. They give out the public key. */
+export async function createRecipient<S extends SchemeName>(
+  committee: Committee<S>,
+  options: DeviceOptions = {},
+): Promise<RecipientKeys<S>> {
+  Committee.check(committee, 'createRecipient');
+  checkOptions('createRecipient', options, ['device', 'threads']);
+  const identity = recipientIdentity(committee, newKeyId());
+  const clientKey = new ClientKey<S>(
+    identity,
+    generateSecret(identity.parameters),
+    committee.deviceFor(options),
+  );
+  return { clientKey, publicKey: await clientKey.createPublicKey() };
+}

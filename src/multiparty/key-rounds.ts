@@ -1,0 +1,231 @@
+/**
+ * The two rounds that make a joint key (Mouchet, Troncoso-Pastoriza, Bossuat and Hubaux, 2021). The secret is the sum
+ * of the parties'. With common masks, their public and Galois keys just add up. The key for the secret's square takes
+ * both rounds, and a passing secret u from each party:
+ *
+ *   first    h0 = -u a + gadget s + error      h1 = s a + error
+ *   second   s H0 + (u - s) H1 + error         where H0 and H1 are the first round's sums
+ *
+ * The second round's sum is the key's body, and H1 is its mask.
+ */
+import type { DeviceOptions } from '../device/device.ts';
+import { KEY_ID_BYTES, toHex } from '../format/header.ts';
+import { hashOf } from '../random/hash.ts';
+import {
+  BodyMaker,
+  evaluationsOf,
+  loadAt,
+  loadMask,
+  publicKeyPrimes,
+  RELINEARIZE,
+  type Rows,
+  type SwitchingKey,
+  secretsOfMove,
+  switchingKeyLayout,
+  writeEncryptionKey,
+  writeSwitchingKey,
+} from '../rlwe/core/keys.ts';
+import type { Machine } from '../rlwe/core/machine.ts';
+import type { SchemeName } from '../rlwe/core/parameters.ts';
+import type { Polynomial, Polynomials as Program } from '../rlwe/core/polynomials.ts';
+import { SecretSampler } from '../rlwe/core/sampling.ts';
+import { PublicKey } from '../rlwe/public-key.ts';
+import { ServerKey } from '../rlwe/server-key.ts';
+import { checkOptions } from '../support/options.ts';
+import { Committee } from './committee.ts';
+import { SEALING_KEY_BYTES } from './sealing.ts';
+import { type Polynomials, type Round, type Shares, sumOfShares } from './shares.ts';
+import { sealedBytes } from './threshold.ts';
+
+/** A party's secret, and its secret seeds by their use. */
+export interface Holder {
+  readonly secret: Uint8Array;
+  seedFor(...use: (string | Uint8Array)[]): Uint8Array;
+}
+
+export const hasThreshold = ({ threshold, parties }: Committee): boolean => threshold < parties;
+
+function bodiesOf({ charter }: Committee, level: number): Polynomials {
+  const { digits, primes } = switchingKeyLayout(charter.parameters, level);
+  return { count: digits.length, primes };
+}
+
+const squareLevelOf = ({ charter }: Committee): number | undefined =>
+  charter.keyLevels.find(([move]) => move === RELINEARIZE)?.[1];
+
+/** The public key; each switching key, with h0 for the square's; and last h1, if there is a key for the square. */
+export function firstRound(committee: Committee): Round {
+  const { parameters, keyLevels } = committee.charter;
+  const levels = [...keyLevels.map(([, level]) => level), squareLevelOf(committee)].filter(
+    (level) => level !== undefined,
+  );
+  return {
+    name: 'first key',
+    subject: {},
+    ownBytes: hasThreshold(committee) ? SEALING_KEY_BYTES : 0,
+    polynomials: [
+      { count: 1, primes: publicKeyPrimes(parameters) },
+      ...levels.map((level) => bodiesOf(committee, level)),
+    ],
+  };
+}
+
+export function secondRound(committee: Committee, keyId: string): Round {
+  const level = squareLevelOf(committee);
+  return {
+    name: 'second key',
+    subject: { keyId },
+    ownBytes: hasThreshold(committee) ? (committee.parties - 1) * sealedBytes(committee) : 0,
+    polynomials: level === undefined ? [] : [bodiesOf(committee, level)],
+  };
+}
+
+function passingSecret(program: Program<void>, { seedFor }: Holder, primes: readonly number[]): Polynomial {
+  return program.inForm(
+    [new SecretSampler(program, () => seedFor('passing secret')).ternary(primes)],
+    'evaluations',
+  )[0];
+}
+
+export async function makeFirstShare(machine: Machine, committee: Committee, holder: Holder): Promise<Rows> {
+  const { parameters, keyLevels } = committee.charter;
+  const { secret, seedFor } = holder;
+  const program = machine.write();
+  writeEncryptionKey(program, parameters, {
+    secret,
+    seed: committee.commonSeed('public key'),
+    errorSeed: () => seedFor('public key'),
+  });
+  for (const [move, level] of keyLevels) {
+    writeSwitchingKey(program, parameters, {
+      level,
+      seed: committee.commonSeed(`key ${move}`),
+      errorSeed: () => seedFor(`key ${move}`),
+      secrets:
+        move === RELINEARIZE
+          ? (_, primes) => ({
+              from: evaluationsOf(program, secret, primes),
+              to: passingSecret(program, holder, primes),
+            })
+          : secretsOfMove(secret, move),
+    });
+  }
+  const level = squareLevelOf(committee);
+  if (level !== undefined) {
+    const { count, primes } = bodiesOf(committee, level);
+    const maker = new BodyMaker(
+      program,
+      new SecretSampler(program, () => seedFor('h1')),
+      evaluationsOf(program, secret, primes),
+    );
+    const masks = { seed: committee.commonSeed(`key ${RELINEARIZE}`) };
+    for (let digit = 0; digit < count; digit++)
+      program.store([maker.body(loadMask(program, masks, digit, primes))]);
+  }
+  return machine.runOnce(program);
+}
+
+export interface FirstSums {
+  /** A hash of all the first shares, so that a key made from others has another id. */
+  readonly keyId: string;
+  /** As `firstRound` lists them. */
+  readonly sections: readonly Rows[];
+  /** By party. */
+  readonly digests: readonly Uint8Array[];
+  readonly sealingKeys: readonly Uint8Array[];
+}
+
+export async function sumFirstShares(committee: Committee, shares: Shares): Promise<FirstSums> {
+  const [digests, sealingKeys]: Uint8Array[][] = [[], []];
+  const sections = await sumOfShares(committee, firstRound(committee), shares, ({ party, digest, own }) => {
+    digests[party] = digest;
+    sealingKeys[party] = own;
+  });
+  return {
+    keyId: toHex(hashOf(['joint key', committee.id, ...digests]).subarray(0, KEY_ID_BYTES)),
+    sections,
+    digests,
+    sealingKeys,
+  };
+}
+
+export async function makeSecondShare(
+  machine: Machine,
+  committee: Committee,
+  holder: Holder,
+  { sections, keyId }: FirstSums,
+): Promise<Rows> {
+  const level = squareLevelOf(committee);
+  if (level === undefined) return [];
+  const { count, primes } = bodiesOf(committee, level);
+  const sums = [
+    sections[1 + committee.charter.keyLevels.findIndex(([move]) => move === RELINEARIZE)],
+    sections[sections.length - 1],
+  ];
+  const program = machine.write();
+  const sampler = new SecretSampler(program, () => holder.seedFor('second round', keyId));
+  const own = evaluationsOf(program, holder.secret, primes);
+  const [difference] = program.combine([
+    [
+      [passingSecret(program, holder, primes), 1n],
+      [own, -1n],
+    ],
+  ]);
+  for (let digit = 0; digit < count; digit++) {
+    const [h0, h1] = program.inForm(
+      sums.map((rows) => loadAt(program, rows, digit, primes)),
+      'evaluations',
+    );
+    program.store(
+      sampler.withErrors(
+        program.sums([
+          {
+            primes,
+            form: 'evaluations',
+            outputs: [{}],
+            products: [
+              [h0, own],
+              [h1, difference],
+            ],
+          },
+        ]),
+      ),
+    );
+  }
+  return machine.runOnce(program);
+}
+
+export interface JointKeys<S extends SchemeName> {
+  readonly publicKey: PublicKey<S>;
+  readonly serverKey: ServerKey<S>;
+}
+
+/** Anyone may do this: it takes no secret. The keys are ordinary ones, and `options` are the public key's. */
+export async function combineKeys<S extends SchemeName>(
+  committee: Committee<S>,
+  firstShares: Shares,
+  secondShares: Shares,
+  options: DeviceOptions = {},
+): Promise<JointKeys<S>> {
+  Committee.check(committee, 'combineKeys');
+  checkOptions('combineKeys', options, ['device', 'threads']);
+  const { scheme, parameters, keyLevels } = committee.charter;
+  const { keyId, sections } = await sumFirstShares(committee, firstShares);
+  const [squareBodies] = await sumOfShares(committee, secondRound(committee, keyId), secondShares);
+  const keys = keyLevels.map(([move, level], index): [number, SwitchingKey] => [
+    move,
+    move === RELINEARIZE
+      ? { level, bodies: squareBodies, masks: { rows: sections[sections.length - 1] } }
+      : { level, bodies: sections[1 + index], masks: { seed: committee.commonSeed(`key ${move}`) } },
+  ]);
+  const identity = { scheme, parameters, keyId };
+  const device = committee.deviceFor(options);
+  return {
+    publicKey: new PublicKey(
+      identity,
+      { body: sections[0], seed: committee.commonSeed('public key') },
+      device,
+    ),
+    serverKey: new ServerKey(identity, new Map(keys)),
+  };
+}

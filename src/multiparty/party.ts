@@ -1,0 +1,275 @@
+/** One member of a committee. It holds one secret, and speaks only in shares. */
+import type { DeviceOptions } from '../device/device.ts';
+import type { Bytes } from '../format/container.ts';
+import { toHex } from '../format/header.ts';
+import { hashOf } from '../random/hash.ts';
+import { randomSeed } from '../random/seed.ts';
+import type { Ciphertext, CiphertextContents } from '../rlwe/ciphertext.ts';
+import { readCircuit } from '../rlwe/circuit/storage.ts';
+import type { Machine } from '../rlwe/core/machine.ts';
+import type { SchemeName } from '../rlwe/core/parameters.ts';
+import { generateSecret } from '../rlwe/core/secret.ts';
+import { freshStates, scheduleRun } from '../rlwe/plan/fitting.ts';
+import type { PublicKey } from '../rlwe/public-key.ts';
+import { Stationed } from '../rlwe/station.ts';
+import type { NumbersOf, Unchecked } from '../rlwe/types.ts';
+import { times } from '../support/arrays.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { isList, toCount } from '../support/integers.ts';
+import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { ignore, runInSlices } from '../support/tasks.ts';
+import { Committee } from './committee.ts';
+import {
+  firstRound,
+  type Holder,
+  hasThreshold,
+  makeFirstShare,
+  makeSecondShare,
+  secondRound,
+  sumFirstShares,
+} from './key-rounds.ts';
+import { type PartyState, readState, writeState } from './party-state.ts';
+import { digestOfMasks, openRecipient, openResult, type Protocol, resultRound } from './result-rounds.ts';
+import { makeResultShare } from './result-shares.ts';
+import { sealingKeyOf } from './sealing.ts';
+import { invalidShare, listOfParties, RoundReader, type Shares, writeShare } from './shares.ts';
+import { acceptDeals, type Dealer, deal } from './threshold.ts';
+
+export interface PartyOptions extends DeviceOptions {
+  /**
+   * Gets the party's secret state whenever that changes, and is awaited before the share that changed it is given out.
+   * A party that is restored from an older state forgets whom it has answered.
+   */
+  readonly save?: (state: Uint8Array<ArrayBuffer>) => unknown;
+}
+
+export interface ShareOptions {
+  /** Which parties will give a share for this ciphertext: at least the threshold, this one among them. By default, all. */
+  readonly participants?: ArrayLike<number>;
+}
+
+type Message = Promise<Uint8Array<ArrayBuffer>>;
+
+const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_ARGUMENT', message);
+
+function checkPartyOptions(caller: string, options: PartyOptions): void {
+  checkOptions(caller, options, ['save', 'device', 'threads']);
+  checkOptionKind('save', options.save, 'function');
+}
+
+/** Asked the same thing twice, it gives the same bytes. Only `toBytes` reveals its secret. */
+export class Party<S extends SchemeName = Unchecked> extends Stationed {
+  readonly committee: Committee<S>;
+  readonly index: number;
+  readonly #state: PartyState;
+  readonly #holder: Holder;
+  readonly #save: PartyOptions['save'];
+  #savedVersion = 0;
+  #version: number;
+  #saving: Promise<unknown> = Promise.resolve();
+
+  /** @internal */
+  constructor(state: PartyState, options: PartyOptions, isNew: boolean) {
+    super(state.committee.charter.parameters, state.committee.deviceFor(options));
+    this.committee = state.committee;
+    this.index = state.party;
+    this.#state = state;
+    this.#holder = { secret: state.secret, seedFor: (...use) => hashOf([state.seed, ...use]) };
+    this.#save = options.save;
+    this.#version = isNew ? 1 : 0;
+  }
+
+  static fromBytes(bytes: Bytes, options: PartyOptions = {}): Party {
+    checkPartyOptions('fromBytes', options);
+    return new Party(readState(bytes), options, false);
+  }
+
+  /** Its secret, unprotected, and its record of what it has answered. Store it as you would a private key. */
+  toBytes(): Uint8Array<ArrayBuffer> {
+    return writeState(this.#state);
+  }
+
+  async firstKeyShare(): Message {
+    const { committee, party } = this.#state;
+    const rows = await this.#withMachine((machine) => makeFirstShare(machine, committee, this.#holder));
+    const sealingKey = hasThreshold(committee) ? [sealingKeyOf(this.#holder.seedFor('sealing'))] : [];
+    const share = writeShare(committee, firstRound(committee), { party }, [...sealingKey, ...rows]);
+    if (!this.#state.firstDigest) this.#change({ firstDigest: share.slice(-32) });
+    return this.#afterSaving(share);
+  }
+
+  /** Takes every party's first share, its own too. */
+  async secondKeyShare(firstShares: Shares): Message {
+    const { committee, party } = this.#state;
+    const sums = await sumFirstShares(committee, firstShares);
+    const own = this.#state.firstDigest ?? (await this.firstKeyShare()).slice(-32);
+    if (toHex(sums.digests[party]) !== toHex(own))
+      throw invalidShare(`The first key share of party ${party} is not the one that this party made.`);
+    if ((this.#state.keyId ?? sums.keyId) !== sums.keyId) {
+      throw invalidShare(
+        `Party ${party} has answered other first shares already. A second answer would expose its secret: start again with new parties.`,
+      );
+    }
+    if (!this.#state.keyId) this.#change({ keyId: sums.keyId });
+    const parts = await this.#withMachine(async (machine) => [
+      ...(hasThreshold(committee) ? await deal(machine, this.#dealer(), sums.sealingKeys) : []),
+      ...(await makeSecondShare(machine, committee, this.#holder, sums)),
+    ]);
+    return this.#afterSaving(writeShare(committee, secondRound(committee, sums.keyId), { party }, parts));
+  }
+
+  /** With a threshold, takes every party's second share, and opens the parts that were sealed to this one. */
+  async acceptKeyShares(secondShares: Shares): Promise<void> {
+    const dealer = this.#dealer();
+    const shares = new RoundReader(dealer.committee, secondRound(dealer.committee, dealer.keyId)).read(
+      secondShares,
+    );
+    if (hasThreshold(dealer.committee))
+      this.#change({ share: await acceptDeals(dealer, shares, (work) => this.#withMachine(work)) });
+    else for await (const _ of shares);
+    await this.#afterSaving(undefined);
+  }
+
+  /** Whoever gets all the participants' shares can read the vector. */
+  decryptionShare(ciphertext: Ciphertext<NumbersOf<S>>, options: ShareOptions = {}): Message {
+    return this.#resultShare('decryption', ciphertext, options);
+  }
+
+  /** For `combineSwitch`: only the holder of the recipient's client key will be able to read the vector. */
+  switchShare(
+    ciphertext: Ciphertext<NumbersOf<S>>,
+    recipient: PublicKey<S>,
+    options: ShareOptions = {},
+  ): Message {
+    return this.#resultShare('switch', ciphertext, options, recipient);
+  }
+
+  /** For `combineRefresh`: nobody learns the vector. */
+  refreshShare(ciphertext: Ciphertext<NumbersOf<S>>, options: ShareOptions = {}): Message {
+    return this.#resultShare('refresh', ciphertext, options);
+  }
+
+  async #resultShare(
+    protocol: Protocol,
+    ciphertext: unknown,
+    options: ShareOptions,
+    recipientKey?: unknown,
+  ): Message {
+    checkOptions(`${protocol}Share`, options, ['participants']);
+    const dealer = this.#dealer();
+    const { committee, party, keyId } = dealer;
+    const contents = openResult(committee, ciphertext, keyId);
+    const recipient = protocol === 'switch' ? openRecipient(committee, recipientKey) : undefined;
+    const participants = this.#readParticipants(options);
+    const isEveryone = participants.length === committee.parties;
+    if (!isEveryone && !this.#state.share) {
+      throw new CipherloomError(
+        'MISSING_KEY',
+        `Party ${party} cannot stand in for absent ones until it has called acceptKeyShares.`,
+      );
+    }
+    if (hasThreshold(committee)) this.#record(contents, participants);
+    const round = resultRound(protocol, contents, recipient);
+    const task = {
+      ...dealer,
+      round,
+      contents,
+      participants,
+      recipient: recipient?.key,
+      share: isEveryone ? undefined : this.#state.share,
+    };
+    const rows = await this.#withMachine((machine) => makeResultShare(machine, task));
+    return this.#afterSaving(
+      writeShare(committee, round, { party, participants: isEveryone ? undefined : participants }, rows),
+    );
+  }
+
+  #readParticipants({ participants }: ShareOptions): number[] {
+    const { parties, threshold } = this.committee;
+    if (participants === undefined) return times(parties, (party) => party);
+    if (!isList(participants))
+      throw invalid(`The option 'participants' must be an array, not ${kindOf(participants)}.`);
+    toCount(
+      participants.length,
+      `The number of participants, with a threshold of ${threshold},`,
+      threshold,
+      parties,
+    );
+    const list = Array.from(participants, (party) => toCount(party, 'A participant', 0, parties - 1)).sort(
+      (a, b) => a - b,
+    );
+    if (new Set(list).size < list.length) throw invalid('A party is among the participants twice.');
+    if (!list.includes(this.index))
+      throw invalid(`Party ${this.index} is not among the participants, ${listOfParties(list)}.`);
+    return list;
+  }
+
+  /** Shares of one ciphertext for two sets of participants are two looks at the same secret. */
+  #record(contents: CiphertextContents, participants: readonly number[]): void {
+    const masks = digestOfMasks(contents);
+    const entry = Uint8Array.of(...masks, ...hashOf([participants.join()]));
+    const earlier = this.#state.answered.get(toHex(masks));
+    if (earlier && toHex(earlier) !== toHex(entry)) {
+      throw invalid(
+        `Party ${this.index} has given a share of this ciphertext for other participants, and refuses ${listOfParties(participants)}. ` +
+          'Ask the first ones again, or compute the result again from newly encrypted inputs.',
+      );
+    }
+    if (earlier) return;
+    this.#state.answered.set(toHex(masks), entry);
+    this.#change({});
+  }
+
+  #dealer(): Dealer {
+    const { committee, party, keyId } = this.#state;
+    if (keyId !== undefined) return { committee, party, keyId, holder: this.#holder };
+    throw new CipherloomError(
+      'MISSING_KEY',
+      `Party ${party} has no joint key yet: call secondKeyShare first, or restore a later state.`,
+    );
+  }
+
+  #withMachine<T>(work: (machine: Machine) => Promise<T>): Promise<T> {
+    return this.stations.use({}, ({ machine }) => work(machine));
+  }
+
+  #change(changes: Partial<PartyState>): void {
+    Object.assign(this.#state, changes);
+    this.#version++;
+  }
+
+  /** Saves go one at a time, so that an older state never lands on a newer one. One that fails is tried again. */
+  async #afterSaving<T>(result: T): Promise<T> {
+    const saved = this.#saving.then(async () => {
+      const version = this.#version;
+      if (version > this.#savedVersion) await this.#save?.(this.toBytes());
+      this.#savedVersion = version;
+    });
+    this.#saving = saved.catch(ignore);
+    await saved;
+    return result;
+  }
+}
+
+/** A new party with a new secret. It first checks for itself that the flooding hides the committee's circuits' noise. */
+export async function createParty<S extends SchemeName>(
+  committee: Committee<S>,
+  index: number,
+  options: PartyOptions = {},
+): Promise<Party<S>> {
+  Committee.check(committee, 'createParty');
+  checkPartyOptions('createParty', options);
+  const party = toCount(index, "A party's index", 0, committee.parties - 1);
+  const { scheme, parameters, circuits } = committee.charter;
+  for (const bytes of circuits) {
+    const definition = readCircuit(scheme.name, bytes);
+    await runInSlices(
+      scheduleRun(scheme, parameters, definition, freshStates(scheme, parameters, definition)),
+    );
+  }
+  return new Party(
+    { committee, party, secret: generateSecret(parameters), seed: randomSeed(), answered: new Map() },
+    options,
+    true,
+  );
+}

@@ -1,0 +1,83 @@
+/** The rounds on a ciphertext, as every party and whoever combines their shares must see them. */
+import { toHex } from '../format/header.ts';
+import { hashOf } from '../random/hash.ts';
+import { Ciphertext, type CiphertextContents, pairCount } from '../rlwe/ciphertext.ts';
+import { topLevel } from '../rlwe/core/parameters.ts';
+import { isShort } from '../rlwe/plan/fitting.ts';
+import { PublicKey } from '../rlwe/public-key.ts';
+import { haveSameParameters, type Identity } from '../rlwe/storage.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import type { Committee } from './committee.ts';
+import type { Round } from './shares.ts';
+
+export type Protocol = 'decryption' | 'switch' | 'refresh';
+
+/** `keyId` is the joint key's, where the caller knows it. Otherwise the shares must name the ciphertext's. */
+export function openResult(committee: Committee, ciphertext: unknown, keyId?: string): CiphertextContents {
+  const { scheme, parameters } = committee.charter;
+  const own = ciphertext instanceof Ciphertext ? ciphertext.keyId : '';
+  const contents = Ciphertext.open(ciphertext, 'The ciphertext', { scheme, parameters, keyId: keyId ?? own });
+  if (isShort(scheme.shortfall(parameters, contents.state, contents.shape))) {
+    throw new CipherloomError(
+      'TOO_DEEP',
+      "This ciphertext has more noise than the committee's flooding hides.",
+    );
+  }
+  return contents;
+}
+
+/** A recipient has the committee's ring and primes. It hides nothing from itself, so it needs no room for flooding. */
+export function recipientIdentity({ charter: { scheme, parameters } }: Committee, keyId: string): Identity {
+  return { scheme, parameters: { ...parameters, hiddenNoiseBits: undefined }, keyId };
+}
+
+export function openRecipient(committee: Committee, recipient: unknown): PublicKey['contents'] {
+  if (!(recipient instanceof PublicKey)) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `The recipient must be a PublicKey, not ${kindOf(recipient)}.`,
+    );
+  }
+  if (haveSameParameters(recipient.contents.identity, recipientIdentity(committee, '')))
+    return recipient.contents;
+  throw new CipherloomError(
+    'KEY_MISMATCH',
+    "The recipient's key does not have this committee's parameters. Make it with createRecipient(committee).",
+  );
+}
+
+/** Ciphertexts with the same masks, such as x and x + 1, ask the same question of a party's secret. */
+export function digestOfMasks({ identity, state, rows, seed }: CiphertextContents): Uint8Array {
+  const { length } = identity.parameters.levels[state.level];
+  return hashOf([
+    String(state.level),
+    ...(seed ? [seed] : rows.filter((_, index) => Math.floor(index / length) % 2 === 1)),
+  ]);
+}
+
+export function resultRound(
+  name: Protocol,
+  contents: CiphertextContents,
+  recipient?: PublicKey['contents'],
+): Round {
+  const { identity, shape, state, rows, seed } = contents;
+  const { parameters, keyId } = identity;
+  const polynomials = { count: pairCount(parameters, shape), primes: parameters.levels[state.level] };
+  const second = {
+    ...polynomials,
+    primes: parameters.levels[name === 'refresh' ? topLevel(parameters) : state.level],
+  };
+  const subject = { keyId, ciphertext: toHex(hashOf([String(state.level), seed ?? '', ...rows])) };
+  return {
+    name,
+    subject: recipient
+      ? { ...subject, recipient: toHex(hashOf([recipient.key.seed, ...recipient.key.body])) }
+      : subject,
+    ownBytes: 0,
+    polynomials: name === 'decryption' ? [polynomials] : [polynomials, second],
+  };
+}
+
+/** The seed of the masks of a refreshed ciphertext. */
+export const refreshSeed = (committee: Committee, { subject }: Round): Uint8Array =>
+  committee.commonSeed('refresh', subject.keyId, subject.ciphertext);

@@ -1,0 +1,217 @@
+/** Parties' messages: writing them, and reading and adding up a round's, one at a time and in any order. */
+import { type Container, readContainer, writeContainer } from '../format/container.ts';
+import { shown } from '../format/header.ts';
+import type { Rows } from '../rlwe/core/keys.ts';
+import { readSections, type Section } from '../rlwe/storage.ts';
+import { times } from '../support/arrays.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import type { Committee } from './committee.ts';
+
+/** A round's shares, in any order. With a generator, only one need be in memory at a time. */
+export type Shares = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+
+export type Polynomials = Exclude<Section, number>;
+
+/** What all the shares of one round have in common. */
+export interface Round {
+  readonly name: 'first key' | 'second key' | 'decryption' | 'switch' | 'refresh';
+  /** What else a share must name: the joint key, the ciphertext, the recipient. */
+  readonly subject: Readonly<Record<string, string>>;
+  /** The bytes that are a party's own, and come before the polynomials. */
+  readonly ownBytes: number;
+  /** The polynomials that are added up. */
+  readonly polynomials: readonly Polynomials[];
+}
+
+export interface Share {
+  readonly party: number;
+  readonly own: Uint8Array;
+  readonly rows: Rows;
+  /** Its container's checksum, which stands for all of it. */
+  readonly digest: Uint8Array;
+}
+
+export function writeShare(
+  committee: Committee,
+  { name, subject }: Round,
+  { party, participants }: { party: number; participants?: readonly number[] },
+  parts: readonly ArrayBufferView[],
+): Uint8Array<ArrayBuffer> {
+  // The party comes first, so that it can be named even if the rest is cut off.
+  const header = {
+    party,
+    scheme: committee.scheme,
+    insecure: committee.insecure,
+    committee: committee.id,
+    round: name,
+    ...subject,
+    participants,
+  };
+  return writeContainer('share', header, parts);
+}
+
+export const invalidShare = (message: string, cause?: unknown): CipherloomError =>
+  new CipherloomError('INVALID_SHARE', message, { cause });
+
+export const listOfParties = (parties: readonly number[]): string =>
+  `${parties.length === 1 ? 'party' : 'parties'} ${parties.slice(0, 20).join(', ')}${parties.length > 20 ? ' and more' : ''}`;
+
+const SUBJECTS: Record<string, string> = {
+  keyId: 'joint key',
+  ciphertext: 'ciphertext',
+  recipient: 'recipient',
+};
+
+/** Who a share says that it is from, read before anything in it is checked. */
+function senderOf(bytes: unknown, place: number): string {
+  const start = bytes instanceof Uint8Array ? String.fromCharCode(...bytes.subarray(0, 48)) : '';
+  const party = /\{"party":(\d+),/.exec(start)?.[1];
+  return party === undefined
+    ? `at place ${place} of the list, whose party cannot be read,`
+    : `of party ${party}`;
+}
+
+/** Reads one round's shares, and checks that each participant's is there once. */
+export class RoundReader {
+  /** All the parties, unless the shares name fewer. */
+  private participants: readonly number[] | undefined;
+  private readonly seen = new Set<number>();
+
+  constructor(
+    private readonly committee: Committee,
+    private readonly round: Round,
+  ) {}
+
+  async *read(shares: Shares): AsyncGenerator<Share> {
+    const { name } = this.round;
+    if (
+      typeof shares !== 'object' ||
+      shares === null ||
+      ArrayBuffer.isView(shares) ||
+      !(Symbol.iterator in shares || Symbol.asyncIterator in shares)
+    ) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `The ${name} shares must be an array or another iterable, not ${kindOf(shares)}.`,
+      );
+    }
+    for await (const bytes of shares) {
+      const what = `The ${name} share ${senderOf(bytes, this.seen.size)}`;
+      let share: Share;
+      try {
+        share = this.open(bytes, what);
+      } catch (error) {
+        if (!(error instanceof CipherloomError) || error.code === 'INVALID_SHARE') throw error;
+        throw invalidShare(`${what} is malformed. ${error.message}`, error);
+      }
+      yield share;
+    }
+    const { parties, threshold } = this.committee;
+    const participants = this.participants ?? times(parties, (party) => party);
+    const missing = participants.filter((party) => !this.seen.has(party));
+    if (missing.length === 0) return;
+    const needed =
+      name.endsWith('key') || threshold === parties
+        ? `all ${parties}`
+        : `each participant's, and at least ${threshold}`;
+    throw invalidShare(
+      `There is no ${name} share from ${listOfParties(missing)}. There are ${this.seen.size}, and it takes ${needed}.`,
+    );
+  }
+
+  private open(bytes: Uint8Array, what: string): Share {
+    const container = readContainer(bytes, 'share');
+    const party = this.checkHeader(container, what);
+    const { ownBytes, polynomials } = this.round;
+    const [own, ...rest] = readSections(container, this.committee.ringDegree, [ownBytes, ...polynomials]);
+    this.seen.add(party);
+    return { party, own, rows: (rest as Rows[]).flat(), digest: digestOf(container) };
+  }
+
+  private checkHeader({ header }: Container, what: string): number {
+    const { committee, round } = this;
+    if (header.committee !== committee.id)
+      throw invalidShare(
+        `${what} belongs to committee ${shown(header.committee)}, not to '${committee.id}'.`,
+      );
+    if (header.round !== round.name)
+      throw invalidShare(`${what} is not one: it is a share of the round ${shown(header.round)}.`);
+    for (const [field, value] of Object.entries(round.subject)) {
+      if (header[field] !== value) throw invalidShare(`${what} was made for another ${SUBJECTS[field]}.`);
+    }
+    const party = header.party as number;
+    const everyone = times(committee.parties, (each) => each);
+    const named =
+      round.name.endsWith('key') || header.participants === undefined ? everyone : header.participants;
+    const isSet =
+      Array.isArray(named) &&
+      named.length >= committee.threshold &&
+      named.join() === everyone.filter((each) => named.includes(each)).join();
+    if (!isSet || !named.includes(party))
+      throw invalidShare(`${what} does not name a party and participants of this committee.`);
+    this.participants ??= named;
+    if (named.join() !== this.participants.join()) {
+      throw invalidShare(
+        `${what} is for ${listOfParties(named)}, and those before it for ${listOfParties(this.participants)}.`,
+      );
+    }
+    if (this.seen.has(party)) throw invalidShare(`${what} was given twice.`);
+    return party;
+  }
+}
+
+/** The checksum follows the payload. */
+export function digestOf({ payload }: Pick<Container, 'payload'>): Uint8Array {
+  return new Uint8Array(payload.buffer, payload.byteOffset + payload.length, 32).slice();
+}
+
+/** Every step is cut to 32 bits, which keeps the engine from working in doubles. */
+function addRow(sums: Uint32Array, row: Uint32Array, modulus: number): void {
+  const prime = modulus | 0;
+  for (let place = 0; place < sums.length; place++) {
+    const excess = ((sums[place] | 0) + (((row[place] | 0) - prime) | 0)) | 0;
+    sums[place] = (excess + ((excess >> 31) & prime)) | 0;
+  }
+}
+
+/** A sum of lists of polynomials. */
+export class Total {
+  readonly rows: Uint32Array[];
+  private readonly primes: number[];
+
+  constructor(
+    degree: number,
+    private readonly polynomials: readonly Polynomials[],
+  ) {
+    this.primes = polynomials.flatMap(({ count, primes }) => times(count, () => primes).flat());
+    this.rows = this.primes.map(() => new Uint32Array(degree));
+  }
+
+  add(rows: Rows): void {
+    for (const [index, sums] of this.rows.entries()) addRow(sums, rows[index], this.primes[index]);
+  }
+
+  /** The rows of each entry of `polynomials`. */
+  sections(): Rows[] {
+    let end = 0;
+    return this.polynomials.map(({ count, primes }) => {
+      end += count * primes.length;
+      return this.rows.slice(end - count * primes.length, end);
+    });
+  }
+}
+
+/** Adds up a round. `visit` sees each share on the way. */
+export async function sumOfShares(
+  committee: Committee,
+  round: Round,
+  shares: Shares,
+  visit?: (share: Share) => void,
+): Promise<Rows[]> {
+  const total = new Total(committee.ringDegree, round.polynomials);
+  for await (const share of new RoundReader(committee, round).read(shares)) {
+    total.add(share.rows);
+    visit?.(share);
+  }
+  return total.sections();
+}

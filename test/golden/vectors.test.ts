@@ -1,0 +1,82 @@
+/** BFV's, CKKS's and committees' files from each released format version. They must never be rewritten. */
+import { readFileSync } from 'node:fs';
+import { openDevice } from 'cipherloom';
+import * as bfv from 'cipherloom/bfv';
+import * as ckks from 'cipherloom/ckks';
+import {
+  Committee,
+  combineDecryption,
+  combineKeys,
+  combineRefresh,
+  combineSwitch,
+  Party,
+} from 'cipherloom/multiparty';
+import { afterAll, expect, test } from 'vitest';
+import { expectRefusal } from '../support/encrypted.ts';
+import { expectClose } from '../support/vectors.ts';
+
+const read = (name) => readFileSync(new URL(`v1/${name}.bin`, import.meta.url));
+const on = { device: await openDevice('wasm', { threads: 1 }) };
+afterAll(() => on.device.close());
+
+const X = [3, -1, 4, 2];
+const COMMON = { arithmetic: [-21, 0, -44, -16], moved: [-1, 4], reduced: [25], quadratic: [19, 3, 33, 9] };
+const CKKS_ONLY = {
+  statistics: [5.5],
+  conjugate: { re: [0, 0, 0, 0], im: [-3, 1, -4, -2] },
+  half: [1.5, -0.5, 2, 1],
+};
+
+test.each([
+  ['bfv', bfv, COMMON],
+  ['ckks', ckks, { ...COMMON, ...CKKS_ONLY }],
+])('version 1: %s keys, ciphertexts and a circuit of every operation', async (name, library, expected) => {
+  const open = (Class, file, ...options) => Class.fromBytes(read(`${name}-${file}`), ...options);
+  const clientKey = open(library.ClientKey, 'client-key', on);
+  const check = async (ciphertext, values, key = clientKey) =>
+    expectClose(await key.decrypt(ciphertext), library === bfv ? values.map(BigInt) : values, 1e-3);
+  const x = open(library.Ciphertext, 'fresh-ciphertext');
+  await check(open(library.Ciphertext, 'computed-ciphertext'), expected.arithmetic);
+  await check(await open(library.PublicKey, 'public-key', on).encrypt(x.type, X), X);
+
+  const evaluator = await library.createEvaluator(open(library.ServerKey, 'server-key'), on);
+  await check(
+    await evaluator.switchKey(x, open(library.SwitchKey, 'switch-key')),
+    X,
+    open(library.ClientKey, 'new-client-key', on),
+  );
+  const outputs = await evaluator.run(open(library.Circuit, 'circuit'), { x, m: [[1, 0, 2, 3]] });
+  for (const [output, values] of Object.entries(expected)) await check(outputs[output], values);
+});
+
+test('version 1: a committee, a party, and a share of every round', async () => {
+  const committee = Committee.fromBytes(read('committee'), on);
+  const party = Party.fromBytes(read('party'), on);
+  const [first, second] = ['first', 'second'].map((round) =>
+    [0, 1, 2].map((index) => read(`${round}-share-${index}`)),
+  );
+  expect(Buffer.from(await party.firstKeyShare())).toEqual(first[0]);
+  expect(Buffer.from(await party.secondKeyShare(first))).toEqual(second[0]);
+
+  const y = bfv.Ciphertext.fromBytes(read('joint-ciphertext'));
+  const pair = { participants: [0, 2] };
+  await expectRefusal(() => party.decryptionShare(y), 'INVALID_ARGUMENT', /other participants/);
+  expect(
+    await combineDecryption(committee, y, [read('decryption-share'), await party.decryptionShare(y, pair)]),
+  ).toEqual([25n]);
+  const refreshed = await combineRefresh(committee, y, [
+    read('refresh-share'),
+    await party.refreshShare(y, pair),
+  ]);
+  expect([refreshed.keyId, refreshed.depthLeft]).toEqual([
+    (await combineKeys(committee, first, second)).serverKey.keyId,
+    1,
+  ]);
+
+  const recipient = bfv.PublicKey.fromBytes(read('recipient-public-key'));
+  const switched = await combineSwitch(committee, y, recipient, [
+    read('switch-share'),
+    await party.switchShare(y, recipient, pair),
+  ]);
+  expect(await bfv.ClientKey.fromBytes(read('recipient-client-key'), on).decrypt(switched)).toEqual([25n]);
+});

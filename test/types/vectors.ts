@@ -1,0 +1,55 @@
+/** What TypeScript infers for BFV, CKKS and committees, and what it refuses. This is compiled, and never run. */
+import * as bfv from 'cipherloom/bfv';
+import * as ckks from 'cipherloom/ckks';
+import { combineDecryption, combineKeys, createCommittee, createParty } from 'cipherloom/multiparty';
+
+const column = ckks.vector(4, { range: [0, 30] });
+const waves = ckks.vector(4, { range: [-1, 1], complex: true });
+const weights = ckks.plain(ckks.matrix(1, 4, { range: [-1, 1] }));
+const statistics = ckks.circuit({ x: column, z: waves, w: weights }, ({ x, z, w }) => ({
+  mean: x.mean(),
+  score: ckks.matVec(w, x).add(1).approximate(Math.exp),
+  mixed: x.mul(z).conjugate(),
+  turned: x.mul({ re: 0, im: 1 }),
+}));
+
+const { clientKey, serverKey } = await ckks.generateKeys({ circuits: [statistics] });
+const evaluator = await ckks.createEvaluator(serverKey);
+const x = await clientKey.encrypt(column, new Float64Array(4));
+const z = await clientKey.encrypt(waves, { re: [0], im: [1] });
+const outputs = await evaluator.run(statistics, { x, z, w: [[1, 2, 3, 4]] });
+(await clientKey.decrypt(outputs.score)) satisfies Float64Array;
+(await clientKey.decrypt(outputs.mixed)) satisfies ckks.Complex<Float64Array>;
+statistics.simulate({ x: [], z: [], w: [] }).turned.im satisfies Float64Array;
+
+// What is read from bytes goes anywhere, and is checked at run time.
+await evaluator.run(ckks.Circuit.fromBytes(statistics.toBytes()), {
+  x: ckks.Ciphertext.fromBytes(x.toBytes()),
+});
+await evaluator.run(statistics, { x: ckks.Ciphertext.fromBytes(x.toBytes()), z, w: [] });
+await ckks.ClientKey.fromBytes(clientKey.toBytes()).decrypt(ckks.Ciphertext.fromBytes(x.toBytes()));
+
+const ballot = bfv.vector(3, { range: [0, 1n] });
+const tally = bfv.circuit({ a: ballot, b: ballot }, ({ a, b }) => ({ sum: a.add(b).mul(2n).dot([1, 2, 3]) }));
+const committee = await createCommittee({ circuits: [tally], parties: 3 });
+const joint = await combineKeys(committee, [], []);
+const vote = await joint.publicKey.encrypt(ballot, [0, 1n, 0]);
+const { sum } = await (await bfv.createEvaluator(joint.serverKey)).run(tally, { a: vote, b: vote });
+(await combineDecryption(committee, sum, [
+  await (await createParty(committee, 0)).decryptionShare(sum),
+])) satisfies bigint[];
+
+// @ts-expect-error an input is missing
+await evaluator.run(statistics, { x, z });
+// @ts-expect-error a complex vector for a real one
+await evaluator.run(statistics, { x: z, z, w: [] });
+// @ts-expect-error a circuit of the other scheme
+await evaluator.run(tally, { a: vote, b: vote });
+// @ts-expect-error a ciphertext of the other scheme
+await clientKey.decrypt(vote);
+// @ts-expect-error CKKS takes no bigint
+await clientKey.encrypt(column, [1n]);
+// @ts-expect-error BFV has no mean
+bfv.circuit({ a: ballot }, ({ a }) => ({ mean: a.mean() }));
+// @ts-expect-error a complex vector has no variance
+ckks.circuit({ z: waves }, ({ z }) => ({ spread: z.variance() }));
