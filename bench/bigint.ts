@@ -70,7 +70,7 @@ export const bigint: Suite = async function* ({ device, isGpu }) {
     [256, 64, 1],
     [256, 64, 32],
     [2048, 8, 1],
-    [2048, 4, 64],
+    [2048, 16, 64],
   ]) {
     const field = await modular(randomModulus(bits), { device });
     const rate = await montgomeryRate(field, waves * wave, length);

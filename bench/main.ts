@@ -3,6 +3,7 @@ import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { Argument, program } from 'commander';
 import { bigint, scanning } from './bigint.ts';
+import { cluster } from './cluster.ts';
 import { compression, draws, gates, publicKeys, squashing } from './deployment.ts';
 import { extraNoise } from './extra-noise.ts';
 import { kernels, noise } from './kernels.ts';
@@ -18,7 +19,7 @@ import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
 import { encryption, keySwitching, vectors } from './vectors.ts';
 
-const TFHE_SUITES = { memory, keys, throughput, latency, threads, kernels, noise, planning };
+const TFHE_SUITES = { memory, keys, throughput, latency, threads, kernels, noise, planning, cluster };
 const DEPLOYMENT_SUITES = {
   'public-key': publicKeys,
   compression,

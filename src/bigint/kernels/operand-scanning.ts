@@ -11,7 +11,7 @@ import {
   allocateLocal,
   type ChainLink,
   carryChain,
-  loop,
+  loopOver,
   type Pointer,
   subtractWords,
   U32,
@@ -67,19 +67,25 @@ function newSlot(length: number): Slot {
   return memorySlot(allocateLocal(slotBytes(length)), length);
 }
 
-/** Each has one more word than the operands. `stray` is added at the lowest place by the next row. */
+/** Each has at least one more word than the operands. `stray` is added at the lowest place by the next whole row. */
 interface Sum {
   readonly even: readonly Word[];
   readonly odd: readonly Word[];
   readonly stray: Word;
 }
 
-/** The links that add `factor` times every other word, from word `first` on, to `sum`. */
-function rowLinks(sum: readonly Word[], words: readonly U32[], first: number, factor: U32): ChainLink[] {
-  const products = words.map(
-    (_, place): ChainLink => [place & 1 ? 'high' : 'low', words[first + (place & ~1)], factor, sum[place]],
-  );
-  return [...products, ['add', sum[words.length], 0]];
+/** The links that add `factor` times every other word, from word `first` on, to `sum`. `top` goes just above them. */
+function rowLinks(
+  sum: readonly Word[],
+  words: readonly U32[],
+  first: number,
+  factor: U32,
+  top: Word = 0,
+): ChainLink[] {
+  return sum.map((word, place): ChainLink => {
+    if (place >= words.length) return ['add', word, place === words.length ? top : 0];
+    return [place & 1 ? 'high' : 'low', words[first + (place & ~1)], factor, word];
+  });
 }
 
 function addRow({ even, odd, stray }: Sum, words: readonly U32[], factor: U32): Sum {
@@ -94,39 +100,93 @@ function addRow({ even, odd, stray }: Sum, words: readonly U32[], factor: U32): 
   };
 }
 
-function dropLowestWord({ even, odd }: Sum): Sum {
-  return { even: odd, odd: [...even.slice(2), 0, 0], stray: even[1] };
+/** Adds `factor` times the highest words of a number, and `top` above them. The stray word is left for later. */
+function addShortRow({ even, odd, stray }: Sum, words: readonly U32[], factor: U32, top: Word): Sum {
+  const skipped = even.length - 1 - words.length;
+  const add = (sum: readonly Word[], first: number, above: Word): Word[] => [
+    ...sum.slice(0, skipped),
+    ...carryChain(rowLinks(sum.slice(skipped), words, first, factor, above)),
+  ];
+  return { even: add(top === 0 ? even : [...even, 0], 0, top), odd: add(odd, 1, 0), stray };
 }
+
+function dropLowestWord({ even, odd }: Sum): Sum {
+  return { even: odd, odd: [...even.slice(2), 0, 0].slice(0, odd.length), stray: even[1] };
+}
+
+type Row = (sum: Sum, factor: U32, row: Word) => Sum;
+
+/** A sum that is carried through run-time loops, with a row for each word of a number in memory. */
+class RunningSum {
+  private readonly slots: Slot[];
+
+  /** With `isTall`, there is room for rows of one more bit. */
+  constructor(
+    private readonly length: number,
+    isTall: boolean,
+  ) {
+    this.slots = [length + 1, isTall ? length : length - 1, 1].map(registerSlot);
+  }
+
+  get value(): Sum {
+    const [even, odd, [stray]] = this.slots.map((slot) => slot.read());
+    return { even, odd: [...odd, 0, 0].slice(0, this.length + 1), stray };
+  }
+
+  /** Two rows a turn bring each number back to its own role, and each register back to its own place in a pair. */
+  run(factors: Pointer, from: number, to: number, runRow: Row): void {
+    loopOver(from, to, 2, (first) => {
+      const pair = factors.at(first, WORD).loadWords(2);
+      const { even, odd, stray } = pair.reduce(
+        (sum, factor, index) => dropLowestWord(runRow(sum, factor, first.add(index))),
+        this.value,
+      );
+      for (const [index, words] of [even, odd, [stray]].entries()) this.slots[index].write(words);
+    });
+  }
+}
+
+const wordsOfSum = ({ even, odd, stray }: Sum): U32[] => addWords(even, [stray, ...odd]);
 
 /**
  * Adds a row for each word of b. `finishRow` deals with the lowest word, which is then dropped. Returns what is left,
  * which has one word more than the operands.
  */
 function scanRows(a: U32[], b: Slot, finishRow: (sum: Sum, row: Word) => Sum): U32[] {
-  const runRow = (sum: Sum, factor: U32, row: Word): Sum =>
-    dropLowestWord(finishRow(addRow(sum, a, factor), row));
-  const zeros = times(a.length + 1, () => 0);
-  let sum: Sum = { even: zeros, odd: zeros, stray: 0 };
-  const { memory } = b;
-  if (!memory) {
-    sum = b.read().reduce(runRow, sum);
-  } else {
-    const [even, odd, stray] = [a.length + 1, a.length - 1, 1].map(registerSlot);
-    const current = (): Sum => ({ even: even.read(), odd: [...odd.read(), 0, 0], stray: stray.read()[0] });
-    // Two rows a turn bring each number back to its own role, and each register back to its own place in a pair.
-    loop(a.length / 2, (pair) => {
-      const factors = memory.at(pair, 2 * WORD).loadWords(2);
-      const next = factors.reduce(
-        (partial, factor, index) => runRow(partial, factor, pair.mulAdd(2, index)),
-        current(),
-      );
-      even.write(next.even);
-      odd.write(next.odd);
-      stray.write([next.stray]);
-    });
-    sum = current();
+  const runRow: Row = (sum, factor, row) => finishRow(addRow(sum, a, factor), row);
+  if (b.memory) {
+    const running = new RunningSum(a.length, false);
+    running.run(b.memory, 0, a.length, runRow);
+    return wordsOfSum(running.value);
   }
-  return addWords(sum.even, [sum.stray, ...sum.odd]);
+  const zeros = times(a.length + 1, () => 0);
+  const start: Sum = { even: zeros, odd: zeros, stray: 0 };
+  return wordsOfSum(b.read().reduce((sum, factor, row) => dropLowestWord(runRow(sum, factor, row)), start));
+}
+
+/** More would save little, and the loops would outgrow the instruction cache. */
+const SQUARING_BLOCKS = 4;
+
+/**
+ * The same for a number times itself. It is cut into blocks, and a block's rows take that block once, those above it
+ * twice, and those below not at all. That leaves out three in eight of these products.
+ */
+function scanSquare(a: Slot, memory: Pointer, length: number, finishRow: (sum: Sum) => Sum): U32[] {
+  const running = new RunningSum(length, true);
+  const size = roundUp(length / SQUARING_BLOCKS, 2);
+  for (let from = 0; from < length; from += size) {
+    const words = a.read().slice(from);
+    const upper = words.slice(size);
+    const doubled = upper.map((word, index) =>
+      index === 0 ? word.shl(1) : word.shl(1).or(upper[index - 1].shr(31)),
+    );
+    const topBit = upper.at(-1)?.sar(31);
+    const multiplicand = [...words.slice(0, size), ...doubled];
+    running.run(memory, from, Math.min(from + size, length), (sum, factor) =>
+      finishRow(addShortRow(sum, multiplicand, factor, topBit?.and(factor) ?? 0)),
+    );
+  }
+  return wordsOfSum(running.value);
 }
 
 function bind(words: number, modulus: U32[], negatedInverse: U32): Arithmetic<Slot> {
@@ -138,6 +198,9 @@ function bind(words: number, modulus: U32[], negatedInverse: U32): Arithmetic<Sl
     const fits = less[length + 1].eq(0);
     return times(length, (index) => fits.select(less[index], value[index]));
   };
+
+  const clearLowest = (sum: Sum): Sum =>
+    addRow(sum, modulus, negatedInverse.mul(U32.of(sum.even[0]).add(sum.stray)));
 
   return {
     allocate: () => newSlot(length),
@@ -157,8 +220,12 @@ function bind(words: number, modulus: U32[], negatedInverse: U32): Arithmetic<Sl
       );
     },
     multiply(to, a, b) {
-      const clearLowest = (sum: Sum): Sum => addRow(sum, modulus, negatedInverse.mul(sum.even[0]));
-      to.write(reduceOnce(scanRows(a.read(), b, clearLowest)));
+      const isLongSquare = a === b && a.memory !== undefined;
+      to.write(
+        reduceOnce(
+          isLongSquare ? scanSquare(a, a.memory, length, clearLowest) : scanRows(a.read(), b, clearLowest),
+        ),
+      );
     },
     table(entries) {
       const memory = allocateLocal(entries * slotBytes(length));
