@@ -4,7 +4,7 @@ import { build } from 'rolldown';
 
 const FOLDER = 'dist/browser';
 /** The bundle holds copies of these packages, so it must carry their notices. */
-const BUNDLED = ['@noble/ciphers', '@noble/hashes'];
+const BUNDLED = ['@noble/ciphers', '@noble/curves', '@noble/hashes', '@noble/post-quantum'];
 
 const exported: Record<string, { default?: string }> = JSON.parse(
   readFileSync('package.json', 'utf8'),

@@ -83,8 +83,8 @@ export class Row {
   private readonly clear: ClearBlocks;
   /** The inputs, then the draws. */
   private readonly sources: readonly (RowInput | DrawnBlocks)[];
-  /** The words of each output. */
-  readonly outputs: Uint32Array[];
+  /** The words of each output, once there is room for them. */
+  readonly outputs: Uint32Array[] = [];
 
   constructor(
     private readonly layout: RowLayout,
@@ -93,7 +93,13 @@ export class Row {
     const { clear, draws } = layout.computeClear(inputs);
     this.clear = clear;
     this.sources = [...inputs, ...draws];
-    this.outputs = layout.shape.outputBlocks.map((blocks) => new Uint32Array(blocks * BLOCK_WORDS));
+  }
+
+  /** This is slow enough, for a thousand rows, that it should wait until the device has work. */
+  makeRoom(): void {
+    if (this.outputs.length > 0) return;
+    for (const blocks of this.layout.shape.outputBlocks)
+      this.outputs.push(new Uint32Array(blocks * BLOCK_WORDS));
   }
 
   load(value: number, slot: number): Load {
@@ -104,6 +110,7 @@ export class Row {
 
   receive(output: number, block: Uint32Array): void {
     const { owners, places } = this.layout.outputs;
+    this.makeRoom();
     this.outputs[owners[output]].set(block, places[output] * BLOCK_WORDS);
   }
 }

@@ -1,6 +1,6 @@
 /**
  * Runs a schedule on any number of rows. The host never waits for a level: it writes batches of many launches and
- * stays two batches ahead of the device. Only those batches and one cohort take memory.
+ * stays three batches ahead of the device. Only those batches and one cohort take memory.
  */
 
 import type { Watchers } from '../../circuit/running.ts';
@@ -20,7 +20,10 @@ export interface Program {
 /** A batch ends at whichever comes first. They set how often progress is reported and how much memory waits. */
 const BATCH_MILLISECONDS = 20;
 const BATCH_BYTES = 16 * 2 ** 20;
-const BATCHES_AHEAD = 2;
+const BATCHES_AHEAD = 3;
+
+/** The share of a batch's time that the host may spend on making room for outputs that are still to come. */
+const SPARE_SHARE = 1 / 3;
 
 /** Enough rows to fill every launch, if memory allows, and all cohorts alike so that none is a small remainder. */
 function cohortSize(engine: Engine, schedule: Schedule, rows: number): number {
@@ -35,6 +38,7 @@ class Pipeline {
   private bootstraps = 0;
   private readonly inFlight: { finished: Promise<void>; bootstraps: number }[] = [];
   private done = 0;
+  private rowsWithoutRoom: Row[] = [];
 
   constructor(
     private readonly engine: Engine,
@@ -44,7 +48,8 @@ class Pipeline {
     this.batch = new Batch(engine);
   }
 
-  async run(cohort: Cohort): Promise<void> {
+  async run(cohort: Cohort, rows: readonly Row[]): Promise<void> {
+    this.rowsWithoutRoom = rows.toReversed();
     while (!cohort.isFinished) {
       const { loads, bootstraps, stores, destinations } = cohort.nextStep();
       this.batch.load(loads);
@@ -73,6 +78,10 @@ class Pipeline {
     // If the run ends early, nobody is left to hear how its last batches went.
     finished.catch(() => {});
     this.inFlight.push({ finished, bootstraps });
+    const deadline =
+      performance.now() + SPARE_SHARE * Math.min(this.batch.milliseconds, 2 * BATCH_MILLISECONDS);
+    while (this.rowsWithoutRoom.length > 0 && performance.now() < deadline)
+      this.rowsWithoutRoom.pop()?.makeRoom();
     this.batch = new Batch(this.engine);
     this.destinations = [];
     this.bootstraps = 0;
@@ -101,7 +110,7 @@ export async function runRows(
   for (let start = 0; start < inputs.length; start += size) {
     const rows = inputs.slice(start, start + size).map((row) => new Row(layout, row));
     for (const row of rows) outputs.push(row.outputs);
-    await pipeline.run(new Cohort(schedule, engine, rows));
+    await pipeline.run(new Cohort(schedule, engine, rows), rows);
   }
   await pipeline.finish();
   return outputs;

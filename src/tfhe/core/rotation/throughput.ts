@@ -48,6 +48,8 @@ import { copyToShared, prefetchKey, Share, type StoredPolynomial } from './share
 const RADIX = 32;
 const TEAM_THREADS = 128;
 const BLOCK_CIPHERTEXTS = 4;
+/** The key arrives in batches for this many of a thread's 16 points, so that work on the first can start early. */
+const BATCH_POINTS = 4;
 /** Barriers 1 and 2 are the teams' own. */
 const BOTH_TEAMS = 3;
 
@@ -109,21 +111,21 @@ function middlePass(matrix: Pointer, twiddles: Pointer, ggsw: Pointer): void {
   );
   warpBarrier();
 
-  // The warp's eight rows are now idle, and take its quarter of the GGSW, in two batches.
+  // The warp's eight rows are now idle, and take its quarter of the GGSW, in batches of a few points.
   const warp = thread.bits(5, 2);
   const staging = matrix.at(warp, 8 * PITCH);
   const to = staging.at(thread.and(31), COMPLEX);
   const from = ggsw.at(warp, GGSW_BYTES / 4).at(thread.and(31), COMPLEX);
   for (let line = 0; line < 32; line++) {
     copyAsync(to.at(line, 32 * COMPLEX), from.at(line, 32 * COMPLEX));
-    if (line % 16 === 15) commitCopies();
+    if ((line + 1) % (2 * BATCH_POINTS) === 0) commitCopies();
   }
 
   const ownKey = staging.at(place.and(15), COMPLEX);
   const multiply = ([mask, body]: Complex[], point: number): Complex[] => {
     const visit = visitOrder(point);
-    if (visit % 8 === 0) {
-      awaitCopies(1 - visit / 8);
+    if (visit % BATCH_POINTS === 0) {
+      awaitCopies((RADIX / 2 - visit) / BATCH_POINTS - 1);
       warpBarrier();
     }
     const entry = (keyRow: number, column: number): Complex =>
