@@ -65,6 +65,12 @@ export function writeContainer(
   const payloadBytes = parts.reduce((sum, part) => sum + part.byteLength, 0);
   const total = PREFIX_BYTES + headerBytes + payloadBytes + CHECKSUM_BYTES;
   checkSize(kind, total);
+  if (headerBytes > MAX_HEADER_BYTES) {
+    throw new CipherloomError(
+      'TOO_LARGE',
+      `This ${kind} has too many parts to list: its header takes ${count(headerBytes)}, and the limit is ${count(MAX_HEADER_BYTES)}.`,
+    );
+  }
 
   const bytes = new Uint8Array(total);
   const view = new DataView(bytes.buffer);

@@ -2,14 +2,21 @@
 import { BFV } from '../bfv/scheme.ts';
 import { CKKS } from '../ckks/scheme.ts';
 import type { DeviceOptions } from '../device/device.ts';
-import { type Bytes, corrupt, readContainer, writeContainer } from '../format/container.ts';
+import {
+  type Bytes,
+  corrupt,
+  MAX_CONTAINER_BYTES,
+  readContainer,
+  writeContainer,
+} from '../format/container.ts';
 import { KEY_ID_BYTES, toHex, whileReading } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
 import { randomSeed, SEED_BYTES } from '../random/seed.ts';
 import { Circuit } from '../rlwe/circuit/circuit.ts';
 import { readCircuit } from '../rlwe/circuit/storage.ts';
+import { switchingKeyLayout } from '../rlwe/core/keys.ts';
 import { FLOODING_BITS } from '../rlwe/core/noise.ts';
-import { MAX_PARTIES, type SchemeName, topLevel } from '../rlwe/core/parameters.ts';
+import { MAX_PARTIES, type Parameters, type SchemeName, topLevel } from '../rlwe/core/parameters.ts';
 import { MAX_RUNS, PLANNING_OPTIONS, type PlanningOptions, toRequest } from '../rlwe/key-options.ts';
 import type { Scheme } from '../rlwe/plan/scheme.ts';
 import { chooseParameters } from '../rlwe/plan/search.ts';
@@ -51,6 +58,55 @@ function idOf(charter: Charter): string {
   return toHex(hashOf(['committee', terms, seed, ...circuits]).subarray(0, KEY_ID_BYTES));
 }
 
+/** A few bytes can ask for any number of keys, so this comes before anything is made for them. */
+function checkShareSizes({ parameters, keyLevels, threshold }: Charter): void {
+  const { degree, parties, primes } = parameters;
+  const keyRows = keyLevels.reduce(
+    (sum, [, level]) => sum + switchingKeyLayout(parameters, level).rowCount,
+    0,
+  );
+  const dealtRows = threshold < parties ? (parties - 1) * primes.length : 0;
+  const bytes = 4 * degree * Math.max(keyRows, dealtRows);
+  if (bytes <= MAX_CONTAINER_BYTES) return;
+  throw new CipherloomError(
+    'TOO_LARGE',
+    `A key share of this committee would take over ${bytes} bytes; the limit is ${MAX_CONTAINER_BYTES}. ` +
+      'Use fewer rotations, less depth or fewer parties.',
+  );
+}
+
+function readKeyLevels(keys: unknown, parameters: Parameters): Charter['keyLevels'] {
+  const isPair = (entry: unknown): entry is unknown[] => Array.isArray(entry) && entry.length === 2;
+  if (!Array.isArray(keys) || !keys.every(isPair)) throw corrupt('committee', 'it does not list its keys');
+  // Two keys for one move would share their masks.
+  if (new Set(keys.map(([move]) => move)).size < keys.length)
+    throw corrupt('committee', 'it lists a key twice');
+  return keys.map(([move, level]) => [
+    toCount(move, 'a move', 0, parameters.degree - 1),
+    toCount(level, 'a level', 0, topLevel(parameters)),
+  ]);
+}
+
+function readCharter(bytes: Bytes): { charter: Charter; id: string } {
+  const scheme = schemeNamed(readContainer(bytes, 'committee').header.scheme);
+  const { container, identity } = readObject(scheme, bytes, 'committee');
+  const { parameters, keyId: id } = identity;
+  const { header } = container;
+  if (
+    !Array.isArray(header.circuits) ||
+    header.circuits.length === 0 ||
+    parameters.hiddenNoiseBits === undefined
+  ) {
+    throw corrupt('committee', 'it does not list its circuits and its flooding');
+  }
+  const sizes = header.circuits.map((size) => toCount(size, "a circuit's size", 1, MAX_CONTAINER_BYTES));
+  const [seed, ...circuits] = readSections(container, parameters.degree, [SEED_BYTES, ...sizes]);
+  const keyLevels = readKeyLevels(header.keys, parameters);
+  const threshold = toCount(header.threshold, 'its threshold', 2, parameters.parties);
+  return { id, charter: { scheme, parameters, seed, circuits, keyLevels, threshold } };
+}
+
+/** What the parties agree on before they make a key. It holds no secret. */
 export class Committee<S extends SchemeName = Unchecked> extends Stationed {
   readonly scheme: S;
   /** Every share names it. Parties can compare it to be sure that they have the same committee. */
@@ -65,6 +121,7 @@ export class Committee<S extends SchemeName = Unchecked> extends Stationed {
   /** @internal */
   constructor(charter: Charter, options: DeviceOptions) {
     super(charter.parameters, options);
+    checkShareSizes(charter);
     this.#charter = charter;
     this.scheme = charter.scheme.name as S;
     this.id = idOf(charter);
@@ -105,49 +162,9 @@ export class Committee<S extends SchemeName = Unchecked> extends Stationed {
 
   static fromBytes(bytes: Bytes, options: DeviceOptions = {}): Committee {
     checkOptions('fromBytes', options, ['device', 'threads']);
-    const { container, identity } = readObject(
-      schemeNamed(readContainer(bytes, 'committee').header.scheme),
-      bytes,
-      'committee',
-    );
-    const { scheme, parameters } = identity;
-    const { threshold, keys, circuits: sizes } = container.header;
-    const isPair = (entry: unknown): entry is unknown[] => Array.isArray(entry) && entry.length === 2;
-    if (
-      !Array.isArray(keys) ||
-      !keys.every(isPair) ||
-      !Array.isArray(sizes) ||
-      sizes.length === 0 ||
-      parameters.hiddenNoiseBits === undefined
-    ) {
-      throw corrupt('committee', 'it does not list its keys, its circuits and its flooding');
-    }
-    const committee = whileReading('committee', () => {
-      const lengths = sizes.map((size) => toCount(size, "a circuit's size", 1, 2 ** 31));
-      const [seed, ...circuits] = readSections(container, parameters.degree, [SEED_BYTES, ...lengths]);
-      const keyLevels = keys.map(
-        ([move, level]) =>
-          [
-            toCount(move, 'a move', 0, parameters.degree - 1),
-            toCount(level, 'a level', 0, topLevel(parameters)),
-          ] as const,
-      );
-      return new Committee(
-        {
-          scheme,
-          parameters,
-          seed,
-          circuits,
-          keyLevels,
-          threshold: toCount(threshold, 'its threshold', 2, parameters.parties),
-        },
-        options,
-      );
-    });
-    // Two keys for one move would share their masks.
-    const hasRepeats = new Set(keys.map(([move]) => move)).size < keys.length;
-    if (committee.id !== identity.keyId || hasRepeats)
-      throw corrupt('committee', 'its id is not that of its contents');
+    const { charter, id } = whileReading('committee', () => readCharter(bytes));
+    const committee = new Committee(charter, options);
+    if (committee.id !== id) throw corrupt('committee', 'its id is not that of its contents');
     return committee;
   }
 

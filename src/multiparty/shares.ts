@@ -145,6 +145,7 @@ export class RoundReader {
       round.name.endsWith('key') || header.participants === undefined ? everyone : header.participants;
     const isSet =
       Array.isArray(named) &&
+      named.every(Number.isInteger) &&
       named.length >= committee.threshold &&
       named.join() === everyone.filter((each) => named.includes(each)).join();
     if (!isSet || !named.includes(party))

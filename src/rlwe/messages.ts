@@ -5,13 +5,13 @@ import { type CiphertextContents, layoutOf } from './ciphertext.ts';
 import { fromVector, toVector } from './clear-values.ts';
 import type { Rows } from './core/keys.ts';
 import type { Polynomial, Polynomials } from './core/polynomials.ts';
-import { freshState } from './plan/fitting.ts';
+import { freshState, isShort } from './plan/fitting.ts';
 import { magnitudeOf, type Numeric, type Vector } from './plan/numbers.ts';
 import type { Shape } from './plan/operations.ts';
 import { copiesOf } from './plan/scheme.ts';
 import type { Station } from './station.ts';
 import type { Identity } from './storage.ts';
-import { shapeOf } from './types.ts';
+import { nameOf, shapeOf } from './types.ts';
 
 export interface Plaintext {
   readonly shape: Shape;
@@ -28,6 +28,12 @@ export function toPlaintext({ scheme, parameters }: Identity, type: unknown, val
     );
   }
   scheme.checkFits(parameters, shape, 'This vector');
+  if (isShort(scheme.shortfall(parameters, freshState(scheme, parameters, shape), shape))) {
+    throw new CipherloomError(
+      'KEY_MISMATCH',
+      `These keys have no room for a ${nameOf(shape)} and its noise. Make keys for a circuit that has it.`,
+    );
+  }
   return { shape, vector: toVector(scheme.name, shape, values, 'The value') };
 }
 

@@ -3,7 +3,7 @@ import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount, toInteger } from '../support/integers.ts';
 import { checkOptionKind, checkOptions, isRecord } from '../support/options.ts';
 import type { SchemeName } from './core/parameters.ts';
-import type { Interval, Numeric } from './plan/numbers.ts';
+import { type Interval, LIMITS, type Numeric } from './plan/numbers.ts';
 import { MAX_LENGTH, type Shape } from './plan/operations.ts';
 
 /** BFV has integers. CKKS has the other two. */
@@ -66,9 +66,6 @@ export type ClearOutput<N extends Numbers> = N extends 'integer'
 /** The type of what was read from bytes. It is known only at run time, and is checked then. */
 // biome-ignore lint/suspicious/noExplicitAny: only `any` lets such a value go wherever its real type could
 export type Unchecked = any;
-
-/** No value or constant may pass these. */
-const LIMITS = { bfv: 2n ** 4096n, ckks: 2 ** 200 };
 
 const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_ARGUMENT', message);
 

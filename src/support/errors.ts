@@ -47,12 +47,17 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** For what should have been a number. Turning anything else into text may throw. */
+export const numberOrKind = (value: unknown): string =>
+  typeof value === 'number' ? String(value) : kindOf(value);
+
 /** Names a value's kind for an error message. It never shows the value, which may be secret. */
 export function kindOf(value: unknown): string {
   if (value === null || value === undefined) return String(value);
   if (Array.isArray(value)) return 'an array';
   if (value instanceof Promise) return 'a Promise (is an await missing?)';
   if (typeof value !== 'object') return `a ${typeof value}`;
-  const name = value.constructor?.name;
-  return name === undefined || name === 'Object' ? 'an object' : `an instance of ${name}`;
+  // Parsed JSON may have a field of its own called `constructor`.
+  const name: unknown = value.constructor?.name;
+  return typeof name !== 'string' || name === 'Object' ? 'an object' : `an instance of ${name}`;
 }

@@ -1,5 +1,5 @@
 /** Checks on the integers that users pass. Errors name the place of a value, and never the value. */
-import { CipherloomError, kindOf } from './errors.ts';
+import { CipherloomError, kindOf, numberOrKind } from './errors.ts';
 
 /** Checks that `value` is a whole number of any size. `what` names it, as the subject of a sentence. */
 export function toInteger(value: unknown, what: string): bigint {
@@ -38,10 +38,9 @@ export function toIntegerIn(range: Range, value: unknown, what: () => string): b
 /** Checks a count or size. */
 export function toCount(value: unknown, what: string, least: number, most: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
-  const given = typeof value === 'number' ? value : kindOf(value);
   throw new CipherloomError(
     'INVALID_ARGUMENT',
-    `${what} must be a whole number from ${least} to ${most}, not ${given}.`,
+    `${what} must be a whole number from ${least} to ${most}, not ${numberOrKind(value)}.`,
   );
 }
 

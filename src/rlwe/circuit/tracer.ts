@@ -6,11 +6,13 @@ import { INTERVALS, type Interval, rangeOf, type Vector, Vectors } from '../plan
 import { type Call, OPERATIONS, type OperationName, type Shape } from '../plan/operations.ts';
 import { checkMagnitude } from '../types.ts';
 
-export const MAX_STEPS = 100_000;
-export const MAX_CONSTANTS = 2 ** 25;
+const MAX_STEPS = 100_000;
+const MAX_CONSTANTS = 2 ** 25;
 
 /** Ranges are kept for each element, which makes sums of weighted values tight, until a circuit has this many. */
 const MAX_INTERVALS = 2 ** 21;
+/** Or until this many have been read, since a short circuit can use one long constant many times. */
+const MAX_INTERVALS_READ = 2 ** 22;
 
 interface Traced {
   /** An input has none. */
@@ -26,10 +28,15 @@ export interface Wire extends TracedValue<Traced> {
 
 const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_CIRCUIT', message);
 
+/** Every element has the shape's range. */
+function evenBounds({ length, range, isComplex }: Shape): Vector<Interval> {
+  return { length, re: [range], im: isComplex ? [range] : undefined };
+}
+
 export class Tracer {
   readonly inputs: readonly Wire[];
   private readonly vectors = new Vectors(INTERVALS);
-  private readonly used = { steps: 0, constants: 0, intervals: 0 };
+  private readonly used = { steps: 0, constants: 0, intervals: 0, intervalsRead: 0 };
 
   constructor(
     readonly rules: Rules,
@@ -42,51 +49,47 @@ export class Tracer {
     });
   }
 
-  /** Without `bounds`, every element has the shape's range. */
-  private wire(operation: Traced, operands: readonly Wire[], bounds?: Vector<Interval>): Wire {
-    const { shape } = operation;
-    const even = { length: shape.length, re: [shape.range], im: shape.isComplex ? [shape.range] : undefined };
-    return {
-      tracer: this,
-      shape,
-      bounds: bounds ?? even,
-      node: { operation, operands, resultCount: 1 },
-      result: 0,
-    };
+  private wire(operation: Traced, operands: readonly Wire[], bounds = evenBounds(operation.shape)): Wire {
+    const node = { operation, operands, resultCount: 1 };
+    return { tracer: this, shape: operation.shape, bounds, node, result: 0 };
   }
 
   record(name: OperationName, operands: readonly Wire[], details: Partial<Call> = {}): Wire {
     const call: Call = { sizes: [], constants: [], ...details, name };
-    const operation = OPERATIONS[name];
     this.check(call, operands);
-    const given = operands.map((wire) => wire.bounds);
     const { scheme, plainModulus } = this.rules;
-    const columns = name === 'constant' ? call.sizes[0] : undefined;
-    const isPlain = operands.every((wire) => wire.shape.isPlain);
-    if (plainModulus !== undefined) {
-      // Only the length is wanted, so every range is taken as zero, which cannot grow.
-      const zeros = given.map(({ length }) => ({ length, re: [INTERVALS.of(0n)] }));
-      const { length } = operation.evaluate(this.vectors, zeros, call);
-      return this.wire(
-        { call, shape: { length, columns, isPlain, isComplex: false, range: [0n, plainModulus - 1n] } },
-        operands,
-      );
-    }
-    const bounds = (operation.bound ?? operation.evaluate)(this.vectors, given, call);
+    const bounds =
+      plainModulus === undefined
+        ? this.exactBounds(call, operands)
+        : this.wrappedBounds(call, operands, plainModulus);
     const shape = {
       length: bounds.length,
-      columns,
-      isPlain,
+      columns: name === 'constant' ? call.sizes[0] : undefined,
+      isPlain: operands.every((wire) => wire.shape.isPlain),
       isComplex: bounds.im !== undefined,
       range: rangeOf(bounds),
     };
     checkMagnitude(scheme, shape.range, name === 'constant' ? 'A constant' : `The result of ${name}`);
     this.used.intervals += bounds.re.length;
-    return this.wire(
-      { call, shape },
-      operands,
-      this.used.intervals <= MAX_INTERVALS || bounds.re.length === 1 ? bounds : undefined,
-    );
+    const isKept = this.used.intervals <= MAX_INTERVALS || bounds.re.length === 1;
+    return this.wire({ call, shape }, operands, isKept ? bounds : undefined);
+  }
+
+  private exactBounds(call: Call, operands: readonly Wire[]): Vector<Interval> {
+    const { bound, evaluate } = OPERATIONS[call.name];
+    const isSpent = this.used.intervalsRead > MAX_INTERVALS_READ;
+    const given = operands.map((wire) => (isSpent ? evenBounds(wire.shape) : wire.bounds));
+    const bounds = (bound ?? evaluate)(this.vectors, given, call);
+    // A slice reads only what it keeps.
+    for (const { re } of call.name === 'slice' ? [bounds] : given) this.used.intervalsRead += re.length;
+    return bounds;
+  }
+
+  /** Only the length is worked out, from ranges of zero, which cannot grow. */
+  private wrappedBounds(call: Call, operands: readonly Wire[], modulus: bigint): Vector<Interval> {
+    const zeros = operands.map(({ shape }) => ({ length: shape.length, re: [INTERVALS.of(0n)] }));
+    const { length } = OPERATIONS[call.name].evaluate(this.vectors, zeros, call);
+    return { length, re: [[0n, modulus - 1n]] };
   }
 
   private check(call: Call, operands: readonly Wire[]): void {

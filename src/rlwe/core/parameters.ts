@@ -1,6 +1,6 @@
 /** The parameters that keys and ciphertexts share, and what follows from them. */
 import { chunks } from '../../support/arrays.ts';
-import { CipherloomError } from '../../support/errors.ts';
+import { CipherloomError, numberOrKind } from '../../support/errors.ts';
 import { bitsOf, MIN_PRIME_BITS, PRIME_BITS, PrimeSupply, shared, suitsRing } from './residues.ts';
 import { MAX_DEGREE, maxModulusBits, type Security } from './security.ts';
 
@@ -91,7 +91,7 @@ export function checkPrimes(primes: readonly unknown[], degree: number, least = 
   for (const [index, prime] of primes.entries()) {
     if (!Number.isInteger(prime) || (prime as number) < least || (prime as number) >= 2 ** 31) {
       throw invalid(
-        `The modulus ${String(prime).slice(0, 40)} must be a whole number from ${least} up, and below 2^31.`,
+        `A modulus must be a whole number from ${least} up and below 2^31, not ${numberOrKind(prime)}.`,
       );
     }
     if (!suitsRing(prime as number, degree)) {

@@ -6,14 +6,14 @@
 import { times } from '../../support/arrays.ts';
 import { inverseMove, slotAfter } from '../core/galois.ts';
 import { gathered, type Layout } from './layout.ts';
-import type { Vector } from './numbers.ts';
+import { isZero, type Numeric, type Vector } from './numbers.ts';
 import type { Plain, PlainValues, SlotGraph, Slots } from './slot-graph.ts';
 
 export interface LinearMap {
   readonly from: Layout;
   readonly to: Layout;
-  /** Calls `visit` for each weight that may not be zero. */
-  eachEntry(visit: (row: number, column: number) => void): void;
+  /** Calls `visit` for the weights that may not be zero, in runs that go down and to the right from an entry. */
+  eachRun(visit: (row: number, column: number, length: number) => void): void;
   /** Where among `weights` an entry's is; undefined for zero. */
   indexOf(row: number, column: number): number | undefined;
   weights(values: PlainValues): Vector;
@@ -33,33 +33,47 @@ interface Diagonal {
 /** Baby steps share their input's digits, and so cost about this share of a giant step. */
 const BABY_STEP_COST = 0.6;
 
-function findDiagonals({ degree }: SlotGraph, map: LinearMap): Diagonal[] {
+function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
+  const { degree } = graph;
   const { from, to } = map;
   const shorter = Math.min(from.period, to.period);
   const diagonals = new Map<number, Diagonal>();
-  map.eachEntry((row, column) => {
+  const addRun = (row: number, column: number, entries: number): void => {
     const [fromPart, toPart] = [Math.floor(column / from.period), Math.floor(row / to.period)];
     const move = slotAfter(column % from.period, inverseMove(row % to.period, degree), degree) % shorter;
     const key = (toPart * from.parts + fromPart) * shorter + move;
     const known = diagonals.get(key);
-    if (known) known.entries++;
-    else diagonals.set(key, { fromPart, toPart, move, entries: 1 });
+    if (known) {
+      known.entries += entries;
+      return;
+    }
+    graph.spend('diagonals in its matrices and rotations');
+    diagonals.set(key, { fromPart, toPart, move, entries });
+  };
+  // A run stays on one diagonal until either side comes to the end of a part, or of a row of slots.
+  const [rowSpan, columnSpan] = [to, from].map(({ period }) => Math.min(period, degree / 2));
+  map.eachRun((firstRow, firstColumn, length) => {
+    for (let done = 0; done < length; ) {
+      const row = firstRow + done;
+      const column = firstColumn + done;
+      const entries = Math.min(length - done, rowSpan - (row % rowSpan), columnSpan - (column % columnSpan));
+      addRun(row, column, entries);
+      done += entries;
+    }
   });
   return [...diagonals.values()];
 }
 
 /** Baby steps are the moves modulo this. */
-function chooseStride(diagonals: readonly Diagonal[], columns: number): number {
-  const distinct = (key: (diagonal: Diagonal) => [part: number, step: number]): number =>
-    new Set(
-      diagonals
-        .map(key)
-        .filter(([, step]) => step !== 0)
-        .map(String),
-    ).size;
-  const costs = times(Math.log2(columns) + 1, (log) => {
-    const babies = distinct(({ fromPart, move }) => [fromPart, move % 2 ** log]);
-    return BABY_STEP_COST * babies + distinct(({ toPart, move }) => [toPart, move - (move % 2 ** log)]);
+function chooseStride(diagonals: readonly Diagonal[], degree: number): number {
+  const costs = times(Math.log2(degree), (log) => {
+    const [babies, giants] = [new Set<number>(), new Set<number>()];
+    for (const { fromPart, toPart, move } of diagonals) {
+      const baby = move % 2 ** log;
+      if (baby > 0) babies.add(fromPart * degree + baby);
+      if (move > baby) giants.add(toPart * degree + move - baby);
+    }
+    return BABY_STEP_COST * babies.size + giants.size;
   });
   return 2 ** costs.indexOf(Math.min(...costs));
 }
@@ -86,7 +100,7 @@ function plainOf(
 export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly Slots[]): Slots[] {
   const { from, to } = map;
   const diagonals = findDiagonals(graph, map);
-  const stride = chooseStride(diagonals, graph.degree / 2);
+  const stride = chooseStride(diagonals, graph.degree);
   const groups = times(to.parts, () => new Map<number, Diagonal[]>());
   for (const diagonal of diagonals) {
     const giant = diagonal.move - (diagonal.move % stride);
@@ -113,4 +127,50 @@ export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly
       ? graph.combine([[parts[0], 0n]])
       : graph.fold(graph.sum(sums), from.period, to.period);
   });
+}
+
+/** Element i is element i + shift, counted round the end. `one` is the number 1 in the scheme's kind. */
+export function selectionMap(from: Layout, to: Layout, shift: number, one: Numeric): LinearMap {
+  const beforeEnd = Math.min(to.length, from.length - shift);
+  return {
+    from,
+    to,
+    magnitude: 1,
+    isConstant: true,
+    isSelection: true,
+    weights: () => ({ length: 1, re: [one] }),
+    indexOf: (row, column) => (column === (row + shift) % from.length ? 0 : undefined),
+    eachRun(visit) {
+      visit(0, shift, beforeEnd);
+      visit(beforeEnd, 0, to.length - beforeEnd);
+    },
+  };
+}
+
+/** `constant` has the entries, if they are the same in every run. Its zeros then cost nothing. */
+export function matrixMap(
+  from: Layout,
+  to: Layout,
+  matrix: Pick<LinearMap, 'weights' | 'magnitude'>,
+  constant?: Vector,
+): LinearMap {
+  const [rows, columns] = [to.length, from.length];
+  const everyDiagonal: LinearMap['eachRun'] = (visit) => {
+    for (let column = 0; column < columns; column++) visit(0, column, Math.min(rows, columns - column));
+    for (let row = 1; row < rows; row++) visit(row, 0, Math.min(rows - row, columns));
+  };
+  return {
+    ...matrix,
+    from,
+    to,
+    isConstant: constant !== undefined,
+    isSelection: false,
+    indexOf: (row, column) => row * columns + column,
+    eachRun(visit) {
+      if (!constant || constant.im) return everyDiagonal(visit);
+      for (const [index, entry] of constant.re.entries()) {
+        if (!isZero(entry)) visit(Math.floor(index / columns), index % columns, 1);
+      }
+    },
+  };
 }

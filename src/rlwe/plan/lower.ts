@@ -2,10 +2,11 @@
 import { listSteps, type Step } from '../../circuit/graph.ts';
 import { times } from '../../support/arrays.ts';
 import { runNow, type Task } from '../../support/tasks.ts';
+import { MAX_DEGREE } from '../core/security.ts';
 import { fitOfConstants, normalizing } from './chebyshev.ts';
 import { type Definition, evaluateLazily } from './definition.ts';
 import { Layout } from './layout.ts';
-import { applyLinearMap } from './linear-map.ts';
+import { applyLinearMap, type LinearMap, matrixMap, selectionMap } from './linear-map.ts';
 import { EXACT, isZero, magnitudeOf, type Numeric, type Vector, Vectors } from './numbers.ts';
 import type { Call, Shape } from './operations.ts';
 import { PolynomialEvaluator } from './polynomial.ts';
@@ -132,7 +133,6 @@ class Lowering {
   private lower(call: Call, [first, second]: Operand[], firstShape: Shape, layout: Layout): Hidden {
     const { graph } = this;
     const x = first as Hidden;
-    const [from = 0] = call.sizes;
     switch (call.name) {
       case 'add':
         return this.add(first, second, layout);
@@ -148,7 +148,7 @@ class Lowering {
         return firstShape.isComplex ? this.mapped(x, (slots) => graph.move(slots, graph.degree / 2)) : x;
       case 'rotate':
       case 'slice':
-        return from === 0 && layout.length === x.layout.length ? x : this.selected(x, layout, from);
+        return this.selected(x, layout, call.sizes[0]);
       case 'matVec':
         return this.matVec(first as Known, second as Hidden, layout);
       case 'sum':
@@ -241,49 +241,20 @@ class Lowering {
     return { ...product, isSpilt: false };
   }
 
-  /** Element i is element i + shift of `vector`, counted round its end. */
-  private selected(vector: Hidden, to: Layout, shift: number): Hidden {
-    const sourceOf = (row: number): number => (row + shift) % vector.layout.length;
-    const parts = applyLinearMap(
-      this.graph,
-      {
-        ...scalar(this.one),
-        from: vector.layout,
-        to,
-        isSelection: true,
-        weights: scalar(this.one).read,
-        indexOf: (row, column) => (column === sourceOf(row) ? 0 : undefined),
-        eachEntry(visit) {
-          for (let row = 0; row < to.length; row++) visit(row, sourceOf(row));
-        },
-      },
-      vector.parts,
-    );
-    return { layout: to, parts, isSpilt: false };
+  private throughMap(vector: Hidden, map: LinearMap): Hidden {
+    return { layout: map.to, parts: applyLinearMap(this.graph, map, vector.parts), isSpilt: false };
   }
 
-  private matVec(matrix: Known, vector: Hidden, to: Layout): Hidden {
-    const columns = vector.layout.length;
-    const constant = matrix.isConstant ? matrix.read(this.constants) : undefined;
-    const parts = applyLinearMap(
-      this.graph,
-      {
-        ...matrix,
-        from: vector.layout,
-        to,
-        isSelection: false,
-        weights: matrix.read,
-        indexOf: (row, column) => row * columns + column,
-        eachEntry(visit) {
-          for (let index = 0; index < matrix.length; index++) {
-            const isAbsent = constant && !constant.im && isZero(constant.re[index]);
-            if (!isAbsent) visit(Math.floor(index / columns), index % columns);
-          }
-        },
-      },
-      vector.parts,
-    );
-    return { layout: to, parts, isSpilt: false };
+  private selected(vector: Hidden, to: Layout, shift: number): Hidden {
+    if (shift === 0 && to.length === vector.layout.length) return vector;
+    return this.throughMap(vector, selectionMap(vector.layout, to, shift, this.one));
+  }
+
+  private matVec({ length, magnitude, isConstant, read }: Known, vector: Hidden, to: Layout): Hidden {
+    // A matrix that is an input is gone through by its diagonals, and not entry by entry.
+    this.graph.spend('entries in its matrices', isConstant ? length : to.length + vector.layout.length);
+    const constant = isConstant ? read(this.constants) : undefined;
+    return this.throughMap(vector, matrixMap(vector.layout, to, { weights: read, magnitude }, constant));
   }
 
   private sum(vector: Hidden): Hidden {
@@ -353,7 +324,7 @@ export function lowerCircuit(
 
 /** The largest drift of any output, in the largest ring. */
 export function driftOf(definition: Definition): number {
-  const { steps, outputs } = runNow(lowerCircuit(definition, 2 ** 17));
+  const { steps, outputs } = runNow(lowerCircuit(definition, MAX_DEGREE));
   const drifts = outputs.flat().map((number) => steps[number].operation);
   return drifts.reduce((most, { drift, magnitude }) => Math.max(most, drift + DOUBLE_ERROR * magnitude), 0);
 }

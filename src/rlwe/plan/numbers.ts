@@ -7,6 +7,9 @@ import { times } from '../../support/arrays.ts';
 export type Numeric = number | bigint;
 export type Interval = readonly [low: Numeric, high: Numeric];
 
+/** No value or constant may reach these. */
+export const LIMITS = { bfv: 2n ** 4096n, ckks: 2 ** 200 };
+
 // JavaScript's operators work on either kind, but TypeScript cannot see that both sides are of one.
 export const plus = (a: Numeric, b: Numeric): Numeric => (a as number) + (b as number);
 export const product = (a: Numeric, b: Numeric): Numeric => (a as number) * (b as number);

@@ -2,7 +2,16 @@
 import { modulo } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { evaluateFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE } from './chebyshev.ts';
-import { INTERVALS, type Interval, type Numeric, rangeOf, type Vector, type Vectors } from './numbers.ts';
+import {
+  INTERVALS,
+  type Interval,
+  isZero,
+  LIMITS,
+  type Numeric,
+  rangeOf,
+  type Vector,
+  type Vectors,
+} from './numbers.ts';
 
 /** The most elements in a vector or a matrix. */
 export const MAX_LENGTH = 2 ** 24;
@@ -93,6 +102,30 @@ function mean<Element>(vectors: Vectors<Element>, vector: Vector<Element>): Vect
   return vectors.mul(vectors.sum(vector), vectors.constant(1 / vector.length));
 }
 
+/** Term by term, even powers are known not to be negative. */
+function polynomialBounds(
+  vectors: Vectors<Interval>,
+  vector: Vector<Interval>,
+  coefficients: readonly Numeric[],
+): Vector<Interval> {
+  const zero = vectors.mapParts(vector, vector.length, ([first]) => [INTERVALS.repeat(first, 0)]);
+  // By exponent, from 1.
+  const powers = [zero, hull(vectors, vector, vector.length)];
+  const degree = coefficients.findLastIndex((coefficient) => !isZero(coefficient));
+  let sum = vectors.add(zero, vectors.constant(coefficients[0]));
+  for (let power = 1; power <= degree; power++) {
+    if (power > 1) {
+      powers[power] =
+        power % 2 ? vectors.mul(powers[power - 1], powers[1]) : vectors.square(powers[power / 2]);
+    }
+    // A range past the limit is refused, and the higher powers of such integers would take minutes.
+    const [low, high] = rangeOf(powers[power]);
+    if (typeof high === 'bigint' && (high >= LIMITS.bfv || low <= -LIMITS.bfv)) return powers[power];
+    sum = vectors.add(sum, vectors.mul(powers[power], vectors.constant(coefficients[power])));
+  }
+  return sum;
+}
+
 export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
   constant: {
     arity: 0,
@@ -157,21 +190,7 @@ export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
         zero,
       );
     },
-    // Term by term, even powers are known not to be negative.
-    bound(vectors, [a], { constants }) {
-      const powers = [hull(vectors, a, a.length)];
-      let sum = vectors.add(
-        vectors.mapParts(a, a.length, ([first]) => [INTERVALS.repeat(first, 0)]),
-        vectors.constant(constants[0]),
-      );
-      for (let degree = 1; degree < constants.length; degree++) {
-        const last = powers[powers.length - 1];
-        if (degree > 1)
-          powers.push(degree % 2 ? vectors.mul(last, powers[0]) : vectors.square(powers[degree / 2 - 1]));
-        sum = vectors.add(sum, vectors.mul(powers[degree - 1], vectors.constant(constants[degree])));
-      }
-      return sum;
-    },
+    bound: (vectors, [a], { constants }) => polynomialBounds(vectors, a, constants),
   },
 
   conjugate: { arity: 1, isCkksOnly: true, evaluate: (vectors, [a]) => vectors.conjugate(a) },

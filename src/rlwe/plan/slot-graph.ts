@@ -9,7 +9,12 @@ import type { Numeric, Vector } from './numbers.ts';
 /** Encoding and decoding are done in doubles. This bounds their error, as a share of the largest value. */
 export const DOUBLE_ERROR = 2 ** -46;
 
-export const MAX_SLOT_OPERATIONS = 200_000;
+/** What a circuit may take of each. They keep planning to seconds, however little text asks for more. */
+const WORK_LIMITS = {
+  'operations on ciphertexts': 200_000,
+  'diagonals in its matrices and rotations': 1_000_000,
+  'entries in its matrices': 2 ** 25,
+};
 
 /** The values in the clear of one run, by their numbers in the circuit. */
 export type PlainValues = (value: number) => Vector;
@@ -55,7 +60,7 @@ const deepest = <T>(items: readonly T[], depth: (item: T) => number): number =>
   items.reduce((most, item) => Math.max(most, depth(item)), 0);
 
 export class SlotGraph {
-  private size = 0;
+  private readonly left = { ...WORK_LIMITS };
   private readonly moves = new Map<Slots, Map<number, Slots>>();
 
   constructor(
@@ -63,14 +68,18 @@ export class SlotGraph {
     readonly slotCount: number,
   ) {}
 
+  spend(work: keyof typeof WORK_LIMITS, amount = 1): void {
+    this.left[work] -= amount;
+    if (this.left[work] >= 0) return;
+    throw new CipherloomError(
+      'TOO_LARGE',
+      `This circuit takes more than ${WORK_LIMITS[work].toLocaleString('en-US')} ${work}. ` +
+        'Write it for a part of the data and use runAll.',
+    );
+  }
+
   private add(action: Action, operands: readonly Slots[], bounds: Bounds): Slots {
-    if (++this.size > MAX_SLOT_OPERATIONS) {
-      throw new CipherloomError(
-        'TOO_LARGE',
-        `This circuit takes more than ${MAX_SLOT_OPERATIONS.toLocaleString('en-US')} operations on ciphertexts. ` +
-          'Write it for a part of the data and use runAll.',
-      );
-    }
+    this.spend('operations on ciphertexts');
     return { node: { operation: { ...action, ...bounds }, operands, resultCount: 1 }, result: 0 };
   }
 

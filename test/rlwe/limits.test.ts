@@ -1,0 +1,70 @@
+/** Small inputs that ask for a great deal, and objects that could be written but not read. */
+import * as bfv from 'cipherloom/bfv';
+import * as ckks from 'cipherloom/ckks';
+import { Committee, createCommittee } from 'cipherloom/multiparty';
+import { findPrimes } from 'cipherloom/ring';
+import { expect, onTestFinished, test } from 'vitest';
+import { writeContainer } from '#internal/format/container';
+import { unpack, withHeader } from '../support/container.ts';
+import { expectRefusal } from '../support/encrypted.ts';
+import { range } from '../support/vectors.ts';
+
+test('a circuit whose matrices have too many diagonals or entries is refused', async () => {
+  const twiceThrough = (library, rows, columns) => {
+    const m = library.plain(library.matrix(rows, columns, { range: [0, 0] }));
+    const step = (matrix, vector) => library.matVec(matrix, vector).slice(0, columns);
+    const x = library.vector(columns, { range: [0, 1] });
+    return library.circuit({ m, x }, ({ m, x }) => ({ y: step(m, step(m, x)) }));
+  };
+  const square = twiceThrough(ckks, 4096, 4096);
+  expect(square.cost().depth).toBe(2);
+  const inSmallRing = { circuits: [square], insecure: true, parameters: { ringDegree: 64 } };
+  await expectRefusal(() => ckks.plan(inSmallRing), 'TOO_LARGE', /1,000,000 diagonals/);
+  await expectRefusal(() => twiceThrough(bfv, 2 ** 24, 1).cost(), 'TOO_LARGE', /entries in its matrices/);
+});
+
+test("a polynomial's range comes from its terms that are not zero", async () => {
+  const sparse = [1, 2, ...Array(1000).fill(0)];
+  const outputOf = (library, high, coefficients) =>
+    library.circuit({ x: library.vector(1, { range: [0, high] }) }, ({ x }) => ({
+      y: x.polynomial(coefficients),
+    })).outputs.y;
+  expect(outputOf(bfv, 2n ** 4000n, sparse).range).toEqual([1n, 2n ** 4001n + 1n]);
+  expect(outputOf(ckks, 10, sparse).range).toEqual([1, 21]);
+  await expectRefusal(() => outputOf(bfv, 2n ** 4000n, [...sparse, 1]), 'TOO_LARGE', /2\^4096/);
+});
+
+test('whatever CKKS keys agree to encrypt can be stored and read again', async () => {
+  const circuit = ckks.circuit({ x: ckks.vector(4, { range: [0, 1] }) }, ({ x }) => ({ y: x.add(1) }));
+  const { clientKey } = await ckks.generateKeys({ circuits: [circuit], insecure: true, device: 'wasm' });
+  onTestFinished(() => clientKey.close());
+  const outcomes = new Set();
+  for (const high of range(80, (step) => 2 ** (step / 8))) {
+    const stored = clientKey
+      .encrypt(ckks.vector(1, { range: [0, high] }), high)
+      .then((made) => made.toBytes());
+    outcomes.add(
+      await stored.then(ckks.Ciphertext.fromBytes).then(
+        () => 'read',
+        ({ code }) => code,
+      ),
+    );
+  }
+  expect([...outcomes]).toEqual(['read', 'KEY_MISMATCH']);
+});
+
+test('a header too long to be read is not written', async () => {
+  const write = () => writeContainer('server key', { keys: range(20_000) }, []);
+  await expectRefusal(write, 'TOO_LARGE', /too many parts/);
+});
+
+test('a committee whose shares could not be stored is refused before any is made', async () => {
+  const circuit = bfv.circuit({ x: bfv.vector(2, { range: [0, 1] }) }, ({ x }) => ({ y: x.sum() }));
+  const bytes = (await createCommittee({ circuits: [circuit], parties: 2, insecure: true })).toBytes();
+  const degree = 2 ** 17;
+  const [prime, special, plain] = findPrimes({ size: degree, bits: 30, count: 3 }).map(Number);
+  const modulus = { primes: [prime], specialPrimes: [special], plainModuli: [plain], levels: ['1'] };
+  const ring = { ...unpack(bytes).header.ring, degree, ...modulus };
+  const greedy = withHeader(bytes, { ring, keys: range(3000, (move) => [move, 0]) });
+  await expectRefusal(() => Committee.fromBytes(greedy), 'TOO_LARGE', /A key share of this committee/);
+});
