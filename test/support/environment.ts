@@ -36,3 +36,7 @@ export function isSoftware(kind) {
 
 /** For slow tests of what does not depend on the device. */
 export const BEST_CPU = present.some((device) => device.kind === 'native') ? 'native' : 'wasm';
+
+/** How long the fuzz and the soak each go on. With none, they make a short run of a fixed length. */
+export const LONG_SECONDS = Number(process.env.CIPHERLOOM_TEST_SECONDS ?? 0);
+export const SEED = Number(process.env.CIPHERLOOM_TEST_SEED ?? 1);

@@ -1,52 +1,12 @@
 /** Helpers for BFV and CKKS. The stored forms are read from docs/rlwe-format.md alone, with schoolbook arithmetic. */
 import { expect } from 'vitest';
 import { stream, unpack } from './container.ts';
-import { seededRandom } from './integers.ts';
+import { distanceBetween, encryptAll, inputsOf, range, total } from './vector-values.ts';
 
-export const range = (length, make = (index) => index) => Array.from({ length }, (_, index) => make(index));
-export const total = (values) => values.reduce((sum, value) => sum + value);
-
-/** Seeded values of an input's type. The ends of its range are among them. */
-export function valuesOf(declared, seed = 1) {
-  const random = seededRandom(seed);
-  const type = declared.kind === 'plain' ? declared.type : declared;
-  const [low, high] = type.range;
-  const draw = () => {
-    if (random.below(8) === 0) return random.pick(type.range);
-    if (type.numbers === 'integer') return low + (random.bits(300) % (high - low + 1n));
-    return low + ((high - low) * random.below(2 ** 30)) / 2 ** 30;
-  };
-  const part = () =>
-    type.kind === 'matrix' ? range(type.rows, () => range(type.columns, draw)) : range(type.length, draw);
-  return type.numbers === 'complex' ? { re: part(), im: part() } : part();
-}
-
-export function inputsOf(circuit, seed = 1) {
-  return Object.fromEntries(
-    Object.entries(circuit.inputs).map(([name, type], index) => [name, valuesOf(type, 100 * seed + index)]),
-  );
-}
-
-/** The keys take turns. */
-export async function encryptAll(keys, circuit, values) {
-  const inputs = {};
-  for (const [index, [name, type]] of Object.entries(circuit.inputs).entries()) {
-    inputs[name] =
-      type.kind === 'plain' ? values[name] : await keys[index % keys.length].encrypt(type, values[name]);
-  }
-  return inputs;
-}
-
-const flattened = (vector) => (vector.re ? [...vector.re, ...vector.im] : [...vector]);
+export * from './vector-values.ts';
 
 export function expectClose(actual, expected, bound, what = '') {
-  const [got, wanted] = [actual, expected].map(flattened);
-  expect(got.length, what).toBe(wanted.length);
-  const worst = got.reduce(
-    (most, value, index) => Math.max(most, Math.abs(Number(value - wanted[index]))),
-    0,
-  );
-  expect(worst, what).toBeLessThanOrEqual(bound);
+  expect(distanceBetween(actual, expected), what).toBeLessThanOrEqual(bound);
 }
 
 /** Keys, an evaluator and a checked run. Each output must be within its own bound of `expected`'s. */
