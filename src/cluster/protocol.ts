@@ -1,6 +1,6 @@
 /** All that passes between a client and its workers. docs/cluster.md specifies it. */
 import { corrupt, parseJson, readContainer, writeContainer } from '../format/container.ts';
-import { CipherloomError, type ErrorCode } from '../support/errors.ts';
+import { CipherloomError, type ErrorCode, numberOrKind } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 
 const PROTOCOL_VERSION = 1;
@@ -46,7 +46,7 @@ function checkVersion(version: unknown): void {
   if (version === PROTOCOL_VERSION) return;
   throw new CipherloomError(
     'UNSUPPORTED_VERSION',
-    `A job is of version ${Number(version)}, and this release knows version ${PROTOCOL_VERSION}. Upgrade Cipherloom on every machine.`,
+    `A job is of version ${numberOrKind(version)}, and this release knows version ${PROTOCOL_VERSION}. Upgrade Cipherloom on every machine.`,
   );
 }
 
@@ -81,24 +81,37 @@ export function writeRows({ rows, milliseconds }: Rows): Uint8Array {
   ]);
 }
 
+/** A row as its JSON has it, with each ciphertext's length in place of its bytes. */
+type StoredRow = Omit<WireRow, 'ciphertexts'> & { readonly ciphertexts: Record<string, unknown> };
+
+function isStoredRow(row: unknown): row is StoredRow {
+  if (!isRecord(row)) return false;
+  const { ciphertexts, plain = {}, failure } = row;
+  const isFailure =
+    isRecord(failure) && typeof failure.code === 'string' && typeof failure.message === 'string';
+  return isRecord(ciphertexts) && isRecord(plain) && (failure === undefined || isFailure);
+}
+
 export function readRows(bytes: Uint8Array): Rows {
   const { header, payload } = readContainer(bytes, 'job');
   checkVersion(header.version);
   let end = 0;
   const take = (length: unknown): Uint8Array => {
-    const start = end;
-    end += length as number;
-    if (!Number.isSafeInteger(length) || end < start || end > payload.length)
+    if (
+      typeof length !== 'number' ||
+      !Number.isInteger(length) ||
+      length < 0 ||
+      end + length > payload.length
+    )
       throw corrupt('job', 'a length in it is wrong');
-    return payload.subarray(start, end);
+    end += length;
+    return payload.subarray(end - length, end);
   };
   const { rows } = parseJson('job', take(header.textBytes));
-  if (!Array.isArray(rows) || !rows.every((row) => isRecord(row) && isRecord(row.ciphertexts))) {
-    throw corrupt('job', 'it has no list of rows');
-  }
+  if (!Array.isArray(rows) || !rows.every(isStoredRow)) throw corrupt('job', 'it has no list of rows');
   return {
     rows: rows.map((row) => ({ ...row, ciphertexts: mapValues(row.ciphertexts, take) })),
-    milliseconds: Number(header.milliseconds),
+    milliseconds: typeof header.milliseconds === 'number' ? header.milliseconds : undefined,
   };
 }
 

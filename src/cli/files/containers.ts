@@ -117,7 +117,7 @@ export async function readHead(file: ContainerFile, kinds: readonly Kind[]): Pro
     }
     if (kind !== 'table' && !file.isAtEnd)
       throw new InputError(`${file.path} has more bytes after its ${kind}.`);
-    return { bytes, kind, scheme: String(header.scheme) };
+    return { bytes, kind, scheme: typeof header.scheme === 'string' ? header.scheme : 'unknown' };
   } catch (error) {
     throw readFailure(file.path, error);
   }

@@ -1,6 +1,6 @@
 /** What an encrypted table says of itself, in the clear. docs/table-format.md specifies it. */
 import { corrupt, parseJson, readContainer, writeContainer } from '../../format/container.ts';
-import { CipherloomError } from '../../support/errors.ts';
+import { CipherloomError, numberOrKind } from '../../support/errors.ts';
 import { isRecord } from '../../support/options.ts';
 import type { ColumnKind } from '../table/survey.ts';
 
@@ -77,7 +77,7 @@ export function readDescription(bytes: Uint8Array): Description {
   if (version !== TABLE_VERSION) {
     throw new CipherloomError(
       'UNSUPPORTED_VERSION',
-      `This table is of version ${Number(version)}, and this release reads version ${TABLE_VERSION}. Upgrade Cipherloom.`,
+      `This table is of version ${numberOrKind(version)}, and this release reads version ${TABLE_VERSION}. Upgrade Cipherloom.`,
     );
   }
   const isValid = {
