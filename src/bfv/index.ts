@@ -1,17 +1,14 @@
 /** BFV: exact arithmetic on encrypted vectors of integers. */
-import type { DeviceOptions } from '../device/device.ts';
-import type { Bytes } from '../format/container.ts';
-import { readCiphertext, Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
+import type { Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
 import {
   type InputTypes,
   type OutputTypes,
   Circuit as SharedCircuit,
   type SymbolicInputs,
 } from '../rlwe/circuit/circuit.ts';
-import { readCircuit } from '../rlwe/circuit/storage.ts';
 import { rulesOf, trace } from '../rlwe/circuit/trace.ts';
-import type { Value as SharedValue } from '../rlwe/circuit/value.ts';
-import { readClientKey, ClientKey as SharedClientKey } from '../rlwe/client-key.ts';
+import type { Matrix as SharedMatrix, Value as SharedValue } from '../rlwe/circuit/value.ts';
+import type { ClientKey as SharedClientKey } from '../rlwe/client-key.ts';
 import type { Evaluator as SharedEvaluator } from '../rlwe/evaluator.ts';
 import {
   generateKeysFor,
@@ -21,14 +18,9 @@ import {
   type KeyOptions as SharedKeyOptions,
 } from '../rlwe/generate-keys.ts';
 import type { PlanningOptions } from '../rlwe/key-options.ts';
-import { readPublicKey, PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
-import {
-  readServerKey,
-  readSwitchKey,
-  ServerKey as SharedServerKey,
-  SwitchKey as SharedSwitchKey,
-} from '../rlwe/server-key.ts';
-import { type StoredClass, storedClass } from '../rlwe/stored-class.ts';
+import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
+import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
+import { type StoredClass, type StoredKeyClass, storedClass } from '../rlwe/stored-class.ts';
 import {
   type MatrixType,
   makeType,
@@ -48,6 +40,7 @@ export type { ExpertParameters } from '../rlwe/key-options.ts';
 export type { MatrixType, PlainType, Plan, VectorType };
 
 export type Value = SharedValue<'integer'>;
+export type Matrix = SharedMatrix<'integer'>;
 export type Ciphertext = SharedCiphertext<'integer'>;
 export type Evaluator = SharedEvaluator<'bfv'>;
 export type KeyOptions = SharedKeyOptions<'bfv'>;
@@ -61,39 +54,12 @@ export type PublicKey = SharedPublicKey<'bfv'>;
 export type ServerKey = SharedServerKey<'bfv'>;
 export type SwitchKey = SharedSwitchKey<'bfv'>;
 
-type Source = [bytes: Bytes];
-type KeySource = [bytes: Bytes, options?: DeviceOptions];
-
-export const Circuit: StoredClass<Circuit, Source> = /* @__PURE__ */ storedClass(
-  SharedCircuit,
-  'bfv',
-  (bytes) => new SharedCircuit(readCircuit('bfv', bytes)),
-);
-export const Ciphertext: StoredClass<Ciphertext, Source> = /* @__PURE__ */ storedClass(
-  SharedCiphertext,
-  'bfv',
-  (bytes) => readCiphertext(BFV, bytes),
-);
-export const ClientKey: StoredClass<ClientKey, KeySource> = /* @__PURE__ */ storedClass(
-  SharedClientKey,
-  'bfv',
-  (bytes, options) => readClientKey(BFV, bytes, options),
-);
-export const PublicKey: StoredClass<PublicKey, KeySource> = /* @__PURE__ */ storedClass(
-  SharedPublicKey,
-  'bfv',
-  (bytes, options) => readPublicKey(BFV, bytes, options),
-);
-export const ServerKey: StoredClass<ServerKey, Source> = /* @__PURE__ */ storedClass(
-  SharedServerKey,
-  'bfv',
-  (bytes) => readServerKey(BFV, bytes),
-);
-export const SwitchKey: StoredClass<SwitchKey, Source> = /* @__PURE__ */ storedClass(
-  SharedSwitchKey,
-  'bfv',
-  (bytes) => readSwitchKey(BFV, bytes),
-);
+export const Circuit: StoredClass<Circuit> = storedClass(BFV, 'circuit');
+export const Ciphertext: StoredClass<Ciphertext> = storedClass(BFV, 'ciphertext');
+export const ClientKey: StoredKeyClass<ClientKey> = storedClass(BFV, 'client key');
+export const PublicKey: StoredKeyClass<PublicKey> = storedClass(BFV, 'public key');
+export const ServerKey: StoredClass<ServerKey> = storedClass(BFV, 'server key');
+export const SwitchKey: StoredClass<SwitchKey> = storedClass(BFV, 'switch key');
 
 export interface VectorOptions {
   /** The least and the greatest value of any element. */

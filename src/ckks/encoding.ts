@@ -52,7 +52,7 @@ export function encode<Inputs>(
 }
 
 /** The bound on what flooding adds to a slot, or 0 if the parameters have none. */
-export function floodingError(parameters: Parameters): number {
+function floodingError(parameters: Parameters): number {
   const { hiddenNoiseBits, parties } = parameters;
   if (hiddenNoiseBits === undefined) return 0;
   const model = new NoiseModel(parameters);

@@ -1,17 +1,14 @@
 /** CKKS: approximate arithmetic on encrypted vectors of real or complex numbers. */
-import type { DeviceOptions } from '../device/device.ts';
-import type { Bytes } from '../format/container.ts';
-import { readCiphertext, Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
+import type { Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
 import {
   type InputTypes,
   type OutputTypes,
   Circuit as SharedCircuit,
   type SymbolicInputs,
 } from '../rlwe/circuit/circuit.ts';
-import { readCircuit } from '../rlwe/circuit/storage.ts';
 import { rulesOf, trace } from '../rlwe/circuit/trace.ts';
-import type { Value as SharedValue } from '../rlwe/circuit/value.ts';
-import { readClientKey, ClientKey as SharedClientKey } from '../rlwe/client-key.ts';
+import type { Matrix as SharedMatrix, Value as SharedValue } from '../rlwe/circuit/value.ts';
+import type { ClientKey as SharedClientKey } from '../rlwe/client-key.ts';
 import type { Evaluator as SharedEvaluator } from '../rlwe/evaluator.ts';
 import {
   generateKeysFor,
@@ -21,14 +18,9 @@ import {
   type KeyOptions as SharedKeyOptions,
 } from '../rlwe/generate-keys.ts';
 import type { PlanningOptions } from '../rlwe/key-options.ts';
-import { readPublicKey, PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
-import {
-  readServerKey,
-  readSwitchKey,
-  ServerKey as SharedServerKey,
-  SwitchKey as SharedSwitchKey,
-} from '../rlwe/server-key.ts';
-import { type StoredClass, storedClass } from '../rlwe/stored-class.ts';
+import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
+import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
+import { type StoredClass, type StoredKeyClass, storedClass } from '../rlwe/stored-class.ts';
 import {
   type MatrixType,
   makeType,
@@ -52,6 +44,7 @@ export type { MatrixType, PlainType, Plan, VectorType };
 type Numbers = 'real' | 'complex';
 
 export type Value<N extends Numbers = 'real'> = SharedValue<N>;
+export type Matrix<N extends Numbers = 'real'> = SharedMatrix<N>;
 export type Ciphertext<N extends Numbers = Unchecked> = SharedCiphertext<N>;
 export type Evaluator = SharedEvaluator<'ckks'>;
 export type KeyOptions = SharedKeyOptions<'ckks'>;
@@ -65,39 +58,12 @@ export type PublicKey = SharedPublicKey<'ckks'>;
 export type ServerKey = SharedServerKey<'ckks'>;
 export type SwitchKey = SharedSwitchKey<'ckks'>;
 
-type Source = [bytes: Bytes];
-type KeySource = [bytes: Bytes, options?: DeviceOptions];
-
-export const Circuit: StoredClass<Circuit, Source> = /* @__PURE__ */ storedClass(
-  SharedCircuit,
-  'ckks',
-  (bytes) => new SharedCircuit(readCircuit('ckks', bytes)),
-);
-export const Ciphertext: StoredClass<Ciphertext, Source> = /* @__PURE__ */ storedClass(
-  SharedCiphertext,
-  'ckks',
-  (bytes) => readCiphertext(CKKS, bytes),
-);
-export const ClientKey: StoredClass<ClientKey, KeySource> = /* @__PURE__ */ storedClass(
-  SharedClientKey,
-  'ckks',
-  (bytes, options) => readClientKey(CKKS, bytes, options),
-);
-export const PublicKey: StoredClass<PublicKey, KeySource> = /* @__PURE__ */ storedClass(
-  SharedPublicKey,
-  'ckks',
-  (bytes, options) => readPublicKey(CKKS, bytes, options),
-);
-export const ServerKey: StoredClass<ServerKey, Source> = /* @__PURE__ */ storedClass(
-  SharedServerKey,
-  'ckks',
-  (bytes) => readServerKey(CKKS, bytes),
-);
-export const SwitchKey: StoredClass<SwitchKey, Source> = /* @__PURE__ */ storedClass(
-  SharedSwitchKey,
-  'ckks',
-  (bytes) => readSwitchKey(CKKS, bytes),
-);
+export const Circuit: StoredClass<Circuit> = storedClass(CKKS, 'circuit');
+export const Ciphertext: StoredClass<Ciphertext> = storedClass(CKKS, 'ciphertext');
+export const ClientKey: StoredKeyClass<ClientKey> = storedClass(CKKS, 'client key');
+export const PublicKey: StoredKeyClass<PublicKey> = storedClass(CKKS, 'public key');
+export const ServerKey: StoredClass<ServerKey> = storedClass(CKKS, 'server key');
+export const SwitchKey: StoredClass<SwitchKey> = storedClass(CKKS, 'switch key');
 
 export interface VectorOptions<IsComplex extends boolean = boolean> {
   /** The least and the greatest value of any element, or of either part of a complex one. */

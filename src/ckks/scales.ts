@@ -8,7 +8,7 @@ import { bitsOf, productOf } from '../rlwe/core/residues.ts';
 import { bitLength } from '../support/modular.ts';
 
 /** Exact scales are fixed-point numbers with this many bits after the point. */
-export const POINT = 128n;
+const POINT = 128n;
 
 /** log2 of each level's scale. */
 export function scaleBitsOf({ levels, scaleBits }: Pick<Parameters, 'levels' | 'scaleBits'>): number[] {

@@ -6,7 +6,7 @@ import { isRecord } from '../support/options.ts';
 
 /** The first byte is not text, and the last two reveal a transfer that rewrote line ends. */
 const MAGIC = [0x89, 0x4c, 0x4f, 0x4f, 0x4d, 0x1a, 0x0d, 0x0a];
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 const PREFIX_BYTES = 24;
 const CHECKSUM_BYTES = 32;
 export const MAX_CONTAINER_BYTES = 2 ** 31 - 1;

@@ -4,7 +4,7 @@ import { hashOf } from '../random/hash.ts';
 import { Ciphertext, type CiphertextContents, pairCount } from '../rlwe/ciphertext.ts';
 import { topLevel } from '../rlwe/core/parameters.ts';
 import { isShort } from '../rlwe/plan/fitting.ts';
-import { PublicKey } from '../rlwe/public-key.ts';
+import { PublicKey, type PublicKeyContents } from '../rlwe/public-key.ts';
 import { haveSameParameters, type Identity } from '../rlwe/storage.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import type { Committee } from './committee.ts';
@@ -27,11 +27,12 @@ export function openResult(committee: Committee, ciphertext: unknown, keyId?: st
 }
 
 /** A recipient has the committee's ring and primes. It hides nothing from itself, so it needs no room for flooding. */
-export function recipientIdentity({ charter: { scheme, parameters } }: Committee, keyId: string): Identity {
+export function recipientIdentity(committee: Committee, keyId: string): Identity {
+  const { scheme, parameters } = committee.charter;
   return { scheme, parameters: { ...parameters, hiddenNoiseBits: undefined }, keyId };
 }
 
-export function openRecipient(committee: Committee, recipient: unknown): PublicKey['contents'] {
+export function openRecipient(committee: Committee, recipient: unknown): PublicKeyContents {
   if (!(recipient instanceof PublicKey)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',
@@ -58,7 +59,7 @@ export function digestOfMasks({ identity, state, rows, seed }: CiphertextContent
 export function resultRound(
   name: Protocol,
   contents: CiphertextContents,
-  recipient?: PublicKey['contents'],
+  recipient?: PublicKeyContents,
 ): Round {
   const { identity, shape, state, rows, seed } = contents;
   const { parameters, keyId } = identity;

@@ -162,7 +162,7 @@ export class RoundReader {
 }
 
 /** The checksum follows the payload. */
-export function digestOf({ payload }: Pick<Container, 'payload'>): Uint8Array {
+function digestOf({ payload }: Pick<Container, 'payload'>): Uint8Array {
   return new Uint8Array(payload.buffer, payload.byteOffset + payload.length, 32).slice();
 }
 

@@ -37,7 +37,8 @@ export interface Dealer {
 }
 
 /** A deal is half of a pair's seed, then a Shamir share. */
-export function sealedBytes({ charter: { parameters } }: Committee): number {
+export function sealedBytes(committee: Committee): number {
+  const { parameters } = committee.charter;
   return SEALING_OVERHEAD + SEED_BYTES + 4 * parameters.degree * parameters.primes.length;
 }
 

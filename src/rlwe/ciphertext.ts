@@ -25,14 +25,13 @@ import {
 } from './storage.ts';
 import { type Numbers, nameOf, typeOf, type Unchecked, type VectorType } from './types.ts';
 
-/** @internal A vector's pairs of polynomials: for each copy, one for each part. */
+/** A vector's pairs of polynomials: for each copy, one for each part. */
 export interface Pairs {
   /** Each pair's body and then its mask; or with a seed, only the bodies. */
   readonly rows: Rows;
   readonly seed?: Uint8Array;
 }
 
-/** @internal */
 export interface CiphertextContents extends Pairs {
   readonly identity: Identity;
   readonly shape: Shape;
@@ -98,11 +97,9 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
     this.type = typeOf(shape);
     this.keyId = identity.keyId;
     this.insecure = parameters.insecure;
-    ({ errorBound: this.errorBound, noiseBudget: this.noiseBudget } = scheme.describeNoise(
-      parameters,
-      state,
-      shape,
-    ));
+    const noise = scheme.describeNoise(parameters, state, shape);
+    this.errorBound = noise.errorBound;
+    this.noiseBudget = noise.noiseBudget;
     this.depthLeft = scheme.depthLeft(parameters, state);
   }
 

@@ -28,7 +28,7 @@ export interface Target {
 /** By input. A plain one has none. */
 export type InputForms = readonly ({ readonly state: State; readonly isSeeded: boolean } | undefined)[];
 
-export function nameOfMove({ degree, scheme }: Parameters, move: number): string {
+function nameOfMove({ degree, scheme }: Parameters, move: number): string {
   if (move === RELINEARIZE) return 'products';
   if (move < degree / 2) return `a rotation by ${move}`;
   return scheme === 'ckks' ? 'conjugation' : `a swap of rows with a rotation by ${move - degree / 2}`;

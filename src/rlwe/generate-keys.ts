@@ -66,8 +66,7 @@ export interface Plan {
   };
 }
 
-/** @internal */
-export function describeChoice(
+function describeChoice(
   scheme: Scheme,
   definitions: readonly Definition[],
   { parameters, keyLevels, schedules }: Choice,

@@ -51,6 +51,7 @@ export interface Encryption<Extra> {
   write(program: Polynomials<PairOfVector & Extra>, message: Polynomial): void;
 }
 
+/** @internal */
 export async function encryptPairs<Extra>(
   station: Station,
   identity: Identity,
@@ -99,7 +100,7 @@ export interface Decryption<Item> {
   write(program: Polynomials<Item>): Polynomial;
 }
 
-/** The vector, as users get it. */
+/** @internal The vector, as users get it. */
 export async function decodePairs<Item>(
   station: Station,
   contents: CiphertextContents,

@@ -13,6 +13,11 @@ import { Stationed } from './station.ts';
 import { headerOf, type Identity, readObject, readSections } from './storage.ts';
 import type { ClearVector, NumbersOf, VectorType } from './types.ts';
 
+export interface PublicKeyContents {
+  readonly identity: Identity;
+  readonly key: EncryptionKey;
+}
+
 /** Lets anyone encrypt. It cannot decrypt. */
 export class PublicKey<S extends SchemeName = SchemeName> extends Stationed {
   readonly scheme: S;
@@ -31,7 +36,7 @@ export class PublicKey<S extends SchemeName = SchemeName> extends Stationed {
   }
 
   /** @internal */
-  get contents(): { identity: Identity; key: EncryptionKey } {
+  get contents(): PublicKeyContents {
     return { identity: this.#identity, key: this.#key };
   }
 

@@ -55,7 +55,7 @@ export type ClearOutput<T> = unknown extends T
 export const MAX_BLOCKS = 262_000;
 export const MAX_NESTING = 8;
 
-/** @internal A type, checked. `lengths` is empty for a scalar, and starts with the outermost array otherwise. */
+/** A type, checked. `lengths` is empty for a scalar, and starts with the outermost array otherwise. */
 export interface Shape {
   readonly scalar: Scalar;
   readonly lengths: readonly number[];

@@ -54,11 +54,10 @@ export class Matrix<out N extends Numbers = Numbers> {
   /** @internal */
   constructor(wire: Wire) {
     this.wire = wire;
-    ({
-      numbers: this.numbers,
-      rows: this.rows,
-      columns: this.columns,
-    } = typeOf({ ...wire.shape, isPlain: false }));
+    const type = typeOf({ ...wire.shape, isPlain: false });
+    this.numbers = type.numbers;
+    this.rows = type.rows;
+    this.columns = type.columns;
   }
 }
 
@@ -67,18 +66,17 @@ export class Value<out N extends Numbers = Numbers> {
   readonly numbers: N;
   readonly length: number;
   /** The least and the greatest value that any element can take. */
-  readonly range: VectorType['range'];
+  readonly range: VectorType<N>['range'];
   /** @internal */
   readonly wire: Wire;
 
   /** @internal */
   constructor(wire: Wire) {
     this.wire = wire;
-    ({
-      numbers: this.numbers,
-      length: this.length,
-      range: this.range,
-    } = typeOf({ ...wire.shape, isPlain: false }));
+    const type = typeOf({ ...wire.shape, isPlain: false });
+    this.numbers = type.numbers;
+    this.length = type.length;
+    this.range = type.range;
   }
 
   private unary<R extends Numbers>(name: OperationName, details?: Partial<Call>): Value<R> {

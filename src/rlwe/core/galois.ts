@@ -9,7 +9,7 @@ import { powerMod } from '../../support/modular.ts';
 export type Form = 'coefficients' | 'evaluations';
 
 /** The k of X -> X^k for a move, which is also the power of the root at that slot. */
-export function powerOfMove(move: number, degree: number): number {
+function powerOfMove(move: number, degree: number): number {
   const power = Number(powerMod(5n, BigInt(move % (degree / 2)), BigInt(2 * degree)));
   return move < degree / 2 ? power : 2 * degree - power;
 }

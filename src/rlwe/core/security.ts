@@ -16,7 +16,7 @@ const UNIFORM_LIMITS: Record<Security, number[]> = {
 };
 
 /** OpenFHE's limits at 128 bits for a secret of this weight, for the degrees 2^15 to 2^17. We know of no others. */
-export const MIN_SECRET_WEIGHT = 192;
+const MIN_SECRET_WEIGHT = 192;
 const SPARSE_LIMITS = [767, 1553, 3104];
 
 /** 0 where no modulus is known to be safe. */

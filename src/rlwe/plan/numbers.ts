@@ -50,7 +50,7 @@ export function wrapping(modulus: bigint): Arithmetic<Numeric> {
   };
 }
 
-export const hullOf = (values: readonly Numeric[]): Interval => [values.reduce(least), values.reduce(most)];
+const hullOf = (values: readonly Numeric[]): Interval => [values.reduce(least), values.reduce(most)];
 
 export const INTERVALS: Arithmetic<Interval> = {
   of: (value) => [value, value],

@@ -59,7 +59,7 @@ export function checkSeeds(definition: Definition): Definition {
 }
 
 /** In estimated bootstraps. It is two minutes' work for an H100, and takes a few times that to plan. */
-export const MAX_CIRCUIT_SIZE = 10_000_000;
+const MAX_CIRCUIT_SIZE = 10_000_000;
 
 /** Adds up a circuit's size as it is built, so that one too large is refused before any work is spent on it. */
 export class SizeLimit {
