@@ -86,11 +86,13 @@ export const bigint: Suite = async function* ({ device, isGpu }) {
   }
   const field = await modular(randomModulus(2048), { device });
   const value = await powerRate(field, wave);
+  // Whatever its method, a power squares once a bit: half a product of 64 words, and a reduction.
+  const squarings = { bytes: 0, products: 2048 * 1.5 * 64 ** 2 };
   yield {
     name: '2048-bit powers',
     value,
     unit: '/s',
-    note: '2048-bit exponents, each its own',
+    note: `2048-bit exponents, each its own; ${shareOfLimit(limits, squarings, 1 / value)}`,
   };
   await field.close();
 };

@@ -1,4 +1,4 @@
-/** What a device can do at best, as measured on it: the yardsticks for the ring and big-integer kernels. */
+/** What a device can do at best, as measured on it: the yardsticks for every kernel. */
 import type { Device } from 'cipherloom';
 import type { Backend, Command } from '#internal/device/backend';
 import { Arena } from '#internal/device/memory';
@@ -12,6 +12,14 @@ export interface Limits {
   readonly bytesPerSecond: number;
   /** 32 by 32 to 64-bit products, added up in registers. */
   readonly productsPerSecond: number;
+  /** Multiply-adds of doubles, in registers. WebGPU has none. */
+  readonly doublesPerSecond: number;
+}
+
+/** The least that a job must do: bytes read or written, and 32-bit products. */
+export interface Work {
+  readonly bytes: number;
+  readonly products: number;
 }
 
 export const backendOf = (device: Device): Backend => (device as Device & { backend: Backend }).backend;
@@ -30,6 +38,33 @@ const CHAINS = 8;
 const ROUNDS = 16;
 const TURNS = 256;
 const COPY_BLOCK_BYTES = 16384;
+
+/** Multiply-adds of doubles a second. The buffers are of at least a megabyte. */
+async function measureDoubles(backend: Backend, buffers: { to: number; from: number }): Promise<number> {
+  const { target, units } = backend;
+  const lanes = target.style === 'cpu' ? target.vectorBytes / 8 : 1;
+  const length = 4 * ROUNDS;
+  const parameters = { to: 'global', from: 'global' } as const;
+  const doubles = kernel.defineKernel(
+    { name: 'doubles', target, threads: 256, parameters },
+    ({ to, from }) => {
+      const load = (place: kernel.Pointer): kernel.F64 =>
+        lanes > 1 ? place.loadDoubleVector() : place.loadDoubles(1)[0];
+      kernel.loop(TURNS, (turn) => {
+        const start = from.at(kernel.threadIndex(), 8).at(turn, 8 * lanes);
+        let chains = times(CHAINS, (chain) => load(start.at(chain, 8 * lanes)));
+        for (let round = 0; round < length; round++)
+          chains = chains.map((value) => value.mulAdd(0.75, kernel.F64.of(1, lanes)));
+        const own = to.at(kernel.blockIndex().and(255), 4096).at(kernel.threadIndex(), 8);
+        own.store(chains.reduce((total, value) => total.add(value)));
+      });
+    },
+  );
+  await backend.load([doubles]);
+  const blocks = 32 * units;
+  const milliseconds = await deviceTime(backend, [doubles.launch(blocks, buffers)]);
+  return (1000 * blocks * doubles.threads * lanes * (CHAINS * length + CHAINS - 1) * TURNS) / milliseconds;
+}
 
 async function measure(backend: Backend): Promise<Limits> {
   const { target, units } = backend;
@@ -72,9 +107,14 @@ async function measure(backend: Backend): Promise<Limits> {
   const copying = await deviceTime(backend, [copy.launch(bytes / COPY_BLOCK_BYTES, buffers)]);
   const blocks = (isGpu ? 32 : 256) * units;
   const multiplying = await deviceTime(backend, [multiply.launch(blocks, buffers)]);
+  const doublesPerSecond = backend.info.kind === 'webgpu' ? 0 : await measureDoubles(backend, buffers);
   await arena.freeAll();
   const products = blocks * multiply.threads * lanes * CHAINS * ROUNDS * TURNS;
-  return { bytesPerSecond: (2000 * bytes) / copying, productsPerSecond: (1000 * products) / multiplying };
+  return {
+    bytesPerSecond: (2000 * bytes) / copying,
+    productsPerSecond: (1000 * products) / multiplying,
+    doublesPerSecond,
+  };
 }
 
 export function limitsOf(backend: Backend): Promise<Limits> {
@@ -82,11 +122,7 @@ export function limitsOf(backend: Backend): Promise<Limits> {
 }
 
 /** Says how near a time comes to the longer of the two times that the limits allow. */
-export function shareOfLimit(
-  limits: Limits,
-  work: { bytes: number; products: number },
-  seconds: number,
-): string {
+export function shareOfLimit(limits: Limits, work: Work, seconds: number): string {
   const floors = {
     memory: work.bytes / limits.bytesPerSecond,
     multiplier: work.products / limits.productsPerSecond,

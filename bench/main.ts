@@ -1,4 +1,5 @@
 /** `npm run bench`. Every suite uses secure parameters, real keys and random data, and checks what it computes. */
+import { writeFile } from 'node:fs/promises';
 import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { Argument, program } from 'commander';
@@ -34,7 +35,7 @@ const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...DEPLOYMENT_SUITES, ..
 
 async function main(
   names: string[],
-  options: { device: DeviceName; threads?: number; json?: boolean },
+  options: { device: DeviceName; threads?: number; json?: boolean; chart?: string },
 ): Promise<void> {
   const device = await openDevice(options.device, { threads: options.threads });
   const made = new Map<boolean, Keyed>();
@@ -64,6 +65,9 @@ async function main(
   }
   if (options.json) console.log(JSON.stringify({ device, node: process.version, results }, null, 2));
   await device.close();
+  if (options.chart === undefined) return;
+  const { drawChart } = await import('./chart.ts');
+  await writeFile(options.chart, drawChart(device.name, results));
 }
 
 await program
@@ -73,6 +77,7 @@ await program
   .option('--device <name>', 'auto, cuda, cuda:N, webgpu, cpu, native or wasm', 'auto')
   .option('--threads <count>', 'for a CPU device', Number)
   .option('--json', 'print the results as JSON')
+  .option('--chart <file>', "draw the results against other libraries' figures for an H100, as SVG")
   .action(main)
   .parseAsync()
   .catch((error) => {

@@ -1,5 +1,7 @@
 /** Many rows through `runAll`, timed from the call until the outputs are back on the host. */
 import { array, type Ciphertext, circuit, type Value } from 'cipherloom/tfhe';
+import { chooseParameters, DEGREE } from '#internal/tfhe/core/parameters';
+import { backendOf, limitsOf } from './limits.ts';
 import { type Keyed, medianTime, randomBits, type Suite, verify } from './report.ts';
 
 const LANES = 8;
@@ -68,9 +70,27 @@ async function transferRate({ clientKey, evaluator }: Keyed, rowCount: number): 
   return (1000 * rowCount) / milliseconds;
 }
 
-export const throughput: Suite = async function* ({ keyed, isGpu }) {
+/**
+ * Multiply-adds in a blind rotation. Each step has four complex transforms of half the degree, at six for a
+ * butterfly, and four complex products for each point, at four each.
+ */
+function rotationMultiplyAdds(): number {
+  const points = DEGREE / 2;
+  const step = 4 * 6 * (points / 2) * Math.log2(points) + 4 * 4 * points;
+  return step * chooseParameters({ lowLatency: false, insecure: false }).smallDimension;
+}
+
+export const throughput: Suite = async function* ({ device, keyed, isGpu }) {
   const keys = await keyed(false);
-  const note = 'runAll, transfers included';
+  const limit = (await limitsOf(backendOf(device))).doublesPerSecond / rotationMultiplyAdds();
+  yield {
+    name: 'limit: bootstraps',
+    value: limit,
+    unit: '/s',
+    note: 'from the measured rate of multiply-adds',
+  };
+  const noteFor = (bootstraps: number): string =>
+    `runAll, transfers included; ${Math.round((100 * bootstraps) / limit)}% of the limit`;
   for (const [depth, rows] of isGpu
     ? [
         [32, 250],
@@ -81,8 +101,19 @@ export const throughput: Suite = async function* ({ keyed, isGpu }) {
         [1, 32],
       ]) {
     const value = await bootstrapRate(keys, depth, rows);
-    yield { name: `key switch + bootstrap, depth ${depth}, ${rows} rows`, value, unit: '/s', note };
+    yield {
+      name: `key switch + bootstrap, depth ${depth}, ${rows} rows`,
+      value,
+      unit: '/s',
+      note: noteFor(value),
+    };
   }
   const rows = isGpu ? 1000 : 4;
-  yield { name: `transfer, ${rows} rows`, value: await transferRate(keys, rows), unit: '/s', note };
+  const value = await transferRate(keys, rows);
+  yield {
+    name: `transfer, ${rows} rows`,
+    value,
+    unit: '/s',
+    note: noteFor(value * transfer.cost().bootstraps),
+  };
 };

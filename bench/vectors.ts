@@ -7,7 +7,7 @@ import * as ckks from 'cipherloom/ckks';
 import type { Launch } from '#internal/kernel/builder';
 import { PrimeSupply } from '#internal/rlwe/core/residues';
 import { times } from '#internal/support/arrays';
-import { backendOf } from './limits.ts';
+import { backendOf, limitsOf, shareOfLimit, type Work } from './limits.ts';
 import { recordLaunches, replayTime } from './replay.ts';
 import { type Result, type Suite, steadyTime } from './report.ts';
 
@@ -19,6 +19,7 @@ const OPERATIONS: readonly Operation[] = ['multiply', 'rotate'];
 export interface Timed {
   /** Its modulus, primes and digits. */
   readonly description: string;
+  readonly keySwitch: Work;
   /** Runs the operation's circuit, checks the result, and gives the launches of the operation itself. */
   launchesOf(operation: Operation): Promise<Launch[]>;
   run(operation: Operation): Promise<unknown>;
@@ -27,6 +28,20 @@ export interface Timed {
 
 function describe({ parameters: { primes, specialPrimes, digits }, modulusBits }: bfv.Plan): string {
   return `${Math.round(modulusBits)} bits, ${primes.length}+${specialPrimes.length} primes, ${digits} digits`;
+}
+
+/** The work of one hybrid key switch, which every product and rotation includes. */
+function keySwitchWork({ parameters: { ringDegree, primes, specialPrimes, digits } }: bfv.Plan): Work {
+  const [kept, special] = [primes.length, specialPrimes.length];
+  const all = kept + special;
+  // Each digit and both results are transformed in every prime, at two products a butterfly.
+  const transforms = (digits + 2) * all * Math.log2(ringDegree);
+  const conversions = kept * (all - kept / digits) + 2 * special * kept;
+  const keyRows = 2 * digits * all;
+  return {
+    bytes: 4 * ringDegree * (keyRows + 4 * kept),
+    products: ringDegree * (transforms + conversions + keyRows),
+  };
 }
 
 export interface TimedBfv extends Timed {
@@ -57,6 +72,7 @@ export async function openBfv(
   const run = (operation: Operation) => evaluator.run(circuits[operation], inputs);
   return {
     description: describe(bfv.plan(options)),
+    keySwitch: keySwitchWork(bfv.plan(options)),
     clientKey,
     type,
     values: x,
@@ -95,6 +111,7 @@ export async function openCkks(
   const run = (operation: Operation) => evaluator.run(circuits[operation], inputs);
   return {
     description: describe(ckks.plan(options)),
+    keySwitch: keySwitchWork(ckks.plan(options)),
     run,
     async launchesOf(operation) {
       const { launches, result } = await recordLaunches(backendOf(device), () => run(operation));
@@ -139,18 +156,20 @@ async function* timeOperations(
   device: Device,
   name: string,
   timed: Timed,
-  withTransfers: boolean,
+  isInFull: boolean,
 ): AsyncGenerator<Omit<Result, 'suite'>> {
+  const limits = await limitsOf(backendOf(device));
   for (const operation of OPERATIONS) {
     const launches = await timed.launchesOf(operation);
     const value = await replayTime(backendOf(device), launches);
+    const share = isInFull ? `; ${shareOfLimit(limits, timed.keySwitch, value / 1e6)} for a key switch` : '';
     yield {
       name: `${name} ${operation}`,
       value,
       unit: 'us',
-      note: `${timed.description}; ${launches.length} launches`,
+      note: `${timed.description}; ${launches.length} launches${share}`,
     };
-    if (!withTransfers) continue;
+    if (!isInFull) continue;
     const { milliseconds } = await steadyTime(() => timed.run(operation));
     yield {
       name: `${name} ${operation}, a whole run`,

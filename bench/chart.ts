@@ -1,0 +1,85 @@
+/** Draws how many times as fast each result is as the best figure that we know from another library. */
+import { init } from 'echarts';
+import type { Result } from './report.ts';
+
+interface Rival {
+  /** The name of our result. The rival's figure is in its unit. */
+  readonly result: string;
+  readonly label: string;
+  readonly library: string;
+  readonly figure: number;
+}
+
+/** Measured separately, on an H100 with the data already on it. */
+const RIVALS: readonly Rival[] = [
+  {
+    result: 'key switch + bootstrap, depth 32, 250 rows',
+    label: 'Bootstraps',
+    library: 'TFHE-rs',
+    figure: 42500,
+  },
+  { result: 'transfer, 1000 rows', label: 'Token transfers', library: 'TFHE-rs', figure: 130 },
+  { result: 'u64 add, low-latency keys', label: 'u64 add', library: 'TFHE-rs', figure: 11.2 },
+  { result: 'u64 mul, low-latency keys', label: 'u64 multiply', library: 'TFHE-rs', figure: 77.9 },
+  { result: 'u64 divRem, low-latency keys', label: 'u64 divide', library: 'TFHE-rs', figure: 965 },
+  { result: 'BFV 2^14 multiply', label: 'BFV 2^14 multiply', library: 'HEonGPU', figure: 256 },
+  { result: 'BFV 2^15 multiply', label: 'BFV 2^15 multiply', library: 'Phantom', figure: 632 },
+  { result: 'CKKS 2^16 multiply', label: 'CKKS 2^16 multiply', library: 'Cheddar', figure: 466 },
+  { result: 'CKKS 2^16 rotate', label: 'CKKS 2^16 rotate', library: 'Cheddar', figure: 442 },
+  { result: '2^16, 31-bit, batch of 1024', label: 'NTT 2^16, small prime', library: 'GPU-NTT', figure: 1.05 },
+  { result: '2^16, 62-bit, batch of 1024', label: 'NTT 2^16, large prime', library: 'GPU-NTT', figure: 1.95 },
+  {
+    result: '256-bit Montgomery products, chains of 32',
+    label: '256-bit products',
+    library: 'CGBN',
+    figure: 18400,
+  },
+  {
+    result: '2048-bit Montgomery products, chains of 64',
+    label: '2048-bit products',
+    library: 'CGBN',
+    figure: 913,
+  },
+  { result: '2048-bit powers', label: '2048-bit powers', library: 'CGBN', figure: 330000 },
+];
+
+const BAR_PIXELS = 26;
+const [AHEAD_COLOUR, BEHIND_COLOUR] = ['#2166ac', '#b2532b'];
+
+/** An SVG picture, with a bar for each result that has a rival. */
+export function drawChart(deviceName: string, results: readonly Result[]): string {
+  const bars = RIVALS.flatMap(({ result, label, library, figure }) => {
+    const ours = results.find(({ name }) => name === result);
+    if (ours === undefined) return [];
+    const ratio = ours.unit.endsWith('/s') ? ours.value / figure : figure / ours.value;
+    const itemStyle = { color: ratio >= 1 ? AHEAD_COLOUR : BEHIND_COLOUR };
+    return [{ name: `${label} (${library})`, value: Number(ratio.toPrecision(2)), itemStyle }];
+  });
+  const height = 110 + BAR_PIXELS * bars.length;
+  const chart = init(null, null, { renderer: 'svg', ssr: true, width: 760, height });
+  chart.setOption({
+    animation: false,
+    backgroundColor: 'white',
+    title: {
+      text: 'Times as fast as the best other library on an H100',
+      subtext: `Cipherloom on ${deviceName}`,
+    },
+    grid: { left: 230, right: 40, top: 75, bottom: 35 },
+    xAxis: { type: 'value' },
+    yAxis: { type: 'category', inverse: true, data: bars.map(({ name }) => name) },
+    series: {
+      type: 'bar',
+      data: bars,
+      label: { show: true, position: 'right', formatter: '{c}×' },
+      markLine: {
+        symbol: 'none',
+        label: { show: false },
+        lineStyle: { color: 'black' },
+        data: [{ xAxis: 1 }],
+      },
+    },
+  });
+  const picture = chart.renderToSVGString();
+  chart.dispose();
+  return picture;
+}
