@@ -1,4 +1,4 @@
-/** Small inputs that ask for a great deal, and objects that could be written but not read. */
+/** Small inputs that ask for a great deal, objects that could be written but not read, and errors that nothing bounds. */
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
 import { Committee, createCommittee } from 'cipherloom/multiparty';
@@ -67,4 +67,22 @@ test('a committee whose shares could not be stored is refused before any is made
   const ring = { ...unpack(bytes).header.ring, degree, ...modulus };
   const greedy = withHeader(bytes, { ring, keys: range(3000, (move) => [move, 0]) });
   await expectRefusal(() => Committee.fromBytes(greedy), 'TOO_LARGE', /A key share of this committee/);
+});
+
+test('a function of a plain value is exact, or is refused', async () => {
+  const type = ckks.vector(1, { range: [-1, 1] });
+  const weighted = (compute) =>
+    ckks.circuit({ x: type, p: ckks.plain(type) }, ({ x, p }) => ({ y: x.mul(p.approximate(compute)) }));
+  expect(weighted(Math.exp).simulate({ x: 1, p: 0.003 }).y[0]).toBeCloseTo(Math.exp(0.003), 12);
+  await expectRefusal(() => weighted(Math.sign), 'INVALID_CIRCUIT', /Apply it outside the circuit/);
+});
+
+test('a secret cannot have more weight than its ring has coefficients', async () => {
+  const circuit = bfv.circuit({ x: bfv.vector(2, { range: [0, 1] }) }, ({ x }) => ({ x }));
+  const options = { circuits: [circuit], insecure: true, parameters: { secretWeight: 257 } };
+  await expectRefusal(
+    () => bfv.plan(options),
+    'INVALID_ARGUMENT',
+    /weight 257 does not fit a ring of degree 256/,
+  );
 });

@@ -28,10 +28,11 @@ test.each([
       secretWeight: random.pick([undefined, undefined, 16]),
     };
     const options = { device, parameters, seed: number, shareable: random.below(4) === 0 };
-    const { clientKey, outputs } = await checkCircuit(library, circuit, options).catch((cause) => {
+    const { clientKey, serverKey, outputs } = await checkCircuit(library, circuit, options).catch((cause) => {
       throw new Error(`Circuit ${number} failed.`, { cause });
     });
     expect(outputs.last.errorBound).toBeLessThanOrEqual(library === bfv ? 0 : 0.1);
+    expect(library.ServerKey.fromBytes(serverKey.toBytes()).keyId).toBe(clientKey.keyId);
     await clientKey.close();
   }
   if (LONG_SECONDS > 0) console.log(`${name}: ${number} circuits`);

@@ -1,12 +1,13 @@
 /** Every operation that a circuit can hold: its rules and its meaning. The names are stored, so they never change. */
 import { modulo } from '../../support/arrays.ts';
-import { CipherloomError } from '../../support/errors.ts';
+import { CipherloomError, type ErrorCode } from '../../support/errors.ts';
 import { evaluateFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE } from './chebyshev.ts';
 import {
   INTERVALS,
   type Interval,
   isZero,
   LIMITS,
+  magnitudeOf,
   type Numeric,
   rangeOf,
   type Vector,
@@ -68,11 +69,7 @@ interface Operation {
   bound?(vectors: Vectors<Interval>, operands: readonly Vector<Interval>[], call: Call): Vector<Interval>;
 }
 
-function demand(
-  holds: boolean,
-  message: string,
-  code: 'TYPE_MISMATCH' | 'INVALID_ARGUMENT' = 'INVALID_ARGUMENT',
-): void {
+function demand(holds: boolean, message: string, code: ErrorCode = 'INVALID_ARGUMENT'): void {
   if (!holds) throw new CipherloomError(code, message);
 }
 
@@ -92,6 +89,27 @@ function checkDegree(count: number): void {
   demand(
     count >= 1 && count <= MAX_POLYNOMIAL_DEGREE + 1,
     `A polynomial has from 1 to ${MAX_POLYNOMIAL_DEGREE + 1} coefficients, not ${count}.`,
+  );
+}
+
+/** A fit that is within this share of its function's largest value is as good as doubles allow. */
+const EXACT_FIT = 2 ** -42;
+
+function checkFit(operands: readonly Shape[], { constants }: Call): void {
+  checkReal(operands, 'approximate');
+  const { interval, range, error, coefficients } = fitOfConstants(constants);
+  checkDegree(coefficients.length);
+  const [{ range: given, isPlain }] = operands;
+  demand(
+    interval[0] <= given[0] && given[1] <= interval[1] && range[0] <= range[1] && error >= 0,
+    'A fit does not cover its operand.',
+  );
+  // Errors are tracked through ciphertexts only, so a value that the server computes must have none to speak of.
+  demand(
+    !isPlain || error <= EXACT_FIT * magnitudeOf(range),
+    `No polynomial follows this function of a plain value to better than ${error.toPrecision(2)}. ` +
+      'Apply it outside the circuit, and pass its results as a plain input.',
+    'INVALID_CIRCUIT',
   );
 }
 
@@ -213,16 +231,7 @@ export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
   approximate: {
     arity: 1,
     isCkksOnly: true,
-    check(operands, { constants }) {
-      checkReal(operands, 'approximate');
-      const { interval, range, error, coefficients } = fitOfConstants(constants);
-      checkDegree(coefficients.length);
-      const [low, high] = operands[0].range;
-      demand(
-        interval[0] <= low && high <= interval[1] && range[0] <= range[1] && error >= 0,
-        'A fit does not cover its operand.',
-      );
-    },
+    check: checkFit,
     evaluate({ elements }, [a], { constants }) {
       const fit = fitOfConstants(constants);
       return { length: a.length, re: a.re.map((x) => elements.of(evaluateFit(fit, x as number))) };

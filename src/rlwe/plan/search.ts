@@ -251,13 +251,25 @@ class RingSearch {
   }
 }
 
-function degreesFor({ degree, insecure, primes = [], specialPrimes = [] }: Request): number[] {
+function candidateDegrees({ degree, insecure, primes = [], specialPrimes = [] }: Request): number[] {
   if (degree !== undefined || insecure) return [degree ?? TOY_DEGREE];
   const all = times(Math.log2(MAX_DEGREE / LEAST_SECURE_DEGREE) + 1, (log) => LEAST_SECURE_DEGREE << log);
   const suitable = all.filter((each) =>
     [...primes, ...specialPrimes].every((prime) => suitsRing(prime, each)),
   );
   return suitable.length > 0 ? suitable : [LEAST_SECURE_DEGREE];
+}
+
+/** The rings to try, from the smallest. */
+function degreesFor(request: Request): number[] {
+  const { secretWeight = 0 } = request;
+  const candidates = candidateDegrees(request);
+  const degrees = candidates.filter((degree) => degree >= secretWeight);
+  if (degrees.length > 0) return degrees;
+  throw new CipherloomError(
+    'INVALID_ARGUMENT',
+    `A secret of weight ${secretWeight} does not fit a ring of degree ${candidates.at(-1)}. Lower the weight.`,
+  );
 }
 
 function* nothingFits(
