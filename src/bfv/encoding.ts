@@ -2,6 +2,7 @@
  * BFV's slots. A polynomial modulo a plain modulus t is its transform, in the order of the slots. A ciphertext holds it
  * times Q / t, rounded (Kim, Polyakov and Zucca, 2021). All but the placing of slots happens on the device.
  */
+
 import { placesOfSlots } from '../rlwe/core/galois.ts';
 import type { Parameters } from '../rlwe/core/parameters.ts';
 import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
@@ -9,12 +10,12 @@ import { inverseMod, productOf, residueOf } from '../rlwe/core/residues.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
 import { type Decoder, fetcher, type Message } from '../rlwe/plan/scheme.ts';
 import { times } from '../support/arrays.ts';
+import { remembered } from '../support/caches.ts';
 
 const knownPlaces = new Map<number, Uint32Array>();
 
 function placesFor(degree: number): Uint32Array {
-  if (!knownPlaces.has(degree)) knownPlaces.set(degree, placesOfSlots(degree));
-  return knownPlaces.get(degree) as Uint32Array;
+  return remembered(knownPlaces, degree, () => placesOfSlots(degree));
 }
 
 /** The message's coefficients modulo its copy's plain modulus. */

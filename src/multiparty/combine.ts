@@ -18,7 +18,14 @@ import { chunks, times } from '../support/arrays.ts';
 import { checkOptions } from '../support/options.ts';
 import { Committee } from './committee.ts';
 import { refresherFor } from './refresh.ts';
-import { openRecipient, openResult, recipientIdentity, refreshSeed, resultRound } from './result-rounds.ts';
+import {
+  halvesOf,
+  openRecipient,
+  openResult,
+  recipientIdentity,
+  refreshSeed,
+  resultRound,
+} from './result-rounds.ts';
 import { type Round, type Shares, sumOfShares, Total } from './shares.ts';
 
 /** Each pair's body plus the shares' first polynomials; and the sum of their second ones. */
@@ -29,16 +36,12 @@ async function addToBodies(
   shares: Shares,
 ): Promise<{ firsts: Rows[]; seconds: Rows[] }> {
   const [sum, second = []] = await sumOfShares(committee, round, shares);
-  const [{ length }, { length: secondLength }] = [
-    round.polynomials[0].primes,
-    (round.polynomials[1] ?? round.polynomials[0]).primes,
-  ];
+  const { primes } = round.polynomials[0];
+  const secondPrimes = round.polynomials[1]?.primes ?? primes;
   const total = new Total(committee.ringDegree, round.polynomials.slice(0, 1));
   total.add(sum);
-  total.add(
-    contents.rows.filter((_, index) => contents.seed !== undefined || Math.floor(index / length) % 2 === 0),
-  );
-  return { firsts: chunks(total.rows, length), seconds: chunks(second, secondLength) };
+  total.add(contents.seed ? contents.rows : halvesOf(contents, 'bodies'));
+  return { firsts: chunks(total.rows, primes.length), seconds: chunks(second, secondPrimes.length) };
 }
 
 /** What `decrypt` would give. For CKKS, the flooding is part of the error, and within the tolerance. */
@@ -80,14 +83,8 @@ export async function combineRefresh<S extends SchemeName, N extends NumbersOf<S
         const [padded, encrypted] = round.polynomials.map(({ primes }, half) =>
           program.load(primes, (halves) => halves[half]),
         );
-        program.store(
-          program.combine([
-            [
-              [refresherFor(parameters, state.level, copy).raise(program, padded), 1n],
-              [encrypted, 1n],
-            ],
-          ]),
-        );
+        const raised = refresherFor(parameters, state.level, copy).raise(program, padded);
+        program.store([program.sumOf([raised, 1n], [encrypted, 1n])]);
       };
       const items = times(parts, (part) => [firsts[copy * parts + part], seconds[copy * parts + part]]);
       stored.push(...(await station.run(`refresh ${state.level} ${copy}`, write, items)));

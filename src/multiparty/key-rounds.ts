@@ -27,14 +27,14 @@ import {
 } from '../rlwe/core/keys.ts';
 import type { Machine } from '../rlwe/core/machine.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
-import type { Polynomial, Polynomials as Program } from '../rlwe/core/polynomials.ts';
+import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
 import { SecretSampler } from '../rlwe/core/sampling.ts';
 import { PublicKey } from '../rlwe/public-key.ts';
 import { ServerKey } from '../rlwe/server-key.ts';
 import { checkOptions } from '../support/options.ts';
 import { Committee } from './committee.ts';
 import { SEALING_KEY_BYTES } from './sealing.ts';
-import { type Polynomials, type Round, type Shares, sumOfShares } from './shares.ts';
+import { type PolynomialList, type Round, type Shares, sumOfShares } from './shares.ts';
 import { sealedBytes } from './threshold.ts';
 
 /** A party's secret, and its secret seeds by their use. */
@@ -45,7 +45,7 @@ export interface Holder {
 
 export const hasThreshold = ({ threshold, parties }: Committee): boolean => threshold < parties;
 
-function bodiesOf({ charter }: Committee, level: number): Polynomials {
+function bodiesOf({ charter }: Committee, level: number): PolynomialList {
   const { digits, primes } = switchingKeyLayout(charter.parameters, level);
   return { count: digits.length, primes };
 }
@@ -80,7 +80,11 @@ export function secondRound(committee: Committee, keyId: string): Round {
   };
 }
 
-function passingSecret(program: Program<void>, { seedFor }: Holder, primes: readonly number[]): Polynomial {
+function passingSecret(
+  program: Polynomials<void>,
+  { seedFor }: Holder,
+  primes: readonly number[],
+): Polynomial {
   return program.inForm(
     [new SecretSampler(program, () => seedFor('passing secret')).ternary(primes)],
     'evaluations',
@@ -165,32 +169,18 @@ export async function makeSecondShare(
   const program = machine.write();
   const sampler = new SecretSampler(program, () => holder.seedFor('second round', keyId));
   const own = evaluationsOf(program, holder.secret, primes);
-  const [difference] = program.combine([
-    [
-      [passingSecret(program, holder, primes), 1n],
-      [own, -1n],
-    ],
-  ]);
+  const difference = program.sumOf([passingSecret(program, holder, primes), 1n], [own, -1n]);
   for (let digit = 0; digit < count; digit++) {
     const [h0, h1] = program.inForm(
       sums.map((rows) => loadAt(program, rows, digit, primes)),
       'evaluations',
     );
-    program.store(
-      sampler.withErrors(
-        program.sums([
-          {
-            primes,
-            form: 'evaluations',
-            outputs: [{}],
-            products: [
-              [h0, own],
-              [h1, difference],
-            ],
-          },
-        ]),
-      ),
-    );
+    const products = [
+      [h0, own],
+      [h1, difference],
+    ];
+    const sum = program.sums([{ primes, form: 'evaluations', outputs: [{}], products }]);
+    program.store(sampler.withErrors(sum));
   }
   return machine.runOnce(program);
 }

@@ -124,9 +124,12 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     const shares = new RoundReader(dealer.committee, secondRound(dealer.committee, dealer.keyId)).read(
       secondShares,
     );
-    if (hasThreshold(dealer.committee))
+    if (hasThreshold(dealer.committee)) {
       this.#change({ share: await acceptDeals(dealer, shares, (work) => this.#withMachine(work)) });
-    else for await (const _ of shares);
+    } else {
+      // There is nothing to open, but reading the shares checks them.
+      for await (const _ of shares);
+    }
     await this.#afterSaving(undefined);
   }
 
@@ -170,7 +173,7 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     }
     if (hasThreshold(committee)) this.#record(contents, participants);
     const round = resultRound(protocol, contents, recipient);
-    const task = {
+    const request = {
       ...dealer,
       round,
       contents,
@@ -178,7 +181,7 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
       recipient: recipient?.key,
       share: isEveryone ? undefined : this.#state.share,
     };
-    const rows = await this.#withMachine((machine) => makeResultShare(machine, task));
+    const rows = await this.#withMachine((machine) => makeResultShare(machine, request));
     return this.#afterSaving(
       writeShare(committee, round, { party, participants: isEveryone ? undefined : participants }, rows),
     );

@@ -1,11 +1,14 @@
 /** The rounds on a ciphertext, as every party and whoever combines their shares must see them. */
+
 import { toHex } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
 import { Ciphertext, type CiphertextContents, pairCount } from '../rlwe/ciphertext.ts';
+import type { Rows } from '../rlwe/core/keys.ts';
 import { topLevel } from '../rlwe/core/parameters.ts';
 import { isShort } from '../rlwe/plan/fitting.ts';
 import { PublicKey, type PublicKeyContents } from '../rlwe/public-key.ts';
 import { haveSameParameters, type Identity } from '../rlwe/storage.ts';
+import { chunks } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import type { Committee } from './committee.ts';
 import type { Round } from './shares.ts';
@@ -47,13 +50,16 @@ export function openRecipient(committee: Committee, recipient: unknown): PublicK
   );
 }
 
+/** The rows of one half of each pair, in a ciphertext that has no seed. */
+export function halvesOf({ identity, state, rows }: CiphertextContents, half: 'bodies' | 'masks'): Rows {
+  const polynomials = chunks(rows, identity.parameters.levels[state.level].length);
+  return polynomials.filter((_, index) => index % 2 === (half === 'bodies' ? 0 : 1)).flat();
+}
+
 /** Ciphertexts with the same masks, such as x and x + 1, ask the same question of a party's secret. */
-export function digestOfMasks({ identity, state, rows, seed }: CiphertextContents): Uint8Array {
-  const { length } = identity.parameters.levels[state.level];
-  return hashOf([
-    String(state.level),
-    ...(seed ? [seed] : rows.filter((_, index) => Math.floor(index / length) % 2 === 1)),
-  ]);
+export function digestOfMasks(contents: CiphertextContents): Uint8Array {
+  const masks = contents.seed ? [contents.seed] : halvesOf(contents, 'masks');
+  return hashOf([String(contents.state.level), ...masks]);
 }
 
 export function resultRound(

@@ -10,7 +10,7 @@ import { type CiphertextContents, layoutOf, loadPair, seedOfPair } from '../rlwe
 import { encryptPublicly, loadEncryptionKey, timesSecret } from '../rlwe/core/encryption.ts';
 import { type EncryptionKey, evaluationsOf, loadAt, type Rows } from '../rlwe/core/keys.ts';
 import type { Machine } from '../rlwe/core/machine.ts';
-import type { Polynomial, Polynomials, Term } from '../rlwe/core/polynomials.ts';
+import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
 import { SecretSampler } from '../rlwe/core/sampling.ts';
 import { floodingBitsAt } from '../rlwe/flooding.ts';
 import { copiesOf } from '../rlwe/plan/scheme.ts';
@@ -21,7 +21,7 @@ import { digestOfMasks, refreshSeed } from './result-rounds.ts';
 import type { Round } from './shares.ts';
 import { blindsOf, type Dealer, type ThresholdShare, weightOf } from './threshold.ts';
 
-export interface Task extends Dealer {
+export interface ShareRequest extends Dealer {
   readonly round: Round;
   readonly contents: CiphertextContents;
   readonly participants: readonly number[];
@@ -38,34 +38,35 @@ class ShareWriter {
   /** All its randomness follows from `topic`, so that the same question gets the same answer. */
   constructor(
     private readonly program: Polynomials<number>,
-    private readonly task: Task,
+    private readonly request: ShareRequest,
     private readonly topic: Uint8Array,
   ) {
-    const { holder, share, party, participants, committee } = task;
+    const { holder, share, party, participants, committee } = request;
     const { primes } = committee.charter.parameters;
     this.sampler = new SecretSampler(program, (pair) => holder.seedFor('result', topic, String(pair)));
-    const weighted =
-      share && program.combine([[[loadAt(program, share.rows, 0, primes), weightOf(party, participants)]]]);
-    this.secret = weighted
-      ? program.inForm(weighted, 'evaluations')[0]
-      : evaluationsOf(program, holder.secret, primes);
+    if (share) {
+      const weighted = program.sumOf([loadAt(program, share.rows, 0, primes), weightOf(party, participants)]);
+      [this.secret] = program.inForm([weighted], 'evaluations');
+    } else {
+      this.secret = evaluationsOf(program, holder.secret, primes);
+    }
   }
 
   /** Its part of mask times secret. `use` keeps the blinds of a share's two polynomials apart. */
   private partOf(mask: Polynomial, use: string): Polynomial {
     const { program, topic } = this;
-    const { share, party, participants } = this.task;
+    const { share, party, participants } = this.request;
     const product = timesSecret(program, mask, this.secret);
     if (!share) return product;
     const blinds = blindsOf(program, { party, participants, primes: mask.primes }, (other, pair) =>
       hashOf([share.pairSeeds[other], topic, use, String(pair)]),
     );
-    return program.combine([[[product, 1n], ...blinds]])[0];
+    return program.sumOf([product, 1n], ...blinds);
   }
 
   write(copy: number): Polynomial[] {
     const { program, sampler } = this;
-    const { committee, contents, round, recipient } = this.task;
+    const { committee, contents, round, recipient } = this.request;
     const { identity, state } = contents;
     const { parameters } = identity;
     const [, mask] = loadPair(
@@ -93,24 +94,15 @@ class ShareWriter {
       raised.primes,
     );
     // CKKS's pad covers the noise too. BFV's covers only the message.
-    const padded: Term[] = [
-      [parameters.scheme === 'bfv' ? flood() : part, 1n],
-      [pad, -1n],
-    ];
-    const halves = [
-      padded,
-      [
-        [raised, 1n],
-        [this.partOf(newMask, 'new'), -1n],
-      ] satisfies Term[],
-    ];
-    return halves.flatMap((terms) => sampler.withErrors(program.combine([terms])));
+    const padded = program.sumOf([parameters.scheme === 'bfv' ? flood() : part, 1n], [pad, -1n]);
+    const encrypted = program.sumOf([raised, 1n], [this.partOf(newMask, 'new'), -1n]);
+    return [padded, encrypted].flatMap((half) => sampler.withErrors([half]));
   }
 }
 
 /** All the first polynomials, and then all the second ones. */
-export async function makeResultShare(machine: Machine, task: Task): Promise<Rows> {
-  const { round, contents, participants, keyId } = task;
+export async function makeResultShare(machine: Machine, request: ShareRequest): Promise<Rows> {
+  const { round, contents, participants, keyId } = request;
   const { parameters } = contents.identity;
   // A refresh has new masks for each ciphertext. Otherwise, equal masks get equal shares.
   const about = round.name === 'refresh' ? round.subject.ciphertext : digestOfMasks(contents);
@@ -119,13 +111,9 @@ export async function makeResultShare(machine: Machine, task: Task): Promise<Row
   const stored: Rows[] = [];
   for (let copy = 0; copy < copiesOf(parameters); copy++) {
     const program = machine.write<number>();
-    program.store(new ShareWriter(program, task, topic).write(copy));
-    stored.push(
-      ...(await machine.run(
-        await runInSlices(program.writer.link()),
-        times(parts, (part) => copy * parts + part),
-      )),
-    );
+    program.store(new ShareWriter(program, request, topic).write(copy));
+    const pairs = times(parts, (part) => copy * parts + part);
+    stored.push(...(await machine.run(await runInSlices(program.writer.link()), pairs)));
   }
   const { length } = round.polynomials[0].primes;
   return [

@@ -10,7 +10,8 @@ import type { Committee } from './committee.ts';
 /** A round's shares, in any order. With a generator, only one need be in memory at a time. */
 export type Shares = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 
-export type Polynomials = Exclude<Section, number>;
+/** How many polynomials, and modulo which primes. */
+export type PolynomialList = Exclude<Section, number>;
 
 /** What all the shares of one round have in common. */
 export interface Round {
@@ -20,7 +21,7 @@ export interface Round {
   /** The bytes that are a party's own, and come before the polynomials. */
   readonly ownBytes: number;
   /** The polynomials that are added up. */
-  readonly polynomials: readonly Polynomials[];
+  readonly polynomials: readonly PolynomialList[];
 }
 
 export interface Share {
@@ -182,7 +183,7 @@ export class Total {
 
   constructor(
     degree: number,
-    private readonly polynomials: readonly Polynomials[],
+    private readonly polynomials: readonly PolynomialList[],
   ) {
     this.primes = polynomials.flatMap(({ count, primes }) => times(count, () => primes).flat());
     this.rows = this.primes.map(() => new Uint32Array(degree));

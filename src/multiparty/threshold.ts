@@ -125,18 +125,15 @@ export async function acceptDeals(
 
 /** Lagrange's weight for one participant's point, at zero. */
 export function weightOf(party: number, participants: readonly number[]): Factor {
-  return (prime) =>
-    participants
-      .filter((other) => other !== party)
-      .reduce(
-        (weight, other) =>
-          multiplyMod(
-            multiplyMod(weight, other + 1, prime),
-            inverseMod(modulo(other - party, prime), prime),
-            prime,
-          ),
-        1,
-      );
+  const others = participants.filter((other) => other !== party);
+  return (prime) => {
+    let [numerator, denominator] = [1, 1];
+    for (const other of others) {
+      numerator = multiplyMod(numerator, other + 1, prime);
+      denominator = multiplyMod(denominator, modulo(other - party, prime), prime);
+    }
+    return multiplyMod(numerator, inverseMod(denominator, prime), prime);
+  };
 }
 
 /** The blinds of one polynomial of a share. `seedWith` gives a pair's seed for it. */

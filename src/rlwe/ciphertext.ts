@@ -9,8 +9,7 @@ import type { Rows } from './core/keys.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
 import type { Polynomial, Polynomials } from './core/polynomials.ts';
 import { isShort } from './plan/fitting.ts';
-import { Layout } from './plan/layout.ts';
-import { slotCountOf } from './plan/lower.ts';
+import { Layout, slotCountOf } from './plan/layout.ts';
 import type { Shape } from './plan/operations.ts';
 import type { State } from './plan/planner.ts';
 import { copiesOf, type Scheme } from './plan/scheme.ts';
@@ -129,34 +128,32 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
   }
 }
 
+function readState(header: Record<string, unknown>, { scheme, parameters }: Identity, shape: Shape): State {
+  const state = {
+    level: toCount(header.level, 'its level', 0, topLevel(parameters)),
+    noiseBits: header.noiseBits as number,
+    drift: header.drift as number,
+  };
+  const isStated = Number.isFinite(state.noiseBits) && Number.isFinite(state.drift) && state.drift >= 0;
+  if (isStated && !isShort(scheme.shortfall(parameters, state, shape))) return state;
+  throw corrupt('ciphertext', 'it states no noise that would decrypt');
+}
+
 /** @internal */
 export function readCiphertext(scheme: Scheme, bytes: Bytes): Ciphertext {
   const { container, identity } = readObject(scheme, bytes, 'ciphertext');
   const { parameters } = identity;
-  const { seeded, noiseBits, drift } = container.header as {
-    seeded: unknown;
-    noiseBits: number;
-    drift: number;
-  };
-  const [shape, level] = whileReading(
-    'ciphertext',
-    () =>
-      [
-        readShape(scheme.name, container.header.shape),
-        toCount(container.header.level, 'its level', 0, topLevel(parameters)),
-      ] as const,
-  );
+  const { header } = container;
+  const { seeded } = header;
+  const shape = whileReading('ciphertext', () => readShape(scheme.name, header.shape));
   if (shape.isPlain || shape.columns !== undefined || typeof seeded !== 'boolean')
     throw corrupt('ciphertext', 'it does not say what it holds');
-  const state = { level, noiseBits, drift };
-  const isStated = Number.isFinite(noiseBits) && Number.isFinite(drift) && drift >= 0;
-  if (!isStated || isShort(scheme.shortfall(parameters, state, shape)))
-    throw corrupt('ciphertext', 'it states no noise that would decrypt');
+  const state = whileReading('ciphertext', () => readState(header, identity, shape));
   scheme.checkFits(parameters, shape, 'This ciphertext');
 
   const polynomials = {
     count: (seeded ? 1 : 2) * pairCount(parameters, shape),
-    primes: parameters.levels[level],
+    primes: parameters.levels[state.level],
   };
   const [seed, rows] = readSections(container, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
   return new Ciphertext({ identity, shape, state, rows, seed: seeded ? seed : undefined });

@@ -77,14 +77,10 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
         name: 'encrypt',
         extra: { seed },
         write(program, message) {
-          const [mask] = program.masks(
-            program.loadSeed((item) => seedOfPair(item.seed, item.pair)),
-            [0],
-            message.primes,
-          );
-          program.store([
-            new BodyMaker(program, new SecretSampler(program), secret).body(mask, [], [[message, 1n]]),
-          ]);
+          const maskSeed = program.loadSeed((item) => seedOfPair(item.seed, item.pair));
+          const [mask] = program.masks(maskSeed, [0], message.primes);
+          const maker = new BodyMaker(program, new SecretSampler(program), secret);
+          program.store([maker.body(mask, [], [[message, 1n]])]);
         },
       });
       return new Ciphertext({ ...contents, seed });
@@ -119,17 +115,11 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
       name: `decrypt ${isSeeded} ${floodingBits}`,
       item: (pair) => ({ pairs: contents, pair, floodSeed }),
       write(program) {
-        const phase = phaseOf(
-          program,
-          loadPair(program, primes, isSeeded, ({ pairs, pair }) => [pairs, pair]),
-          secret,
-        );
+        const encrypted = loadPair(program, primes, isSeeded, ({ pairs, pair }) => [pairs, pair]);
+        const phase = phaseOf(program, encrypted, secret);
         if (floodingBits === 0) return phase;
-        return new SecretSampler(program, (item) => seedOfPair(item.floodSeed, item.pair)).wide(
-          primes,
-          floodingBits,
-          [[phase, 1n]],
-        );
+        const sampler = new SecretSampler(program, (item) => seedOfPair(item.floodSeed, item.pair));
+        return sampler.wide(primes, floodingBits, [[phase, 1n]]);
       },
     });
   }

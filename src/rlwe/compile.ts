@@ -1,4 +1,5 @@
 /** Writes a schedule into a program for one machine and its keys. */
+import { remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import type { Task } from '../support/tasks.ts';
 import { layoutOf, loadPair, type Pairs } from './ciphertext.ts';
@@ -45,11 +46,6 @@ function checkKeys({ parameters, keys }: Target, { keyLevels }: Schedule): void 
         "List the circuit in the option 'circuits' of generateKeys.",
     );
   }
-}
-
-function remembered<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
-  if (!known.has(key)) known.set(key, make());
-  return known.get(key) as Value;
 }
 
 export function* compile(

@@ -1,8 +1,10 @@
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
+
 import { checkGoal, checkRows, checkWatchers, readNamedInputs, type Watchers } from '../circuit/running.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import { DeviceUser, Workspace } from '../device/workspace.ts';
 import { times } from '../support/arrays.ts';
+import { BoundedMap, remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, type Task, throwIfAborted, unlessAborted } from '../support/tasks.ts';
@@ -13,9 +15,8 @@ import { type Compiled, compile, type InputForms, rowsOfOutput, type Target } fr
 import { KeySwitcher, type LoadedKey, loadSwitchingKey, switchingBase } from './core/key-switch.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { type Definition, evaluateLazily, type Port } from './plan/definition.ts';
-import { afterKeySwitch, isShort, scheduleRun } from './plan/fitting.ts';
+import { afterKeySwitch, fitsInput, isShort, scheduleRun } from './plan/fitting.ts';
 import type { Vector } from './plan/numbers.ts';
-import { fitsInput } from './plan/search.ts';
 import { ServerKey, SwitchKey } from './server-key.ts';
 import { openMachine } from './station.ts';
 import { checkSameKey, type Identity } from './storage.ts';
@@ -35,16 +36,23 @@ export type RunOutputs<Outputs> = { -readonly [Name in keyof Outputs]: Ciphertex
 
 type Row = readonly (CiphertextContents | Vector)[];
 
+/** The rows that one program serves, by their numbers. */
+interface Group {
+  readonly compiled: Compiled;
+  readonly members: number[];
+}
+
 const asEncrypted = (input: Row[number]): CiphertextContents | undefined =>
   'state' in input ? input : undefined;
 
 /** For each circuit. One that is fed its own outputs meets new noise in every run. */
 const KEPT_PROGRAMS = 4;
 
+/** Runs circuits under one server key, on one device. Calls take turns, in the order made. */
 export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
   readonly #identity: Identity;
   readonly #target: Target;
-  readonly #programs = new WeakMap<Definition, Map<string, Compiled>>();
+  readonly #programs = new WeakMap<Definition, BoundedMap<string, Compiled>>();
   /** The latest one stays on the device. */
   #switching: { source: SwitchKey; key: LoadedKey } | undefined;
 
@@ -160,8 +168,7 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
   }
 
   *#compile(definition: Definition, key: string, forms: InputForms): Task<Compiled> {
-    const known = this.#programs.get(definition) ?? new Map<string, Compiled>();
-    this.#programs.set(definition, known);
+    const known = remembered(this.#programs, definition, () => new BoundedMap(KEPT_PROGRAMS));
     let compiled = known.get(key);
     if (!compiled) {
       const { scheme, parameters } = this.#identity;
@@ -173,14 +180,13 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
       );
       compiled = yield* compile(this.#target, definition, schedule, forms);
       known.set(key, compiled);
-      if (known.size > KEPT_PROGRAMS) known.delete(known.keys().next().value as string);
     }
     return compiled;
   }
 
   /** Rows whose inputs have the same levels and noise share a program. */
-  *#group(definition: Definition, rows: readonly Row[]): Task<{ compiled: Compiled; members: number[] }[]> {
-    const groups = new Map<string, { compiled: Compiled; members: number[] }>();
+  *#group(definition: Definition, rows: readonly Row[]): Task<Group[]> {
+    const groups = new Map<string, Group>();
     for (const [index, row] of rows.entries()) {
       const forms = row
         .map(asEncrypted)
@@ -204,7 +210,7 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
     const result = this.workspace.inTurn(async () => {
       throwIfAborted(signal);
       const groups = await runInSlices(this.#group(definition, rows), signal);
-      const stepsOf = ({ compiled, members }: (typeof groups)[number]): number =>
+      const stepsOf = ({ compiled, members }: Group): number =>
         compiled.program.instructions.length * members.length;
       const total = groups.reduce((sum, group) => sum + stepsOf(group), 0);
       const outputs: unknown[] = [];

@@ -80,15 +80,12 @@ export async function encryptPairs<Extra>(
       pair: copy * layout.parts + part,
     }));
     const key = [name, copy, magnitude, layout.period].join();
-    rows.push(
-      (
-        await station.run(
-          key,
-          (program) => write(program, scheme.encode(program, parameters, message)),
-          items,
-        )
-      ).flat(),
+    const stored = await station.run(
+      key,
+      (program) => write(program, scheme.encode(program, parameters, message)),
+      items,
     );
+    rows.push(stored.flat());
   }
   return { identity, shape, state, rows: rows.flat() };
 }

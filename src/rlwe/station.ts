@@ -1,7 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 /** Where a key does its own work: a device with the ring's tables, opened when it is first needed. */
+
 import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
 import { Workspace } from '../device/workspace.ts';
+import { BoundedMap } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { ignore, runInSlices } from '../support/tasks.ts';
 import { Machine } from './core/machine.ts';
@@ -48,7 +50,7 @@ const KEPT_PROGRAMS = 32;
 
 /** @internal A machine, with what has been put on it or written for it. */
 export class Station {
-  private readonly programs = new Map<string, Program<never>>();
+  private readonly programs = new BoundedMap<string, Program<never>>(KEPT_PROGRAMS);
   private readonly residents = new Map<string, unknown>();
 
   constructor(readonly machine: Machine) {}
@@ -70,8 +72,6 @@ export class Station {
       write(program);
       linked = await runInSlices(program.writer.link());
       this.programs.set(name, linked);
-      if (this.programs.size > KEPT_PROGRAMS)
-        this.programs.delete(this.programs.keys().next().value as string);
     }
     return linked as Program<Inputs>;
   }
@@ -86,7 +86,7 @@ export class Station {
   }
 }
 
-/** @internal */
+/** @internal One object's stations: one for each device that it has been asked to work on. */
 export class Stations {
   /** The default device, once it has been used. */
   device: Device | undefined;

@@ -1,8 +1,10 @@
 /** What all of BFV's and CKKS's stored objects have in common. docs/rlwe-format.md specifies them. */
+
 import { type Bytes, type Container, corrupt, type Kind, splitPayload } from '../format/container.ts';
 import { KEY_ID_BYTES, readKeyId, readSchemeContainer, toHex, whileReading } from '../format/header.ts';
 import { fillRandom } from '../random/secret.ts';
 import { times, wordsOf } from '../support/arrays.ts';
+import { remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 import type { Rows } from './core/keys.ts';
@@ -25,13 +27,10 @@ export const newKeyId = (): string => toHex(fillRandom(new Uint8Array(KEY_ID_BYT
 const fingerprints = new WeakMap<Parameters, string>();
 
 function fingerprintOf(parameters: Parameters): string {
-  if (!fingerprints.has(parameters)) {
-    fingerprints.set(
-      parameters,
-      JSON.stringify([parameters.scheme, parameters.insecure, storedParameters(parameters)]),
-    );
-  }
-  return fingerprints.get(parameters) as string;
+  const { scheme, insecure } = parameters;
+  return remembered(fingerprints, parameters, () =>
+    JSON.stringify([scheme, insecure, storedParameters(parameters)]),
+  );
 }
 
 export const haveSameParameters = (a: Identity, b: Identity): boolean =>

@@ -86,3 +86,10 @@ test('a secret cannot have more weight than its ring has coefficients', async ()
     /weight 257 does not fit a ring of degree 256/,
   );
 });
+
+test('a circuit that wraps takes no encrypted input that its keys could not hold', async () => {
+  const upTo = (high) =>
+    bfv.circuit({ x: bfv.vector(1, { range: [-1, high] }) }, ({ x }) => ({ x }), { plainModulus: 65_537 });
+  expect(upTo(65_535).simulate({ x: -1 }).x).toEqual([65_536n]);
+  await expectRefusal(() => upTo(65_536), 'INVALID_CIRCUIT', /Input 'x' can take 65538 values/);
+});

@@ -42,7 +42,8 @@ function operationsOf(library, isCkks, random) {
 function attempt(library, isCkks, random) {
   const length = random.pick(LENGTHS);
   const low = random.below(7) - 4;
-  const typeOf = (size) => library.vector(size, { range: [low, low + random.below(4)] });
+  const unit = random.pick(isCkks ? [1, 1, 1e-9, 0.01, 300] : [1, 1, 1000, 2 ** 40]);
+  const typeOf = (size) => library.vector(size, { range: [unit * low, unit * (low + random.below(4))] });
   const inputs = { a: typeOf(length), b: typeOf(random.pick([1, length])), c: library.plain(typeOf(length)) };
   const options = isCkks
     ? { tolerance: random.pick([0.1, 1e-4]) }

@@ -28,6 +28,19 @@ export interface Wire extends TracedValue<Traced> {
 
 const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_CIRCUIT', message);
 
+function checkInput({ name, shape }: Port, { plainModulus }: Rules): void {
+  if (shape.isPlain) return;
+  if (shape.columns !== undefined)
+    throw invalid(`Input '${name}' is a matrix, which cannot be encrypted. Write plain(matrix(...)).`);
+  const [low, high] = shape.range as [bigint, bigint];
+  if (plainModulus !== undefined && high - low >= plainModulus) {
+    throw invalid(
+      `Input '${name}' can take ${high - low + 1n} values, and a plain modulus of ${plainModulus} cannot tell them apart. ` +
+        'Narrow its range, and reduce its values before encrypting them.',
+    );
+  }
+}
+
 /** Every element has the shape's range. */
 function evenBounds({ length, range, isComplex }: Shape): Vector<Interval> {
   return { length, re: [range], im: isComplex ? [range] : undefined };
@@ -42,11 +55,8 @@ export class Tracer {
     readonly rules: Rules,
     private readonly ports: readonly Port[],
   ) {
-    this.inputs = ports.map(({ name, shape }) => {
-      if (shape.columns !== undefined && !shape.isPlain)
-        throw invalid(`Input '${name}' is a matrix, which cannot be encrypted. Write plain(matrix(...)).`);
-      return this.wire({ shape }, []);
-    });
+    for (const port of ports) checkInput(port, rules);
+    this.inputs = ports.map(({ shape }) => this.wire({ shape }, []));
   }
 
   private wire(operation: Traced, operands: readonly Wire[], bounds = evenBounds(operation.shape)): Wire {

@@ -82,10 +82,5 @@ export function phaseOf<Inputs>(
   [body, mask]: Encrypted,
   negatedSecret: Polynomial,
 ): Polynomial {
-  return program.combine([
-    [
-      [body, 1n],
-      [timesSecret(program, mask, negatedSecret), -1n],
-    ],
-  ])[0];
+  return program.sumOf([body, 1n], [timesSecret(program, mask, negatedSecret), -1n]);
 }

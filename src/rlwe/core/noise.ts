@@ -2,6 +2,7 @@
  * Bounds on the noise that each step adds. A bound is on a polynomial's largest value at a root of unity, which also
  * bounds its coefficients. Such bounds add and multiply as numbers do, however two noises are related.
  */
+import { remembered } from '../../support/caches.ts';
 import { ERROR_COINS } from './kernels/sample.ts';
 import { digitsOf, type Parameters } from './parameters.ts';
 import { bitsOf } from './residues.ts';
@@ -46,18 +47,15 @@ export class NoiseModel {
   /** Each digit times its key's error, over the special primes. The rounding that follows is not included. */
   keySwitch(level: number, relinearizes = false): number {
     const { parameters } = this;
-    if (!this.keySwitches.has(level)) {
+    const digitsOverSpecial = remembered(this.keySwitches, level, () => {
       const special = bitsOf(parameters.specialPrimes);
       const digits = digitsOf(parameters, parameters.levels[level]);
-      this.keySwitches.set(
-        level,
-        digits.reduce((sum, { primes }) => sum + 2 ** (bitsOf(primes) - special), 0),
-      );
-    }
+      return digits.reduce((sum, { primes }) => sum + 2 ** (bitsOf(primes) - special), 0);
+    });
     // A joint relinearisation key has errors that were multiplied by the secret, and by a passing one.
     const isJoint = relinearizes && parameters.parties > 1;
     const growth = isJoint ? this.secret + this.ternary * Math.sqrt(parameters.parties) + 1 : 1;
-    return (this.keySwitches.get(level) as number) * this.uniform * this.error * growth;
+    return digitsOverSpecial * this.uniform * this.error * growth;
   }
 
   /**

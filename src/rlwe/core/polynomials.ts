@@ -1,5 +1,7 @@
 /** Operations on residue polynomials, written into a program. Each takes a list, and is one launch or a few. */
+
 import { chunks, times, wordsOf } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import { invariant } from '../../support/errors.ts';
 import { type Form, orderOfMove } from './galois.ts';
 import { Conversion, type ScaledRow, sumsJob, tensorJob } from './jobs.ts';
@@ -186,15 +188,22 @@ export class Polynomials<Inputs> {
     return this.sums(lists.map((terms) => ({ ...terms[0][0], outputs: [{ terms }] })));
   }
 
+  /** One linear combination, modulo the primes of its first term. */
+  sumOf(...terms: Term[]): Polynomial {
+    return this.combine([terms])[0];
+  }
+
   private convert(list: readonly Converted[], divides: boolean): Polynomial[] {
     const padded = paddedSources(Math.max(...list.map(({ source }) => source.primes.length)));
     const results = list.map(({ targets }) => this.fresh(targets, 'coefficients'));
     const jobs = (): Job[] =>
       list.map(({ source, targets, multiplier = 1n, addends = [] }, index) => {
         const key = [source.primes, targets, padded, divides].join(' ');
-        const conversion =
-          this.conversions.get(key) ?? new Conversion(source.primes, targets, padded, divides);
-        this.conversions.set(key, conversion);
+        const conversion = remembered(
+          this.conversions,
+          key,
+          () => new Conversion(source.primes, targets, padded, divides),
+        );
         return conversion.job(
           source.primes.map((prime, limb) => [source.rows[limb], residueOf(multiplier, prime)]),
           targets.map((prime, limb) => ({
@@ -263,9 +272,7 @@ export class Polynomials<Inputs> {
 
   move(polynomials: readonly Polynomial[], move: number): Polynomial[] {
     const [{ form }] = polynomials;
-    const key = `${move} ${form}`;
-    const order = this.orders.get(key) ?? orderOfMove(move, this.degree, form);
-    this.orders.set(key, order);
+    const order = remembered(this.orders, `${move} ${form}`, () => orderOfMove(move, this.degree, form));
     const results = polynomials.map(({ primes }) => this.fresh(primes, form));
     const jobs = (): Job[] =>
       polynomials.flatMap(({ primes, rows }, index) =>

@@ -83,6 +83,6 @@ export class SecretSampler<Inputs> {
   /** One draw is off uniform by 2^-34 at most. The sum of two is off by the square of that. */
   uniform(primes: readonly number[]): Polynomial {
     const draws = times(2, (): Term => [{ primes, rows: this.rows(primes), form: 'coefficients' }, 1n]);
-    return this.program.combine([draws])[0];
+    return this.program.sumOf(...draws);
   }
 }

@@ -34,13 +34,6 @@ export function addPlaintext<Inputs>(
   [body, ...rest]: Encrypted,
   plaintext: Polynomial,
 ): Encrypted {
-  return [
-    ...program.combine([
-      [
-        [body, 1n],
-        [program.inForm([plaintext], body.form)[0], 1n],
-      ],
-    ]),
-    ...rest,
-  ];
+  const [addend] = program.inForm([plaintext], body.form);
+  return [program.sumOf([body, 1n], [addend, 1n]), ...rest];
 }

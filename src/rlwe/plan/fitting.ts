@@ -1,4 +1,5 @@
 /** Whether a circuit fits parameters and inputs, and the refusals when it does not. */
+import { BoundedMap, remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import { NoiseModel } from '../core/noise.ts';
@@ -26,6 +27,17 @@ export function freshState(scheme: Scheme, parameters: Parameters, shape: Shape)
 
 export function freshStates(scheme: Scheme, parameters: Parameters, { inputs }: Definition): InputStates {
   return inputs.map(({ shape }) => (shape.isPlain ? undefined : freshState(scheme, parameters, shape)));
+}
+
+/** Whether an output may be given for an input. */
+export function fitsInput(given: Shape, wanted: Shape): boolean {
+  const [low, high] = given.range;
+  const isInRange = low >= wanted.range[0] && high <= wanted.range[1];
+  // A real vector's imaginary parts are zero, which a complex input's range must then include.
+  const isOfKind =
+    given.isComplex === wanted.isComplex ||
+    (wanted.isComplex && wanted.range[0] <= 0 && wanted.range[1] >= 0);
+  return given.length === wanted.length && isOfKind && isInRange;
 }
 
 /** log2(2^a + 2^b) */
@@ -82,7 +94,7 @@ export function shortfallOfOutputs(
 }
 
 /** Lowering depends on the ring's degree and on the inputs' drift, but on no prime. The latest are kept. */
-const lowerings = new WeakMap<Definition, Map<string, Lowered>>();
+const lowerings = new WeakMap<Definition, BoundedMap<string, Lowered>>();
 const KEPT_LOWERINGS = 4;
 
 export function* loweredFor(definition: Definition, degree: number, inputs: InputStates = []): Task<Lowered> {
@@ -90,12 +102,10 @@ export function* loweredFor(definition: Definition, degree: number, inputs: Inpu
     const drift = inputs[index]?.drift ?? 0;
     return drift > DOUBLE_ERROR * magnitudeOf(shape.range, shape.isComplex) ? drift : 0;
   });
-  const known = lowerings.get(definition) ?? new Map<string, Lowered>();
-  lowerings.set(definition, known);
+  const known = remembered(lowerings, definition, () => new BoundedMap(KEPT_LOWERINGS));
   const key = `${degree} ${drifts}`;
   const lowered = known.get(key) ?? (yield* lowerCircuit(definition, degree, drifts));
   known.set(key, lowered);
-  if (known.size > KEPT_LOWERINGS) known.delete(known.keys().next().value as string);
   return lowered;
 }
 

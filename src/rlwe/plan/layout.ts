@@ -3,8 +3,14 @@
  * repeated to fill the slots. So a sum ends up whole in every slot, and a vector of length 1 goes with any other. A
  * longer vector is cut into parts, of which only the last has padding.
  */
+
 import { times } from '../../support/arrays.ts';
+import type { SchemeName } from '../core/parameters.ts';
 import { elementAt, type Numeric, type Vector, whole } from './numbers.ts';
+
+export function slotCountOf({ scheme }: { scheme: SchemeName }, degree: number): number {
+  return scheme === 'bfv' ? degree : degree / 2;
+}
 
 export class Layout {
   readonly period: number;

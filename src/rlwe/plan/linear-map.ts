@@ -3,7 +3,9 @@
  * move of an input, times weights. Its move is cut into a baby step and a giant step. Baby steps are made once for
  * each input, and giant steps once for each sum of products (Halevi and Shoup, 2018).
  */
+
 import { times } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import { inverseMove, slotAfter } from '../core/galois.ts';
 import { gathered, type Layout } from './layout.ts';
 import { isZero, type Numeric, type Vector } from './numbers.ts';
@@ -39,7 +41,8 @@ function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
   const shorter = Math.min(from.period, to.period);
   const diagonals = new Map<number, Diagonal>();
   const addRun = (row: number, column: number, entries: number): void => {
-    const [fromPart, toPart] = [Math.floor(column / from.period), Math.floor(row / to.period)];
+    const fromPart = Math.floor(column / from.period);
+    const toPart = Math.floor(row / to.period);
     const move = slotAfter(column % from.period, inverseMove(row % to.period, degree), degree) % shorter;
     const key = (toPart * from.parts + fromPart) * shorter + move;
     const known = diagonals.get(key);
@@ -104,9 +107,7 @@ export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly
   const groups = times(to.parts, () => new Map<number, Diagonal[]>());
   for (const diagonal of diagonals) {
     const giant = diagonal.move - (diagonal.move % stride);
-    const group = groups[diagonal.toPart].get(giant) ?? [];
-    groups[diagonal.toPart].set(giant, group);
-    group.push(diagonal);
+    remembered(groups[diagonal.toPart], giant, () => []).push(diagonal);
   }
 
   return groups.map((byGiant) => {

@@ -5,7 +5,7 @@ import { runNow, type Task } from '../../support/tasks.ts';
 import { MAX_DEGREE } from '../core/security.ts';
 import { fitOfConstants, normalizing } from './chebyshev.ts';
 import { type Definition, evaluateLazily } from './definition.ts';
-import { Layout } from './layout.ts';
+import { Layout, slotCountOf } from './layout.ts';
 import { applyLinearMap, type LinearMap, matrixMap, selectionMap } from './linear-map.ts';
 import { EXACT, isZero, magnitudeOf, type Numeric, type Vector, Vectors } from './numbers.ts';
 import type { Call, Shape } from './operations.ts';
@@ -13,6 +13,7 @@ import { PolynomialEvaluator } from './polynomial.ts';
 import {
   boundsOf,
   DOUBLE_ERROR,
+  isWhole,
   type Plain,
   type PlainValues,
   SlotGraph,
@@ -91,16 +92,11 @@ class Lowering {
       const shape = shapes[values.length];
       const given = operands.map((operand) => values[operand]);
       if (shape.isPlain) {
-        values.push(
-          this.known(
-            values.length,
-            given.every((operand) => (operand as Known).isConstant),
-          ),
-        );
+        const isConstant = given.every((operand) => (operand as Known).isConstant);
+        values.push(this.known(values.length, isConstant));
       } else {
-        values.push(
-          this.limited(this.lower(operation, given, shapes[operands[0]], this.layoutOf(shape.length)), shape),
-        );
+        const result = this.lower(operation, given, shapes[operands[0]], this.layoutOf(shape.length));
+        values.push(this.limited(result, shape));
       }
       yield;
     }
@@ -122,6 +118,7 @@ class Lowering {
     return { length: shape.length, magnitude: magnitudeOfShape(shape), isConstant, read };
   }
 
+  /** The circuit's range is often tighter than the graph's bound. It says nothing of spilt padding. */
   private limited(vector: Hidden, shape: Shape): Hidden {
     for (const [part, slots] of vector.parts.entries()) {
       if (!(vector.isSpilt && vector.layout.hasPadding(part)))
@@ -231,9 +228,7 @@ class Lowering {
     if (constant && !constant.im) {
       const [weight] = constant.re;
       // A fraction costs a level in any case, so the padding can be cleaned for nothing.
-      return typeof weight === 'bigint' || Number.isInteger(weight)
-        ? this.scaled(left, weight)
-        : this.cleaned(left, weight);
+      return isWhole(weight) ? this.scaled(left, weight) : this.cleaned(left, weight);
     }
     const product = this.mapped(left, (slots, part) =>
       this.graph.plainProducts([[slots, this.plainOf(b, layout, part)]]),
@@ -307,10 +302,6 @@ class Lowering {
     for (const slots of result.parts) boundsOf(slots).drift += error;
     return result;
   }
-}
-
-export function slotCountOf({ scheme }: Pick<Definition, 'scheme'>, degree: number): number {
-  return scheme === 'bfv' ? degree : degree / 2;
 }
 
 /** `drifts` has, for each input that is not fresh, the drift that it comes with. */

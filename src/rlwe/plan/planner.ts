@@ -3,6 +3,7 @@
  * changes of level as late as it can, bounds the noise, and notes which keys are needed. Each scheme fills in its own
  * arithmetic. Planning touches no polynomial, so many parameters can be tried.
  */
+import { remembered } from '../../support/caches.ts';
 import type { Encrypted } from '../core/encryption.ts';
 import type { Form } from '../core/galois.ts';
 import type { Digits, KeySwitcher, LoadedKey } from '../core/key-switch.ts';
@@ -151,10 +152,8 @@ export abstract class Planner {
   private output(parts: readonly Operand[], bounds: readonly Bounds[]): Schedule['outputs'][number] {
     const settled = parts.map((part) => this.settled(part));
     const highest = lowestOf(settled.map((part) => part.level));
-    const wanted = this.parameters.keepsDepth
-      ? highest
-      : -lowestOf(settled.map((part) => -this.lowestLevel(part)));
-    const level = Math.min(highest, wanted);
+    const needed = settled.reduce((most, part) => Math.max(most, this.lowestLevel(part)), -Infinity);
+    const level = this.parameters.keepsDepth ? highest : Math.min(highest, needed);
     const finished = settled.map((part) => this.at(part, level));
     const noise = finished.reduce((most, part) => Math.max(most, part.noise), 0);
     const drift =
@@ -180,9 +179,7 @@ export abstract class Planner {
 
   /** Makes each change of a ciphertext once, however many operations want it. */
   private once(operand: Operand, change: string, make: () => Cipher): Operand {
-    const key = `${operand.number} ${change}`;
-    const result = this.results.get(key) ?? make();
-    this.results.set(key, result);
+    const result = remembered(this.results, `${operand.number} ${change}`, make);
     return { ...result, magnitude: operand.magnitude };
   }
 

@@ -16,13 +16,8 @@ interface Linear {
 const powerOfTwoBelow = (value: number): number => 2 ** Math.floor(Math.log2(value));
 
 function trimmed(coefficients: readonly Numeric[]): Numeric[] {
-  return coefficients.slice(
-    0,
-    Math.max(
-      0,
-      coefficients.findLastIndex((value) => !isZero(value)),
-    ) + 1,
-  );
+  const degree = coefficients.findLastIndex((value) => !isZero(value));
+  return coefficients.slice(0, Math.max(0, degree) + 1);
 }
 
 export class PolynomialEvaluator {

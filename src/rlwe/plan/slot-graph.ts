@@ -2,7 +2,9 @@
  * A circuit as operations on whole ciphertexts, for one number of slots. It knows nothing of primes, levels or noise.
  * For CKKS, each node bounds its values, and its drift: the error that no scale can reduce.
  */
+
 import type { TracedValue } from '../../circuit/graph.ts';
+import { remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Numeric, Vector } from './numbers.ts';
 
@@ -142,12 +144,11 @@ export class SlotGraph {
 
   move(slots: Slots, move: number): Slots {
     if (move === 0) return slots;
-    const known = this.moves.get(slots) ?? new Map<number, Slots>();
-    this.moves.set(slots, known);
+    const known = remembered(this.moves, slots, () => new Map());
     const { magnitude, drift, depth } = boundsOf(slots);
-    if (!known.has(move))
-      known.set(move, this.add({ kind: 'move', move }, [slots], { magnitude, drift, depth }));
-    return known.get(move) as Slots;
+    return remembered(known, move, () =>
+      this.add({ kind: 'move', move }, [slots], { magnitude, drift, depth }),
+    );
   }
 
   /** Adds up the slots that are equal modulo a shorter period. Every slot gets a whole sum. */

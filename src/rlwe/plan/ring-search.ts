@@ -1,0 +1,229 @@
+import type { Task } from '../../support/tasks.ts';
+import {
+  type KeySwitching,
+  MAX_PRIMES,
+  MAX_SCALE_BITS,
+  modulusBits,
+  type Parameters,
+} from '../core/parameters.ts';
+import { bitsOf, PRIME_BITS, PrimeSupply } from '../core/residues.ts';
+import { maxModulusBits, type Security } from '../core/security.ts';
+import type { Definition } from './definition.ts';
+import {
+  afterKeySwitch,
+  fitsInput,
+  freshState,
+  freshStates,
+  type InputStates,
+  isShort,
+  loweredFor,
+  refreshedState,
+  shortfallOfOutputs,
+  worstShortfall,
+} from './fitting.ts';
+import type { Shape } from './operations.ts';
+import type { Schedule, State } from './planner.ts';
+import type { Scheme, Shortfall, Sizes } from './scheme.ts';
+
+export interface Request {
+  readonly definitions: readonly Definition[];
+  readonly security: Security;
+  readonly insecure: boolean;
+  /** How many runs a value may go through. */
+  readonly runs: number;
+  /** How many times a committee may refresh it, after which it may go through `runs` again. */
+  readonly refreshes: number;
+  readonly parties: number;
+  /** Whether decryptions will be flooded. */
+  readonly floods: boolean;
+  readonly keySwitching: KeySwitching;
+  readonly degree?: number;
+  readonly secretWeight?: number;
+  readonly primes?: readonly number[];
+  readonly specialPrimes?: readonly number[];
+  readonly digits?: number;
+  readonly scaleBits?: number;
+  readonly modulusBits?: number;
+}
+
+/** Three digits about balance the transforms of the digits against those of the special primes. */
+const DIGIT_COUNTS = [3, 4, 6, 8, 12, 16];
+
+/** Far from the answer, errors feed on each other and overstate what is missing. So sizes rise by at most this. */
+const MOST_AT_ONCE = { bits: 400, scaleBits: 8 };
+
+/** CKKS keeps its noise through a refresh. This leaves room for a few runs more than were asked for. */
+const REFRESH_MARGIN_BITS = 6;
+
+const worse = (a: State, b: State): State => ({
+  level: Math.min(a.level, b.level),
+  noiseBits: Math.max(a.noiseBits, b.noiseBits),
+  drift: Math.max(a.drift, b.drift),
+});
+
+type Scheduler = (definition: Definition, inputs: InputStates) => Task<Schedule>;
+
+/** Each circuit's schedule in each run, when every input is the worst earlier output that fits it. */
+export function* scheduleAll(
+  scheme: Scheme,
+  parameters: Parameters,
+  { definitions, runs, refreshes }: Request,
+  schedule: Scheduler,
+): Task<Schedule[]> {
+  const schedules: Schedule[] = [];
+  let earlier: { shape: Shape; state: State }[] = [];
+  for (let run = 0; run < runs * (refreshes + 1); run++) {
+    const made: typeof earlier = [];
+    for (const definition of definitions) {
+      const inputs = freshStates(scheme, parameters, definition).map((fresh, index) => {
+        const fitting = earlier.filter(({ shape }) => fitsInput(shape, definition.inputs[index].shape));
+        return fresh && fitting.map(({ state }) => state).reduce(worse, fresh);
+      });
+      const own = yield* schedule(definition, inputs);
+      schedules.push(own);
+      made.push(
+        ...own.outputs.map(({ state }, index) => ({ state, shape: definition.outputs[index].shape })),
+      );
+      yield;
+    }
+    const isRefreshed = (run + 1) % runs === 0;
+    earlier = isRefreshed
+      ? made.map(({ shape, state }) => ({ shape, state: refreshedState(scheme, parameters, state, shape) }))
+      : made;
+  }
+  return schedules;
+}
+
+/** Of the deepest circuit, in this ring. */
+export function* depthOf(definitions: readonly Definition[], degree: number): Task<number> {
+  let depth = 0;
+  for (const definition of definitions)
+    depth = Math.max(depth, (yield* loweredFor(definition, degree)).depth);
+  return depth;
+}
+
+/** Sizes that make up for a shortfall, or for the first part of a large one. */
+function raised(sizes: Sizes, shortfall: Shortfall): Sizes {
+  // The other shortfalls mean little while levels are missing.
+  if (shortfall.depth > 0) return { ...sizes, depth: sizes.depth + shortfall.depth };
+  const rise = (name: 'bits' | 'scaleBits'): number => {
+    if (shortfall[name] <= 0) return 0;
+    // A shortfall that is not a number counts as a large one.
+    return shortfall[name] < MOST_AT_ONCE[name] ? Math.ceil(shortfall[name]) : MOST_AT_ONCE[name];
+  };
+  const scaleRise = rise('scaleBits');
+  return { ...sizes, scaleBits: sizes.scaleBits + scaleRise, bits: sizes.bits + (scaleRise || rise('bits')) };
+}
+
+export interface Attempt {
+  readonly parameters: Parameters;
+  readonly sizes: Sizes;
+  readonly fits: boolean;
+}
+
+export class RingSearch {
+  private readonly limit: number;
+
+  constructor(
+    private readonly scheme: Scheme,
+    private readonly request: Request,
+    private readonly degree: number,
+    private readonly plainModuli: readonly number[],
+  ) {
+    this.limit = request.insecure ? Infinity : maxModulusBits(degree, request.security, request.secretWeight);
+  }
+
+  /** The parameters that fit, or else the last that were tried. */
+  *run(): Task<Attempt> {
+    const { scheme, request } = this;
+    const depth = yield* depthOf(request.definitions, this.degree);
+    const least = scheme.leastSizes(request.definitions, depth, this.plainModuli);
+    const start = { ...least, scaleBits: request.scaleBits ?? least.scaleBits };
+    const isFixed =
+      request.keySwitching === 'single' ||
+      request.digits !== undefined ||
+      request.specialPrimes !== undefined;
+    const first = yield* this.grow(start, isFixed ? request.digits : MAX_PRIMES);
+    if (!first.fits || isFixed) return first;
+    for (const digits of DIGIT_COUNTS.filter((count) => count < first.parameters.primes.length)) {
+      const attempt = yield* this.grow(first.sizes, digits);
+      // Special primes that are much smaller than a digit only work by making the modulus longer.
+      if (attempt.fits && attempt.parameters.primes.length <= first.parameters.primes.length + 1)
+        return attempt;
+    }
+    return first;
+  }
+
+  private *grow(start: Sizes, digits: number | undefined): Task<Attempt> {
+    const { request } = this;
+    for (let sizes = start, tries = 0; ; tries++) {
+      const trial = this.build(sizes, digits);
+      const isTooLarge =
+        modulusBits(trial) > this.limit ||
+        trial.primes.length > MAX_PRIMES ||
+        sizes.scaleBits > MAX_SCALE_BITS;
+      if (isTooLarge || tries === 100) return { parameters: trial, sizes, fits: false };
+      const { parameters, shortfall } = yield* this.assess(trial);
+      const isStuck =
+        (request.scaleBits !== undefined && !(shortfall.scaleBits <= 0)) ||
+        (request.primes !== undefined &&
+          tries > 0 &&
+          shortfall.scaleBits <= 0 &&
+          (shortfall.depth > 0 || trial.scheme === 'bfv'));
+      if (!isShort(shortfall) || isStuck) return { parameters, sizes, fits: !isShort(shortfall) };
+      sizes = raised(sizes, shortfall);
+    }
+  }
+
+  private build(sizes: Sizes, digits: number | undefined): Parameters {
+    const { scheme, request, degree, plainModuli } = this;
+    const { security, insecure, secretWeight, keySwitching, parties } = request;
+    const taken = [...plainModuli, ...(request.specialPrimes ?? [])];
+    const chain = request.primes
+      ? scheme.arrangeChain(request.primes, sizes)
+      : scheme.buildChain(sizes, () => new PrimeSupply(degree, taken), request.modulusBits ?? 0);
+    const digitSize =
+      digits === undefined ? (request.specialPrimes?.length ?? 1) : Math.ceil(chain.primes.length / digits);
+
+    const supply = new PrimeSupply(degree, [...taken, ...chain.primes]);
+    const specialPrimes = [...(request.specialPrimes ?? [])];
+    for (let left = request.specialPrimes ? 0 : digitSize; left > 0; left--) {
+      const room = this.limit - bitsOf([...chain.primes, ...specialPrimes]);
+      specialPrimes.push(supply.atMost(Math.min(PRIME_BITS, room / left)));
+    }
+    const keepsDepth =
+      request.runs > 1 || request.floods || (request.primes ?? request.modulusBits) !== undefined;
+    const common = { degree, security, insecure, secretWeight, keySwitching, parties };
+    return { scheme: scheme.name, ...common, ...chain, specialPrimes, digitSize, plainModuli, keepsDepth };
+  }
+
+  /** Plans every circuit from the top level. That also settles how much noise flooding must hide. */
+  private *assess(trial: Parameters): Task<{ parameters: Parameters; shortfall: Shortfall }> {
+    const { scheme, request } = this;
+    const { definitions } = request;
+    const schedules = yield* scheduleAll(scheme, trial, request, function* (definition, inputs) {
+      const lowered = yield* loweredFor(definition, trial.degree, inputs);
+      return scheme.createPlanner(trial).schedule(lowered, inputs, trial.levels.length - 1);
+    });
+    const inputs = definitions.flatMap(({ inputs, tolerance }) =>
+      inputs
+        .filter(({ shape }) => !shape.isPlain)
+        .map(({ shape }) => ({ shape, tolerance, state: freshState(scheme, trial, shape) })),
+    );
+    const states = [...inputs, ...schedules.flatMap((schedule) => schedule.outputs)].map(({ state }) =>
+      afterKeySwitch(scheme, trial, state),
+    );
+    const noisiest = states.reduce((most, { noiseBits }) => Math.max(most, noiseBits), -Infinity);
+    const margin = scheme.name === 'ckks' && request.parties > 1 ? REFRESH_MARGIN_BITS : 0;
+    const parameters = request.floods ? { ...trial, hiddenNoiseBits: Math.ceil(noisiest + margin) } : trial;
+    const shortfall = worstShortfall([
+      ...inputs.map(({ shape, tolerance }, index) =>
+        scheme.shortfall(parameters, states[index], shape, tolerance),
+      ),
+      ...schedules.map((schedule, index) =>
+        shortfallOfOutputs(scheme, parameters, definitions[index % definitions.length], schedule),
+      ),
+    ]);
+    return { parameters, shortfall };
+  }
+}
