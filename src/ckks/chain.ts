@@ -9,6 +9,9 @@ const STEP_BITS = 5;
 const TERMINAL_BITS = PRIME_BITS - STEP_BITS;
 const MAX_TERMINALS = PRIME_BITS / STEP_BITS;
 
+/** The counts of terminal primes repeat after one cycle, but a short lowest level may have no room for those of the first. */
+const BASES_TRIED = 2 * MAX_TERMINALS;
+
 /** Each level adds primes of its own. Where they would be too small to exist, the scale grows. */
 function nestedChain({ bits, scaleBits, depth }: Sizes, supply: PrimeSupply): Chain {
   const levels = [supply.covering(bits)];
@@ -56,7 +59,7 @@ export function buildChain(least: Sizes, newSupply: () => PrimeSupply, leastBits
   const ratios =
     sizes.scaleBits < PRIME_BITS
       ? []
-      : times(MAX_TERMINALS, (step) => ratioChain(firstBase + STEP_BITS * step, sizes, newSupply()));
+      : times(BASES_TRIED, (step) => ratioChain(firstBase + STEP_BITS * step, sizes, newSupply()));
   return ratios.reduce<Chain>(
     (best, chain) => (chain && bitsOf(chain.primes) < bitsOf(best.primes) ? chain : best),
     nestedChain(sizes, newSupply()),

@@ -139,7 +139,7 @@ test('BFV runs on to the greatest depth that secure keys offer, and is then refu
 
 test.each([
   ['nested primes', 256],
-  ['ratios of primes', 4096],
+  ['ratios of primes', 8192],
 ])('CKKS is under its bound at every step, with %s', async (kind, ringDegree) => {
   const type = ckks.vector(8, { range: [-1, 1] });
   const steps = (x) => [
@@ -154,7 +154,7 @@ test.each([
   const subject = ckks.circuit({ x: type }, ({ x }) => everyStep(x, steps(x)), { tolerance: 1e-2 });
   const { outputs } = await checkCircuit(ckks, subject, {
     device,
-    parameters: { ringDegree, modulusBits: ringDegree === 256 ? 1 : 1800, scaleBits: 35 },
+    parameters: { ringDegree, modulusBits: ringDegree === 256 ? 1 : 900, scaleBits: 35 },
   });
   const levels = levelsOf(unpack(outputs.step0.toBytes()).header.ring);
   const areNested = levels

@@ -94,8 +94,8 @@ export function checkExtraKernels(
   extra: 'compression' | 'squashing',
 ): Promise<void> {
   return checkOnce(backend, parameters, [extra], async (engine, secrets, keys) => {
-    // More than a toy's group for compression, and two pairs for squashing.
-    const values = extra === 'compression' ? [3, 0, 1, 2, 2, 3, 1, 0, 3, 1, 2] : [3, 2, 0, 1];
+    // More than a toy's group for compression, and enough that a fault gets them all right once in a billion times.
+    const values = [3, 0, 1, 2, 2, 3, 1, 0, 3, 1, 2, 2, 0, 3];
     const from = await runInSlices(encryptBlocks(values, secrets.ring));
     const sources = values.map((_, index) => ({ from, index }));
     const extras = new Extras(engine, keys);
