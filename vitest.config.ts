@@ -2,9 +2,11 @@ import { defineConfig } from 'vitest/config';
 
 /** Suites that need a browser, servers or minutes of their own. `npm run test:NAME` runs each. */
 const APART = {
-  cli: 'test/cli/long/*.test.ts',
-  browser: 'test/browser/*.test.ts',
-  cluster: 'test/cluster/*.test.ts',
+  docs: ['test/docs.test.ts', 'test/private-query.test.ts'],
+  noise: ['test/**/*noise.test.ts'],
+  cli: ['test/cli/**/*.test.ts'],
+  browser: ['test/browser/*.test.ts'],
+  cluster: ['test/cluster/*.test.ts'],
 };
 
 export default defineConfig({
@@ -17,9 +19,9 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'library', include: ['test/**/*.test.ts'], exclude: Object.values(APART) },
+        test: { name: 'library', include: ['test/**/*.test.ts'], exclude: Object.values(APART).flat() },
       },
-      ...Object.entries(APART).map(([name, files]) => ({ extends: true, test: { name, include: [files] } })),
+      ...Object.entries(APART).map(([name, include]) => ({ extends: true, test: { name, include } })),
     ],
   },
 });
