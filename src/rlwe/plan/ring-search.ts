@@ -138,7 +138,9 @@ export class RingSearch {
     const { scheme, request } = this;
     const depth = yield* depthOf(request.definitions, this.degree);
     const least = scheme.leastSizes(request.definitions, depth, this.plainModuli);
-    const start = { ...least, scaleBits: request.scaleBits ?? least.scaleBits };
+    // The lowest level must hold the scale, so an expert's scale moves it too.
+    const scaleBits = request.scaleBits ?? least.scaleBits;
+    const start = { ...least, scaleBits, bits: least.bits + scaleBits - least.scaleBits };
     const isFixed =
       request.keySwitching === 'single' ||
       request.digits !== undefined ||
