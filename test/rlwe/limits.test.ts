@@ -93,3 +93,13 @@ test('a circuit that wraps takes no encrypted input that its keys could not hold
   expect(upTo(65_535).simulate({ x: -1 }).x).toEqual([65_536n]);
   await expectRefusal(() => upTo(65_536), 'INVALID_CIRCUIT', /Input 'x' can take 65538 values/);
 });
+
+test('parameters that use up all the primes of their ring are refused', async () => {
+  const circuit = bfv.circuit({ x: bfv.vector(2, { range: [0, 1] }) }, ({ x }) => ({ y: x.square() }));
+  const parameters = { ringDegree: 2 ** 17, modulusBits: 5400, digits: 1 };
+  await expectRefusal(
+    () => bfv.plan({ circuits: [circuit], insecure: true, parameters }),
+    'TOO_LARGE',
+    /more primes than/,
+  );
+});

@@ -1,4 +1,5 @@
 /** Arithmetic on the host modulo primes below 2^31, which are plain numbers here, and the search for such primes. */
+import { CipherloomError } from '../../support/errors.ts';
 import { isPrime } from '../../support/modular.ts';
 
 /** The product goes in halves of 16 bits, which keeps it below 2^53. */
@@ -71,14 +72,13 @@ export class PrimeSupply {
   atLeast(bits: number): number {
     const step = 2 * this.degree;
     const first = Math.ceil((2 ** Math.max(bits, MIN_PRIME_BITS) - 1) / step) * step + 1;
-    return this.search(first, step) ?? this.atMost(PRIME_BITS);
+    return this.search(first, step) ?? this.search(this.lastBelow(PRIME_BITS), -step) ?? this.runOut();
   }
 
   /** The largest prime below 2^bits, or else the least that there is. */
   atMost(bits: number): number {
-    const step = 2 * this.degree;
-    const first = Math.floor((2 ** Math.min(bits, PRIME_BITS) - 2) / step) * step + 1;
-    return this.search(first, -step) ?? this.atLeast(MIN_PRIME_BITS);
+    const first = this.lastBelow(Math.min(bits, PRIME_BITS));
+    return this.search(first, -2 * this.degree) ?? this.atLeast(MIN_PRIME_BITS);
   }
 
   /** The fewest primes of like size whose product is about 2^bits, and not less. */
@@ -90,6 +90,19 @@ export class PrimeSupply {
       primes.push(this.atLeast((bits - bitsOf(primes)) / Math.max(left, 1)));
     }
     return primes;
+  }
+
+  /** The last candidate below 2^bits. */
+  private lastBelow(bits: number): number {
+    const step = 2 * this.degree;
+    return Math.floor((2 ** bits - 2) / step) * step + 1;
+  }
+
+  private runOut(): never {
+    throw new CipherloomError(
+      'TOO_LARGE',
+      `These parameters need more primes than a ring of degree ${this.degree} has below 2^${PRIME_BITS}. Use a shorter modulus.`,
+    );
   }
 
   private search(first: number, step: number): number | undefined {
