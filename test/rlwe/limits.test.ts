@@ -5,7 +5,7 @@ import { Committee, createCommittee } from 'cipherloom/multiparty';
 import { findPrimes } from 'cipherloom/ring';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeContainer } from '#internal/format/container';
-import { unpack, withHeader } from '../support/container.ts';
+import { unpack, withHeader, withPayload } from '../support/container.ts';
 import { expectRefusal } from '../support/encrypted.ts';
 import { range } from '../support/vectors.ts';
 
@@ -102,4 +102,20 @@ test('parameters that use up all the primes of their ring are refused', async ()
     'TOO_LARGE',
     /more primes than/,
   );
+});
+
+test('a stored circuit that reads one long constant again and again falls back on whole ranges', () => {
+  const bytes = bfv.circuit({ x: bfv.vector(1, { range: [0, 1] }) }, ({ x }) => ({ x })).toBytes();
+  const rangeAfter = (sums) => {
+    const steps = [
+      { op: 'constant', of: [], constants: range(20_000, (index) => index % 2) },
+      ...range(sums, () => ({ op: 'sum', of: [1] })),
+      { op: 'mul', of: [0, 1 + sums] },
+    ];
+    const outputs = [{ name: 'y', of: steps.length }];
+    const rewrite = (payload) => Buffer.from(JSON.stringify({ ...JSON.parse(payload), steps, outputs }));
+    return bfv.Circuit.fromBytes(withPayload(bytes, rewrite)).outputs.y.range;
+  };
+  expect(rangeAfter(100)).toEqual([0n, 10_000n]);
+  expect(rangeAfter(20_000)).toEqual([0n, 20_000n]);
 });
