@@ -122,6 +122,7 @@ class Compiler {
   }
 }
 
+/** @internal */
 export function compileFormula(
   formula: Formula,
   multiplier: Multiplier,

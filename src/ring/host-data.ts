@@ -18,14 +18,14 @@ function findUnreduced(words: Uint32Array, elementWords: number, prime: bigint):
 }
 
 /** A copy with `elementWords` words for each element. Dropped upper words must be zero. */
-export function resizeWords(words: Uint32Array, from: number, to: number): Uint32Array {
+function resizeWords(words: Uint32Array, from: number, to: number): Uint32Array {
   if (from === to) return words.slice();
   const resized = new Uint32Array((words.length / from) * to);
   for (let index = 0; index < words.length / from; index++) resized[index * to] = words[index * from];
   return resized;
 }
 
-export const wordsPerElement = (data: Residues): number => data.BYTES_PER_ELEMENT / 4;
+const wordsPerElement = (data: Residues): number => data.BYTES_PER_ELEMENT / 4;
 
 /** A checked copy of `data` for a device. `what` names the element at an index. */
 export function toDeviceBytes(

@@ -17,7 +17,7 @@ import { type Element, type Field, loadField, zeroOf } from './field.ts';
 import { limbOf, ROWS, type RowShape, tableOf, widestLanes } from './rows.ts';
 
 /** `other` is a second operand, `factors` has a factor for each limb, and `number` is what else there is to say. */
-export const ELEMENTWISE = { ...ROWS, other: 'global', factors: 'global', number: 'u32' } as const;
+const ELEMENTWISE = { ...ROWS, other: 'global', factors: 'global', number: 'u32' } as const;
 
 export type ElementwiseKernel = DefinedKernel<typeof ELEMENTWISE>;
 type Arguments = Received<typeof ELEMENTWISE>;

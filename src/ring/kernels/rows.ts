@@ -13,7 +13,7 @@ export interface RowShape {
  * The words of an entry in a list of primes: where its table starts, in bytes, and which row of a group of `limbs`
  * a transform reads and writes for it. With one group, a transform can thus take any rows of a buffer.
  */
-export const ENTRY = { table: 0, from: 1, to: 2, words: 4 } as const;
+const ENTRY = { table: 0, from: 1, to: 2, words: 4 } as const;
 
 export const ROWS = {
   to: 'global',

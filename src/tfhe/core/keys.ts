@@ -86,7 +86,7 @@ function ggswMessage(small: Uint8Array, kind: KeyKind, ggsw: number): number {
 }
 
 /** A key for rotations by the secret `bits`. Row 0 of a GGSW encrypts -ring * bit / base, and row 1 bit / base. */
-export function* generateBootstrapBodies(
+function* generateBootstrapBodies(
   key: SeededKey,
   name: RotationKeyName,
   bits: Uint8Array,

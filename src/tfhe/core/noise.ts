@@ -70,7 +70,7 @@ export function decompressionVariance(parameters: Parameters): number {
 }
 
 /** The noisiest that a clean block can be. */
-export function cleanVariance(parameters: Parameters): number {
+function cleanVariance(parameters: Parameters): number {
   const bootstraps = parameters.keyKinds.map((kind) => bootstrapVariance(parameters, kind));
   return Math.max(decompressionVariance(parameters), ...bootstraps);
 }

@@ -8,7 +8,7 @@ import { all, any, anyBefore } from './flags.ts';
 import { PendingSum, propagate } from './sums.ts';
 
 /** Counts are u32. */
-export const COUNT_DIGITS = 16;
+const COUNT_DIGITS = 16;
 
 /** The sum of blocks, as a count. Only the digits that it can reach are worked out. */
 export function* total(graph: BlockGraph, blocks: readonly Block[]): Task<Digits> {
