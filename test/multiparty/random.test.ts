@@ -1,7 +1,5 @@
 /** Random circuits under a joint key: each way of getting a result out gives what the circuit gives in the clear. */
 import { openDevice } from 'cipherloom';
-import * as bfv from 'cipherloom/bfv';
-import * as ckks from 'cipherloom/ckks';
 import {
   combineDecryption,
   combineKeys,
@@ -11,10 +9,9 @@ import {
   createParty,
   createRecipient,
 } from 'cipherloom/multiparty';
-import { afterAll, test } from 'vitest';
-import { BEST_CPU, LONG_SECONDS, SEED } from '../support/environment.ts';
-import { seededRandom } from '../support/integers.ts';
-import { randomCircuit } from '../support/random-circuits.ts';
+import { afterAll } from 'vitest';
+import { BEST_CPU } from '../support/environment.ts';
+import { testRandomCircuits } from '../support/random-circuits.ts';
 import { encryptAll, expectClose, inputsOf, range } from '../support/vectors.ts';
 
 const LEAST_CIRCUITS = 3;
@@ -61,17 +58,4 @@ async function checkJointly(library, circuit, random) {
   );
 }
 
-test.each([
-  ['bfv', bfv],
-  ['ckks', ckks],
-])('%s', { timeout: 1000 * (LONG_SECONDS + 180) }, async (name, library) => {
-  const end = performance.now() + 1000 * LONG_SECONDS;
-  let number = 0;
-  for (; number < LEAST_CIRCUITS || performance.now() < end; number++) {
-    const random = seededRandom(SEED * 2 ** 32 + number);
-    await checkJointly(library, randomCircuit(library, library === ckks, random), random).catch((cause) => {
-      throw new Error(`Circuit ${number} failed.`, { cause });
-    });
-  }
-  if (LONG_SECONDS > 0) console.log(`${name}: ${number} circuits`);
-});
+testRandomCircuits(LEAST_CIRCUITS, checkJointly);

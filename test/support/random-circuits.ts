@@ -1,5 +1,10 @@
 /** BFV and CKKS circuits that nobody chose: operations in any order, on lengths that fit a ciphertext or span several. */
 import { CipherloomError } from 'cipherloom';
+import * as bfv from 'cipherloom/bfv';
+import * as ckks from 'cipherloom/ckks';
+import { test } from 'vitest';
+import { LONG_SECONDS, SEED } from './environment.ts';
+import { seededRandom } from './integers.ts';
 import { range } from './vector-values.ts';
 
 const LENGTHS = [1, 2, 3, 8, 13, 64, 100, 128, 129, 256, 300];
@@ -74,4 +79,24 @@ export function randomCircuit(library, isCkks, random) {
       if (!(error instanceof CipherloomError && isTooMuch)) throw error;
     }
   }
+}
+
+/** A test for each scheme, which gives `check` at least this many circuits, and more for as long as a long run lasts. */
+export function testRandomCircuits(least, check) {
+  test.each([
+    ['bfv', bfv],
+    ['ckks', ckks],
+  ])('%s', { timeout: 1000 * (LONG_SECONDS + 180) }, async (name, library) => {
+    const end = performance.now() + 1000 * LONG_SECONDS;
+    let number = 0;
+    for (; number < least || performance.now() < end; number++) {
+      const random = seededRandom(SEED * 2 ** 32 + number);
+      await check(library, randomCircuit(library, library === ckks, random), random, number).catch(
+        (cause) => {
+          throw new Error(`Circuit ${number} failed.`, { cause });
+        },
+      );
+    }
+    if (LONG_SECONDS > 0) console.log(`${name}: ${number} circuits`);
+  });
 }
