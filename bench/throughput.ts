@@ -1,11 +1,11 @@
 /** Many rows through `runAll`, timed from the call until the outputs are back on the host. */
 import { array, type Ciphertext, circuit, type Value } from 'cipherloom/tfhe';
+import { times } from '#internal/support/arrays';
 import { chooseParameters, DEGREE } from '#internal/tfhe/core/parameters';
 import { backendOf, limitsOf } from './limits.ts';
 import { type Keyed, medianTime, randomBits, type Suite, verify } from './report.ts';
 
 const LANES = 8;
-const times = <T>(count: number, make: () => T): T[] => Array.from({ length: count }, make);
 
 /** Each round is one bootstrap with a full table on each lane and its neighbour, so none can be shared or fused. */
 function mix<T>(lanes: T[], depth: number, table: (a: T, b: T) => T): T[] {
