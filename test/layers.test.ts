@@ -17,6 +17,7 @@ const LAYERS = [
   ['tfhe/integer/'],
   ['rlwe/core/'],
   ['rlwe/plan/'],
+  ['rlwe/search/'],
   ['tfhe/', 'rlwe/', 'index.ts'],
   ['tfhe-rs/', 'bfv/', 'ckks/'],
   ['multiparty/'],

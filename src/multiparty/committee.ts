@@ -19,7 +19,7 @@ import { FLOODING_BITS } from '../rlwe/core/noise.ts';
 import { MAX_PARTIES, type Parameters, type SchemeName, topLevel } from '../rlwe/core/parameters.ts';
 import { MAX_RUNS, PLANNING_OPTIONS, type PlanningOptions, toRequest } from '../rlwe/key-options.ts';
 import type { Scheme } from '../rlwe/plan/scheme.ts';
-import { chooseParameters } from '../rlwe/plan/search.ts';
+import { chooseParameters } from '../rlwe/search/search.ts';
 import { Stationed } from '../rlwe/station.ts';
 import { headerOf, type Identity, readObject, readSections } from '../rlwe/storage.ts';
 import type { Unchecked } from '../rlwe/types.ts';

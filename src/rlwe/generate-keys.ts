@@ -19,7 +19,7 @@ import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options
 import type { Definition, Port } from './plan/definition.ts';
 import { freshState } from './plan/fitting.ts';
 import type { Scheme } from './plan/scheme.ts';
-import { type Choice, chooseParameters } from './plan/search.ts';
+import { type Choice, chooseParameters } from './search/search.ts';
 import { ServerKey } from './server-key.ts';
 import { newKeyId } from './storage.ts';
 

@@ -13,7 +13,7 @@ import {
 } from './core/parameters.ts';
 import { PRIME_BITS } from './core/residues.ts';
 import { SECURITY_LEVELS, type Security } from './core/security.ts';
-import type { Request } from './plan/ring-search.ts';
+import type { Request } from './search/ring-search.ts';
 import type { Unchecked } from './types.ts';
 
 /** For experts. The planner chooses whatever is left out, and still refuses what is weak or does not fit. */

@@ -8,7 +8,7 @@ import {
 } from '../core/parameters.ts';
 import { bitsOf, PRIME_BITS, PrimeSupply } from '../core/residues.ts';
 import { maxModulusBits, type Security } from '../core/security.ts';
-import type { Definition } from './definition.ts';
+import type { Definition } from '../plan/definition.ts';
 import {
   afterKeySwitch,
   fitsInput,
@@ -20,10 +20,10 @@ import {
   refreshedState,
   shortfallOfOutputs,
   worstShortfall,
-} from './fitting.ts';
-import type { Shape } from './operations.ts';
-import type { Schedule, State } from './planner.ts';
-import type { Scheme, Shortfall, Sizes } from './scheme.ts';
+} from '../plan/fitting.ts';
+import type { Shape } from '../plan/operations.ts';
+import type { Schedule, State } from '../plan/planner.ts';
+import type { Scheme, Shortfall, Sizes } from '../plan/scheme.ts';
 
 export interface Request {
   readonly definitions: readonly Definition[];

@@ -5,10 +5,10 @@ import type { Task } from '../../support/tasks.ts';
 import { checkPrimes, checkSecurity, MAX_PRIMES, type Parameters } from '../core/parameters.ts';
 import { bitsOf, PRIME_BITS, PrimeSupply, suitsRing } from '../core/residues.ts';
 import { MAX_DEGREE, maxModulusBits } from '../core/security.ts';
-import { scheduleRun } from './fitting.ts';
-import type { Schedule } from './planner.ts';
+import { scheduleRun } from '../plan/fitting.ts';
+import type { Schedule } from '../plan/planner.ts';
+import type { Scheme } from '../plan/scheme.ts';
 import { type Attempt, depthOf, type Request, RingSearch, scheduleAll } from './ring-search.ts';
-import type { Scheme } from './scheme.ts';
 
 export interface Choice {
   readonly parameters: Parameters;
