@@ -4,26 +4,38 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from './support/environment.ts';
 
-/** From the bottom up. A file may import from its own folder and from any earlier group. */
-const LAYERS = [
-  ['platform/'],
-  ['support/'],
-  ['kernel/'],
-  ['device/'],
-  ['circuit/', 'format/', 'random/'],
-  ['ring/', 'bigint/'],
-  ['tfhe/core/'],
-  ['tfhe/blocks/'],
-  ['tfhe/integer/'],
-  ['rlwe/core/'],
-  ['rlwe/plan/'],
-  ['rlwe/search/'],
-  ['tfhe/', 'rlwe/', 'index.ts'],
-  ['tfhe-rs/', 'bfv/', 'ckks/'],
-  ['multiparty/'],
-  ['cluster/'],
-  ['cli/'],
-];
+const BASE = ['platform', 'support'];
+const RUNTIME = [...BASE, 'kernel', 'device', 'circuit', 'format', 'random'];
+
+/**
+ * What each folder may import besides itself, from the bottom up. `rlwe/*` stands for `rlwe` and the folders in it, and
+ * `*` for all. Neither reaches a later row, so a new folder takes one line, in its place.
+ */
+const MAY_IMPORT = {
+  platform: [],
+  support: ['platform'],
+  kernel: BASE,
+  format: BASE,
+  random: [...BASE, 'kernel'],
+  device: [...BASE, 'kernel'],
+  circuit: RUNTIME,
+  ring: RUNTIME,
+  bigint: RUNTIME,
+  'tfhe/core': [...RUNTIME, 'ring'],
+  'tfhe/blocks': [...RUNTIME, 'tfhe/core'],
+  'tfhe/integer': [...BASE, 'tfhe/*'],
+  tfhe: [...RUNTIME, 'tfhe/*'],
+  'tfhe-rs': [...RUNTIME, 'tfhe/*'],
+  'rlwe/core': [...RUNTIME, 'ring', 'rlwe/*'],
+  'rlwe/plan': [...RUNTIME, 'ring', 'rlwe/core'],
+  rlwe: [...RUNTIME, 'ring', 'rlwe/*'],
+  bfv: [...RUNTIME, 'ring', 'rlwe/*'],
+  ckks: [...RUNTIME, 'ring', 'rlwe/*'],
+  multiparty: [...RUNTIME, 'ring', 'rlwe/*', 'bfv', 'ckks'],
+  'index.ts': RUNTIME,
+  cluster: ['*'],
+  cli: ['*'],
+};
 
 const SOURCE = join(ROOT, 'src');
 const FILES = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.ts'));
@@ -39,18 +51,25 @@ function importsOf(file) {
   );
 }
 
-function placeOf(file) {
-  const folder = LAYERS.flat().find((prefix) => file.startsWith(prefix));
-  return { folder, level: LAYERS.findIndex((group) => group.includes(folder)) };
+const FOLDERS = Object.keys(MAY_IMPORT);
+const isWithin = (path, folder) => path === folder || path.startsWith(`${folder}/`);
+
+/** The innermost folder of the table that holds this file. */
+function folderOf(file) {
+  return FOLDERS.filter((folder) => isWithin(file, folder)).sort((a, b) => b.length - a.length)[0];
 }
 
-test.each(FILES)('%s imports only from below', (file) => {
-  const own = placeOf(file);
-  expect(own.folder).toBeDefined();
-  const upward = importsOf(file)
+function mayImport(from, to) {
+  const matches = (name) => name === '*' || (name.endsWith('/*') ? isWithin(to, dirname(name)) : name === to);
+  return from === to || (FOLDERS.indexOf(to) < FOLDERS.indexOf(from) && MAY_IMPORT[from].some(matches));
+}
+
+test.each(FILES)('%s imports only what its folder may', (file) => {
+  expect(folderOf(file)).toBeDefined();
+  const forbidden = importsOf(file)
     .filter((other) => FILES.includes(other))
-    .filter((other) => placeOf(other).folder !== own.folder && placeOf(other).level >= own.level);
-  expect(upward).toEqual([]);
+    .filter((other) => !mayImport(folderOf(file), folderOf(other)));
+  expect(forbidden).toEqual([]);
 });
 
 test('a browser reaches only our own files and the noble packages', () => {

@@ -1,13 +1,23 @@
 /** Files written by each released format version. They must open in every later release, and never be rewritten. */
 import { readFileSync } from 'node:fs';
 import {
+  all,
+  any,
+  array,
+  at,
   Ciphertext,
   CiphertextList,
   Circuit,
   ClientKey,
+  circuit,
   createEvaluator,
+  indexOfTrue,
   PublicKey,
+  plain,
+  random,
+  randomBelow,
   ServerKey,
+  sum,
 } from 'cipherloom/tfhe';
 import { expect, onTestFinished, test } from 'vitest';
 import { decryptOutputs } from '../support/encrypted.ts';
@@ -63,4 +73,64 @@ test('version 1: a server key with extras decompresses, draws the same values as
   );
   const clientKey = ClientKey.fromBytes(read('toy-extras-client-key'));
   expect(await clientKey.decrypt(outputs)).toEqual({ next: 201n, word: 476891204n, below: 506n });
+});
+
+/** Vitest's own comparison walks large arrays a byte at a time. */
+const expectGolden = (bytes, name) => expect(read(name).equals(bytes), `the bytes of ${name}`).toBe(true);
+
+const STORED = [
+  [ClientKey, ['client-key', 'extras-client-key', 'toy-client-key', 'toy-extras-client-key']],
+  [ServerKey, ['toy-server-key', 'toy-extras-server-key']],
+  [PublicKey, ['public-key']],
+  [Ciphertext, ['fresh-ciphertext', 'computed-ciphertext', 'toy-ciphertext', 'squashed-ciphertext']],
+  [Ciphertext, ['compressed-member', 'toy-compressed-ciphertext']],
+  [CiphertextList, ['compact-list', 'compressed-list']],
+  [Circuit, ['circuit', 'random-circuit']],
+].flatMap(([kind, names]) => names.map((name) => [name, kind]));
+
+test.each(STORED)('version 1: %s is written again as it was read', (name, kind) => {
+  expectGolden(kind.fromBytes(read(name)).toBytes(), name);
+});
+
+test('version 1: a member of a list is written alone as ever', () => {
+  const { pair } = CiphertextList.fromBytes(read('compressed-list')).ciphertexts;
+  expectGolden(pair.toBytes(), 'compressed-member');
+});
+
+test('version 1: tracing gives the stored circuits', () => {
+  const everyOperation = circuit({ pair: array('i8', 2), by: plain('u4') }, ({ pair: [a, b], by }) => {
+    const [isLess, isEqual] = [a.lt(b), a.eq(b)];
+    const { quotient, remainder } = a.divRem(b);
+    return {
+      arithmetic: [
+        ...[a.add(b), a.sub(b), a.neg(), sum([a, b, 1])],
+        ...[a.addWithCarry(b, isLess).value, a.subWithBorrow(b, isLess).value],
+        ...[a.abs(), a.mul(b), quotient, remainder],
+      ],
+      bits: [
+        ...[a.and(b), a.or(b), a.xor(b), a.not()],
+        ...[a.shl(by), a.shr(by), a.rotl(by), a.rotr(by), a.reverseBits(), a.slice(1, 6)],
+      ],
+      counts: [
+        ...[a.leadingZeros(), b.trailingZeros(), a.countOnes(), b.ilog2()],
+        indexOfTrue([isEqual, isLess]).index,
+      ],
+      choices: [
+        ...[a.min(b), a.max(b), isLess.select(b, a)],
+        a.lookup((value) => value / 3n),
+        b.cast('i4').lookup2(by, (value, amount) => value - 2n * amount, 'i8'),
+        a.match(new Map().set(-77, -5).set(1, 2), 'i8').value,
+        at([b, b, b, a], by),
+      ],
+      flags: [isLess, isEqual, all([isLess, isEqual]), any([isLess, isEqual]), a.overflowingMul(b).overflow],
+    };
+  });
+  expectGolden(everyOperation.toBytes(), 'circuit');
+
+  const drawing = circuit({ x: 'u8', seed: plain('u128') }, ({ x, seed }) => ({
+    next: x.add(1),
+    word: random('u32', seed, { bits: 31 }),
+    below: randomBelow('u16', seed, 1000),
+  }));
+  expectGolden(drawing.toBytes(), 'random-circuit');
 });
