@@ -1,12 +1,12 @@
 import type { Bytes } from '../format/container.ts';
+import { blocksIn, type Shape, shapeOf } from '../integer/circuit/types.ts';
+import { MAX_DIGIT } from '../integer/digits.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { Ciphertext } from '../tfhe/ciphertext.ts';
 import { geometryOf, wordsFor } from '../tfhe/core/forms.ts';
 import { roundToUpperWords } from '../tfhe/core/lwe.ts';
 import { BLOCK_WORDS, TABLE_SIZE, TFHE_RS } from '../tfhe/core/parameters.ts';
-import { MAX_DIGIT } from '../tfhe/integer/digits.ts';
 import { FROM_TFHE_RS } from '../tfhe/storage.ts';
-import { blocksIn, type Shape, shapeOf } from '../tfhe/types.ts';
 import { parameter, Reader } from './bincode.ts';
 import { integerShape } from './ciphertexts.ts';
 import { atomicPattern, blockModuli, torus } from './layouts.ts';

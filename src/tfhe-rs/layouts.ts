@@ -1,5 +1,5 @@
 /** The runs of fields that several of TFHE-rs's types have in common. */
-import { BASE } from '../tfhe/integer/digits.ts';
+import { BASE } from '../integer/digits.ts';
 import { type Fields, parameter } from './bincode.ts';
 
 export const ATOMIC_PATTERNS = ['Standard', 'KeySwitch32'];

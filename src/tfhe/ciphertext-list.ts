@@ -1,5 +1,6 @@
 import { type Bytes, type Container, corrupt, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
+import { type EncryptedType, nameOf, shapeNamed, type Unchecked } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { readForm, readSharedBlocks, writeBlocks } from './block-storage.ts';
 import { Ciphertext } from './ciphertext.ts';
@@ -15,7 +16,6 @@ import {
   totalBlocks,
 } from './members.ts';
 import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
-import { type EncryptedType, nameOf, shapeNamed, type Unchecked } from './types.ts';
 
 /** The types of a list's members, in an array or by name. */
 export type ListTypes = readonly EncryptedType[] | Readonly<Record<string, EncryptedType>>;

@@ -1,9 +1,5 @@
 import { type Bytes, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
-import { CipherloomError, kindOf } from '../support/errors.ts';
-import { type CiphertextForm, formOf, readBlocks, writeBlocks } from './block-storage.ts';
-import type { Blocks } from './core/lwe.ts';
-import { checkSameKey, headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
 import {
   blocksIn,
   type EncryptedType,
@@ -13,7 +9,11 @@ import {
   shapeOf,
   typeOf,
   type Unchecked,
-} from './types.ts';
+} from '../integer/circuit/types.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { type CiphertextForm, formOf, readBlocks, writeBlocks } from './block-storage.ts';
+import type { Blocks } from './core/lwe.ts';
+import { checkSameKey, headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
 
 /** @internal */
 export interface CiphertextContents {

@@ -1,14 +1,21 @@
 import { type Bytes, corrupt, splitPayload, writeContainer } from '../format/container.ts';
+import { fromBlockValues, toBlockValues } from '../integer/circuit/clear-values.ts';
+import {
+  blocksIn,
+  type ClearInput,
+  type ClearOutput,
+  type EncryptedType,
+  type Unchecked,
+} from '../integer/circuit/types.ts';
+import { largestBlock } from '../integer/scalar.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { runInSlices, type Task } from '../support/tasks.ts';
 import { Ciphertext, type CiphertextContents } from './ciphertext.ts';
 import { CiphertextList } from './ciphertext-list.ts';
-import { fromBlockValues, toBlockValues } from './clear-values.ts';
 import { encryptBlocks } from './core/lwe.ts';
 import { EXTRAS } from './core/parameters.ts';
 import { generateEncryptionKey } from './core/public-key.ts';
 import { decryptBlock, extraOf, type Secrets, secretLengths } from './core/secrets.ts';
-import { largestBlock } from './integer/scalar.ts';
 import { collect, encryptedShapeOf, membersOf } from './members.ts';
 import { PublicKey } from './public-key.ts';
 import {
@@ -19,7 +26,6 @@ import {
   readIdentity,
   readTfheContainer,
 } from './storage.ts';
-import { blocksIn, type ClearInput, type ClearOutput, type EncryptedType, type Unchecked } from './types.ts';
 
 /** The values of a list, arranged as its types are. */
 type ClearOutputs<Types> = unknown extends Types

@@ -1,4 +1,6 @@
 /** What `compress`, `expand` and `squash` are given, as one run of blocks, and what they give back. */
+
+import { blocksIn, type Shape } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 import { formOf } from './block-storage.ts';
@@ -10,7 +12,6 @@ import { BLOCK_WORDS } from './core/parameters.ts';
 import type { Source } from './core/pieces.ts';
 import { checkListSize, collect, type Directory, memberName, membersOf, paddedBlocks } from './members.ts';
 import type { Identity } from './storage.ts';
-import { blocksIn, type Shape } from './types.ts';
 
 /** Ciphertexts in an array or by name, such as the outputs of a run. */
 export type Collection = readonly Ciphertext[] | Readonly<Record<string, Ciphertext>>;

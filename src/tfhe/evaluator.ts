@@ -3,28 +3,28 @@
 
 import { checkGoal, checkRows, checkWatchers, type Watchers } from '../circuit/running.ts';
 import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
+import { Circuit, type InputTypes } from '../integer/circuit/circuit.ts';
+import { toBlockValues } from '../integer/circuit/clear-values.ts';
+import { drawsRandom } from '../integer/circuit/definition.ts';
+import { readInputs } from '../integer/circuit/inputs.ts';
+import type { ClearInput, EncryptedType, PlainType, Unchecked } from '../integer/circuit/types.ts';
+import type { Goal } from '../lut/graph.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptions } from '../support/options.ts';
 import { ignore, runInSlices, throwIfAborted, unlessAborted } from '../support/tasks.ts';
-import type { Goal } from './blocks/graph.ts';
-import type { RowInput } from './blocks/row.ts';
-import { runRows } from './blocks/runner.ts';
 import { Ciphertext } from './ciphertext.ts';
 import type { CiphertextList, Ciphertexts } from './ciphertext-list.ts';
-import { Circuit, type InputTypes } from './circuit/circuit.ts';
-import { drawsRandom } from './circuit/definition.ts';
-import { readInputs } from './circuit/inputs.ts';
-import { toBlockValues } from './clear-values.ts';
 import { type Collection, Conversion, openInput, type TypesOf } from './conversions.ts';
 import { Engine } from './core/engine.ts';
 import { Extras } from './core/extras.ts';
 import type { Extra } from './core/parameters.ts';
 import { expandBlocks } from './core/pieces.ts';
 import { checkExtraKernels, checkKernels } from './core/self-check.ts';
-import { Preparation } from './preparation.ts';
+import { Preparation } from './run/preparation.ts';
+import type { RowInput } from './run/row.ts';
+import { runRows } from './run/runner.ts';
 import { ServerKey } from './server-key.ts';
 import { type Identity, missingKey } from './storage.ts';
-import type { ClearInput, EncryptedType, PlainType, Unchecked } from './types.ts';
 
 export interface RunOptions extends Watchers {
   /** By default, whichever plan should finish sooner on this device for this many rows. */

@@ -1,10 +1,6 @@
 export type { Progress, Watchers } from '../circuit/running.ts';
-export type { CiphertextForm } from './block-storage.ts';
-export type { Goal } from './blocks/graph.ts';
-export { Ciphertext } from './ciphertext.ts';
-export { CiphertextList, type ListTypes } from './ciphertext-list.ts';
-export { type BristolCircuit, fromBristol } from './circuit/bristol.ts';
-export { Circuit, type Cost, circuit, type PlanOptions } from './circuit/circuit.ts';
+export { type BristolCircuit, fromBristol } from '../integer/circuit/bristol.ts';
+export { Circuit, type Cost, circuit, type PlanOptions } from '../integer/circuit/circuit.ts';
 export {
   all,
   any,
@@ -17,13 +13,7 @@ export {
   random,
   randomBelow,
   sum,
-} from './circuit/functions.ts';
-export type { Operand, Value } from './circuit/value.ts';
-export { ClientKey } from './client-key.ts';
-export { createEvaluator, type Evaluator, type RunOptions } from './evaluator.ts';
-export { generateKeys, type KeyOptions } from './generate-keys.ts';
-export { PublicKey } from './public-key.ts';
-export { ServerKey } from './server-key.ts';
+} from '../integer/circuit/functions.ts';
 export {
   type ArrayType,
   array,
@@ -34,4 +24,14 @@ export {
   type ScalarType,
   type SignedType,
   type UnsignedType,
-} from './types.ts';
+} from '../integer/circuit/types.ts';
+export type { Operand, Value } from '../integer/circuit/value.ts';
+export type { Goal } from '../lut/graph.ts';
+export type { CiphertextForm } from './block-storage.ts';
+export { Ciphertext } from './ciphertext.ts';
+export { CiphertextList, type ListTypes } from './ciphertext-list.ts';
+export { ClientKey } from './client-key.ts';
+export { createEvaluator, type Evaluator, type RunOptions } from './evaluator.ts';
+export { generateKeys, type KeyOptions } from './generate-keys.ts';
+export { PublicKey } from './public-key.ts';
+export { ServerKey } from './server-key.ts';

@@ -1,9 +1,10 @@
 /** The members of a list, which users give and get as an array or as an object with each by name. */
+
+import { blocksIn, MAX_BLOCKS, nameOf, type Shape, shapeOf } from '../integer/circuit/types.ts';
 import { roundUp } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 import type { CiphertextForm } from './block-storage.ts';
-import { blocksIn, MAX_BLOCKS, nameOf, type Shape, shapeOf } from './types.ts';
 
 /** Undefined for an array. */
 export type Names = readonly string[] | undefined;

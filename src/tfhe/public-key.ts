@@ -1,16 +1,16 @@
 import { type Bytes, splitPayload, writeContainer } from '../format/container.ts';
+import { toBlockValues } from '../integer/circuit/clear-values.ts';
+import type { ClearInput, EncryptedType } from '../integer/circuit/types.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { wordsOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { runInSlices } from '../support/tasks.ts';
 import { Ciphertext } from './ciphertext.ts';
 import { CiphertextList, type ListTypes } from './ciphertext-list.ts';
-import { toBlockValues } from './clear-values.ts';
 import { WIDE_POLYNOMIAL_WORDS } from './core/parameters.ts';
 import { type EncryptionKey, encryptCompact } from './core/public-key.ts';
 import { checkListSize, encryptedShapeOf, memberName, membersOf, type Names } from './members.ts';
 import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
-import type { ClearInput, EncryptedType } from './types.ts';
 
 /** The values of a list, in the order of its types. */
 function valuesFor(names: Names, count: number, values: unknown): unknown[] {

@@ -5,7 +5,7 @@ import { fillRandom } from '../random/secret.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { EXTRAS, type Extra, PARAMETER_SETS, type Parameters, TFHE_RS } from './core/parameters.ts';
 
-export const SCHEME = 'tfhe';
+const SCHEME = 'tfhe';
 
 /** What ties keys and ciphertexts together. It is public, and guards against mix-ups, not against forgery. */
 export interface Identity {

@@ -1,9 +1,9 @@
 /** What plans cost. These are counts, so they hold on every machine. */
 import { circuit, plain, sum } from 'cipherloom/tfhe';
 import { expect, test } from 'vitest';
+import { noiseWeight } from '#internal/lut/noise-weight';
 import { runNow } from '#internal/support/tasks';
-import { noiseWeight } from '#internal/tfhe/blocks/noise-weight';
-import { makeSchedule } from '#internal/tfhe/blocks/schedule';
+import { makeSchedule } from '#internal/tfhe/run/schedule';
 import { typeInfo } from '../support/integers.ts';
 import { named, OPERATIONS, operandTypes } from '../support/operations.ts';
 

@@ -1,0 +1,111 @@
+/**
+ * Rows that are on the device together, each with its own run of slots. They take turns in filling launches, so a
+ * launch mixes stages and rows, and is a whole number of waves whenever there is that much to do.
+ */
+
+import type { Sums } from '../../lut/plan.ts';
+import type { Bootstrap, Load, Sum } from '../core/batch.ts';
+import { TABLE_SIZE } from '../core/parameters.ts';
+import type { Row } from './row.ts';
+import { launchSize, type Schedule, type Width } from './schedule.ts';
+
+/** Where a stored block belongs. */
+export interface Destination {
+  readonly row: Row;
+  readonly output: number;
+}
+
+/** The work of one launch, in the order in which it must happen. */
+export interface Step {
+  readonly loads: Load[];
+  readonly bootstraps: Bootstrap[];
+  readonly stores: Sum[];
+  readonly destinations: Destination[];
+}
+
+interface Seat {
+  readonly row: Row;
+  readonly firstSlot: number;
+  stage: number;
+  /** The stage's bootstraps, and how many of them have been launched. */
+  bootstraps: number[];
+  launched: number;
+}
+
+export class Cohort {
+  /** In the order of their turns. */
+  private seats: Seat[];
+
+  constructor(
+    private readonly schedule: Schedule,
+    private readonly width: Width,
+    rows: readonly Row[],
+  ) {
+    const bootstraps = schedule.bootstraps.get(0);
+    this.seats = rows.map((row, index) => ({
+      row,
+      firstSlot: index * schedule.slotCount,
+      stage: 0,
+      bootstraps,
+      launched: 0,
+    }));
+  }
+
+  get isFinished(): boolean {
+    return this.seats.length === 0;
+  }
+
+  nextStep(): Step {
+    const step: Step = { loads: [], bootstraps: [], stores: [], destinations: [] };
+    const ready = this.seats.reduce((sum, seat) => sum + seat.bootstraps.length - seat.launched, 0);
+    const quota = launchSize(ready, this.width);
+    const isFull = (): boolean =>
+      quota > 0 ? step.bootstraps.length === quota : step.stores.length >= this.width.capacity;
+    let served = 0;
+    while (served < this.seats.length && !isFull() && this.serve(this.seats[served], step, quota)) served++;
+
+    const goingOn = this.seats.slice(0, served).filter((seat) => seat.stage < this.schedule.bootstraps.count);
+    this.seats = [...this.seats.slice(served), ...goingOn];
+    return step;
+  }
+
+  /** Adds as much of a row's stage as the quota allows. Returns whether that ended the stage. */
+  private serve(seat: Seat, step: Step, quota: number): boolean {
+    const { plan, loads, stores, slots, bootstraps } = this.schedule;
+    if (seat.launched === 0) {
+      for (const value of loads.get(seat.stage))
+        step.loads.push(seat.row.load(value, seat.firstSlot + slots[value]));
+    }
+    while (seat.launched < seat.bootstraps.length) {
+      if (step.bootstraps.length === quota) return false;
+      step.bootstraps.push(this.bootstrap(seat, seat.bootstraps[seat.launched++]));
+    }
+    for (const output of stores.get(seat.stage)) {
+      step.stores.push(this.sum(seat, plan.outputs, output));
+      step.destinations.push({ row: seat.row, output });
+    }
+    seat.stage++;
+    seat.launched = 0;
+    if (seat.stage < bootstraps.count) seat.bootstraps = bootstraps.get(seat.stage);
+    return true;
+  }
+
+  private sum({ firstSlot }: Seat, sums: Sums, index: number): Sum {
+    const terms = sums.terms.get(index);
+    for (let at = 0; at < terms.length; at += 2) terms[at] = firstSlot + this.schedule.slots[terms[at]];
+    return { terms, constant: sums.constants.get(index) };
+  }
+
+  private bootstrap(seat: Seat, index: number): Bootstrap {
+    const { plan, slots } = this.schedule;
+    const table = plan.encrypted.tables.get(index) * TABLE_SIZE;
+    return {
+      input: this.sum(seat, plan.encrypted, index),
+      table: plan.tables.subarray(table, table + TABLE_SIZE),
+      span: plan.encrypted.spans.get(index),
+      results: plan.encrypted.results.get(index).map((value) => seat.firstSlot + slots[value]),
+      // Rows are never added together, so they may share a salt.
+      salt: index,
+    };
+  }
+}

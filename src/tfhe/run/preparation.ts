@@ -1,0 +1,47 @@
+/** Chooses a goal for a run, and keeps each circuit's schedules for as long as the circuit lives. */
+
+import type { Circuit } from '../../integer/circuit/circuit.ts';
+import { blocksIn } from '../../integer/circuit/types.ts';
+import type { Goal } from '../../lut/graph.ts';
+import type { Plan } from '../../lut/plan.ts';
+import type { Task } from '../../support/tasks.ts';
+import type { Engine } from '../core/engine.ts';
+import { RowLayout } from './row.ts';
+import type { Program } from './runner.ts';
+import { makeSchedule } from './schedule.ts';
+
+/** If a plan keeps the device this busy, one with more bootstraps cannot be worth planning. */
+const BUSY_ENOUGH = 0.8;
+
+export class Preparation {
+  private readonly programs = new WeakMap<Plan, Program>();
+
+  constructor(private readonly engine: Engine) {}
+
+  *prepare(circuit: Circuit, rows: number, goal: Goal | undefined): Task<Program> {
+    const plan = goal ? yield* circuit.plan(goal) : yield* this.fasterPlan(circuit, rows);
+    const known = this.programs.get(plan);
+    if (known) return known;
+
+    const { inputs, outputs } = circuit.definition;
+    const layout = new RowLayout(plan, {
+      inputs: inputs.map(({ shape }) => ({ blocks: blocksIn(shape), isPlain: shape.isPlain })),
+      outputBlocks: outputs.map(({ shape }) => blocksIn(shape)),
+    });
+    const program = { layout, schedule: yield* makeSchedule(plan, this.engine, this.engine.slotBudget) };
+    this.programs.set(plan, program);
+    return program;
+  }
+
+  private milliseconds({ levelWidths }: Plan, rows: number): number {
+    return levelWidths.reduce((total, width) => total + this.engine.milliseconds(width * rows), 0);
+  }
+
+  private *fasterPlan(circuit: Circuit, rows: number): Task<Plan> {
+    const thrifty = yield* circuit.plan('throughput');
+    const time = this.milliseconds(thrifty, rows);
+    if (this.engine.milliseconds(thrifty.rotationCount * rows) >= BUSY_ENOUGH * time) return thrifty;
+    const shallow = yield* circuit.plan('latency');
+    return this.milliseconds(shallow, rows) < time ? shallow : thrifty;
+  }
+}
