@@ -1,4 +1,5 @@
 export type { DeviceInfo, DeviceKind } from './device/backend.ts';
+export type { PassedOver } from './device/choice.ts';
 export {
   type Device,
   type DeviceName,

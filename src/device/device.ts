@@ -1,10 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 /** Devices as users see them: listing, choosing and closing. */
 import { PROVIDERS } from '#backends';
-import { CipherloomError, kindOf } from '../support/errors.ts';
+import { CipherloomError } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions } from '../support/options.ts';
-import type { Backend, DeviceInfo, DeviceKind, OpenOptions } from './backend.ts';
+import type { Backend, DeviceInfo, DeviceKind } from './backend.ts';
+import { choose, type Needs, type PassedOver, works } from './choice.ts';
 
 export type DeviceName = 'auto' | 'cpu' | DeviceKind | `cuda:${number}`;
 
@@ -17,16 +18,6 @@ export interface DeviceOptions {
 
 const MAX_THREADS = 1024;
 
-/** The kinds that each name stands for, best first. */
-const CANDIDATES = new Map<string, DeviceKind[]>([
-  ['auto', ['cuda', 'webgpu', 'native', 'wasm']],
-  ['cpu', ['native', 'wasm']],
-  ['cuda', ['cuda']],
-  ['webgpu', ['webgpu']],
-  ['native', ['native']],
-  ['wasm', ['wasm']],
-]);
-
 /** A device that nobody closed gives back its threads and memory once nothing refers to it. */
 const abandoned = new FinalizationRegistry<Backend>((backend) => void backend.close());
 
@@ -36,13 +27,20 @@ export class Device implements DeviceInfo {
   readonly kind: DeviceKind;
   readonly name: string;
   readonly #backend: Backend;
+  readonly #passedOver: readonly PassedOver[];
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(backend: Backend) {
+  constructor(backend: Backend, passedOver: readonly PassedOver[] = []) {
     ({ id: this.id, kind: this.kind, name: this.name } = backend.info);
     this.#backend = backend;
+    this.#passedOver = passedOver;
     abandoned.register(this, backend, this);
+  }
+
+  /** The devices that `auto` or `cpu` considered before this one, and why each was not taken. */
+  get passedOver(): readonly PassedOver[] {
+    return this.#passedOver;
   }
 
   /** @internal */
@@ -69,47 +67,17 @@ export class Device implements DeviceInfo {
   }
 }
 
-/** The devices that work on this machine: GPUs first. */
+/** The devices that work on this machine: GPUs first. Each is opened for a moment, to find that out. */
 export async function listDevices(): Promise<DeviceInfo[]> {
-  const lists = await Promise.all(Object.values(PROVIDERS).map((provider) => provider.list()));
-  return lists.flat();
+  const present = (await Promise.all(Object.values(PROVIDERS).map((provider) => provider.list()))).flat();
+  const verdicts = await Promise.all(present.map(works));
+  return present.filter((_, index) => verdicts[index]);
 }
-
-function parseName(name: unknown): { kinds: DeviceKind[]; ordinal: number } {
-  const ordinal = typeof name === 'string' ? /^cuda:(\d{1,4})$/.exec(name)?.[1] : undefined;
-  const kinds = CANDIDATES.get(ordinal === undefined ? (name as string) : 'cuda');
-  if (kinds) return { kinds, ordinal: Number(ordinal ?? 0) };
-  throw new CipherloomError(
-    'INVALID_ARGUMENT',
-    `${typeof name === 'string' ? `'${name}'` : kindOf(name)} is not a device. ` +
-      `Use an opened device or one of: ${[...CANDIDATES.keys()].join(', ')}, cuda:N.`,
-  );
-}
-
-function openKind(kind: DeviceKind, options: OpenOptions): Promise<Backend> {
-  const provider = PROVIDERS[kind];
-  if (provider) return provider.open(options);
-  throw new CipherloomError(
-    'DEVICE_UNAVAILABLE',
-    `The ${kind} device exists only in Node. Use the device 'auto'.`,
-  );
-}
-
-/** @internal What a device's kernels compute with. WebGPU has no doubles. */
-export type Needs = 'integers' | 'doubles';
 
 async function openBest(name: unknown, threads: number | undefined, needs: Needs): Promise<Device> {
   if (threads !== undefined) toCount(threads, 'threads', 1, MAX_THREADS);
-  const { kinds, ordinal } = parseName(name);
-  for (const kind of kinds.slice(0, -1)) {
-    if (kind === 'webgpu' && needs === 'doubles') continue;
-    try {
-      return new Device(await openKind(kind, { ordinal, threads, isAutomatic: true }));
-    } catch (error) {
-      if (!(error instanceof CipherloomError && error.code === 'DEVICE_UNAVAILABLE')) throw error;
-    }
-  }
-  return new Device(await openKind(kinds[kinds.length - 1], { ordinal, threads, isAutomatic: false }));
+  const { backend, passedOver } = await choose(name, threads, needs);
+  return new Device(backend, passedOver);
 }
 
 /**

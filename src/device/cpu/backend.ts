@@ -3,7 +3,6 @@ import { MAX_PAGES, PAGE_BYTES } from '../../kernel/emit/wasm.ts';
 import type { CpuTarget, Kernel } from '../../kernel/ir.ts';
 import type { WorkerHandle } from '../../platform/types.ts';
 import { roundUp, times } from '../../support/arrays.ts';
-import { CipherloomError } from '../../support/errors.ts';
 import { type Backend, type Command, type DeviceInfo, KernelNumbers } from '../backend.ts';
 import { GrowingHeap } from '../heap.ts';
 import { Remote } from '../remote.ts';
@@ -41,16 +40,9 @@ export class CpuBackend<Code> implements Backend {
     try {
       const memory = await first.call('createHeap', { share: others.length > 0 });
       await Promise.all(others.map((worker) => worker.call('adoptHeap', memory as WebAssembly.Memory)));
-    } catch (cause) {
+    } catch (error) {
       await backend.close();
-      const reason = (cause as Error).message;
-      throw new CipherloomError(
-        'DEVICE_UNAVAILABLE',
-        `The ${setup.info.kind} device did not start. ${reason}`,
-        {
-          cause,
-        },
-      );
+      throw error;
     }
     return backend;
   }

@@ -1,5 +1,5 @@
 /** The part of the CUDA driver API that the device needs. It ships with the NVIDIA driver; no toolkit is used. */
-import { CipherloomError } from '../../support/errors.ts';
+import { CipherloomError, messageOf } from '../../support/errors.ts';
 import { type Koffi, loadKoffi } from '../koffi.ts';
 
 /** Handles and device addresses cross as 64-bit integers; host memory crosses as typed arrays. */
@@ -39,7 +39,25 @@ const SIGNATURES = {
 
 type FunctionName = keyof typeof SIGNATURES;
 
-export const STATUS = { success: 0, outOfMemory: 2, notReady: 600 };
+export const STATUS = { success: 0, outOfMemory: 2, stubLibrary: 34, noDevice: 100, notReady: 600 };
+
+/** What to do about the statuses that come from the machine's set-up. */
+const REMEDIES: Record<number, string> = {
+  2: "The card's memory is full: see what holds it with 'nvidia-smi'.",
+  46: "The card is busy, or kept for another process by its compute mode: see 'nvidia-smi'.",
+  221: "The driver's PTX compiler, libnvidia-ptxjitcompiler, is missing: install the whole driver.",
+  222: 'The driver is too old: update it.',
+  801: 'The driver or virtual machine does not support this.',
+  803: "The driver's library and its kernel module differ in version: restart the machine.",
+};
+
+function absent(reason: string): CipherloomError {
+  return new CipherloomError(
+    'DEVICE_UNAVAILABLE',
+    `The cuda device needs an NVIDIA GPU and its driver, and found none (${reason}). ` +
+      "Check 'nvidia-smi', or use the device 'cpu' or 'auto'.",
+  );
+}
 
 export class Driver {
   private readonly functions = new Map<string, (...values: unknown[]) => number>();
@@ -54,29 +72,39 @@ export class Driver {
 
   static async load(): Promise<Driver> {
     const koffi = await loadKoffi('cuda');
+    let driver: Driver;
     try {
-      const driver = new Driver(koffi);
-      driver.call('cuInit', 0);
-      return driver;
+      driver = new Driver(koffi);
     } catch (cause) {
-      throw new CipherloomError(
-        'DEVICE_UNAVAILABLE',
-        `The cuda device needs an NVIDIA GPU and its driver, and found none (${(cause as Error).message}). ` +
-          "Check 'nvidia-smi', or use the device 'cpu' or 'auto'.",
-      );
+      throw absent(messageOf(cause));
     }
+    const status = driver.statusOf('cuInit', 0);
+    if (status === STATUS.noDevice || status === STATUS.stubLibrary) throw absent(driver.describe(status));
+    if (status !== STATUS.success) throw driver.failure('cuInit', status);
+    return driver;
+  }
+
+  /** Never throws on a bad status. */
+  statusOf(name: FunctionName, ...values: unknown[]): number {
+    return (this.functions.get(name) as CallableFunction)(...values);
+  }
+
+  private describe(status: number): string {
+    const text = [''];
+    this.errorName(status, text);
+    return `${text[0] || 'an unknown error'} (${status})`;
+  }
+
+  private failure(name: FunctionName, status: number): CipherloomError {
+    const message = `The CUDA driver's ${name} failed with ${this.describe(status)}. ${REMEDIES[status] ?? ''}`;
+    return new CipherloomError('DEVICE_FAILURE', message.trimEnd());
   }
 
   /** Throws unless the status is success or `tolerated`. */
   attempt(tolerated: number, name: FunctionName, ...values: unknown[]): boolean {
-    const status = (this.functions.get(name) as CallableFunction)(...values);
-    if (status === STATUS.success || status === tolerated) return status === STATUS.success;
-    const text = ['an unknown error'];
-    this.errorName(status, text);
-    throw new CipherloomError(
-      'DEVICE_FAILURE',
-      `The CUDA driver's ${name} failed with ${text[0]} (${status})`,
-    );
+    const status = this.statusOf(name, ...values);
+    if (status !== STATUS.success && status !== tolerated) throw this.failure(name, status);
+    return status === STATUS.success;
   }
 
   call(name: FunctionName, ...values: unknown[]): void {

@@ -33,7 +33,8 @@ const EAGER_MILLISECONDS = 40;
 export class CudaExecutor {
   private driver!: Driver;
   private staging!: Staging;
-  private device = 0;
+  /** Set once the card's context is retained. */
+  private device: number | undefined;
   private stream = 0n;
   private readonly modules: bigint[] = [];
   private readonly allocations = new Set<number>();
@@ -64,10 +65,12 @@ export class CudaExecutor {
 
   open(ordinal: number): void {
     const { driver } = this;
-    this.device = Number(driver.fetch('cuDeviceGet', ordinal));
-    driver.call('cuCtxSetCurrent', driver.fetch('cuDevicePrimaryCtxRetain', this.device));
-    this.stream = driver.fetch('cuStreamCreate', NON_BLOCKING_STREAM);
     this.staging = new Staging(driver);
+    const device = Number(driver.fetch('cuDeviceGet', ordinal));
+    const context = driver.fetch('cuDevicePrimaryCtxRetain', device);
+    this.device = device;
+    driver.call('cuCtxSetCurrent', context);
+    this.stream = driver.fetch('cuStreamCreate', NON_BLOCKING_STREAM);
     const first = driver.koffi.address(this.parameters);
     this.parameterAddresses = this.parameters.map((_, index) => first + BigInt(8 * index));
   }
@@ -127,7 +130,7 @@ export class CudaExecutor {
     } catch (error) {
       this.staging.giveBack(staging);
       // Copies that were queued before the failure must end before the buffer is used again.
-      this.driver.call('cuStreamSynchronize', this.stream);
+      this.driver.statusOf('cuStreamSynchronize', this.stream);
       throw error;
     }
   }
@@ -150,21 +153,29 @@ export class CudaExecutor {
   /** Polls, because blocking would keep the next submission from being queued behind this one. */
   private async waitFor(event: bigint): Promise<void> {
     const eagerUntil = performance.now() + EAGER_MILLISECONDS;
-    while (!this.driver.attempt(STATUS.notReady, 'cuEventQuery', event)) {
-      await (performance.now() < eagerUntil ? setImmediate() : setTimeout(1));
+    try {
+      while (!this.driver.attempt(STATUS.notReady, 'cuEventQuery', event)) {
+        await (performance.now() < eagerUntil ? setImmediate() : setTimeout(1));
+      }
+    } finally {
+      this.driver.statusOf('cuEventDestroy_v2', event);
     }
-    this.driver.call('cuEventDestroy_v2', event);
   }
 
-  /** The context is shared with the rest of the process and may outlive this device, so all is given back. */
+  /**
+   * The context is shared with the rest of the process and may outlive this device, so all is given back. Statuses
+   * are ignored: after a fault in a kernel every call fails, until the last release of the context resets it.
+   */
   async close(): Promise<void> {
-    const { driver } = this;
+    const { driver, device, stream } = this;
+    if (device === undefined) return;
     await this.latest;
+    if (stream) driver.statusOf('cuStreamSynchronize', stream);
     this.staging.release();
-    for (const address of this.allocations) this.free(address);
-    for (const module of this.modules) driver.call('cuModuleUnload', module);
-    driver.call('cuStreamDestroy_v2', this.stream);
-    driver.call('cuDevicePrimaryCtxRelease_v2', this.device);
+    for (const address of this.allocations) driver.statusOf('cuMemFree_v2', address);
+    for (const module of this.modules) driver.statusOf('cuModuleUnload', module);
+    if (stream) driver.statusOf('cuStreamDestroy_v2', stream);
+    driver.statusOf('cuDevicePrimaryCtxRelease_v2', device);
   }
 }
 

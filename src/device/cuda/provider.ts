@@ -84,7 +84,7 @@ function chooseCard(cards: Card[], ordinal: number): Card {
   }
   if (card.architecture < OLDEST_ARCHITECTURE) {
     throw new CipherloomError(
-      'DEVICE_UNAVAILABLE',
+      'DEVICE_FAILURE',
       `${card.name} has compute capability ${card.architecture / 10}; the cuda device needs 7.5 (Turing) or later. Use the device 'cpu'.`,
     );
   }
@@ -106,7 +106,7 @@ export async function openCuda(ordinal: number, lower: Partial<GpuTarget> = {}):
       ...lower,
     });
   } catch (error) {
-    await remote.close();
+    await remote.close('close');
     throw error;
   }
 }

@@ -29,8 +29,8 @@ export class Staging {
     this.idle.push(buffer);
   }
 
-  /** All buffers must have been given back. */
+  /** All buffers must have been given back. It never throws, since closing must go on. */
   release(): void {
-    for (const buffer of this.idle.splice(0)) this.driver.call('cuMemHostUnregister', buffer);
+    for (const buffer of this.idle.splice(0)) this.driver.statusOf('cuMemHostUnregister', buffer);
   }
 }

@@ -35,7 +35,7 @@ function runCompiler(command: string, flags: string[], source: string): Promise<
       [...flags, '-xc', '-', '-lm'],
       { maxBuffer: 2 ** 24 },
       (error, output, errors) => {
-        if (error) reject(new Error(errors.trim().slice(0, 500) || error.message));
+        if (error) reject(new Error(errors.trim().slice(0, 500) || error.message, { cause: error }));
         else resolve(output);
       },
     );
@@ -45,9 +45,11 @@ function runCompiler(command: string, flags: string[], source: string): Promise<
   });
 }
 
-function unavailable(command: string, cause: unknown): CipherloomError {
+/** To have no `cc` is ordinary. A compiler that is there, or that the user named, is expected to work. */
+function compilerError(command: string, cause: unknown): CipherloomError {
+  const isAbsent = !process.env.CC && ((cause as Error).cause as NodeJS.ErrnoException)?.code === 'ENOENT';
   return new CipherloomError(
-    'DEVICE_UNAVAILABLE',
+    isAbsent ? 'DEVICE_UNAVAILABLE' : 'DEVICE_FAILURE',
     `The native device needs a working C compiler, and '${command}' failed: ${messageOf(cause)}. ` +
       'Install GCC or Clang, name one in the CC environment variable, or use the wasm device.',
     { cause },
@@ -57,7 +59,7 @@ function unavailable(command: string, cause: unknown): CipherloomError {
 export async function findCompiler(): Promise<Compiler> {
   const command = process.env.CC || 'cc';
   const macros = await runCompiler(command, [FOR_THIS_CPU, '-dM', '-E'], '').catch((cause) => {
-    throw unavailable(command, cause);
+    throw compilerError(command, cause);
   });
   const [{ name, vectorBytes, fusedMulAdd }] = INSTRUCTION_SETS.filter((set) =>
     set.macros.every((macro) => macros.includes(`#define ${macro} `)),
@@ -87,6 +89,6 @@ export async function compile({ command, macros }: Compiler, source: string): Pr
     });
     return path;
   } catch (cause) {
-    throw unavailable(command, cause);
+    throw compilerError(command, cause);
   }
 }
