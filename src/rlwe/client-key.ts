@@ -1,6 +1,5 @@
 import type { DeviceOptions } from '../device/device.ts';
 import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
-import { hashOf } from '../random/hash.ts';
 import { randomSeed } from '../random/seed.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
@@ -11,7 +10,7 @@ import { type SchemeName, topLevel } from './core/parameters.ts';
 import type { Polynomial } from './core/polynomials.ts';
 import { SecretSampler } from './core/sampling.ts';
 import { isValidSecret } from './core/secret.ts';
-import { floodingBitsAt } from './flooding.ts';
+import { floodingBitsAt, floodingSeeds } from './flooding.ts';
 import { decodePairs, encryptPairs, toPlaintext } from './messages.ts';
 import type { Scheme } from './plan/scheme.ts';
 import { PublicKey } from './public-key.ts';
@@ -106,19 +105,15 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
     const secret = await this.#negatedSecret(station);
     const isSeeded = contents.seed !== undefined;
     const primes = this.#identity.parameters.levels[contents.state.level];
-    // New flooding on each call could be averaged away, so it is a secret function of the ciphertext.
-    const floodSeed =
-      floodingBits > 0
-        ? hashOf(['flooding', this.#secret, contents.seed ?? '', ...contents.rows])
-        : new Uint8Array();
+    const floodSeeds = floodingBits > 0 ? await floodingSeeds(station, this.#secret, contents) : [];
     return decodePairs<{ pairs: Pairs; pair: number; floodSeed: Uint8Array }>(station, contents, {
       name: `decrypt ${isSeeded} ${floodingBits}`,
-      item: (pair) => ({ pairs: contents, pair, floodSeed }),
+      item: (pair) => ({ pairs: contents, pair, floodSeed: floodSeeds[pair] }),
       write(program) {
         const encrypted = loadPair(program, primes, isSeeded, ({ pairs, pair }) => [pairs, pair]);
         const phase = phaseOf(program, encrypted, secret);
         if (floodingBits === 0) return phase;
-        const sampler = new SecretSampler(program, (item) => seedOfPair(item.floodSeed, item.pair));
+        const sampler = new SecretSampler(program, (item) => item.floodSeed);
         return sampler.wide(primes, floodingBits, [[phase, 1n]]);
       },
     });

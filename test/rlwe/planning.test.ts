@@ -232,6 +232,11 @@ test.each([
     'INVALID_ARGUMENT',
     /one plain modulus/,
   ],
+  [
+    () => bfv.plan({ circuits: [squarings(1), inBfv((x) => x.pow(3))()] }),
+    'INVALID_ARGUMENT',
+    /plain modulus 786433 is too small for output 'y' of circuit 1, which can take 16581376 values/,
+  ],
 ])('circuit mistake %# is named', async (action, code, message) => {
   await expectRefusal(action, code, message);
 });

@@ -65,7 +65,25 @@ function* nothingFits(
   );
 }
 
+/** A circuit that wraps sets the plain modulus for all, and the exact outputs of the others must fit it. */
+function checkPlainModulus({ definitions }: Request): void {
+  const modulus = definitions.find(({ plainModulus }) => plainModulus !== undefined)?.plainModulus;
+  if (modulus === undefined) return;
+  for (const [index, { outputs, plainModulus }] of definitions.entries()) {
+    for (const { name, shape } of plainModulus === undefined ? outputs : []) {
+      const [low, high] = shape.range as [bigint, bigint];
+      if (high - low < modulus) continue;
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `The plain modulus ${modulus} is too small for output '${name}' of circuit ${index}, which can take ${high - low + 1n} values. ` +
+          'One set of keys has one plain modulus. Choose a larger one, let that circuit wrap too, or give it keys of its own.',
+      );
+    }
+  }
+}
+
 export function* chooseParameters(scheme: Scheme, request: Request): Task<Choice> {
+  checkPlainModulus(request);
   const given = [...(request.primes ?? []), ...(request.specialPrimes ?? [])];
   const degrees = degreesFor(request);
   let last: Attempt | undefined;
