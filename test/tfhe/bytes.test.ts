@@ -205,7 +205,7 @@ describe('a circuit from bytes', () => {
       'a repeated name',
       (json) => Object.assign(json.inputs[1], { name: 'x' }),
       'CORRUPT',
-      /names are the same/,
+      /a name of their own/,
     ],
     [
       'a vast input',

@@ -1,29 +1,13 @@
 /** Runs a circuit's function once, on symbolic values, and keeps what its outputs need. */
 import { listSteps, type Step } from '../../circuit/graph.ts';
+import { invalidCircuit, readPorts, runBody } from '../../circuit/trace.ts';
 import { times } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { isRecord } from '../../support/options.ts';
 import { nest } from './clear-values.ts';
-import { checkSeeds, type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
+import { checkSeeds, type Definition, type NamedCall, SizeLimit } from './definition.ts';
 import { INPUT, inputWire, traceWithin, type Wire } from './tracer.ts';
 import { checkShape, elementCount, MAX_NESTING, nameOf, type Shape, shapeOf } from './types.ts';
 import { Value } from './value.ts';
-
-const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_CIRCUIT', message);
-
-function readInputs(declared: unknown): Port[] {
-  if (!isRecord(declared)) {
-    throw invalid(`A circuit's inputs are an object of types, such as { x: 'u8' }, not ${kindOf(declared)}.`);
-  }
-  return Object.entries(declared).map(([name, type]) => {
-    try {
-      return { name, shape: shapeOf(type) };
-    } catch (error) {
-      const { code, message } = error as CipherloomError;
-      throw new CipherloomError(code, `Input '${name}': ${message}`);
-    }
-  });
-}
 
 /** Appends the wires of one output to `wires`, and returns its shape. */
 function readOutput(output: unknown, path: string, wires: Wire[], depth = 0): Shape {
@@ -32,12 +16,12 @@ function readOutput(output: unknown, path: string, wires: Wire[], depth = 0): Sh
     return { scalar: output.wire.type, lengths: [], isPlain: false };
   }
   if (!Array.isArray(output)) {
-    throw invalid(
+    throw invalidCircuit(
       `Output ${path} must be a value or an array of values, not ${kindOf(output)}. ` +
         "Give each value a name of its own, and a constant a type, as in constant('u8', 1).",
     );
   }
-  if (output.length === 0) throw invalid(`Output ${path} is an empty array, which has no type.`);
+  if (output.length === 0) throw invalidCircuit(`Output ${path} is an empty array, which has no type.`);
   if (depth === MAX_NESTING)
     throw new CipherloomError('TOO_LARGE', `Output ${path} is nested more than ${MAX_NESTING} deep.`);
   const shapes = Array.from(output, (element, index) =>
@@ -55,9 +39,7 @@ function readOutput(output: unknown, path: string, wires: Wire[], depth = 0): Sh
 }
 
 export function trace(declared: unknown, body: unknown): Definition {
-  const inputs = readInputs(declared);
-  if (typeof body !== 'function')
-    throw invalid(`A circuit's second argument is its function, not ${kindOf(body)}.`);
+  const inputs = readPorts(declared, shapeOf, "'u8'");
   const limit = new SizeLimit();
   for (const port of inputs) limit.addPort(port);
 
@@ -69,15 +51,9 @@ export function trace(declared: unknown, body: unknown): Definition {
       inputWires[index].map((wire) => new Value(wire)),
     ),
   ]);
-  const returned: unknown = traceWithin(limit, () => body(Object.fromEntries(values)));
-  if (returned instanceof Promise)
-    throw invalid("A circuit's function must not be async: it is traced once, at once.");
-  if (!isRecord(returned) || Object.keys(returned).length === 0) {
-    const given = isRecord(returned) ? 'an empty object' : kindOf(returned);
-    throw invalid(`A circuit's function must return its outputs by name, such as { total }, not ${given}.`);
-  }
+  const returned = traceWithin(limit, () => runBody(body, Object.fromEntries(values)));
 
-  const outputs = Object.entries(returned).map(([name, output]) => {
+  const outputs = returned.map(([name, output]) => {
     const wires: Wire[] = [];
     const port = { name, shape: readOutput(output, `'${name}'`, wires), wires };
     limit.addPort(port);

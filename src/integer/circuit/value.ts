@@ -1,4 +1,5 @@
 /** The symbolic values that a circuit's function computes with. */
+import { primitiveOfSymbolic } from '../../circuit/trace.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { toInteger } from '../../support/integers.ts';
 import type { OperationName } from '../operations.ts';
@@ -358,10 +359,6 @@ export class Value<out T extends ScalarType = ScalarType> {
 
   /** JavaScript's own operators would otherwise make nonsense of a value, in silence. */
   [Symbol.toPrimitive](hint: string): string {
-    if (hint === 'string') return `[encrypted ${this.type}]`;
-    throw new CipherloomError(
-      'INVALID_CIRCUIT',
-      'Operators such as + and < do not work on encrypted values. Use add, lt and the like.',
-    );
+    return primitiveOfSymbolic(hint, `[encrypted ${this.type}]`, 'add, lt');
   }
 }

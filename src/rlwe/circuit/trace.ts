@@ -1,19 +1,18 @@
 /** Runs a circuit's function once, on symbolic vectors, and keeps what its outputs need. */
+import { invalidCircuit, readPorts, runBody } from '../../circuit/trace.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { toInteger } from '../../support/integers.ts';
 import { isPrime } from '../../support/modular.ts';
-import { checkOptions, isRecord } from '../../support/options.ts';
+import { checkOptions } from '../../support/options.ts';
 import { MIN_DEGREE, type SchemeName } from '../core/parameters.ts';
 import { constantsOfFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE, truncated } from '../plan/chebyshev.ts';
-import type { Definition, Port, Rules } from '../plan/definition.ts';
+import type { Definition, Rules } from '../plan/definition.ts';
 import { driftOf } from '../plan/lower.ts';
 import { shapeOf } from '../types.ts';
 import { Tracer } from './tracer.ts';
 import { Matrix, Value } from './value.ts';
 
 const DEFAULT_TOLERANCE = 1e-4;
-
-const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_CIRCUIT', message);
 
 export function rulesOf(scheme: SchemeName, options: unknown): Rules {
   checkOptions('circuit', options, [scheme === 'bfv' ? 'plainModulus' : 'tolerance']);
@@ -32,22 +31,6 @@ export function rulesOf(scheme: SchemeName, options: unknown): Rules {
     `The plain modulus ${plainModulus} gives no slots: it must be a prime below 2^31 that is 1 modulo twice the ring degree. ` +
       '65537 and 786433 suit most rings. Leave it out for exact results of any size.',
   );
-}
-
-function readPorts(scheme: SchemeName, declared: unknown): Port[] {
-  if (!isRecord(declared)) {
-    throw invalid(
-      `A circuit's inputs are an object of types, such as { x: vector(8, { range: [0, 9] }) }, not ${kindOf(declared)}.`,
-    );
-  }
-  return Object.entries(declared).map(([name, type]) => {
-    try {
-      return { name, shape: shapeOf(scheme, type) };
-    } catch (error) {
-      const { code, message } = error as CipherloomError;
-      throw new CipherloomError(code, `Input '${name}': ${message}`);
-    }
-  });
 }
 
 /** With each approximation cut to this error. One on a plain value costs nothing, and stays whole. */
@@ -78,31 +61,22 @@ function withinTolerance(definition: Definition, tolerance: number): Definition 
   const cause = hasFits
     ? `Polynomials of degree ${MAX_POLYNOMIAL_DEGREE} follow its functions no better. Narrow the ranges, smooth the functions,`
     : 'Its values are too large for doubles to be that precise. Narrow the ranges,';
-  throw invalid(
+  throw invalidCircuit(
     `This circuit's error may be ${drift.toPrecision(2)} with any keys, and its tolerance is ${tolerance}. ${cause} or raise the tolerance.`,
   );
 }
 
 export function trace(rules: Rules, declared: unknown, body: unknown): Definition {
-  const ports = readPorts(rules.scheme, declared);
-  if (typeof body !== 'function')
-    throw invalid(`A circuit's second argument is its function, not ${kindOf(body)}.`);
+  const ports = readPorts(declared, (type) => shapeOf(rules.scheme, type), 'vector(8, { range: [0, 9] })');
   const tracer = new Tracer(rules, ports);
   const values = tracer.inputs.map((wire, index) => [
     ports[index].name,
     wire.shape.columns ? new Matrix(wire) : new Value(wire),
   ]);
-  const returned: unknown = body(Object.fromEntries(values));
-  if (returned instanceof Promise)
-    throw invalid("A circuit's function must not be async: it is traced once, at once.");
-  if (!isRecord(returned) || Object.keys(returned).length === 0) {
-    const given = isRecord(returned) ? 'an empty object' : kindOf(returned);
-    throw invalid(`A circuit's function must return its outputs by name, such as { total }, not ${given}.`);
-  }
   const definition = tracer.finish(
-    Object.entries(returned).map(([name, output]) => {
+    runBody(body, Object.fromEntries(values)).map(([name, output]) => {
       if (output instanceof Value) return [name, output.wire];
-      throw invalid(
+      throw invalidCircuit(
         `Output '${name}' must be a vector of the circuit, not ${kindOf(output)}. Give each vector a name of its own.`,
       );
     }),

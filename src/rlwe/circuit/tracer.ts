@@ -1,5 +1,6 @@
 /** Records operations and works out each one's range, whether a function is being traced or a circuit is being read. */
 import { listSteps, type Step, type TracedValue } from '../../circuit/graph.ts';
+import { invalidCircuit } from '../../circuit/trace.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Definition, Port, Rules } from '../plan/definition.ts';
 import { INTERVALS, type Interval, rangeOf, type Vector, Vectors } from '../plan/numbers.ts';
@@ -26,15 +27,13 @@ export interface Wire extends TracedValue<Traced> {
   readonly bounds: Vector<Interval>;
 }
 
-const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_CIRCUIT', message);
-
 function checkInput({ name, shape }: Port, { plainModulus }: Rules): void {
   if (shape.isPlain) return;
   if (shape.columns !== undefined)
-    throw invalid(`Input '${name}' is a matrix, which cannot be encrypted. Write plain(matrix(...)).`);
+    throw invalidCircuit(`Input '${name}' is a matrix, which cannot be encrypted. Write plain(matrix(...)).`);
   const [low, high] = shape.range as [bigint, bigint];
   if (plainModulus !== undefined && high - low >= plainModulus) {
-    throw invalid(
+    throw invalidCircuit(
       `Input '${name}' can take ${high - low + 1n} values, and a plain modulus of ${plainModulus} cannot tell them apart. ` +
         'Narrow its range, and reduce its values before encrypting them.',
     );
@@ -128,7 +127,7 @@ export class Tracer {
 
   private checkOwn(wires: readonly Wire[]): void {
     if (wires.every((wire) => wire.tracer === this)) return;
-    throw invalid(
+    throw invalidCircuit(
       "The circuit uses a value from another circuit's function. Declare it as an input of this one.",
     );
   }
@@ -151,7 +150,9 @@ export class Tracer {
       shapes: [...this.ports.map((port) => port.shape), ...steps.map((step) => step.operation.shape)],
       outputs: outputs.map(([name, wire]) => {
         if (wire.shape.isPlain)
-          throw invalid(`Output '${name}' depends on no encrypted input. Compute it outside the circuit.`);
+          throw invalidCircuit(
+            `Output '${name}' depends on no encrypted input. Compute it outside the circuit.`,
+          );
         const range: Interval = plainModulus === undefined ? wire.shape.range : [0n, plainModulus - 1n];
         return { name, shape: { ...wire.shape, range }, value: numberOf(wire) };
       }),

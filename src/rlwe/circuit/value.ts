@@ -1,4 +1,5 @@
 /** The symbolic vectors that a circuit's function computes with. */
+import { primitiveOfSymbolic } from '../../circuit/trace.ts';
 import { modulo } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { toCount, toInteger } from '../../support/integers.ts';
@@ -58,6 +59,11 @@ export class Matrix<out N extends Numbers = Numbers> {
     this.numbers = type.numbers;
     this.rows = type.rows;
     this.columns = type.columns;
+  }
+
+  /** JavaScript's own operators would otherwise make nonsense of a matrix, in silence. */
+  [Symbol.toPrimitive](hint: string): string {
+    return primitiveOfSymbolic(hint, `[matrix of ${this.rows} by ${this.columns}]`, 'matVec');
   }
 }
 
@@ -180,11 +186,7 @@ export class Value<out N extends Numbers = Numbers> {
 
   /** JavaScript's own operators would otherwise make nonsense of a value, in silence. */
   [Symbol.toPrimitive](hint: string): string {
-    if (hint === 'string') return `[vector of ${this.length}]`;
-    throw new CipherloomError(
-      'INVALID_CIRCUIT',
-      'Operators such as + and * do not work on encrypted values. Use add, mul and the like.',
-    );
+    return primitiveOfSymbolic(hint, `[vector of ${this.length}]`, 'add, mul');
   }
 }
 
