@@ -1,31 +1,8 @@
 /** What running a circuit takes, in any scheme: its inputs by name, and the options for watching it. */
 import { CipherloomError, kindOf } from '../support/errors.ts';
-import { checkOptionKind, isRecord } from '../support/options.ts';
+import { isRecord } from '../support/options.ts';
 
-export interface Progress {
-  /** Work finished, over all rows: bootstraps for TFHE, and steps of unequal length for BFV and CKKS. */
-  readonly done: number;
-  readonly total: number;
-  /** From 0 to 1. */
-  readonly fraction: number;
-}
-
-export interface Watchers {
-  /** Cancels the run, which then rejects with the code ABORTED. The evaluator stays usable. */
-  readonly signal?: AbortSignal;
-  /** Called many times a second on a GPU, and a last time when all is done. */
-  readonly onProgress?: (progress: Progress) => void;
-}
-
-export function checkWatchers({ signal, onProgress }: Watchers): void {
-  checkOptionKind('onProgress', onProgress, 'function');
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw new CipherloomError(
-      'INVALID_ARGUMENT',
-      `The option 'signal' must be an AbortSignal, not ${kindOf(signal)}.`,
-    );
-  }
-}
+export { checkWatchers, type Progress, type Watchers } from '../support/watchers.ts';
 
 export function checkGoal(goal: unknown): void {
   if (goal === undefined || goal === 'latency' || goal === 'throughput') return;

@@ -39,3 +39,24 @@ export class Arena {
     await Promise.allSettled([...this.addresses].map((address) => this.free(address)));
   }
 }
+
+/** Device memory that is replaced by a larger piece when it must be. What it held is then lost. */
+export class GrowingBuffer {
+  address = 0;
+  bytes = 0;
+
+  constructor(private readonly arena: Arena) {}
+
+  async reserve(bytes: number): Promise<void> {
+    if (bytes <= this.bytes) return;
+    await this.release();
+    this.address = await this.arena.allocate(bytes);
+    this.bytes = bytes;
+  }
+
+  async release(): Promise<void> {
+    const isHeld = this.bytes > 0;
+    this.bytes = 0;
+    if (isHeld) await this.arena.free(this.address);
+  }
+}

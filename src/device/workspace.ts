@@ -3,6 +3,7 @@
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { ignore } from '../support/tasks.ts';
 import type { Backend } from './backend.ts';
+import type { Needs } from './choice.ts';
 import { type Device, type DeviceOptions, resolveDevice } from './device.ts';
 import { Arena } from './memory.ts';
 
@@ -44,8 +45,12 @@ export class Workspace {
   }
 
   /** Makes an object on a new workspace, which is closed again if that fails. */
-  static async open<T>(options: DeviceOptions, make: (workspace: Workspace) => Promise<T>): Promise<T> {
-    const { device, owned } = await resolveDevice(options, 'integers');
+  static async open<T>(
+    options: DeviceOptions,
+    make: (workspace: Workspace) => Promise<T>,
+    needs: Needs = 'integers',
+  ): Promise<T> {
+    const { device, owned } = await resolveDevice(options, needs);
     const workspace = new Workspace(device, owned);
     try {
       return await make(workspace);
@@ -53,6 +58,10 @@ export class Workspace {
       await workspace.close();
       throw error;
     }
+  }
+
+  get isClosed(): boolean {
+    return this.closing !== undefined;
   }
 
   inTurn<T>(work: (turn: Turn) => Promise<T>): Promise<T> {

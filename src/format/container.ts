@@ -7,34 +7,49 @@ import { isRecord } from '../support/options.ts';
 /** The first byte is not text, and the last two reveal a transfer that rewrote line ends. */
 const MAGIC = [0x89, 0x4c, 0x4f, 0x4f, 0x4d, 0x1a, 0x0d, 0x0a];
 const FORMAT_VERSION = 1;
-const PREFIX_BYTES = 24;
-const CHECKSUM_BYTES = 32;
+export const PREFIX_BYTES = 24;
+export const CHECKSUM_BYTES = 32;
+/** Of a container in one array. A stream has no limit. */
 export const MAX_CONTAINER_BYTES = 2 ** 31 - 1;
 const MAX_HEADER_BYTES = 2 ** 16;
 
-/** A kind is stored as its place in this list, counted from 1. */
-const KINDS = [
-  'client key',
-  'server key',
-  'ciphertext',
-  'circuit',
-  'public key',
-  'ciphertext list',
-  'switch key',
-  'committee',
-  'party',
-  'share',
-  'table',
-  'job',
-] as const;
-export type Kind = (typeof KINDS)[number];
+/** A kind is stored as its place here, counted from 1. Each must say whether it holds a secret that cannot be made again. */
+const KINDS = {
+  'client key': { isSecret: true },
+  'server key': { isSecret: false },
+  ciphertext: { isSecret: false },
+  circuit: { isSecret: false },
+  'public key': { isSecret: false },
+  'ciphertext list': { isSecret: false },
+  'switch key': { isSecret: false },
+  committee: { isSecret: false },
+  party: { isSecret: true },
+  share: { isSecret: false },
+  table: { isSecret: false },
+  job: { isSecret: false },
+} as const satisfies Record<string, { isSecret: boolean }>;
+export type Kind = keyof typeof KINDS;
+const KIND_NAMES = Object.keys(KINDS) as Kind[];
+
+export const isSecretKind = (kind: Kind): boolean => KINDS[kind].isSecret;
 
 export type Bytes = Uint8Array | ArrayBuffer;
 
-export interface Container {
+/** All that comes before a container's payload. */
+export interface Head {
   readonly kind: Kind;
-  readonly formatVersion: number;
   readonly header: Record<string, unknown>;
+  readonly payloadBytes: number;
+}
+
+/**
+ * Makes an object from a container, whether that is one array or a stream. It first calls `checkPayloadSize`. Then it
+ * yields the size of each part of the payload in turn, and gets that part as a new array, its own to keep.
+ */
+export type Decoder<T> = (head: Head) => Generator<number, T, Uint8Array>;
+
+export interface Container extends Head {
+  readonly formatVersion: number;
   /** A view into the caller's bytes, at any alignment. */
   readonly payload: Uint8Array;
   readonly byteLength: number;
@@ -46,13 +61,61 @@ export function corrupt(kind: string, reason: string): CipherloomError {
   return new CipherloomError('CORRUPT', `This ${kind} is damaged: ${reason}. Get a fresh copy of it.`);
 }
 
-function checkSize(kind: string, total: number | bigint): void {
+export function cutShort(kind: Kind, bytes: number, total: bigint): CipherloomError {
+  return new CipherloomError(
+    'TRUNCATED',
+    `This ${kind} is cut short: it has ${count(bytes)} of ${count(total)}.`,
+  );
+}
+
+export function tooLong(kind: Kind, total: bigint, bytes?: number): CipherloomError {
+  return new CipherloomError(
+    'TOO_LARGE',
+    `This ${kind} should end after ${count(total)}, but there are ${bytes ? count(bytes) : 'more'}. Pass exactly what was stored.`,
+  );
+}
+
+export const badChecksum = (kind: Kind): CipherloomError =>
+  corrupt(kind, 'its checksum does not match its contents');
+
+export function checkSize(kind: string, total: number | bigint): void {
   if (total > MAX_CONTAINER_BYTES) {
     throw new CipherloomError(
       'TOO_LARGE',
-      `This ${kind} takes ${count(total)}; the limit is ${count(MAX_CONTAINER_BYTES)}. Split the data into smaller parts.`,
+      `This ${kind} takes ${count(total)}; the limit is ${count(MAX_CONTAINER_BYTES)} in one array. ` +
+        'Larger keys and ciphertexts go through toStream and fromStream.',
     );
   }
+}
+
+export function checkHeaderSize(kind: Kind, headerBytes: number): void {
+  if (headerBytes > MAX_HEADER_BYTES) throw corrupt(kind, `its header takes ${count(headerBytes)}`);
+}
+
+/** The bytes that come before the payload, and the length of the whole container. */
+export function encodeHead(
+  kind: Kind,
+  header: object,
+  parts: readonly ArrayBufferView[],
+): { head: Uint8Array; total: number } {
+  const json = new TextEncoder().encode(JSON.stringify(header));
+  const headerBytes = roundUp(json.length, 8);
+  if (headerBytes > MAX_HEADER_BYTES) {
+    throw new CipherloomError(
+      'TOO_LARGE',
+      `This ${kind} has too many parts to list: its header takes ${count(headerBytes)}, and the limit is ${count(MAX_HEADER_BYTES)}.`,
+    );
+  }
+  const payloadBytes = parts.reduce((sum, part) => sum + part.byteLength, 0);
+  const head = new Uint8Array(PREFIX_BYTES + headerBytes).fill(0x20);
+  const view = new DataView(head.buffer);
+  head.set(MAGIC);
+  view.setUint16(8, FORMAT_VERSION, true);
+  view.setUint16(10, KIND_NAMES.indexOf(kind) + 1, true);
+  view.setUint32(12, headerBytes, true);
+  view.setBigUint64(16, BigInt(payloadBytes), true);
+  head.set(json, PREFIX_BYTES);
+  return { head, total: head.length + payloadBytes + CHECKSUM_BYTES };
 }
 
 export function writeContainer(
@@ -60,28 +123,11 @@ export function writeContainer(
   header: object,
   parts: readonly ArrayBufferView[],
 ): Uint8Array<ArrayBuffer> {
-  const json = new TextEncoder().encode(JSON.stringify(header));
-  const headerBytes = roundUp(json.length, 8);
-  const payloadBytes = parts.reduce((sum, part) => sum + part.byteLength, 0);
-  const total = PREFIX_BYTES + headerBytes + payloadBytes + CHECKSUM_BYTES;
+  const { head, total } = encodeHead(kind, header, parts);
   checkSize(kind, total);
-  if (headerBytes > MAX_HEADER_BYTES) {
-    throw new CipherloomError(
-      'TOO_LARGE',
-      `This ${kind} has too many parts to list: its header takes ${count(headerBytes)}, and the limit is ${count(MAX_HEADER_BYTES)}.`,
-    );
-  }
-
   const bytes = new Uint8Array(total);
-  const view = new DataView(bytes.buffer);
-  bytes.set(MAGIC);
-  view.setUint16(8, FORMAT_VERSION, true);
-  view.setUint16(10, KINDS.indexOf(kind) + 1, true);
-  view.setUint32(12, headerBytes, true);
-  view.setBigUint64(16, BigInt(payloadBytes), true);
-  let offset = PREFIX_BYTES + headerBytes;
-  bytes.fill(0x20, PREFIX_BYTES, offset).set(json, PREFIX_BYTES);
-  for (const part of parts) {
+  let offset = 0;
+  for (const part of [head, ...parts]) {
     bytes.set(bytesOf(part), offset);
     offset += part.byteLength;
   }
@@ -99,7 +145,11 @@ function asBytes(input: unknown, wanted: string): Uint8Array {
 }
 
 /** Reads the fixed-size start, which says what the bytes are and how many there should be. */
-function readPrefix(bytes: Uint8Array, wanted: string): { kind: Kind; headerBytes: number; total: bigint } {
+export function readPrefix(
+  bytes: Uint8Array,
+  wanted: string,
+  expected?: Kind,
+): { kind: Kind; headerBytes: number; payloadBytes: number; total: bigint } {
   if (bytes.subarray(0, MAGIC.length).some((byte, index) => byte !== MAGIC[index])) {
     throw new CipherloomError(
       'WRONG_KIND',
@@ -115,7 +165,7 @@ function readPrefix(bytes: Uint8Array, wanted: string): { kind: Kind; headerByte
   }
   const view = new DataView(bytes.buffer, bytes.byteOffset, PREFIX_BYTES);
   const version = view.getUint16(8, true);
-  const kind = KINDS[view.getUint16(10, true) - 1];
+  const kind = KIND_NAMES[view.getUint16(10, true) - 1];
   if (version !== FORMAT_VERSION || kind === undefined) {
     const what = version === FORMAT_VERSION ? 'a kind of object' : `format version ${version}`;
     throw new CipherloomError(
@@ -124,9 +174,12 @@ function readPrefix(bytes: Uint8Array, wanted: string): { kind: Kind; headerByte
         'Upgrade Cipherloom; if it is up to date, the bytes are damaged.',
     );
   }
-  const headerBytes = view.getUint32(12, true);
-  const total = BigInt(PREFIX_BYTES + headerBytes + CHECKSUM_BYTES) + view.getBigUint64(16, true);
-  return { kind, headerBytes, total };
+  if (expected !== undefined && kind !== expected) {
+    throw new CipherloomError('WRONG_KIND', `These bytes hold a ${kind}, where a ${expected} was expected.`);
+  }
+  const [headerBytes, payloadBytes] = [view.getUint32(12, true), view.getBigUint64(16, true)];
+  const total = BigInt(PREFIX_BYTES + headerBytes + CHECKSUM_BYTES) + payloadBytes;
+  return { kind, headerBytes, payloadBytes: Number(payloadBytes), total };
 }
 
 export function parseJson(kind: Kind, bytes: Uint8Array): Record<string, unknown> {
@@ -145,36 +198,58 @@ export function parseJson(kind: Kind, bytes: Uint8Array): Record<string, unknown
 export function readContainer(input: Bytes, expected?: Kind): Container {
   const wanted = expected ?? 'key, ciphertext or circuit';
   const bytes = asBytes(input, wanted);
-  const { kind, headerBytes, total } = readPrefix(bytes, wanted);
-  if (expected !== undefined && kind !== expected) {
-    throw new CipherloomError('WRONG_KIND', `These bytes hold a ${kind}, where a ${expected} was expected.`);
-  }
+  const { kind, headerBytes, payloadBytes, total } = readPrefix(bytes, wanted, expected);
   checkSize(kind, total);
-  if (bytes.length < total) {
-    throw new CipherloomError(
-      'TRUNCATED',
-      `This ${kind} is cut short: it has ${count(bytes.length)} of ${count(total)}.`,
-    );
-  }
-  if (bytes.length > total) {
-    throw new CipherloomError(
-      'TOO_LARGE',
-      `This ${kind} should end after ${count(total)}, but there are ${count(bytes.length)}. Pass exactly what toBytes returned.`,
-    );
-  }
+  if (bytes.length < total) throw cutShort(kind, bytes.length, total);
+  if (bytes.length > total) throw tooLong(kind, total, bytes.length);
   const end = bytes.length - CHECKSUM_BYTES;
-  if (sha256(bytes.subarray(0, end)).some((byte, index) => byte !== bytes[end + index])) {
-    throw corrupt(kind, 'its checksum does not match its contents');
-  }
-  if (headerBytes > MAX_HEADER_BYTES) throw corrupt(kind, `its header takes ${count(headerBytes)}`);
+  if (sha256(bytes.subarray(0, end)).some((byte, index) => byte !== bytes[end + index]))
+    throw badChecksum(kind);
+  checkHeaderSize(kind, headerBytes);
   const payloadStart = PREFIX_BYTES + headerBytes;
   return {
     kind,
     formatVersion: FORMAT_VERSION,
     header: parseJson(kind, bytes.subarray(PREFIX_BYTES, payloadStart)),
     payload: bytes.subarray(payloadStart, end),
+    payloadBytes,
     byteLength: bytes.length,
   };
+}
+
+/** Refuses a payload that is not as long as its header calls for. */
+export function checkPayloadSize({ kind, payloadBytes }: Omit<Head, 'header'>, expected: number): void {
+  if (payloadBytes === expected) return;
+  throw corrupt(
+    kind,
+    `it holds ${count(payloadBytes)} of data where its header calls for ${count(expected)}`,
+  );
+}
+
+/** For a decoder: the whole payload, in parts of these sizes. */
+export function* takeParts(
+  head: Omit<Head, 'header'>,
+  sizes: readonly number[],
+): Generator<number, Uint8Array[], Uint8Array> {
+  checkPayloadSize(
+    head,
+    sizes.reduce((sum, size) => sum + size, 0),
+  );
+  const parts: Uint8Array[] = [];
+  for (const size of sizes) parts.push(yield size);
+  return parts;
+}
+
+/** Gives a decoder its parts from a payload that is all in memory. */
+export function decodePayload<T>(payload: Uint8Array, decoding: Generator<number, T, Uint8Array>): T {
+  let step = decoding.next();
+  for (let end = 0; !step.done; step = decoding.next(payload.slice(end - step.value, end))) end += step.value;
+  return step.value;
+}
+
+export function decodeBytes<T>(bytes: Bytes, kind: Kind, decode: Decoder<T>): T {
+  const container = readContainer(bytes, kind);
+  return decodePayload(container.payload, decode(container));
 }
 
 /** Copies the payload out in parts of the given sizes, which must account for all of it. */
@@ -182,16 +257,5 @@ export function splitPayload(
   { kind, payload }: Pick<Container, 'kind' | 'payload'>,
   sizes: readonly number[],
 ): Uint8Array[] {
-  const expected = sizes.reduce((sum, size) => sum + size, 0);
-  if (payload.length !== expected) {
-    throw corrupt(
-      kind,
-      `it holds ${count(payload.length)} of data where its header calls for ${count(expected)}`,
-    );
-  }
-  let end = 0;
-  return sizes.map((size) => {
-    end += size;
-    return payload.slice(end - size, end);
-  });
+  return decodePayload(payload, takeParts({ kind, payloadBytes: payload.length }, sizes));
 }

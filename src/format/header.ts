@@ -1,28 +1,25 @@
 /** What the headers of all schemes have in common. */
 import { CipherloomError } from '../support/errors.ts';
-import { type Bytes, type Container, corrupt, type Kind, readContainer } from './container.ts';
+import { type Bytes, type Container, corrupt, type Head, type Kind, readContainer } from './container.ts';
 
-export const toHex = (bytes: Uint8Array): string =>
-  Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
-
-export const KEY_ID_BYTES = 16;
-
-export function readKeyId(kind: Kind, keyId: unknown): string {
-  if (typeof keyId === 'string' && /^[0-9a-f]{32}$/.test(keyId)) return keyId;
-  throw corrupt(kind, 'it has no valid key id');
-}
+export { KEY_ID_BYTES, readKeyId, toHex } from './identity.ts';
 
 /** A name from a header, for an error message. */
 export const shown = (value: unknown): string =>
   typeof value === 'string' ? `'${value.slice(0, 40)}'` : '(unnamed)';
 
-export function readSchemeContainer(bytes: Bytes, kind: Kind, scheme: string): Container {
-  const container = readContainer(bytes, kind);
-  if (container.header.scheme === scheme) return container;
+export function checkScheme({ kind, header }: Head, scheme: string): void {
+  if (header.scheme === scheme) return;
   throw new CipherloomError(
     'WRONG_KIND',
-    `This ${kind} belongs to the scheme ${shown(container.header.scheme)}, not to ${scheme.toUpperCase()}.`,
+    `This ${kind} belongs to the scheme ${shown(header.scheme)}, not to ${scheme.toUpperCase()}.`,
   );
+}
+
+export function readSchemeContainer(bytes: Bytes, kind: Kind, scheme: string): Container {
+  const container = readContainer(bytes, kind);
+  checkScheme(container, scheme);
+  return container;
 }
 
 /** The checks on users' arguments serve for stored ones too. There, what they find means damage. */

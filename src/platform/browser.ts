@@ -1,8 +1,13 @@
 /** The browser's side of the `#platform` import; `node.ts` describes each function. */
 import { chacha20 as xorKeystream } from '@noble/ciphers/chacha.js';
-import type { Port } from './types.ts';
+import { sha256 } from '@noble/hashes/sha2.js';
+import type { Hasher, Port } from './types.ts';
 
-export { sha256 } from '@noble/hashes/sha2.js';
+export { sha256 };
+
+export function createSha256(): Hasher {
+  return sha256.create();
+}
 
 export function chacha20(key: Uint8Array, nonce: Uint8Array, length: number): Uint8Array {
   return xorKeystream(key, nonce, new Uint8Array(length));

@@ -2,10 +2,14 @@
 import { createCipheriv, createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, Worker } from 'node:worker_threads';
-import type { Port, WorkerHandle } from './types.ts';
+import type { Hasher, Port, WorkerHandle } from './types.ts';
 
 export function sha256(data: Uint8Array): Uint8Array {
   return createHash('sha256').update(data).digest();
+}
+
+export function createSha256(): Hasher {
+  return createHash('sha256');
 }
 
 /** The first `length` bytes of the ChaCha20 keystream (RFC 8439) for a 32-byte key and a 12-byte nonce. */

@@ -1,0 +1,84 @@
+/** What the evaluators of all schemes have in common: the checks on a call, and its turn on the device. */
+import { DeviceUser, type Turn } from '../device/workspace.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { throwIfAborted, unlessAborted } from '../support/tasks.ts';
+import { checkWatchers, WATCHERS, type Watchers } from '../support/watchers.ts';
+import { checkGoal, checkRows } from './running.ts';
+
+/** @internal The options of `run` and `runAll`. Each scheme checks that `rerandomize` is a public key of its own. */
+export interface RunSettings extends Watchers {
+  readonly goal?: 'latency' | 'throughput';
+  readonly resident?: boolean;
+  readonly rerandomize?: unknown;
+}
+
+/** @internal Checks the options of a run, and gives a copy that the caller cannot change afterwards. */
+export function readRunSettings(caller: string, options: unknown): RunSettings {
+  checkOptions(caller, options, [...WATCHERS, 'goal', 'resident', 'rerandomize']);
+  const settings: RunSettings = { ...(options as RunSettings) };
+  checkGoal(settings.goal);
+  checkWatchers(settings);
+  checkOptionKind('resident', settings.resident, 'boolean');
+  return settings;
+}
+
+/** @internal Checks the options of any other long call, and gives a copy of them. */
+export function readWatchers(caller: string, options: unknown): Watchers {
+  checkOptions(caller, options, WATCHERS);
+  const watchers: Watchers = { ...(options as Watchers) };
+  checkWatchers(watchers);
+  return watchers;
+}
+
+/** @internal The refusal of something that is not the server key that `createEvaluator` wanted. */
+export function notAServerKey(given: unknown, wanted: string): CipherloomError {
+  const remedy = ArrayBuffer.isView(given) ? ' Read it with ServerKey.fromBytes.' : '';
+  return new CipherloomError(
+    'INVALID_ARGUMENT',
+    `createEvaluator takes ${wanted}, not ${kindOf(given)}.${remedy}`,
+  );
+}
+
+/** @internal One call of `run` or `runAll`, as a scheme carries it out. */
+export interface Run<Row> {
+  /** Checks one row, and copies all that its caller could change. `index` is its place in the rows of `runAll`. */
+  readRow(row: unknown, index?: number): Row;
+  /** Gives each row's outputs by name. It has the device to itself. */
+  execute(rows: Row[], turn: Turn): Promise<unknown[]>;
+}
+
+/** Runs circuits under one server key, on one device. Calls take turns, in the order made. */
+export abstract class CircuitEvaluator extends DeviceUser {
+  /** @internal Checks the circuit, and whatever in the settings is the scheme's own. */
+  protected abstract startRun(caller: string, circuit: unknown, settings: RunSettings): Run<unknown>;
+
+  /** @internal */
+  protected async runOne(circuit: unknown, inputs: unknown, options: unknown): Promise<unknown> {
+    const settings = readRunSettings('run', options);
+    const run = this.startRun('run', circuit, settings);
+    const rows = [run.readRow(inputs)];
+    const [outputs] = await this.inTurn(settings, (turn) => run.execute(rows, turn));
+    return outputs;
+  }
+
+  /** @internal All rows are checked before any work starts. */
+  protected async runMany(circuit: unknown, given: unknown, options: unknown): Promise<unknown[]> {
+    const settings = readRunSettings('runAll', options);
+    const run = this.startRun('runAll', circuit, settings);
+    checkRows(given);
+    const rows = Array.from(given as unknown[], (row, index) => run.readRow(row, index));
+    return this.inTurn(settings, (turn) => run.execute(rows, turn));
+  }
+
+  /** @internal The caller hears of a cancellation at once, while the turn lasts until the device is quiet. */
+  protected inTurn<T>({ signal }: Watchers, work: (turn: Turn) => Promise<T>): Promise<T> {
+    if (this.workspace.isClosed)
+      throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
+    const result = this.workspace.inTurn((turn) => {
+      throwIfAborted(signal);
+      return work(turn);
+    });
+    return unlessAborted(result, signal);
+  }
+}
