@@ -1,8 +1,8 @@
 /** Measures the noise that the optional keys leave, with the secrets that made them. */
 import type { Backend } from '#internal/device/backend';
+import { drawFrom } from '#internal/lut/draws';
 import { times } from '#internal/support/arrays';
 import { runInSlices } from '#internal/support/tasks';
-import { drawFrom } from '#internal/tfhe/core/draws';
 import { Engine } from '#internal/tfhe/core/engine';
 import { Extras } from '#internal/tfhe/core/extras';
 import { generateEvaluationKeys } from '#internal/tfhe/core/keys';

@@ -6,14 +6,11 @@
 import { added, type Block, constantBlock, scaled, ZERO } from '../lut/block.ts';
 import type { BlockGraph, Part } from '../lut/graph.ts';
 import { chunks, modulo } from '../support/arrays.ts';
-import { BASE, type Digits, MAX_DIGIT } from './digits.ts';
+import { BASE, canCompare, type Digits, MAX_DIGIT, NIBBLE, takesWideTables } from './digits.ts';
 
 export const MAX_COLUMN = 2 * BASE - 2;
 
 const PASSING_COLUMN = constantBlock(MAX_DIGIT);
-
-/** Four states, weighted 1, 2, 4 and 8, and a carry, add up to at most 31: all that a sign test can take. */
-const FAN_IN = 4;
 
 export function lowDigit(graph: BlockGraph, block: Block): Block {
   return graph.lookup(block, (value) => modulo(value, BASE));
@@ -23,12 +20,6 @@ export function highPart(graph: BlockGraph, block: Block): Block {
   return graph.lookup(block, (value) => Math.floor(value / BASE));
 }
 
-/** The columns that a state of this depth in bootstraps can cover. */
-const stateReach = (depth: number): number => FAN_IN ** (depth - 1);
-
-/** The columns that a carry of this depth can cover: 1, 5, 21, 85, ... */
-const carryReach = (depth: number): number => (FAN_IN ** depth - 1) / (FAN_IN - 1);
-
 /**
  * A prefix network. The state of a run of columns is 0 if it stops a carry, 1 if it passes one on, and 2 if it
  * makes one. States add like the columns of a binary sum, so one bootstrap joins several.
@@ -36,12 +27,26 @@ const carryReach = (depth: number): number => (FAN_IN ** depth - 1) / (FAN_IN - 
 class CarryNetwork {
   private readonly states = new Map<number, Block>();
   private readonly carries = new Map([[0, ZERO]]);
+  /** How many states one bootstrap joins. Four, weighted 1, 2, 4 and 8, and a carry add up to 31; three, to 15. */
+  readonly fanIn: number;
 
   constructor(
     private readonly graph: BlockGraph,
     private readonly columns: readonly Block[],
     private readonly base = BASE,
-  ) {}
+  ) {
+    this.fanIn = takesWideTables(graph) ? 4 : 3;
+  }
+
+  /** The columns that a state can cover in this many levels of bootstraps. */
+  stateReach(depth: number): number {
+    return this.fanIn ** (depth - 1);
+  }
+
+  /** The columns that a carry can cover in this many levels: 1, 5, 21, 85, ... at a fan-in of four. */
+  carryReach(depth: number): number {
+    return (this.fanIn ** depth - 1) / (this.fanIn - 1);
+  }
 
   /** The states of `from` to `to` in pieces of `size`, weighted as binary digits. */
   private pieces(from: number, to: number, size: number): Part[] {
@@ -61,7 +66,7 @@ class CarryNetwork {
     let passing = this.base - 1;
     if (to - from > 1) {
       let size = 1;
-      while (size * FAN_IN < to - from) size *= FAN_IN;
+      while (size * this.fanIn < to - from) size *= this.fanIn;
       const parts = this.pieces(from, to, size);
       sum = this.graph.combine(parts);
       passing = 2 ** parts.length - 1;
@@ -80,9 +85,9 @@ class CarryNetwork {
     let overflowing = this.base;
     if (column > 1) {
       let depth = 1;
-      while (carryReach(depth + 1) < column) depth++;
-      const parts = this.pieces(carryReach(depth), column, stateReach(depth));
-      sum = this.graph.combine([[this.carry(carryReach(depth)), 1], ...parts]);
+      while (this.carryReach(depth + 1) < column) depth++;
+      const parts = this.pieces(this.carryReach(depth), column, this.stateReach(depth));
+      sum = this.graph.combine([[this.carry(this.carryReach(depth)), 1], ...parts]);
       overflowing = 2 ** parts.length;
     }
     const carry = this.graph.lookup(sum, (value) => Number(value >= overflowing));
@@ -98,10 +103,11 @@ class CarryNetwork {
 export function addByPrefixes(graph: BlockGraph, columns: readonly Block[]): Digits {
   const network = new CarryNetwork(graph, columns);
   let depth = 1;
-  while (carryReach(depth) + stateReach(depth) + 1 < columns.length) depth++;
+  while (network.carryReach(depth) + network.stateReach(depth) + 1 < columns.length) depth++;
 
   return columns.map((column, index) => {
-    const groupStart = index === 0 ? 0 : Math.min(index - ((index - 1) % FAN_IN), carryReach(depth));
+    const groupStart =
+      index === 0 ? 0 : Math.min(index - ((index - 1) % network.fanIn), network.carryReach(depth));
     const carry = network.carry(groupStart);
     if (groupStart === index) return lowDigit(graph, graph.sum(column, carry));
     const doubled = graph.combine([
@@ -115,10 +121,10 @@ export function addByPrefixes(graph: BlockGraph, columns: readonly Block[]): Dig
 
 /** Only the carry out of the last column, which is all that a comparison needs. */
 export function carryOut(graph: BlockGraph, columns: readonly Block[]): Block {
-  // Against a constant, two columns are quiet enough to share a bootstrap, which halves the work for either goal.
+  // Against a constant, two columns have little enough noise to share a bootstrap, which halves the work for either goal.
   const pairs = chunks(columns, 2).map(([low, high = PASSING_COLUMN]) => added(low, scaled(high, BASE)));
-  if (pairs.every((pair) => graph.fits(pair)))
-    return new CarryNetwork(graph, pairs, BASE ** 2).carry(pairs.length);
+  if (pairs.every((pair) => canCompare(graph, pair)))
+    return new CarryNetwork(graph, pairs, NIBBLE).carry(pairs.length);
   if (graph.goal === 'latency') return new CarryNetwork(graph, columns).carry(columns.length);
   return columns.reduce((carry, column) => highPart(graph, graph.sum(column, carry)), ZERO);
 }

@@ -4,7 +4,7 @@ import { added, type Block, constantBlock, scaled, ZERO } from '../lut/block.ts'
 import type { BlockGraph } from '../lut/graph.ts';
 import { chunks } from '../support/arrays.ts';
 import { carryOut } from './carries.ts';
-import { BASE, type Digits, MAX_DIGIT, negatedFlag } from './digits.ts';
+import { BASE, canCompare, type Digits, MAX_DIGIT, negatedFlag } from './digits.ts';
 import { any } from './flags.ts';
 
 function differences(graph: BlockGraph, a: Digits, b: Digits): Block[] {
@@ -16,7 +16,7 @@ export function equal(graph: BlockGraph, a: Digits, b: Digits): Block {
   // Two differences are zero only if their base-4 sum is. They share a bootstrap where noise allows.
   const tested = chunks(differences(graph, a, b), 2).flatMap(([low, high = ZERO]) => {
     const pair = added(low, scaled(high, BASE));
-    return graph.fits(pair) ? [pair] : [low, high];
+    return canCompare(graph, pair) ? [pair] : [low, high];
   });
   const unequal = tested.map((block) => graph.lookup(block, (value) => Number(value !== 0)));
   return negatedFlag(any(graph, unequal));

@@ -1,13 +1,30 @@
 /** Integers as lists of blocks: base 4, lowest digit first, two's complement if signed. A bool is one block. */
 
-import { type Block, constantBlock, isConstant, scaled, within, ZERO } from '../lut/block.ts';
+import { type Block, constantBlock, isConstant, scaled, spanOf, within, ZERO } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
+import { widestTable } from '../lut/profile.ts';
 import { times } from '../support/arrays.ts';
 
 export type Digits = readonly Block[];
 
 export const BASE = 4;
 export const MAX_DIGIT = BASE - 1;
+
+/** The values of two digits. Every profile takes any table of this many entries. */
+export const NIBBLE = BASE ** 2;
+
+/**
+ * Whether a table may have up to 32 entries, provided that all entries 16 apart have the same sum. Tests of a sign and
+ * tests for zero are such tables.
+ */
+export function takesWideTables({ profile }: BlockGraph): boolean {
+  return widestTable(profile) >= 2 * NIBBLE;
+}
+
+/** Whether one bootstrap can test this sum, of at most 31 values, against the middle of its range. */
+export function canCompare(graph: BlockGraph, sum: Block): boolean {
+  return graph.fits(sum) && (spanOf(sum) <= NIBBLE || takesWideTables(graph));
+}
 
 /** The lowest `length` digits of any integer. */
 export function digitValues(value: bigint, length: number): number[] {

@@ -1,17 +1,18 @@
 /** Questions about many blocks at once. Adding is free, so each bootstrap takes as many as range and noise allow. */
 import { added, type Block, isConstant, ONE, within, ZERO } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
-import { negatedFlag } from './digits.ts';
+import { NIBBLE, negatedFlag, takesWideTables } from './digits.ts';
 
-/** A test for zero reaches one past the usual 15: of its entries, only 0 and 16 lie a padding bit apart. */
-const ZERO_TEST_LIMIT = 16;
+/** The greatest sum that one bootstrap can test for zero. A wide table takes 16, as only 0 and 16 then lie 16 apart. */
+const zeroTestLimit = (graph: BlockGraph): number => (takesWideTables(graph) ? NIBBLE : NIBBLE - 1);
 
 const isNonZero = (graph: BlockGraph, block: Block): Block =>
   graph.lookup(block, (value) => Number(value !== 0));
 
 /**
  * Cuts blocks into runs whose sums fit a bootstrap, and returns each run's running sums. `bound` gives the greatest
- * value of a sum, or undefined if the next block may not join it. Noise alone never leaves a block by itself.
+ * value of a sum, or undefined if the next block may not join it. A run's second block joins even if that takes a
+ * refresh, so that every pass makes progress.
  */
 function runningSums(
   graph: BlockGraph,
@@ -42,7 +43,7 @@ export function any(graph: BlockGraph, blocks: readonly Block[]): Block {
   let open = blocks.filter((block) => !isConstant(block));
   if (open.length === 0) return ZERO;
   do {
-    open = runningSums(graph, open, upTo(ZERO_TEST_LIMIT)).map((run) => isNonZero(graph, totalOf(run)));
+    open = runningSums(graph, open, upTo(zeroTestLimit(graph))).map((run) => isNonZero(graph, totalOf(run)));
   } while (open.length > 1);
   return open[0];
 }
@@ -53,7 +54,7 @@ export function all(graph: BlockGraph, flags: readonly Block[]): Block {
 
 /** For each i from 0 to the length: whether any of the first i flags or digits is not zero. */
 export function anyBefore(graph: BlockGraph, blocks: readonly Block[]): Block[] {
-  const runs = runningSums(graph, blocks, upTo(ZERO_TEST_LIMIT - 1));
+  const runs = runningSums(graph, blocks, upTo(zeroTestLimit(graph) - 1));
   const totals = runs.slice(0, -1).map((run) => isNonZero(graph, totalOf(run)));
   const beforeRun = totals.length === 0 ? [ZERO] : anyBefore(graph, totals);
   return [

@@ -1,10 +1,9 @@
 /** Boolean gates. An exclusive or is the parity of a sum, and sums are free, so it waits until its bit is needed. */
 import { added, type Block, constantBlock, isConstant, scaled, spanOf, ZERO } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
-import { TABLE_SIZE } from '../tfhe/core/parameters.ts';
 import { negatedFlag } from './digits.ts';
 
-/** The same for a bit and its negation. */
+/** Names a bit, such that a bit and its negation get the same name. */
 function keyOf(bit: Block): string {
   const { terms, constant } = bit.terms[1] < 0 ? negatedFlag(bit) : bit;
   return `${terms} ${constant}`;
@@ -51,7 +50,7 @@ export class PendingXor {
       }
       const sum = [...bits.values()].reduce(added, ZERO);
       if (isConstant(sum)) return PendingXor.of(constantBlock((sum.min & 1) ^ flip));
-      if (spanOf(sum) <= TABLE_SIZE && graph.fits(sum)) return new PendingXor(bits, sum, flip);
+      if (spanOf(sum) <= graph.profile.tableSize && graph.fits(sum)) return new PendingXor(bits, sum, flip);
     } while (this.resolveLonger(graph, other));
     return this.gate(graph, other, (x, y) => x ^ y);
   }
@@ -79,7 +78,7 @@ export class PendingXor {
     return PendingXor.of(graph.lookup(ones, (count) => result(Number(count >= 1), Number(count >= 2))));
   }
 
-  /** Returns false if both are single bits already. */
+  /** Resolves whichever has more bits. Returns false if both are single bits already. */
   private resolveLonger(graph: BlockGraph, other: PendingXor): boolean {
     const longer = this.bits.size >= other.bits.size ? this : other;
     if (longer.bits.size <= 1) return false;
@@ -91,7 +90,7 @@ export class PendingXor {
 /** Whether one bootstrap can take two blocks as the digits of one number, in either order. */
 function fitTogether(graph: BlockGraph, a: Block, b: Block): boolean {
   const fits = (low: Block, high: Block): boolean => graph.fits(added(low, scaled(high, spanOf(low))));
-  return spanOf(a) * spanOf(b) <= TABLE_SIZE && (fits(a, b) || fits(b, a));
+  return spanOf(a) * spanOf(b) <= graph.profile.tableSize && (fits(a, b) || fits(b, a));
 }
 
 /**

@@ -4,12 +4,11 @@ import { added, type Block, isConstant, scaled, ZERO } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
 import { times } from '../support/arrays.ts';
 import type { Task } from '../support/tasks.ts';
-import { TABLE_SIZE } from '../tfhe/core/parameters.ts';
 import { addByPrefixes, highPart, lowDigit, MAX_COLUMN } from './carries.ts';
-import { constantDigits, type Digits, MAX_DIGIT } from './digits.ts';
+import { constantDigits, type Digits, MAX_DIGIT, NIBBLE } from './digits.ts';
 
-/** The most that a bootstrap can split into a digit and a carry. */
-const MAX_BIN = TABLE_SIZE - 1;
+/** A bin is a sum of blocks from one column, which two look-ups split into a digit and a carry. This is its most. */
+const MAX_BIN = NIBBLE - 1;
 
 /** Any number of blocks at each digit's place, modulo 4^length. It changes in place, so it has one owner. */
 export class PendingSum {
@@ -52,7 +51,7 @@ export class PendingSum {
     return this;
   }
 
-  /** The sum of both. The smaller is poured into the larger, which keeps long chains of additions linear. */
+  /** The sum of both. The smaller's blocks move to the larger, which keeps long chains of additions linear. */
   merge(other: PendingSum): PendingSum {
     if (other.size > this.size) return other.merge(this);
     for (const [place, column] of other.columns.entries()) {

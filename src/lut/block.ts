@@ -1,4 +1,4 @@
-/** A block while a circuit is being planned: a weighted sum of sources, which costs nothing, with its range. */
+/** A small encrypted number while a circuit is planned: a weighted sum of sources, with its range. Sums are free. */
 
 export interface Block {
   /** Source, weight, source, weight, ..., by rising source. A source is an input or the result of a look-up. */
@@ -40,6 +40,11 @@ export function scaled(block: Block, weight: number, addend = 0): Block {
   };
 }
 
+/** A source by itself. */
+export function sourceBlock(source: number, min: number, max: number): Block {
+  return { terms: [source, 1], constant: 0, min, max };
+}
+
 /** The sum, however noisy it may be: `BlockGraph.combine` is the way to get one that is sure to fit. */
 export function added(a: Block, b: Block): Block {
   const terms: number[] = [];
@@ -61,7 +66,7 @@ export function added(a: Block, b: Block): Block {
   return { terms, constant, min: a.min + b.min, max: a.max + b.max };
 }
 
-/** Narrows a range by what the caller knows and intervals cannot see. It must hold for all inputs. */
+/** Narrows a range to one that the caller can prove and interval arithmetic cannot. It must hold for all inputs. */
 export function within(block: Block, min: number, max: number): Block {
   const narrowed = { ...block, min: Math.max(block.min, min), max: Math.min(block.max, max) };
   return isConstant(narrowed) ? constantBlock(narrowed.min) : narrowed;

@@ -4,10 +4,10 @@
  */
 import { IntList } from '../support/arrays.ts';
 import { invariant } from '../support/errors.ts';
-import { MAX_TERMS } from '../tfhe/core/kernels/layout.ts';
-import { MAX_NOISE_WEIGHT, TABLE_SIZE } from '../tfhe/core/parameters.ts';
-import { added, type Block, constantBlock, isConstant, scaled, spanOf } from './block.ts';
-import { INPUT_FAMILY, NOISELESS, noiseWeight } from './noise-weight.ts';
+import { added, type Block, constantBlock, isConstant, scaled, sourceBlock, spanOf } from './block.ts';
+import { INPUT_FAMILY, NOISELESS } from './noise-weight.ts';
+import { Tables } from './plan.ts';
+import { canApply, type Profile } from './profile.ts';
 import { Sequences } from './sequences.ts';
 
 /** `latency` asks for few levels of bootstraps, `throughput` for few bootstraps. */
@@ -25,19 +25,6 @@ export interface Lookup {
   readonly results: readonly number[];
 }
 
-/**
- * A bootstrap gives any table of 16 entries. It reaches 32 where entries 16 apart always have the same sum, since
- * inputs that run into the padding bit get the first 16 again, negated.
- */
-function isRealisable(results: readonly number[]): boolean {
-  if (results.length > 2 * TABLE_SIZE) return false;
-  const total = results[0] + results[TABLE_SIZE];
-  for (let index = TABLE_SIZE; index < results.length; index++) {
-    if (results[index - TABLE_SIZE] + results[index] !== total) return false;
-  }
-  return true;
-}
-
 function tabulate(block: Block, result: (value: number) => number): number[] {
   const results: number[] = [];
   for (let value = block.min; value <= block.max; value++) results.push(result(value));
@@ -48,13 +35,16 @@ export class BlockGraph {
   /** Sources are numbered in the order made, inputs first, so each comes after all that it depends on. */
   inputCount = 0;
   readonly sums = new Sequences();
-  /** Tables and first values are stored doubled, which makes them whole. */
-  private readonly tables = new Sequences();
+  private readonly tables = new Tables();
+  /** Each is its sum's number, twice its first value, which makes that whole, and its table's number. */
   private readonly lookups = new Sequences();
   /** Look-ups on the same sum may come to share a bootstrap, so the sum's number is their family. */
   private readonly families = new IntList();
 
-  constructor(readonly goal: Goal) {}
+  constructor(
+    readonly goal: Goal,
+    readonly profile: Profile,
+  ) {}
 
   get sourceCount(): number {
     return this.families.length;
@@ -62,11 +52,11 @@ export class BlockGraph {
 
   readonly familyOf = (source: number): number => this.families.get(source);
 
-  /** A clean input in [0, max]. Look-ups that depend only on `clear` inputs are done without a bootstrap. */
-  input(max: number, clear: boolean): Block {
+  /** Adds a clean input, and returns its source. Look-ups that depend only on clear inputs need no bootstrap. */
+  addInput(isClear: boolean): number {
     invariant(this.lookups.count === 0, 'inputs must come before look-ups');
     this.inputCount++;
-    return { terms: [this.families.push(clear ? NOISELESS : INPUT_FAMILY), 1], constant: 0, min: 0, max };
+    return this.families.push(isClear ? NOISELESS : INPUT_FAMILY);
   }
 
   sumOf(source: number): number {
@@ -75,19 +65,20 @@ export class BlockGraph {
 
   lookupOf(source: number): Lookup {
     const [sum, doubledFirst, table] = this.lookups.get(source - this.inputCount);
-    return { sum, first: doubledFirst / 2, results: this.tables.get(table).map((doubled) => doubled / 2) };
+    return { sum, first: doubledFirst / 2, results: this.tables.get(table) };
   }
 
   noise(block: Block): number {
-    return noiseWeight(block.terms, this.familyOf);
+    return this.profile.noiseWeight(block.terms, this.familyOf);
   }
 
-  /** Whether a bootstrap can take it. Every block that this class returns does. */
+  /** Whether its terms and its noise are within a bootstrap's limits, as those of every block that this class returns are. */
   fits(block: Block): boolean {
-    return block.terms.length <= 2 * MAX_TERMS && this.noise(block) <= MAX_NOISE_WEIGHT;
+    const { maxTerms, maxNoiseWeight } = this.profile;
+    return block.terms.length <= 2 * maxTerms && this.noise(block) <= maxNoiseWeight;
   }
 
-  /** The weighted sum of up to five blocks. The noisiest are refreshed, weight and all, until it fits. */
+  /** The weighted sum of up to five blocks. Until it fits, the noisiest is replaced by a bootstrap of it times its weight. */
   combine(parts: readonly Part[], constant = 0): Block {
     const weighted = parts.map(([block, weight]) => scaled(block, weight));
     const isFresh = parts.map(() => false);
@@ -95,7 +86,7 @@ export class BlockGraph {
       const sum = weighted.reduce(added, constantBlock(constant));
       if (this.fits(sum)) return sum;
       const burdens = weighted.map((block, index) =>
-        isFresh[index] ? -1 : this.noise(block) + block.terms.length / MAX_TERMS,
+        isFresh[index] ? -1 : this.noise(block) + block.terms.length / this.profile.maxTerms,
       );
       const worst = burdens.indexOf(Math.max(...burdens));
       invariant(!isFresh[worst], 'a sum stays too noisy however it is cleaned');
@@ -121,13 +112,13 @@ export class BlockGraph {
     return this.fused(block, results) ?? this.record(block, results);
   }
 
-  /** `result` of several blocks' values, which must have at most 16 combinations. */
+  /** `result` of several blocks' values, whose combinations must fit one table. */
   apply(blocks: readonly Block[], result: (...values: number[]) => number): Block {
     const { packed, unpack } = this.pack(blocks);
     return this.lookup(packed, (value) => result(...unpack(value)));
   }
 
-  /** Joins blocks as the digits of one number. If one has to be refreshed, later ones are the first choice. */
+  /** Joins blocks as the digits of one mixed-radix number: the first is lowest, unless only the reverse order fits. */
   pack(blocks: readonly Block[]): { packed: Block; unpack: (value: number) => number[] } {
     const place = (order: readonly Block[]): Part[] => {
       let weight = 1;
@@ -160,7 +151,7 @@ export class BlockGraph {
     return this.fused(block, results) ?? this.record(block, results);
   }
 
-  /** The block, refreshed unless it is as quiet as one bootstrap's result already. */
+  /** The block, refreshed unless its noise is already at most that of one bootstrap's result. */
   clean(block: Block): Block {
     return this.noise(block) <= 1 ? block : this.refresh(block);
   }
@@ -175,14 +166,14 @@ export class BlockGraph {
       const index = Math.round(value * weight + block.constant - block.min);
       return results[Math.min(Math.max(index, 0), results.length - 1)];
     });
-    if (!isRealisable(composed)) return undefined;
+    if (!canApply(this.profile, composed)) return undefined;
     return this.node({ ...inner, results: composed }, this.familyOf(source) === NOISELESS);
   }
 
   private record(block: Block, results: readonly number[]): Block {
-    invariant(isRealisable(results), 'a table is too wide for one bootstrap');
+    invariant(canApply(this.profile, results), 'a table is too wide for one bootstrap');
     const noise = this.noise(block);
-    invariant(noise <= MAX_NOISE_WEIGHT, 'a block is too noisy to bootstrap');
+    invariant(noise <= this.profile.maxNoiseWeight, 'a block is too noisy to bootstrap');
     return this.node(
       { sum: this.sums.intern(block.terms), first: block.min - block.constant, results },
       noise === 0,
@@ -192,15 +183,13 @@ export class BlockGraph {
   private node({ sum, first, results }: Lookup, isClear: boolean): Block {
     let min = results[0];
     let max = min;
-    const doubled: number[] = [];
     for (const value of results) {
       min = Math.min(min, value);
       max = Math.max(max, value);
-      doubled.push((2 * value) | 0);
     }
     if (min === max) return constantBlock(min);
-    const source = this.inputCount + this.lookups.intern([sum, (2 * first) | 0, this.tables.intern(doubled)]);
+    const source = this.inputCount + this.lookups.intern([sum, (2 * first) | 0, this.tables.intern(results)]);
     if (source === this.sourceCount) this.families.push(isClear ? NOISELESS : sum);
-    return { terms: [source, 1], constant: 0, min, max };
+    return sourceBlock(source, min, max);
   }
 }

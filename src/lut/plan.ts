@@ -1,15 +1,13 @@
 /**
- * A finished block graph, as both a device and the simulator run it: dead nodes gone, tables on one input merged
- * into shared bootstraps, and every number a torus word. Values keep the numbers that their sources had.
+ * A circuit as an engine runs it: weighted sums of values, and tables applied to those sums. It is plain data, and
+ * says nothing of how a value is encrypted. Inputs, sums and outputs are whole numbers. A table's entry, and so a sum's
+ * constant, may be a multiple of 1/2.
+ *
+ * Values are numbered: the input blocks that are used, then the blocks of each draw, then the results of look-ups.
  */
-import { chunks, IntList, times } from '../support/arrays.ts';
-import { invariant } from '../support/errors.ts';
-import type { Task } from '../support/tasks.ts';
-import { MAX_RESULTS } from '../tfhe/core/kernels/layout.ts';
-import { MAX_NOISE_WEIGHT, TABLE_SIZE, UNIT } from '../tfhe/core/parameters.ts';
-import type { Block } from './block.ts';
-import type { BlockGraph, Lookup } from './graph.ts';
-import { NOISELESS, noiseWeight } from './noise-weight.ts';
+import { IntList } from '../support/arrays.ts';
+import type { Draw } from './draws.ts';
+import type { Profile } from './profile.ts';
 import { Sequences } from './sequences.ts';
 
 /** Lists of integers, end to end. */
@@ -34,198 +32,72 @@ export class Lists {
   }
 }
 
-/** Weighted sums of values. Each is expected to lie in [0, span) units. */
+/** Numbers each distinct table. Entries are kept doubled, which makes them whole. */
+export class Tables {
+  private readonly doubled = new Sequences();
+
+  intern(entries: readonly number[]): number {
+    return this.doubled.intern(entries.map((entry) => (2 * entry) | 0));
+  }
+
+  entry(table: number, index: number): number {
+    return this.doubled.entry(table, index) / 2;
+  }
+
+  get(table: number): number[] {
+    return this.doubled.get(table).map((entry) => entry / 2);
+  }
+}
+
+/** Weighted sums of values, each plus a constant. Sum i always lies from 0 to `spans.get(i) - 1`. */
 export class Sums {
   /** Value, weight, value, weight, ... */
   readonly terms = new Lists();
-  readonly constants = new IntList();
   readonly spans = new IntList();
+  private readonly doubledConstants = new IntList();
 
   get count(): number {
     return this.terms.count;
   }
+
+  push(terms: readonly number[], constant: number, span: number): void {
+    this.terms.push(terms);
+    this.doubledConstants.push(2 * constant);
+    this.spans.push(span);
+  }
+
+  constant(index: number): number {
+    return this.doubledConstants.get(index) / 2;
+  }
 }
 
-/** Bootstraps, each after those that it depends on. */
+/** Sums with the tables that are applied to each. Each comes after those that it depends on. */
 export class Bootstraps extends Sums {
-  /** Each one's place in `Plan.tables`, in tables. */
-  readonly tables = new IntList();
-  /** The values that each one makes. */
+  /** For each bootstrap, the numbers of its tables in `Plan.tables`. Each has an entry for every value of the sum. */
+  readonly tables = new Lists();
+  /** For each bootstrap, the value that each of those tables makes. */
   readonly results = new Lists();
 }
 
-/** Random bits, two a block. `label` says what they are for. */
-export interface Draw {
-  readonly label: string;
-  readonly bits: number;
-}
-
 export interface Plan {
+  readonly profile: Profile;
   readonly valueCount: number;
-  /** The values below this are the input blocks, and after them the blocks of each draw. */
-  readonly inputCount: number;
+  /** For each of the first values, its place among the blocks of all the circuit's inputs, laid end to end. */
+  readonly inputPlaces: Int32Array;
   readonly draws: readonly Draw[];
-  /** The digits of each draw's seed, one seed after another. They are sums of values in the clear. */
+  /** The base-4 digits of each draw's seed, one seed after another. They are sums of values in the clear. */
   readonly seeds: Sums;
-  /** The encrypted bootstraps, and the drawn blocks that are used. */
-  readonly rotationCount: number;
-  /** TABLE_SIZE words each. */
-  readonly tables: Int32Array;
-  /** The look-ups on values in the clear, which the host does. */
+  readonly tables: Tables;
+  /** The look-ups that depend only on plain inputs, which need no key. */
   readonly clear: Bootstraps;
   readonly encrypted: Bootstraps;
+  /** The blocks of all the outputs, end to end. Each weighs at most 1, as a fresh result of a bootstrap does. */
   readonly outputs: Sums;
-  /** How many bootstraps each level has, when each runs as early as it can. */
+  /** The encrypted bootstraps, and one for each drawn block that is used. */
+  readonly bootstrapCount: number;
+  /** How many of those each level has, when each runs as early as it can. */
   readonly levelWidths: readonly number[];
 }
 
-/** Whole loops pause this often, which is too seldom to cost anything. */
+/** A loop over a whole plan yields once in this many turns, which is too seldom to cost anything. */
 export const PAUSE_EVERY = 1024;
-
-const toWord = (value: number): number => (value * UNIT) | 0;
-
-class Planner {
-  private readonly tables = new Sequences();
-  private readonly clear = new Bootstraps();
-  private readonly encrypted = new Bootstraps();
-  private readonly levelWidths: number[] = [];
-  /** By value: what must be added to the word that its bootstrap gives, its level, and its true noise family. */
-  private readonly offsets: Int32Array;
-  private readonly levels: Int32Array;
-  private readonly families: Int32Array;
-  /** The live look-ups on each sum, as linked lists in rising order. 0 ends a list: source 0 is an input. */
-  private readonly firstOnSum: Int32Array;
-  private readonly nextOnSum: Int32Array;
-
-  constructor(private readonly graph: BlockGraph) {
-    this.offsets = new Int32Array(graph.sourceCount);
-    this.levels = new Int32Array(graph.sourceCount);
-    this.families = new Int32Array(graph.sourceCount).map((_, source) => graph.familyOf(source));
-    this.firstOnSum = new Int32Array(graph.sums.count);
-    this.nextOnSum = new Int32Array(graph.sourceCount);
-  }
-
-  *plan(outputBlocks: readonly Block[], draws: readonly Draw[], seedBlocks: readonly Block[]): Task<Plan> {
-    const { graph } = this;
-    const isLive = yield* this.findLive([...outputBlocks, ...seedBlocks]);
-    const firstDrawn = draws.reduce((first, { bits }) => first - Math.ceil(bits / 2), graph.inputCount);
-    const drawnCount = isLive.subarray(firstDrawn, graph.inputCount).reduce((count, live) => count + live, 0);
-    this.levels.fill(1, firstDrawn, graph.inputCount);
-    if (drawnCount > 0) this.levelWidths.push(drawnCount);
-    for (let source = graph.inputCount; source < graph.sourceCount; source++) {
-      if (this.firstOnSum[graph.sumOf(source)] === source) this.addBootstraps(source);
-      if (source % PAUSE_EVERY === 0) yield;
-    }
-    const outputs = new Sums();
-    for (const { terms, constant, min, max } of outputBlocks) {
-      invariant(min >= 0 && this.noise(terms) <= 1, 'an output is not clean');
-      this.addSum(outputs, terms, constant, max + 1);
-    }
-    const seeds = new Sums();
-    for (const { terms, constant, max } of seedBlocks) {
-      invariant(this.noise(terms) === 0, 'a seed is not in the clear');
-      this.addSum(seeds, terms, constant, max + 1);
-    }
-    const { clear, encrypted, levelWidths } = this;
-    const tables = this.tables.concatenated();
-    return {
-      valueCount: graph.sourceCount,
-      inputCount: graph.inputCount,
-      draws,
-      seeds,
-      rotationCount: encrypted.count + drawnCount,
-      tables,
-      clear,
-      encrypted,
-      outputs,
-      levelWidths,
-    };
-  }
-
-  /** Returns a flag for each source. */
-  private *findLive(outputs: readonly Block[]): Task<Uint8Array> {
-    const { graph } = this;
-    const isLive = new Uint8Array(graph.sourceCount);
-    const mark = (terms: readonly number[]): void => {
-      for (let index = 0; index < terms.length; index += 2) isLive[terms[index]] = 1;
-    };
-    for (const { terms } of outputs) mark(terms);
-    for (let source = graph.sourceCount - 1; source >= graph.inputCount; source--) {
-      if (source % PAUSE_EVERY === 0) yield;
-      if (!isLive[source]) continue;
-      const sum = graph.sumOf(source);
-      if (this.firstOnSum[sum] === 0) mark(graph.sums.get(sum));
-      this.nextOnSum[source] = this.firstOnSum[sum];
-      this.firstOnSum[sum] = source;
-    }
-    return isLive;
-  }
-
-  private noise(terms: readonly number[]): number {
-    return noiseWeight(terms, (value) => this.families[value]);
-  }
-
-  private addSum(sums: Sums, terms: readonly number[], constant: number, span: number): void {
-    let word = toWord(constant);
-    for (let index = 0; index < terms.length; index += 2)
-      word += Math.imul(this.offsets[terms[index]], terms[index + 1]);
-    sums.terms.push(terms);
-    sums.constants.push(word);
-    sums.spans.push(span);
-  }
-
-  /** Adds the bootstraps for all the look-ups on one sum. A narrow input leaves room for several tables in each. */
-  private addBootstraps(firstSource: number): void {
-    const { graph } = this;
-    const members: { source: number; lookup: Lookup }[] = [];
-    for (let source = firstSource; source !== 0; source = this.nextOnSum[source]) {
-      members.push({ source, lookup: graph.lookupOf(source) });
-    }
-    // Every member's range holds, so their intersection does.
-    const first = members.reduce((most, { lookup }) => Math.max(most, lookup.first), -Infinity);
-    const end = members.reduce(
-      (least, { lookup }) => Math.min(least, lookup.first + lookup.results.length),
-      Infinity,
-    );
-    const span = end - first;
-    const terms = graph.sums.get(members[0].lookup.sum);
-    invariant(span >= 1 && this.noise(terms) <= MAX_NOISE_WEIGHT, 'a plan passes its bounds');
-
-    const isClear = this.families[firstSource] === NOISELESS;
-    const list = isClear ? this.clear : this.encrypted;
-    const level = terms.reduce(
-      (most, entry, index) => (index & 1 ? most : Math.max(most, this.levels[entry])),
-      0,
-    );
-    const room = Math.max(1, Math.min(MAX_RESULTS, Math.floor(TABLE_SIZE / span)));
-    for (const group of chunks(members, room)) {
-      const table = times(TABLE_SIZE, () => 0);
-      for (const [place, { source, lookup }] of group.entries()) {
-        const results = lookup.results.slice(first - lookup.first, end - lookup.first);
-        // Past the padding bit a bootstrap negates, so the table is centred on the middle of each such pair.
-        const middle = span > TABLE_SIZE ? (results[0] + results[TABLE_SIZE]) / 2 : 0;
-        for (let entry = 0; entry < Math.min(span, TABLE_SIZE); entry++) {
-          table[place * span + entry] = toWord(results[entry] - middle);
-        }
-        this.offsets[source] = toWord(middle);
-        if (isClear) continue;
-        this.levels[source] = level + 1;
-        this.families[source] = list.count;
-      }
-      this.addSum(list, terms, -first, span);
-      list.tables.push(this.tables.intern(table));
-      list.results.push(group.map(({ source }) => source));
-      if (!isClear) this.levelWidths[level] = (this.levelWidths[level] ?? 0) + 1;
-    }
-  }
-}
-
-/** `outputs` must be clean. The bounds on noise are checked again here, on the bootstraps as they will run. */
-export function makePlan(
-  graph: BlockGraph,
-  outputs: readonly Block[],
-  draws: readonly Draw[],
-  seeds: readonly Block[],
-): Task<Plan> {
-  return new Planner(graph).plan(outputs, draws, seeds);
-}

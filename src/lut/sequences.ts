@@ -57,11 +57,6 @@ export class Sequences {
     return sequence;
   }
 
-  /** All sequences, end to end. */
-  concatenated(): Int32Array {
-    return this.entries.toArray();
-  }
-
   private equals(number: number, sequence: ArrayLike<number>): boolean {
     if (this.lengthOf(number) !== sequence.length) return false;
     for (let index = 0; index < sequence.length; index++) {

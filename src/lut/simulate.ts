@@ -1,40 +1,35 @@
-/** Runs a plan on words with no noise and no mask: the arithmetic of a device, with every bound checked. */
+/** Runs a plan on numbers in the clear, and checks the range of every sum. `values` has a place for each value. */
 import { times } from '../support/arrays.ts';
 import { invariant } from '../support/errors.ts';
-import { type DrawnBlocks, drawFrom, standInValues } from '../tfhe/core/draws.ts';
-import { TABLE_SIZE, UNIT } from '../tfhe/core/parameters.ts';
+import { type DrawnBlocks, drawFrom, standInValues } from './draws.ts';
 import type { Bootstraps, Plan, Sums } from './plan.ts';
 
-function valueOfSum(sums: Sums, index: number, words: Int32Array): number {
+function valueOfSum(sums: Sums, index: number, values: Float32Array): number {
   const terms = sums.terms.get(index);
-  let word = sums.constants.get(index);
-  for (let at = 0; at < terms.length; at += 2) word += Math.imul(words[terms[at]], terms[at + 1]);
-  const value = (word >>> 0) / UNIT;
+  let value = sums.constant(index);
+  for (let at = 0; at < terms.length; at += 2) value += values[terms[at]] * terms[at + 1];
   invariant(
-    Number.isInteger(value) && value < sums.spans.get(index),
+    Number.isInteger(value) && value >= 0 && value < sums.spans.get(index),
     'a block left the range planned for it',
   );
   return value;
 }
 
-/** Fills in the words of the values that `bootstraps` make. */
-export function runInTheClear(plan: Plan, bootstraps: Bootstraps, words: Int32Array): void {
+/** Fills in the values that `bootstraps` make. */
+export function runInTheClear({ tables }: Plan, bootstraps: Bootstraps, values: Float32Array): void {
   for (let index = 0; index < bootstraps.count; index++) {
-    const table = bootstraps.tables.get(index) * TABLE_SIZE;
-    let entry = valueOfSum(bootstraps, index, words);
-    for (const result of bootstraps.results.get(index)) {
-      words[result] =
-        entry < TABLE_SIZE ? plan.tables[table + entry] : -plan.tables[table + entry - TABLE_SIZE];
-      entry += bootstraps.spans.get(index);
-    }
+    const entry = valueOfSum(bootstraps, index, values);
+    const numbers = bootstraps.tables.get(index);
+    for (const [place, result] of bootstraps.results.get(index).entries())
+      values[result] = tables.entry(numbers[place], entry);
   }
 }
 
-/** What a row draws, once the look-ups in the clear have filled in `words`. */
-export function drawsOf({ draws, seeds }: Plan, words: Int32Array): DrawnBlocks[] {
+/** What a row draws, once its plain inputs and the results of the look-ups in the clear are in `values`. */
+export function drawsOf({ draws, seeds }: Plan, values: Float32Array): DrawnBlocks[] {
   const length = seeds.count / draws.length;
   return draws.map(({ label, bits }, draw) => {
-    const digits = times(length, (place) => valueOfSum(seeds, draw * length + place, words));
+    const digits = times(length, (place) => valueOfSum(seeds, draw * length + place, values));
     return drawFrom(
       digits.reduceRight((seed, digit) => 4n * seed + BigInt(digit), 0n),
       label,
@@ -43,16 +38,12 @@ export function drawsOf({ draws, seeds }: Plan, words: Int32Array): DrawnBlocks[
   });
 }
 
-/** From the value of each input block to the value of each output block. */
-export function simulatePlan(plan: Plan, inputs: readonly number[]): number[] {
-  const words = new Int32Array(plan.valueCount);
-  words.set(inputs.map((value) => value * UNIT));
-  runInTheClear(plan, plan.clear, words);
-  const drawn = drawsOf(plan, words).flatMap(standInValues);
-  words.set(
-    drawn.map((value) => value * UNIT),
-    inputs.length,
-  );
-  runInTheClear(plan, plan.encrypted, words);
-  return times(plan.outputs.count, (index) => valueOfSum(plan.outputs, index, words));
+/** From the blocks of all the inputs to the blocks of all the outputs. */
+export function simulatePlan(plan: Plan, inputs: ArrayLike<number>): number[] {
+  const values = new Float32Array(plan.valueCount);
+  values.set(plan.inputPlaces.map((place) => inputs[place]));
+  runInTheClear(plan, plan.clear, values);
+  values.set(drawsOf(plan, values).flatMap(standInValues), plan.inputPlaces.length);
+  runInTheClear(plan, plan.encrypted, values);
+  return times(plan.outputs.count, (index) => valueOfSum(plan.outputs, index, values));
 }

@@ -1,7 +1,7 @@
 /** What plans cost. These are counts, so they hold on every machine. */
 import { circuit, plain, sum } from 'cipherloom/tfhe';
 import { expect, test } from 'vitest';
-import { noiseWeight } from '#internal/lut/noise-weight';
+import { squaredNorm } from '#internal/lut/noise-weight';
 import { runNow } from '#internal/support/tasks';
 import { makeSchedule } from '#internal/tfhe/run/schedule';
 import { typeInfo } from '../support/integers.ts';
@@ -58,9 +58,9 @@ test('a chain of additions propagates its carries once', () => {
 
 test('noise counts related blocks as if they were one', () => {
   const familyOf = (source) => [7, 7, 8, -1][source];
-  expect(noiseWeight([0, 4, 2, 1], familyOf)).toBe(17);
-  expect(noiseWeight([0, 4, 1, -1], familyOf)).toBe(25);
-  expect(noiseWeight([2, 2, 3, 100], familyOf)).toBe(4);
+  expect(squaredNorm([0, 4, 2, 1], familyOf)).toBe(17);
+  expect(squaredNorm([0, 4, 1, -1], familyOf)).toBe(25);
+  expect(squaredNorm([2, 2, 3, 100], familyOf)).toBe(4);
 });
 
 test.each(Object.entries(OPERATIONS))('no bootstrap of %s takes a norm above 5', (_, operation) => {

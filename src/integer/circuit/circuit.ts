@@ -4,7 +4,9 @@ import { checkGoal } from '../../circuit/running.ts';
 import type { Bytes } from '../../format/container.ts';
 import type { Goal } from '../../lut/graph.ts';
 import type { Plan } from '../../lut/plan.ts';
+import { type Profile, REFERENCE_PROFILE } from '../../lut/profile.ts';
 import { simulatePlan } from '../../lut/simulate.ts';
+import { remembered } from '../../support/caches.ts';
 import { checkOptions } from '../../support/options.ts';
 import { runNow, type Task } from '../../support/tasks.ts';
 import { fromBlockValues, toBlockValues } from './clear-values.ts';
@@ -59,7 +61,7 @@ export interface PlanOptions {
 }
 
 export interface Cost {
-  /** Blind rotations. Several tables that share one count once. */
+  /** Several tables that share one bootstrap count once. */
   readonly bootstraps: number;
   /** The longest chain of them. */
   readonly depth: number;
@@ -76,7 +78,7 @@ export class Circuit<
   readonly inputs: Inputs;
   readonly outputs: Outputs;
   readonly #definition: Definition;
-  readonly #plans = new Map<Goal, Plan>();
+  readonly #plans = new Map<Profile, Partial<Record<Goal, Plan>>>();
 
   /** @internal */
   constructor(definition: Definition) {
@@ -98,11 +100,11 @@ export class Circuit<
     return this.#definition;
   }
 
-  /** @internal */
-  *plan(goal: Goal): Task<Plan> {
-    const plan = this.#plans.get(goal) ?? (yield* lowerCircuit(this.#definition, goal));
-    this.#plans.set(goal, plan);
-    return plan;
+  /** @internal Each plan is made once, and kept for as long as the circuit. */
+  *plan(goal: Goal, profile = REFERENCE_PROFILE): Task<Plan> {
+    const plans = remembered(this.#plans, profile, () => ({}));
+    plans[goal] ??= yield* lowerCircuit(this.#definition, goal, profile);
+    return plans[goal];
   }
 
   #planNow(caller: string, options: PlanOptions): Plan {
@@ -113,7 +115,7 @@ export class Circuit<
 
   cost(options: PlanOptions = {}): Cost {
     const plan = this.#planNow('cost', options);
-    return { bootstraps: plan.rotationCount, depth: plan.levelWidths.length };
+    return { bootstraps: plan.bootstrapCount, depth: plan.levelWidths.length };
   }
 
   /** Runs the very plan that a device would run, on values in the clear, and checks every bound on the way. */

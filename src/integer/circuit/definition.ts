@@ -1,6 +1,5 @@
 /** A circuit as plain data, whether it was traced or read from bytes. */
 import type { Step } from '../../circuit/graph.ts';
-import { times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { OPERATIONS, type OperationName } from '../operations.ts';
 import type { Call } from '../signatures.ts';
@@ -23,15 +22,33 @@ export interface Definition {
   readonly outputs: readonly (Port & { readonly values: readonly number[] })[];
 }
 
-/** By value: the step that makes it, or undefined for an input. */
-export function makersOf({ inputs, steps }: Definition): (Step<NamedCall> | undefined)[] {
-  const makers: (Step<NamedCall> | undefined)[] = inputs.flatMap(({ shape }) =>
-    times(elementCount(shape), () => undefined),
-  );
-  for (const step of steps) {
-    for (const _ of OPERATIONS[step.operation.name].signature(step.operation)) makers.push(step);
+/** Which input each of a circuit's first values belongs to. Inputs may be huge, so it lists none of their elements. */
+export class InputValues {
+  /** The number of each input's first element, and then the count of all. */
+  readonly starts = [0];
+  readonly count: number;
+
+  constructor(private readonly ports: readonly Port[]) {
+    for (const [index, { shape }] of ports.entries())
+      this.starts.push(this.starts[index] + elementCount(shape));
+    this.count = this.starts[ports.length];
   }
-  return makers;
+
+  /** The shape of the input that holds this value, which must be below `count`. */
+  shapeAt(value: number): Shape {
+    let [low, high] = [0, this.ports.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (this.starts[middle] <= value) low = middle;
+      else high = middle;
+    }
+    return this.ports[low].shape;
+  }
+}
+
+/** For each value after the inputs, the step that makes it. */
+export function makersOf({ steps }: Definition): Step<NamedCall>[] {
+  return steps.flatMap((step) => OPERATIONS[step.operation.name].signature(step.operation).map(() => step));
 }
 
 const isDraw = ({ operation }: Step<NamedCall>): boolean => 'draw' in OPERATIONS[operation.name];
@@ -43,10 +60,12 @@ export function drawsRandom({ steps }: Definition): boolean {
 /** The server expands a seed in the clear, so it has to know it. Returns the definition. */
 export function checkSeeds(definition: Definition): Definition {
   if (!drawsRandom(definition)) return definition;
-  const isPublic = definition.inputs.flatMap(({ shape }) => times(elementCount(shape), () => shape.isPlain));
+  const inputs = new InputValues(definition.inputs);
+  const isPublic: boolean[] = [];
   for (const step of makersOf(definition)) {
-    if (!step) continue;
-    const takesPublic = step.operands.every((value) => isPublic[value]);
+    const takesPublic = step.operands.every((value) =>
+      value < inputs.count ? inputs.shapeAt(value).isPlain : isPublic[value - inputs.count],
+    );
     if (isDraw(step) && !takesPublic) {
       throw new CipherloomError(
         'INVALID_CIRCUIT',

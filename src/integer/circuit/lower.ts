@@ -1,22 +1,22 @@
 /** Lowers a circuit's steps to a block graph, and that to a plan. */
-
-import { type Block, scaled } from '../../lut/block.ts';
+import type { Step } from '../../circuit/graph.ts';
+import { type Block, sourceBlock } from '../../lut/block.ts';
+import { blocksDrawn, type Draw, largestDrawn } from '../../lut/draws.ts';
 import { BlockGraph, type Goal } from '../../lut/graph.ts';
-import { type Draw, makePlan, type Plan } from '../../lut/plan.ts';
-import { times } from '../../support/arrays.ts';
-import { invariant } from '../../support/errors.ts';
+import { type Plan, Sums } from '../../lut/plan.ts';
+import { makePlan } from '../../lut/planner.ts';
+import type { Profile } from '../../lut/profile.ts';
+import { IntList, times } from '../../support/arrays.ts';
+import { CipherloomError, invariant } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
-import { largestDrawn } from '../../tfhe/core/draws.ts';
 import type { Digits } from '../digits.ts';
 import { adderAnd, PendingXor } from '../gates.ts';
 import { asPendingSum, asPendingXor, type Lowered, OPERATIONS, type Operation } from '../operations.ts';
 import { BOOL, largestBlock } from '../scalar.ts';
 import { PendingSum, propagate } from '../sums.ts';
 import { findAdders } from './adders.ts';
-import type { Definition, NamedCall } from './definition.ts';
-import { elementCount } from './types.ts';
-
-type Adders = ReturnType<typeof findAdders>;
+import { type Definition, InputValues, makersOf, type NamedCall } from './definition.ts';
+import { blocksIn } from './types.ts';
 
 /** The way to lower this call as a gate, if it is one. */
 function gateOf({
@@ -27,69 +27,125 @@ function gateOf({
   return 'gate' in operation && operands[0] === BOOL ? operation.gate : undefined;
 }
 
-/** How often each value is used, and whether any of those uses needs its digits. */
-function countUses(
-  { steps, outputs }: Definition,
-  adders: Adders,
-): { uses: Map<number, number>; needDigits: Set<number> } {
-  const uses = new Map<number, number>();
-  const needDigits = new Set<number>();
-  const note = (values: readonly number[], takesPending: boolean): void => {
-    for (const value of values) {
-      uses.set(value, (uses.get(value) ?? 0) + 1);
-      if (!takesPending) needDigits.add(value);
-    }
-  };
-  for (const step of steps) {
-    const { operation, operands } = step;
-    const takesPending = 'add' in OPERATIONS[operation.name] || gateOf(operation) !== undefined;
-    note(adders.get(step) ?? operands, takesPending && !adders.has(step));
-  }
-  for (const { values } of outputs) note(values, false);
-  return { uses, needDigits };
+function addSum(sums: Sums, { terms, constant, min, max }: Block): void {
+  invariant(min >= 0, 'a digit may be negative');
+  sums.push(terms, constant, max + 1);
 }
 
-/** Random blocks are loaded as inputs are, so the graph has to have them all before its first look-up. */
-function addDraws(graph: BlockGraph, { steps }: Definition): (Draw & { digits: Digits })[] {
-  return steps.flatMap(({ operation: call }) => {
-    const operation: Operation = OPERATIONS[call.name];
-    if (!('draw' in operation && operation.draw)) return [];
-    const bits = operation.draw(call);
-    const digits = times(Math.ceil(bits / 2), (index) => {
-      const half = largestDrawn(bits, index) / 2;
-      const centred = { ...graph.input(half, false), min: -half };
-      return scaled(centred, 1, half);
+class Lowering {
+  private readonly inputs: InputValues;
+  private readonly adders: ReturnType<typeof findAdders>;
+  /** By value: how many uses are still to come, and whether any use needs its digits, not a pending sum or XOR. */
+  private readonly uses: Int32Array;
+  private readonly needsDigits: Uint8Array;
+  /** By element of an input, if it is used: the source of its first block. */
+  private readonly firstSources: Int32Array;
+  /** Only the values that are still to be used, so that a long circuit takes little memory. */
+  private readonly live = new Map<number, Lowered>();
+  /** The blocks of the draws that have yet to be lowered, the next one last. */
+  private readonly drawn: Digits[] = [];
+  private readonly seeds = new Sums();
+
+  constructor(
+    private readonly definition: Definition,
+    private readonly graph: BlockGraph,
+  ) {
+    this.inputs = new InputValues(definition.inputs);
+    this.adders = findAdders(definition);
+    this.uses = new Int32Array(this.inputs.count + makersOf(definition).length);
+    this.needsDigits = new Uint8Array(this.uses.length);
+    this.firstSources = new Int32Array(this.inputs.count);
+  }
+
+  *plan(): Task<Plan> {
+    this.countUses();
+    const inputPlaces = yield* this.addInputs();
+    const draws = this.addDraws();
+    yield* this.lowerSteps();
+    const outputs = yield* this.lowerOutputs();
+    return yield* makePlan(this.graph, { inputPlaces, draws, seeds: this.seeds, outputs });
+  }
+
+  private countUses(): void {
+    const { adders } = this;
+    const note = (values: readonly number[], takesPending: boolean): void => {
+      for (const value of values) {
+        this.uses[value]++;
+        if (!takesPending) this.needsDigits[value] = 1;
+      }
+    };
+    for (const step of this.definition.steps) {
+      const { operation, operands } = step;
+      const takesPending = 'add' in OPERATIONS[operation.name] || gateOf(operation) !== undefined;
+      note(adders.get(step) ?? operands, takesPending && !adders.has(step));
+    }
+    for (const { values } of this.definition.outputs) note(values, false);
+  }
+
+  /** Gives the graph the blocks of the elements that are used, and returns their places among all input blocks. */
+  private *addInputs(): Task<Int32Array> {
+    const { starts } = this.inputs;
+    const places = new IntList();
+    let firstBlock = 0;
+    for (const [port, { shape }] of this.definition.inputs.entries()) {
+      const { length } = shape.scalar;
+      for (let value = starts[port]; value < starts[port + 1]; value++) {
+        if (this.uses[value] === 0) continue;
+        this.firstSources[value] = this.graph.sourceCount;
+        for (let digit = 0; digit < length; digit++) {
+          this.graph.addInput(shape.isPlain);
+          places.push(firstBlock + (value - starts[port]) * length + digit);
+        }
+      }
+      firstBlock += blocksIn(shape);
+      yield;
+    }
+    return places.toArray();
+  }
+
+  /** Random blocks are loaded as inputs are, so the graph has to have them all before its first look-up. */
+  private addDraws(): Draw[] {
+    const { graph } = this;
+    const draws = this.definition.steps.flatMap(({ operation: call }) => {
+      const operation: Operation = OPERATIONS[call.name];
+      if (!('draw' in operation && operation.draw)) return [];
+      if (!graph.profile.drawsRandom) {
+        throw new CipherloomError(
+          'INVALID_CIRCUIT',
+          `This circuit uses ${call.name}, and this engine cannot draw random values. Pass them as encrypted inputs.`,
+        );
+      }
+      const draw = { label: `${call.name} ${call.constants[0]}`, bits: operation.draw(call) };
+      this.drawn.push(
+        times(blocksDrawn(draw), (index) =>
+          sourceBlock(graph.addInput(false), 0, largestDrawn(draw.bits, index)),
+        ),
+      );
+      return draw;
     });
-    return { label: `${call.name} ${call.constants[0]}`, bits, digits };
-  });
-}
-
-export function* lowerCircuit(definition: Definition, goal: Goal): Task<Plan> {
-  const graph = new BlockGraph(goal);
-  const adders = findAdders(definition);
-  const { uses, needDigits } = countUses(definition, adders);
-  const values: (Lowered | undefined)[] = [];
-  for (const { shape } of definition.inputs) {
-    for (let count = elementCount(shape); count > 0; count--) {
-      values.push(times(shape.scalar.length, () => graph.input(largestBlock(shape.scalar), shape.isPlain)));
-    }
-    yield;
+    this.drawn.reverse();
+    return draws;
   }
-  const draws = addDraws(graph, definition);
-  const seeds: Digits[] = [];
 
-  /** A value is let go after its last use, so that a long circuit holds only what is still to be used. */
-  const take = (number: number): Lowered => {
-    const value = values[number] as Lowered;
-    const remaining = (uses.get(number) as number) - 1;
-    uses.set(number, remaining);
-    if (remaining === 0) values[number] = undefined;
-    return value;
-  };
+  private inputDigits(value: number): Digits {
+    const { scalar } = this.inputs.shapeAt(value);
+    return times(scalar.length, (digit) =>
+      sourceBlock(this.firstSources[value] + digit, 0, largestBlock(scalar)),
+    );
+  }
 
-  const lower = (step: Definition['steps'][number]): Lowered[] | Task<Lowered[]> => {
-    const adder = adders.get(step);
-    const taken = (adder ?? step.operands).map(take);
+  /** One use of a value. An input's blocks are made at its first use, and any value is let go after its last. */
+  private take(value: number): Lowered {
+    const lowered = this.live.get(value) ?? this.inputDigits(value);
+    if (--this.uses[value] === 0) this.live.delete(value);
+    else if (value < this.inputs.count) this.live.set(value, lowered);
+    return lowered;
+  }
+
+  private lower(step: Step<NamedCall>): Lowered[] | Task<Lowered[]> {
+    const { graph } = this;
+    const adder = this.adders.get(step);
+    const taken = (adder ?? step.operands).map((value) => this.take(value));
     if (adder) {
       const [a, b, c] = (taken as Digits[]).flat();
       return [adderAnd(graph, a, b, c)];
@@ -100,40 +156,44 @@ export function* lowerCircuit(definition: Definition, goal: Goal): Task<Plan> {
     const gate = gateOf(call);
     if (gate) return [gate(graph, taken.map(asPendingXor))];
     if (!operation.draw) return operation.lower(graph, taken as Digits[], call);
-    seeds.push(taken[0] as Digits);
-    return operation.lower(graph, [draws[seeds.length - 1].digits], call);
-  };
-
-  for (const step of definition.steps) {
-    const lowering = lower(step);
-    for (const result of Array.isArray(lowering) ? lowering : yield* lowering) {
-      const isNeeded = needDigits.has(values.length);
-      // Carries stay where they are if the one thing to happen next is another addition.
-      if (result instanceof PendingSum && (isNeeded || uses.get(values.length) !== 1)) {
-        values.push(yield* propagate(graph, result));
-      } else {
-        values.push(result instanceof PendingXor && isNeeded ? [result.resolve(graph)] : result);
-      }
-    }
-    yield;
+    for (const digit of taken[0] as Digits) addSum(this.seeds, digit);
+    return operation.lower(graph, [this.drawn.pop() as Digits], call);
   }
 
-  const outputs: Block[] = [];
-  for (const { shape, values: numbers } of definition.outputs) {
-    for (const number of numbers) {
-      const digits = take(number) as Digits;
-      const fitsType =
-        digits.length === shape.scalar.length &&
-        digits.every((digit) => digit.max <= largestBlock(shape.scalar));
-      invariant(fitsType, 'an output does not fit its type');
-      outputs.push(...digits.map((digit) => graph.clean(digit)));
+  private *lowerSteps(): Task<void> {
+    const { graph, uses, needsDigits } = this;
+    let value = this.inputs.count;
+    for (const step of this.definition.steps) {
+      const lowering = this.lower(step);
+      for (let result of Array.isArray(lowering) ? lowering : yield* lowering) {
+        // Carries are left unpropagated if the value's one use is another addition.
+        if (result instanceof PendingSum && (needsDigits[value] || uses[value] !== 1))
+          result = yield* propagate(graph, result);
+        else if (result instanceof PendingXor && needsDigits[value]) result = [result.resolve(graph)];
+        if (uses[value] > 0) this.live.set(value, result);
+        value++;
+      }
       yield;
     }
   }
-  return yield* makePlan(
-    graph,
-    outputs,
-    draws.map(({ label, bits }) => ({ label, bits })),
-    seeds.flat(),
-  );
+
+  private *lowerOutputs(): Task<Sums> {
+    const outputs = new Sums();
+    for (const { shape, values } of this.definition.outputs) {
+      for (const value of values) {
+        const digits = this.take(value) as Digits;
+        const fitsType =
+          digits.length === shape.scalar.length &&
+          digits.every((digit) => digit.max <= largestBlock(shape.scalar));
+        invariant(fitsType, 'an output does not fit its type');
+        for (const digit of digits) addSum(outputs, this.graph.clean(digit));
+        yield;
+      }
+    }
+    return outputs;
+  }
+}
+
+export function lowerCircuit(definition: Definition, goal: Goal, profile: Profile): Task<Plan> {
+  return new Lowering(definition, new BlockGraph(goal, profile)).plan();
 }

@@ -13,7 +13,14 @@ import {
 import type { Bytes } from '../../format/container.ts';
 import { OPERATIONS } from '../operations.ts';
 import type { Scalar } from '../scalar.ts';
-import { checkSeeds, type Definition, type NamedCall, type Port, SizeLimit } from './definition.ts';
+import {
+  checkSeeds,
+  type Definition,
+  InputValues,
+  type NamedCall,
+  type Port,
+  SizeLimit,
+} from './definition.ts';
 import { elementCount, nameOf, scalarOf, shapeNamed } from './types.ts';
 
 /** Stored integer circuits have this label, whichever engine runs them. */
@@ -37,26 +44,29 @@ export function writeCircuit({ inputs, steps, outputs }: Definition): Uint8Array
 
 class CircuitReader {
   private readonly limit = new SizeLimit();
-  /** The type of each value so far. */
-  private readonly types: Scalar[] = [];
+  private readonly ports: Port[];
+  private readonly inputs: InputValues;
+  /** The type of each result so far. */
+  private readonly resultTypes: Scalar[] = [];
 
-  read(json: Record<string, unknown>): Definition {
-    const inputs = storedPorts(json, 'inputs').map((input) => {
-      const port = this.port(input, input.plain === true);
-      for (let count = elementCount(port.shape); count > 0; count--) this.types.push(port.shape.scalar);
-      return port;
-    });
+  constructor(private readonly json: Record<string, unknown>) {
+    this.ports = storedPorts(json, 'inputs').map((input) => this.port(input, input.plain === true));
+    this.inputs = new InputValues(this.ports);
+  }
+
+  read(): Definition {
+    const { json } = this;
     const steps = storedSteps(json).map((step) => this.step(step));
     const outputs = storedPorts(json, 'outputs').map((output) => {
       const port = this.port(output, false);
       const values = this.values(output.of);
       const agrees =
         values.length === elementCount(port.shape) &&
-        values.every((value) => this.types[value] === port.shape.scalar);
+        values.every((value) => this.typeOf(value) === port.shape.scalar);
       expectInCircuit(agrees, "an output's values do not have its type");
       return { ...port, values };
     });
-    return checkSeeds({ inputs, steps, outputs });
+    return checkSeeds({ inputs: this.ports, steps, outputs });
   }
 
   private port({ name, type }: { name: string; type?: unknown }, isPlain: boolean): Port {
@@ -65,9 +75,14 @@ class CircuitReader {
     return port;
   }
 
+  private typeOf(value: number): Scalar {
+    const { inputs } = this;
+    return value < inputs.count ? inputs.shapeAt(value).scalar : this.resultTypes[value - inputs.count];
+  }
+
   private values(list: unknown): number[] {
     expectInCircuit(Array.isArray(list), 'a step or output does not list its values');
-    for (const value of list) storedValue(value, this.types.length);
+    for (const value of list) storedValue(value, this.inputs.count + this.resultTypes.length);
     return list;
   }
 
@@ -79,16 +94,16 @@ class CircuitReader {
     const operands = this.values(of);
     const call: NamedCall = {
       name,
-      operands: operands.map((value) => this.types[value]),
+      operands: operands.map((value) => this.typeOf(value)),
       type: type === undefined ? undefined : scalarOf(type),
       constants: (constants as string[]).map(BigInt),
     };
-    this.types.push(...OPERATIONS[call.name].signature(call));
+    this.resultTypes.push(...OPERATIONS[call.name].signature(call));
     this.limit.addCall(call);
     return { operation: call, operands };
   }
 }
 
 export function readCircuit(bytes: Bytes): Definition {
-  return readCircuitJson(FORMAT, bytes, (json) => new CircuitReader().read(json));
+  return readCircuitJson(FORMAT, bytes, (json) => new CircuitReader(json).read());
 }

@@ -1,9 +1,10 @@
 /** Collects work for an engine, to be sent to the device in one go. The device does it in the order given. */
 import type { Command } from '../../device/backend.ts';
 import { WORD } from '../../kernel/builder.ts';
+import type { DrawnBlocks } from '../../lut/draws.ts';
 import { bytesOf, chunks, roundUp, times, wordsOf } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
-import { type DrawnBlocks, drawTable, EXPONENT_BITS } from './draws.ts';
+import { drawTable, EXPONENT_BITS } from './draws.ts';
 import type { Engine, ReadyRotation } from './engine.ts';
 import { extractSample, placeInBody, type SharedBlocks } from './forms.ts';
 import {

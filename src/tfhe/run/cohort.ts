@@ -5,7 +5,7 @@
 
 import type { Sums } from '../../lut/plan.ts';
 import type { Bootstrap, Load, Sum } from '../core/batch.ts';
-import { TABLE_SIZE } from '../core/parameters.ts';
+import type { TorusWords } from './encode.ts';
 import type { Row } from './row.ts';
 import { launchSize, type Schedule, type Width } from './schedule.ts';
 
@@ -38,6 +38,7 @@ export class Cohort {
 
   constructor(
     private readonly schedule: Schedule,
+    private readonly words: TorusWords,
     private readonly width: Width,
     rows: readonly Row[],
   ) {
@@ -81,7 +82,7 @@ export class Cohort {
       step.bootstraps.push(this.bootstrap(seat, seat.bootstraps[seat.launched++]));
     }
     for (const output of stores.get(seat.stage)) {
-      step.stores.push(this.sum(seat, plan.outputs, output));
+      step.stores.push(this.sum(seat, plan.outputs, output, this.words.outputConstants));
       step.destinations.push({ row: seat.row, output });
     }
     seat.stage++;
@@ -90,18 +91,18 @@ export class Cohort {
     return true;
   }
 
-  private sum({ firstSlot }: Seat, sums: Sums, index: number): Sum {
+  private sum({ firstSlot }: Seat, sums: Sums, index: number, constants: Int32Array): Sum {
     const terms = sums.terms.get(index);
     for (let at = 0; at < terms.length; at += 2) terms[at] = firstSlot + this.schedule.slots[terms[at]];
-    return { terms, constant: sums.constants.get(index) };
+    return { terms, constant: constants[index] };
   }
 
   private bootstrap(seat: Seat, index: number): Bootstrap {
     const { plan, slots } = this.schedule;
-    const table = plan.encrypted.tables.get(index) * TABLE_SIZE;
+    const { tables, tableNumbers, constants } = this.words;
     return {
-      input: this.sum(seat, plan.encrypted, index),
-      table: plan.tables.subarray(table, table + TABLE_SIZE),
+      input: this.sum(seat, plan.encrypted, index, constants),
+      table: tables[tableNumbers[index]],
       span: plan.encrypted.spans.get(index),
       results: plan.encrypted.results.get(index).map((value) => seat.firstSlot + slots[value]),
       // Rows are never added together, so they may share a salt.

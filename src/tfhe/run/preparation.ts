@@ -6,6 +6,7 @@ import type { Goal } from '../../lut/graph.ts';
 import type { Plan } from '../../lut/plan.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Engine } from '../core/engine.ts';
+import { encodePlan } from './encode.ts';
 import { RowLayout } from './row.ts';
 import type { Program } from './runner.ts';
 import { makeSchedule } from './schedule.ts';
@@ -28,7 +29,8 @@ export class Preparation {
       inputs: inputs.map(({ shape }) => ({ blocks: blocksIn(shape), isPlain: shape.isPlain })),
       outputBlocks: outputs.map(({ shape }) => blocksIn(shape)),
     });
-    const program = { layout, schedule: yield* makeSchedule(plan, this.engine, this.engine.slotBudget) };
+    const schedule = yield* makeSchedule(plan, this.engine, this.engine.slotBudget);
+    const program = { layout, schedule, words: yield* encodePlan(plan) };
     this.programs.set(plan, program);
     return program;
   }
@@ -40,7 +42,7 @@ export class Preparation {
   private *fasterPlan(circuit: Circuit, rows: number): Task<Plan> {
     const thrifty = yield* circuit.plan('throughput');
     const time = this.milliseconds(thrifty, rows);
-    if (this.engine.milliseconds(thrifty.rotationCount * rows) >= BUSY_ENOUGH * time) return thrifty;
+    if (this.engine.milliseconds(thrifty.bootstrapCount * rows) >= BUSY_ENOUGH * time) return thrifty;
     const shallow = yield* circuit.plan('latency');
     return this.milliseconds(shallow, rows) < time ? shallow : thrifty;
   }

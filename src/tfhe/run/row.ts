@@ -1,12 +1,13 @@
 /** The host's side of one row: where its input blocks come from and where its output blocks go. */
 
+import { blocksDrawn, type DrawnBlocks } from '../../lut/draws.ts';
 import type { Plan } from '../../lut/plan.ts';
 import { drawsOf, runInTheClear } from '../../lut/simulate.ts';
 import { times } from '../../support/arrays.ts';
 import type { ClearBlocks, Load } from '../core/batch.ts';
-import type { DrawnBlocks } from '../core/draws.ts';
 import type { Blocks } from '../core/lwe.ts';
-import { BLOCK_WORDS, UNIT } from '../core/parameters.ts';
+import { BLOCK_WORDS } from '../core/parameters.ts';
+import { toWord } from './encode.ts';
 
 /** An encrypted input, or the block values of a plain one. */
 export type RowInput = Blocks | readonly number[];
@@ -17,66 +18,75 @@ export interface RowShape {
   readonly outputBlocks: readonly number[];
 }
 
-/** For consecutive runs of blocks: the run that each block is in, and its place there. */
-function locate(sizes: readonly number[], total: number): { owners: Int32Array; places: Int32Array } {
-  const owners = new Int32Array(total);
-  const places = new Int32Array(total);
-  let next = 0;
-  for (const [owner, size] of sizes.entries()) {
-    for (let place = 0; place < size; place++, next++) {
-      owners[next] = owner;
-      places[next] = place;
-    }
+/** For some blocks out of consecutive runs: the run that each is in, and its place there. */
+interface Locations {
+  readonly owners: Int32Array;
+  readonly places: Int32Array;
+}
+
+/** `placeOf` gives the place of each of `count` blocks among those of all the runs, and must rise. */
+function locate(sizes: readonly number[], count: number, placeOf: (block: number) => number): Locations {
+  const owners = new Int32Array(count);
+  const places = new Int32Array(count);
+  for (let block = 0, owner = 0, start = 0; block < count; block++) {
+    while (placeOf(block) >= start + sizes[owner]) start += sizes[owner++];
+    owners[block] = owner;
+    places[block] = placeOf(block) - start;
   }
   return { owners, places };
 }
 
-/** The owner of every value in the clear. Its place is in the row's own list of such values. */
-const CLEAR = -1;
-
 /** What all the rows of one plan have in common. */
 export class RowLayout {
-  readonly values: ReturnType<typeof locate>;
-  readonly outputs: ReturnType<typeof locate>;
-  private readonly clearValues: number[];
-  private readonly words: Int32Array;
+  /** By value, for the inputs and then the draws. */
+  readonly sources: Locations;
+  readonly outputs: Locations;
+  /** The values in the clear: those of plain inputs, then those that look-ups make from them. */
+  private readonly clearValues: Int32Array;
+  private readonly plainCount: number;
+  /** By value: its place in `clearValues`, or -1. Empty if no value is in the clear. */
+  readonly clearPlaces: Int32Array;
+  /** Working memory, by value. */
+  private readonly values: Float32Array;
 
   constructor(
     private readonly plan: Plan,
     readonly shape: RowShape,
   ) {
-    const inputSizes = [
-      ...shape.inputs.map((input) => input.blocks),
-      ...plan.draws.map(({ bits }) => Math.ceil(bits / 2)),
-    ];
-    this.values = locate(inputSizes, plan.valueCount);
-    this.outputs = locate(shape.outputBlocks, plan.outputs.count);
-    const { owners, places } = this.values;
-    this.clearValues = [
-      ...times(plan.inputCount, (value) => value).filter((value) => shape.inputs[owners[value]]?.isPlain),
-      ...times(plan.clear.count, (index) => plan.clear.results.get(index)).flat(),
-    ];
-    for (const [place, value] of this.clearValues.entries()) {
-      owners[value] = CLEAR;
-      places[value] = place;
-    }
-    this.words = new Int32Array(this.clearValues.length > 0 ? plan.valueCount : 0);
+    const { inputPlaces, draws } = plan;
+    const [inputSizes, drawSizes] = [shape.inputs.map((input) => input.blocks), draws.map(blocksDrawn)];
+    const [inputBlocks, drawnBlocks] = [inputSizes, drawSizes].map((sizes) =>
+      sizes.reduce((sum, size) => sum + size, 0),
+    );
+    this.sources = locate([...inputSizes, ...drawSizes], inputPlaces.length + drawnBlocks, (value) =>
+      value < inputPlaces.length ? inputPlaces[value] : inputBlocks + value - inputPlaces.length,
+    );
+    this.outputs = locate(shape.outputBlocks, plan.outputs.count, (block) => block);
+
+    const plainValues = inputPlaces
+      .map((_, value) => value)
+      .filter((value) => shape.inputs[this.sources.owners[value]].isPlain);
+    const results = times(plan.clear.count, (index) => plan.clear.results.get(index)).flat();
+    this.plainCount = plainValues.length;
+    this.clearValues = Int32Array.from([...plainValues, ...results]);
+    this.values = new Float32Array(this.plainCount > 0 ? plan.valueCount : 0);
+    this.clearPlaces = new Int32Array(this.values.length).fill(-1);
+    for (const [place, value] of this.clearValues.entries()) this.clearPlaces[value] = place;
   }
 
   /** Does the look-ups that need no key, which also give the seeds of the draws. */
   computeClear(inputs: readonly RowInput[]): { clear: ClearBlocks; draws: DrawnBlocks[] } {
-    let start = 0;
-    for (const [index, input] of inputs.entries()) {
-      if (Array.isArray(input))
-        this.words.set(
-          input.map((value) => value * UNIT),
-          start,
-        );
-      start += this.shape.inputs[index].blocks;
+    const { plan, values, clearValues } = this;
+    const { owners, places } = this.sources;
+    for (let place = 0; place < this.plainCount; place++) {
+      const value = clearValues[place];
+      values[value] = (inputs[owners[value]] as readonly number[])[places[value]];
     }
-    runInTheClear(this.plan, this.plan.clear, this.words);
-    const clear = Int32Array.from(this.clearValues, (value) => this.words[value]);
-    return { clear: { clear }, draws: drawsOf(this.plan, this.words) };
+    runInTheClear(plan, plan.clear, values);
+    return {
+      clear: { clear: clearValues.map((value) => toWord(values[value])) },
+      draws: drawsOf(plan, values),
+    };
   }
 }
 
@@ -104,9 +114,10 @@ export class Row {
   }
 
   load(value: number, slot: number): Load {
-    const { owners, places } = this.layout.values;
-    const from = owners[value] === CLEAR ? this.clear : (this.sources[owners[value]] as Load['from']);
-    return { slot, from, index: places[value] };
+    const { sources, clearPlaces } = this.layout;
+    if (value < clearPlaces.length && clearPlaces[value] >= 0)
+      return { slot, from: this.clear, index: clearPlaces[value] };
+    return { slot, from: this.sources[sources.owners[value]] as Load['from'], index: sources.places[value] };
   }
 
   receive(output: number, block: Uint32Array): void {

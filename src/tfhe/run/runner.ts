@@ -8,6 +8,7 @@ import { throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { Batch } from '../core/batch.ts';
 import type { Engine } from '../core/engine.ts';
 import { Cohort, type Destination } from './cohort.ts';
+import type { TorusWords } from './encode.ts';
 import { Row, type RowInput, type RowLayout } from './row.ts';
 import type { Schedule } from './schedule.ts';
 
@@ -15,6 +16,7 @@ import type { Schedule } from './schedule.ts';
 export interface Program {
   readonly schedule: Schedule;
   readonly layout: RowLayout;
+  readonly words: TorusWords;
 }
 
 /** A batch ends at whichever comes first. They set how often progress is reported and how much memory waits. */
@@ -99,18 +101,18 @@ class Pipeline {
 /** Returns the words of each row's outputs. The engine's pool must not be in other use meanwhile. */
 export async function runRows(
   engine: Engine,
-  { schedule, layout }: Program,
+  { schedule, layout, words }: Program,
   inputs: readonly (readonly RowInput[])[],
   watchers: Watchers,
 ): Promise<Uint32Array[][]> {
   const size = cohortSize(engine, schedule, inputs.length);
   await engine.reserve(size * schedule.slotCount);
-  const pipeline = new Pipeline(engine, inputs.length * schedule.plan.rotationCount, watchers);
+  const pipeline = new Pipeline(engine, inputs.length * schedule.plan.bootstrapCount, watchers);
   const outputs: Uint32Array[][] = [];
   for (let start = 0; start < inputs.length; start += size) {
     const rows = inputs.slice(start, start + size).map((row) => new Row(layout, row));
     for (const row of rows) outputs.push(row.outputs);
-    await pipeline.run(new Cohort(schedule, engine, rows), rows);
+    await pipeline.run(new Cohort(schedule, words, engine, rows), rows);
   }
   await pipeline.finish();
   return outputs;
