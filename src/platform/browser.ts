@@ -25,6 +25,16 @@ export function nextTurn(): Promise<void> {
   });
 }
 
+export function warn(message: string): void {
+  console.warn(`CipherloomWarning: ${message}`);
+}
+
+/** Browsers tell no more than a power of two of GiB, rounded down and often cut off at 8, and some tell nothing. */
+export function hostMemoryBytes(): number {
+  const { deviceMemory = 8 } = navigator as { deviceMemory?: number };
+  return 2 * deviceMemory * 2 ** 30;
+}
+
 export function parentChannel(): Port {
   return {
     post: (message, transfer) => self.postMessage(message, { transfer }),

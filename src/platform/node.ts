@@ -1,5 +1,6 @@
 /** Node's side of the `#platform` import. */
 import { createCipheriv, createHash } from 'node:crypto';
+import { totalmem } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, Worker } from 'node:worker_threads';
 import type { Hasher, Port, WorkerHandle } from './types.ts';
@@ -22,6 +23,16 @@ export function chacha20(key: Uint8Array, nonce: Uint8Array, length: number): Ui
 /** Resolves once the event loop has had a turn. */
 export function nextTurn(): Promise<void> {
   return setImmediate();
+}
+
+/** Shows a warning on the standard error, unless the program listens for warnings or has turned them off. */
+export function warn(message: string): void {
+  process.emitWarning(message, 'CipherloomWarning');
+}
+
+/** The most memory that this process could hold: the machine's, or its container's if that is less. */
+export function hostMemoryBytes(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
 }
 
 /** In a worker, the channel to the thread that started it. */

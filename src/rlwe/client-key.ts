@@ -11,9 +11,11 @@ import type { Polynomial } from './core/polynomials.ts';
 import { SecretSampler } from './core/sampling.ts';
 import { isValidSecret } from './core/secret.ts';
 import { floodingBitsAt, floodingSeeds } from './flooding.ts';
+import { checkHostMemory, checkRoomToEncrypt } from './host-memory.ts';
 import { decodePairs, encryptPairs, toPlaintext } from './messages.ts';
 import type { Scheme } from './plan/scheme.ts';
 import { PublicKey } from './public-key.ts';
+import { switchingKeyBytes } from './search/search.ts';
 import { SwitchKey } from './server-key.ts';
 import { type Station, Stationed } from './station.ts';
 import {
@@ -24,7 +26,14 @@ import {
   readObject,
   readSections,
 } from './storage.ts';
-import type { ClearOutput, ClearVector, NumbersOf, Unchecked, VectorType } from './types.ts';
+import {
+  type ClearOutput,
+  type ClearVector,
+  type NumbersOf,
+  shapeOf,
+  type Unchecked,
+  type VectorType,
+} from './types.ts';
 
 export interface DecryptOptions extends DeviceOptions {
   /**
@@ -69,6 +78,7 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
     options: DeviceOptions = {},
   ): Promise<Ciphertext<N>> {
     checkOptions('encrypt', options, ['device', 'threads']);
+    checkRoomToEncrypt(this.#identity.parameters, shapeOf(this.scheme, type), 1);
     const plaintext = toPlaintext(this.#identity, type, values);
     return this.stations.use(options, async (station) => {
       const [secret, seed] = [await this.#negatedSecret(station), randomSeed()];
@@ -146,6 +156,11 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
           'Make both with the same circuits and options.',
       );
     }
+    checkHostMemory(
+      'This switch key',
+      switchingKeyBytes(from.parameters, topLevel(from.parameters)),
+      'Make it on a larger machine.',
+    );
     const key = await this.stations.use({}, ({ machine }) =>
       generateSwitchingKey(machine, from.parameters, topLevel(from.parameters), (program, primes) => ({
         from: evaluationsOf(program, this.#secret, primes),

@@ -1,7 +1,6 @@
 import type { DeviceOptions } from '../device/device.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, runNow } from '../support/tasks.ts';
-import { pairCount } from './ciphertext.ts';
 import { ClientKey } from './client-key.ts';
 import { deviceRowsOfKey } from './core/key-switch.ts';
 import {
@@ -10,16 +9,23 @@ import {
   RELINEARIZE,
   type SwitchingKey,
   secretsOfMove,
-  switchingKeyLayout,
 } from './core/keys.ts';
-import { digitsOf, type KeySwitching, modulusBits, type SchemeName, topLevel } from './core/parameters.ts';
+import {
+  digitsOf,
+  type KeySwitching,
+  modulusBits,
+  type SchemeName,
+  securityBits,
+  topLevel,
+} from './core/parameters.ts';
 import { generateSecret } from './core/secret.ts';
 import { maxModulusBits, type Security } from './core/security.ts';
+import { checkHostMemory, ciphertextBytes } from './host-memory.ts';
 import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options.ts';
 import type { Definition, Port } from './plan/definition.ts';
 import { freshState } from './plan/fitting.ts';
 import type { Scheme } from './plan/scheme.ts';
-import { type Choice, chooseParameters } from './search/search.ts';
+import { type Choice, chooseParameters, serverKeyBytes } from './search/search.ts';
 import { ServerKey } from './server-key.ts';
 import { newKeyId } from './storage.ts';
 
@@ -42,7 +48,10 @@ export interface Plan {
     /** CKKS only. */
     readonly scaleBits?: number;
   };
+  /** The level that was asked for. */
   readonly security: Security;
+  /** The level that is reached: less for a sparse secret whose modulus is above the limit, and 0 if `insecure`. */
+  readonly securityBits: number;
   readonly insecure: boolean;
   /** Of all the primes, and the most that the ring allows. */
   readonly modulusBits: number;
@@ -66,28 +75,14 @@ export interface Plan {
   };
 }
 
-function describeChoice(
-  scheme: Scheme,
-  definitions: readonly Definition[],
-  { parameters, keyLevels, schedules }: Choice,
-): Plan {
-  const {
-    degree,
-    primes,
-    specialPrimes,
-    keySwitching,
-    secretWeight,
-    security,
-    insecure,
-    plainModuli,
-    levels,
-  } = parameters;
+function describeChoice(scheme: Scheme, definitions: readonly Definition[], choice: Choice): Plan {
+  const { parameters, keyLevels, schedules } = choice;
+  const { degree, primes, specialPrimes, keySwitching, secretWeight, security, insecure, plainModuli } =
+    parameters;
   const rowBytes = 4 * degree;
-  const ofKeys = (rows: (level: number) => number): number =>
-    [...keyLevels.values()].reduce((sum, level) => sum + rowBytes * rows(level), 0);
-  const sized = ({ name, shape }: Port, level: number, halves: number): [string, number] => [
+  const sized = ({ name, shape }: Port, level: number, halves: 1 | 2): [string, number] => [
     name,
-    halves * pairCount(parameters, shape) * levels[level].length * rowBytes,
+    ciphertextBytes(parameters, shape, level, halves),
   ];
   const circuits = definitions.map(({ inputs, outputs }, index) => ({
     inputs: Object.fromEntries(
@@ -109,6 +104,7 @@ function describeChoice(
       ...scale,
     },
     security,
+    securityBits: securityBits(parameters),
     insecure,
     modulusBits: modulusBits(parameters),
     maxModulusBits: maxModulusBits(degree, security, secretWeight),
@@ -118,8 +114,11 @@ function describeChoice(
     sizes: {
       clientKey: degree,
       publicKey: publicKeyPrimes(parameters).length * rowBytes,
-      serverKey: ofKeys((level) => switchingKeyLayout(parameters, level).rowCount),
-      serverKeyOnDevice: ofKeys((level) => deviceRowsOfKey(parameters, level)),
+      serverKey: serverKeyBytes(choice),
+      serverKeyOnDevice: [...keyLevels.values()].reduce(
+        (sum, level) => sum + rowBytes * deviceRowsOfKey(parameters, level),
+        0,
+      ),
       circuits,
     },
   };
@@ -138,16 +137,24 @@ export async function generateKeysFor<S extends SchemeName>(
   options: KeyOptions<S>,
 ): Promise<Keys<S>> {
   checkOptions('generateKeys', options ?? {}, [...PLANNING_OPTIONS, 'device', 'threads']);
-  const { parameters, keyLevels } = await runInSlices(
-    chooseParameters(scheme, toRequest(scheme.name, options ?? {})),
+  // The caller may change the options once this call has returned its promise, so all are read before the first pause.
+  const request = toRequest(scheme.name, options ?? {});
+  const { device, threads } = options;
+  const choice = await runInSlices(chooseParameters(scheme, request));
+  const { parameters, keyLevels } = choice;
+  checkHostMemory(
+    `The server key for these circuits, ${keyLevels.size} switching keys in a ring of degree ${parameters.degree},`,
+    serverKeyBytes(choice),
+    'Use fewer rotations, or fewer products after them. plan gives the sizes without making keys.',
   );
   const identity = { scheme, parameters, keyId: newKeyId() };
   const secret = generateSecret(parameters);
-  const clientKey = new ClientKey<S>(identity, secret, options);
+  const clientKey = new ClientKey<S>(identity, secret, { device, threads });
   const keys = new Map<number, SwitchingKey>();
   try {
     await clientKey.stations.use({}, async ({ machine }) => {
-      for (const [move, level] of keyLevels)
+      // The largest key comes first, so that a device with too little memory refuses before any is made.
+      for (const [move, level] of [...keyLevels].sort(([, a], [, b]) => b - a))
         keys.set(move, await generateSwitchingKey(machine, parameters, level, secretsOfMove(secret, move)));
       await machine.pool.release();
     });
@@ -155,5 +162,6 @@ export async function generateKeysFor<S extends SchemeName>(
     await clientKey.close();
     throw error;
   }
-  return { clientKey, serverKey: new ServerKey(identity, keys) };
+  const inOrderOfUse = [...keyLevels.keys()].map((move) => [move, keys.get(move) as SwitchingKey] as const);
+  return { clientKey, serverKey: new ServerKey(identity, new Map(inOrderOfUse)) };
 }

@@ -77,7 +77,7 @@ describe.each([
     [
       { ringDegree: 2 ** 15, secretWeight: 192, primes },
       'INSECURE_PARAMETERS',
-      /weight 192 allows a modulus of 767 bits/,
+      /weight 192 allows a modulus of 730 bits/,
     ],
     [{ secretWeight: 64 }, 'INSECURE_PARAMETERS', /weight 64 allows no modulus/],
     [{ ringDegree: 8192, primes: primes.slice(0, 2) }, 'TOO_DEEP', /need a depth of 3.*these primes/],

@@ -1,8 +1,16 @@
 /** The parameters that keys and ciphertexts share, and what follows from them. */
 import { chunks } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import { CipherloomError, numberOrKind } from '../../support/errors.ts';
+import { warnOnce } from '../../support/warnings.ts';
 import { bitsOf, MIN_PRIME_BITS, PRIME_BITS, PrimeSupply, shared, suitsRing } from './residues.ts';
-import { MAX_DEGREE, maxModulusBits, type Security } from './security.ts';
+import {
+  MAX_DEGREE,
+  maxModulusBits,
+  type Security,
+  securityOfModulus,
+  toleratedModulusBits,
+} from './security.ts';
 
 export type SchemeName = 'bfv' | 'ckks';
 
@@ -68,15 +76,21 @@ export function digitsOf(parameters: Parameters, primes: readonly number[]): Dig
     .filter((digit) => digit.primes.length > 0);
 }
 
+/** Every run of every trial of a search asks for these, and finding them takes longer than planning a small circuit. */
+const knownAuxiliaries = new WeakMap<Parameters, Map<number, readonly number[]>>();
+
 /** Primes for work in passing, whose product has at least this many bits. Nothing stored depends on them. */
-export function auxiliaryPrimes(
-  { degree, primes, specialPrimes, plainModuli }: Parameters,
-  bits: number,
-): number[] {
-  const supply = new PrimeSupply(degree, [...primes, ...specialPrimes, ...plainModuli]);
-  const auxiliary: number[] = [];
-  while (bitsOf(auxiliary) < bits) auxiliary.push(supply.atMost(PRIME_BITS));
-  return auxiliary;
+export function auxiliaryPrimes(parameters: Parameters, bits: number): number[] {
+  const { degree, primes, specialPrimes, plainModuli } = parameters;
+  const known = remembered(knownAuxiliaries, parameters, () => new Map());
+  return [
+    ...remembered(known, bits, () => {
+      const supply = new PrimeSupply(degree, [...primes, ...specialPrimes, ...plainModuli]);
+      const auxiliary: number[] = [];
+      while (bitsOf(auxiliary) < bits) auxiliary.push(supply.atMost(PRIME_BITS));
+      return auxiliary;
+    }),
+  ];
 }
 
 const invalid = (message: string): CipherloomError => new CipherloomError('INVALID_ARGUMENT', message);
@@ -103,16 +117,30 @@ export function checkPrimes(primes: readonly unknown[], degree: number, least = 
   }
 }
 
-/** Refuses parameters that are weaker than they claim. */
-export function checkSecurity(parameters: Parameters): void {
+/** The bits of security that checked parameters are estimated to have, up to those that they claim. */
+export function securityBits(parameters: Parameters): number {
+  const { degree, security, secretWeight, insecure } = parameters;
+  return insecure ? 0 : securityOfModulus(modulusBits(parameters), degree, security, secretWeight);
+}
+
+/** Refuses parameters that are weaker than they claim, or warns of them if they are tolerated. */
+export function checkSecurity(
+  parameters: Parameters,
+  remedy = 'Use a larger ring or fewer primes, or leave the choice to the planner.',
+): void {
   const { degree, security, secretWeight, insecure } = parameters;
   const [bits, limit] = [modulusBits(parameters), maxModulusBits(degree, security, secretWeight)];
   if (insecure || bits <= limit) return;
   const ring = `A ring of degree ${degree}${secretWeight === undefined ? '' : ` with a secret of weight ${secretWeight}`}`;
   const allowed = limit === 0 ? 'no modulus' : `a modulus of ${limit} bits`;
-  throw new CipherloomError(
-    'INSECURE_PARAMETERS',
-    `${ring} allows ${allowed} at ${security}-bit security, and these primes have ${Math.ceil(bits)} bits. ` +
-      'Use a larger ring or fewer primes, or leave the choice to the planner. For tests there is insecure: true.',
+  const excess = `${ring} allows ${allowed} at ${security}-bit security, and these primes have ${Math.ceil(bits)} bits.`;
+  if (bits > toleratedModulusBits(degree, security, secretWeight))
+    throw new CipherloomError(
+      'INSECURE_PARAMETERS',
+      `${excess} ${remedy} For tests there is insecure: true.`,
+    );
+  warnOnce(
+    `${excess} They work, but their security may be only ${securityBits(parameters)} bits. ` +
+      `For ${security}, make keys with a larger ring or fewer primes, or leave the choice to the planner.`,
   );
 }

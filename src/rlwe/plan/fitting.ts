@@ -119,19 +119,41 @@ function refusal(
 ): CipherloomError {
   const states = inputs.filter((state) => state !== undefined);
   const available = lowestOf(states.map((state) => scheme.depthLeft(parameters, state)));
-  const depths = `This circuit needs a depth of ${depth}, and its inputs have a depth of ${available} left under these keys.`;
   const bits = (count: number): string =>
-    Number.isFinite(count) ? `${Math.ceil(count)} bits` : 'very many bits';
-  let detail = '';
-  if (shortfall.depth <= 0 && shortfall.bits <= 0) {
-    detail = ` Its error could pass the tolerance of ${definition.tolerance}: it lacks ${bits(shortfall.scaleBits)} of precision.`;
-  } else if (shortfall.depth <= 0) {
-    detail = ` Its results and their noise lack ${bits(shortfall.bits)} of modulus.`;
+    Number.isFinite(count) ? `${Math.ceil(count)} ${count > 1 ? 'bits' : 'bit'}` : 'very many bits';
+  const causes =
+    depth > available
+      ? [
+          `This circuit needs a depth of ${depth}, and its inputs have a depth of ${available} left under these keys.`,
+        ]
+      : [];
+  if (shortfall.depth <= 0 || causes.length === 0) {
+    causes.push(
+      shortfall.bits <= 0
+        ? `This circuit's error could pass the tolerance of ${definition.tolerance}: it lacks ${bits(shortfall.scaleBits)} of precision.`
+        : `This circuit's results and their noise lack ${bits(shortfall.bits)} of modulus.`,
+    );
   }
   return new CipherloomError(
     'TOO_DEEP',
-    `${depths}${detail} Make keys for this circuit. If outputs are fed to later runs, add the option ${parameters.parties > 1 ? "'runs' or 'refreshes'" : "'runs'"}.`,
+    [...causes, remedyFor(scheme, parameters, definition, inputs)].join(' '),
   );
+}
+
+/** More runs help only if an input has been through some. */
+function remedyFor(
+  scheme: Scheme,
+  parameters: Parameters,
+  definition: Definition,
+  inputs: InputStates,
+): string {
+  const isUsed = freshStates(scheme, parameters, definition).some((fresh, index) => {
+    const given = inputs[index];
+    return fresh && given && (given.level < fresh.level || given.noiseBits > fresh.noiseBits);
+  });
+  if (!isUsed) return "Make keys with this circuit among their 'circuits'.";
+  const option = parameters.parties > 1 ? "'runs' or 'refreshes'" : "'runs'";
+  return `Its inputs have been through more than these keys leave room for. Make keys for this circuit with a larger ${option}.`;
 }
 
 /** The schedule that a run follows. Unless depth is to be kept, it starts at the lowest level that will do. */

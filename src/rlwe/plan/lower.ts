@@ -78,6 +78,8 @@ class Lowering {
   *run(drifts: readonly number[]): Task<Lowered> {
     const { definition, graph } = this;
     const { inputs, shapes } = definition;
+    // Counting is far quicker than lowering, so what is sure to be too much is refused first.
+    this.scratchGraph().spend('operations on ciphertexts', this.leastOperations());
     const values = inputs.map(({ shape }, input): Operand => {
       if (shape.isPlain) return this.known(input, false);
       const [layout, magnitude] = [this.layoutOf(shape.length), magnitudeOfShape(shape)];
@@ -106,6 +108,50 @@ class Lowering {
     const { steps, numberOf } = listSteps([], outputs.flat(), () => false);
     const depth = outputs.flat().reduce((most, part) => Math.max(most, boundsOf(part).depth), 0);
     return { steps, depth, outputs: outputs.map((parts) => parts.map(numberOf)) };
+  }
+
+  private scratchGraph(): SlotGraph {
+    return new SlotGraph(this.graph.degree, this.graph.slotCount);
+  }
+
+  /** A lower bound on the size of the graph, from the operations that do the same to every part of a vector. */
+  private leastOperations(): number {
+    const { inputs, steps, shapes } = this.definition;
+    let count = 0;
+    for (const [index, step] of steps.entries()) {
+      const { length, isPlain } = shapes[inputs.length + index];
+      const { parts } = this.layoutOf(length);
+      if (!isPlain && parts > 1) count += parts * this.leastPerPart(step);
+    }
+    return count;
+  }
+
+  private leastPerPart({ operation: { name, sizes, constants }, operands }: Step<Call>): number {
+    const { graph, definition } = this;
+    switch (name) {
+      case 'add':
+      case 'sub':
+      case 'neg':
+      case 'square':
+        return 1;
+      case 'mul': {
+        // A factor of 1 costs nothing.
+        const isScalar = ({ isPlain, length }: Shape): boolean => isPlain && length === 1;
+        return operands.some((operand) => isScalar(definition.shapes[operand])) ? 0 : 1;
+      }
+      case 'rotate':
+      case 'slice':
+        // Each part of the result is then a sum of masked pieces.
+        return sizes[0] % (graph.degree / 2) === 0 ? 0 : 1;
+      case 'polynomial':
+      case 'approximate': {
+        // With b products for powers and g for giant steps, there are at most (b + 2)(g + 1) terms.
+        const terms = name === 'polynomial' ? constants : fitOfConstants(constants).coefficients;
+        return Math.max(0, Math.floor(2 * Math.sqrt(terms.filter((term) => !isZero(term)).length)) - 3);
+      }
+      default:
+        return 0;
+    }
   }
 
   private layoutOf(length: number): Layout {

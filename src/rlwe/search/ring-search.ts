@@ -1,3 +1,4 @@
+/** The search within one ring: sizes rise by what the circuits lack, until they fit or pass the ring's limit. */
 import type { Task } from '../../support/tasks.ts';
 import {
   type KeySwitching,
@@ -7,32 +8,22 @@ import {
   type Parameters,
 } from '../core/parameters.ts';
 import { bitsOf, PRIME_BITS, PrimeSupply } from '../core/residues.ts';
-import { maxModulusBits, type Security } from '../core/security.ts';
+import type { Security } from '../core/security.ts';
 import type { Definition } from '../plan/definition.ts';
 import {
   afterKeySwitch,
-  fitsInput,
   freshState,
-  freshStates,
-  type InputStates,
   isShort,
   loweredFor,
-  refreshedState,
   shortfallOfOutputs,
   worstShortfall,
 } from '../plan/fitting.ts';
-import type { Shape } from '../plan/operations.ts';
-import type { Schedule, State } from '../plan/planner.ts';
 import type { Scheme, Shortfall, Sizes } from '../plan/scheme.ts';
+import { type Runs, scheduleAll } from './runs.ts';
 
-export interface Request {
-  readonly definitions: readonly Definition[];
+export interface Request extends Runs {
   readonly security: Security;
   readonly insecure: boolean;
-  /** How many runs a value may go through. */
-  readonly runs: number;
-  /** How many times a committee may refresh it, after which it may go through `runs` again. */
-  readonly refreshes: number;
   readonly parties: number;
   /** Whether decryptions will be flooded. */
   readonly floods: boolean;
@@ -47,52 +38,13 @@ export interface Request {
 }
 
 /** Three digits about balance the transforms of the digits against those of the special primes. */
-const DIGIT_COUNTS = [3, 4, 6, 8, 12, 16];
+const DIGIT_COUNTS = [3, 4, 6, 8, 12, 16, 24, 32, 48, 64];
 
 /** Far from the answer, errors feed on each other and overstate what is missing. So sizes rise by at most this. */
 const MOST_AT_ONCE = { bits: 400, scaleBits: 8 };
 
 /** CKKS keeps its noise through a refresh. This leaves room for a few runs more than were asked for. */
 const REFRESH_MARGIN_BITS = 6;
-
-const worse = (a: State, b: State): State => ({
-  level: Math.min(a.level, b.level),
-  noiseBits: Math.max(a.noiseBits, b.noiseBits),
-  drift: Math.max(a.drift, b.drift),
-});
-
-type Scheduler = (definition: Definition, inputs: InputStates) => Task<Schedule>;
-
-/** Each circuit's schedule in each run, when every input is the worst earlier output that fits it. */
-export function* scheduleAll(
-  scheme: Scheme,
-  parameters: Parameters,
-  { definitions, runs, refreshes }: Request,
-  schedule: Scheduler,
-): Task<Schedule[]> {
-  const schedules: Schedule[] = [];
-  let earlier: { shape: Shape; state: State }[] = [];
-  for (let run = 0; run < runs * (refreshes + 1); run++) {
-    const made: typeof earlier = [];
-    for (const definition of definitions) {
-      const inputs = freshStates(scheme, parameters, definition).map((fresh, index) => {
-        const fitting = earlier.filter(({ shape }) => fitsInput(shape, definition.inputs[index].shape));
-        return fresh && fitting.map(({ state }) => state).reduce(worse, fresh);
-      });
-      const own = yield* schedule(definition, inputs);
-      schedules.push(own);
-      made.push(
-        ...own.outputs.map(({ state }, index) => ({ state, shape: definition.outputs[index].shape })),
-      );
-      yield;
-    }
-    const isRefreshed = (run + 1) % runs === 0;
-    earlier = isRefreshed
-      ? made.map(({ shape, state }) => ({ shape, state: refreshedState(scheme, parameters, state, shape) }))
-      : made;
-  }
-  return schedules;
-}
 
 /** Of the deepest circuit, in this ring. */
 export function* depthOf(definitions: readonly Definition[], degree: number): Task<number> {
@@ -119,19 +71,28 @@ export interface Attempt {
   readonly parameters: Parameters;
   readonly sizes: Sizes;
   readonly fits: boolean;
+  /** CKKS: whether the part of the error that no scale reduces passes the tolerance by itself. */
+  readonly isBeyondTolerance?: boolean;
+}
+
+export const hasFixedDigits = ({ keySwitching, digits, specialPrimes }: Request): boolean =>
+  keySwitching === 'single' || digits !== undefined || specialPrimes !== undefined;
+
+interface Assessment {
+  readonly parameters: Parameters;
+  readonly shortfall: Shortfall;
+  readonly isBeyondTolerance: boolean;
 }
 
 export class RingSearch {
-  private readonly limit: number;
-
+  /** `limit` is the most bits that all the primes together may have. */
   constructor(
     private readonly scheme: Scheme,
     private readonly request: Request,
     private readonly degree: number,
     private readonly plainModuli: readonly number[],
-  ) {
-    this.limit = request.insecure ? Infinity : maxModulusBits(degree, request.security, request.secretWeight);
-  }
+    private readonly limit: number,
+  ) {}
 
   /** The parameters that fit, or else the last that were tried. */
   *run(): Task<Attempt> {
@@ -141,10 +102,7 @@ export class RingSearch {
     // The lowest level must hold the scale, so an expert's scale moves it too.
     const scaleBits = request.scaleBits ?? least.scaleBits;
     const start = { ...least, scaleBits, bits: least.bits + scaleBits - least.scaleBits };
-    const isFixed =
-      request.keySwitching === 'single' ||
-      request.digits !== undefined ||
-      request.specialPrimes !== undefined;
+    const isFixed = hasFixedDigits(request);
     const first = yield* this.grow(start, isFixed ? request.digits : MAX_PRIMES);
     if (!first.fits || isFixed) return first;
     for (const digits of DIGIT_COUNTS.filter((count) => count < first.parameters.primes.length)) {
@@ -165,7 +123,8 @@ export class RingSearch {
         trial.primes.length > MAX_PRIMES ||
         sizes.scaleBits > MAX_SCALE_BITS;
       if (isTooLarge || tries === 100) return { parameters: trial, sizes, fits: false };
-      const { parameters, shortfall } = yield* this.assess(trial);
+      const { parameters, shortfall, isBeyondTolerance } = yield* this.assess(trial);
+      if (isBeyondTolerance) return { parameters, sizes, fits: false, isBeyondTolerance };
       const isStuck =
         (request.scaleBits !== undefined && !(shortfall.scaleBits <= 0)) ||
         (request.primes !== undefined &&
@@ -173,8 +132,17 @@ export class RingSearch {
           shortfall.scaleBits <= 0 &&
           (shortfall.depth > 0 || trial.scheme === 'bfv'));
       if (!isShort(shortfall) || isStuck) return { parameters, sizes, fits: !isShort(shortfall) };
+      if (tries === 0 && (yield* this.isOutOfReach(sizes, shortfall)))
+        return { parameters, sizes, fits: false };
       sizes = raised(sizes, shortfall);
     }
+  }
+
+  /** BFV's modulus would reach the limit in many small rises. One trial just past the limit says if that is in vain. */
+  private *isOutOfReach(sizes: Sizes, { bits }: Shortfall): Task<boolean> {
+    if (this.scheme.name !== 'bfv' || bits < MOST_AT_ONCE.bits || this.limit === Infinity) return false;
+    const longest = this.build({ ...sizes, bits: this.limit + PRIME_BITS }, MAX_PRIMES);
+    return isShort((yield* this.assess(longest)).shortfall);
   }
 
   private build(sizes: Sizes, digits: number | undefined): Parameters {
@@ -199,13 +167,27 @@ export class RingSearch {
     return { scheme: scheme.name, ...common, ...chain, specialPrimes, digitSize, plainModuli, keepsDepth };
   }
 
+  /** Whether a run falls so far short that no later run could change what is tried next. */
+  private isFarShort(trial: Parameters, { depth, bits }: Shortfall): boolean {
+    if (depth <= 0) return !(bits < MOST_AT_ONCE.bits);
+    return depth > MAX_PRIMES || (depth - 1) * trial.scaleBits > this.limit;
+  }
+
   /** Plans every circuit from the top level. That also settles how much noise flooding must hide. */
-  private *assess(trial: Parameters): Task<{ parameters: Parameters; shortfall: Shortfall }> {
+  private *assess(trial: Parameters): Task<Assessment> {
     const { scheme, request } = this;
     const { definitions } = request;
+    const isFarShort = (shortfall: Shortfall): boolean => this.isFarShort(trial, shortfall);
+    let isBeyondTolerance = false;
     const schedules = yield* scheduleAll(scheme, trial, request, function* (definition, inputs) {
       const lowered = yield* loweredFor(definition, trial.degree, inputs);
-      return scheme.createPlanner(trial).schedule(lowered, inputs, trial.levels.length - 1);
+      const schedule = scheme.createPlanner(trial).schedule(lowered, inputs, trial.levels.length - 1);
+      if (request.runs === 1 && request.refreshes === 0) return { schedule };
+      isBeyondTolerance ||= schedule.outputs.some(
+        ({ state }) => state.drift >= (definition.tolerance ?? Infinity),
+      );
+      const isLast = isBeyondTolerance || isFarShort(shortfallOfOutputs(scheme, trial, definition, schedule));
+      return { schedule, isLast };
     });
     const inputs = definitions.flatMap(({ inputs, tolerance }) =>
       inputs
@@ -226,6 +208,6 @@ export class RingSearch {
         shortfallOfOutputs(scheme, parameters, definitions[index % definitions.length], schedule),
       ),
     ]);
-    return { parameters, shortfall };
+    return { parameters, shortfall, isBeyondTolerance };
   }
 }

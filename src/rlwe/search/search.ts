@@ -1,18 +1,21 @@
-/** Chooses parameters: those of the smallest ring that the circuits fit. */
+/** Chooses parameters: those of the smallest ring that the circuits fit, unless the next has a far smaller key. */
 import { times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
-import { checkPrimes, checkSecurity, MAX_PRIMES, type Parameters } from '../core/parameters.ts';
-import { bitsOf, PRIME_BITS, PrimeSupply, suitsRing } from '../core/residues.ts';
-import { MAX_DEGREE, maxModulusBits } from '../core/security.ts';
+import { switchingKeyLayout } from '../core/keys.ts';
+import { checkPrimes, checkSecurity, digitsOf, type Parameters } from '../core/parameters.ts';
+import { PrimeSupply, suitsRing } from '../core/residues.ts';
+import { MAX_DEGREE, maxModulusBits, toleratedModulusBits } from '../core/security.ts';
 import { scheduleRun } from '../plan/fitting.ts';
 import type { Schedule } from '../plan/planner.ts';
 import type { Scheme } from '../plan/scheme.ts';
-import { type Attempt, depthOf, type Request, RingSearch, scheduleAll } from './ring-search.ts';
+import { checkPlainModulus, nothingFits, wrappingModulusOf } from './refusals.ts';
+import { type Attempt, depthOf, hasFixedDigits, type Request, RingSearch } from './ring-search.ts';
+import { checkFeedback, scheduleAll } from './runs.ts';
 
 export interface Choice {
   readonly parameters: Parameters;
-  /** The highest level at which each move's key is used. */
+  /** The highest level at which each switching key is used. */
   readonly keyLevels: ReadonlyMap<number, number>;
   /** Of each circuit, on fresh inputs. */
   readonly schedules: readonly Schedule[];
@@ -21,11 +24,32 @@ export interface Choice {
 const TOY_DEGREE = 256;
 const LEAST_SECURE_DEGREE = 2048;
 
-function candidateDegrees({ degree, insecure, primes = [], specialPrimes = [] }: Request): number[] {
-  if (degree !== undefined || insecure) return [degree ?? TOY_DEGREE];
-  const all = times(Math.log2(MAX_DEGREE / LEAST_SECURE_DEGREE) + 1, (log) => LEAST_SECURE_DEGREE << log);
-  const suitable = all.filter((each) =>
-    [...primes, ...specialPrimes].every((prime) => suitsRing(prime, each)),
+/**
+ * A modulus that nearly fills its ring leaves room for few special primes, and so needs many digits. A key grows with
+ * its digits, as does the time of a key switch, so the next ring may have the smaller key. All else costs twice as much
+ * there, so it is taken only for a large key, and only if it at least halves that.
+ */
+const MANY_DIGITS = 8;
+const LARGE_KEY_BYTES = 2 ** 26;
+
+/** The stored size of a switching key for this level. */
+export const switchingKeyBytes = (parameters: Parameters, level: number): number =>
+  4 * parameters.degree * switchingKeyLayout(parameters, level).rowCount;
+
+export const serverKeyBytes = ({ parameters, keyLevels }: Choice): number =>
+  [...keyLevels.values()].reduce((sum, level) => sum + switchingKeyBytes(parameters, level), 0);
+
+const SECURE_DEGREES = times(
+  Math.log2(MAX_DEGREE / LEAST_SECURE_DEGREE) + 1,
+  (log) => LEAST_SECURE_DEGREE << log,
+);
+
+const givenPrimes = ({ primes = [], specialPrimes = [] }: Request): number[] => [...primes, ...specialPrimes];
+
+function candidateDegrees(request: Request): number[] {
+  if (request.degree !== undefined || request.insecure) return [request.degree ?? TOY_DEGREE];
+  const suitable = SECURE_DEGREES.filter((each) =>
+    givenPrimes(request).every((prime) => suitsRing(prime, each)),
   );
   return suitable.length > 0 ? suitable : [LEAST_SECURE_DEGREE];
 }
@@ -38,81 +62,120 @@ function degreesFor(request: Request): number[] {
   if (degrees.length > 0) return degrees;
   throw new CipherloomError(
     'INVALID_ARGUMENT',
-    `A secret of weight ${secretWeight} does not fit a ring of degree ${candidates.at(-1)}. Lower the weight.`,
+    `A secret of weight ${secretWeight} does not fit a ring of degree ${candidates.at(-1)}. ` +
+      `Lower the weight, or use a ring of degree ${2 ** Math.ceil(Math.log2(secretWeight))} or more.`,
   );
 }
 
-function* nothingFits(
-  scheme: Scheme,
-  request: Request,
-  { parameters, sizes }: Attempt,
-): Task<CipherloomError> {
-  const { degree, security, secretWeight, insecure } = parameters;
-  const limit = insecure ? MAX_PRIMES * PRIME_BITS : maxModulusBits(degree, security, secretWeight);
-  if (request.primes || request.modulusBits !== undefined || limit === 0) checkSecurity(parameters);
-  const depth = yield* depthOf(request.definitions, degree);
-  const room = request.primes ? bitsOf(request.primes) : limit - PRIME_BITS;
-  const available = Math.max(0, Math.floor(room / scheme.bitsPerProduct(parameters)) - 1);
-  const runs = request.runs > 1 ? ` in each of ${request.runs} runs` : '';
-  const place = request.primes
-    ? 'these primes give'
-    : `a ring of degree ${degree}, with ${limit} bits of modulus at ${security}-bit security, gives`;
-  const scale = scheme.name === 'ckks' ? `, at a scale of ${sizes.scaleBits} bits or more,` : '';
-  return new CipherloomError(
-    'TOO_DEEP',
-    `No parameters fit. The circuits need a depth of ${depth}${runs}${scale} and ${place} a depth of about ${available}. ` +
-      `Use fewer products in a row, narrower ranges${scheme.name === 'ckks' ? ', or a larger tolerance' : ''}.`,
-  );
-}
+/** A ring's last attempt, or the circuits' being too large for it, or undefined if the plain modulus does not suit it. */
+type Outcome = Attempt | CipherloomError | undefined;
 
-/** A circuit that wraps sets the plain modulus for all, and the exact outputs of the others must fit it. */
-function checkPlainModulus({ definitions }: Request): void {
-  const modulus = definitions.find(({ plainModulus }) => plainModulus !== undefined)?.plainModulus;
-  if (modulus === undefined) return;
-  for (const [index, { outputs, plainModulus }] of definitions.entries()) {
-    for (const { name, shape } of plainModulus === undefined ? outputs : []) {
-      const [low, high] = shape.range as [bigint, bigint];
-      if (high - low < modulus) continue;
-      throw new CipherloomError(
-        'INVALID_ARGUMENT',
-        `The plain modulus ${modulus} is too small for output '${name}' of circuit ${index}, which can take ${high - low + 1n} values. ` +
-          'One set of keys has one plain modulus. Choose a larger one, let that circuit wrap too, or give it keys of its own.',
-      );
-    }
+const fits = (outcome: Outcome): outcome is Attempt & { fits: true } =>
+  !(outcome instanceof CipherloomError) && outcome?.fits === true;
+
+function* unlessTooLarge<T>(task: Task<T>): Task<T | CipherloomError> {
+  try {
+    return yield* task;
+  } catch (error) {
+    if (error instanceof CipherloomError && error.code === 'TOO_LARGE') return error;
+    throw error;
   }
 }
 
-export function* chooseParameters(scheme: Scheme, request: Request): Task<Choice> {
-  checkPlainModulus(request);
-  const given = [...(request.primes ?? []), ...(request.specialPrimes ?? [])];
-  const degrees = degreesFor(request);
-  let last: Attempt | undefined;
+/** The outcome in the first ring that fits, or else in the last that was tried. `limitOf` gives its most bits. */
+function* searchRings(
+  scheme: Scheme,
+  request: Request,
+  degrees: readonly number[],
+  limitOf = maxModulusBits,
+): Task<Outcome> {
+  const given = givenPrimes(request);
+  const largest = Math.max(...degrees);
+  let last: Outcome;
   for (const degree of degrees) {
     checkPrimes(given, degree);
     const plainModuli = scheme.choosePlainModuli(request.definitions, degree, new PrimeSupply(degree, given));
     if (!plainModuli) break;
-    try {
-      last = yield* new RingSearch(scheme, request, degree, plainModuli).run();
-    } catch (error) {
-      // Long vectors take fewer operations in a larger ring.
-      if ((error as CipherloomError).code !== 'TOO_LARGE' || degree === degrees.at(-1)) throw error;
+    const limit = request.insecure ? Infinity : limitOf(degree, request.security, request.secretWeight);
+    last = yield* unlessTooLarge(new RingSearch(scheme, request, degree, plainModuli, limit).run());
+    if (fits(last)) break;
+    // Long vectors take fewer operations in a larger ring. What is too much for the largest is so for those between.
+    if (last instanceof CipherloomError && degree < largest) {
+      const depth = yield* unlessTooLarge(depthOf(request.definitions, largest));
+      if (depth instanceof CipherloomError) return depth;
     }
-    if (!last?.fits) continue;
-
-    const { parameters } = last;
-    checkPrimes([...parameters.primes, ...parameters.specialPrimes, ...plainModuli], degree, 2);
-    const schedules = yield* scheduleAll(scheme, parameters, request, (definition, inputs) =>
-      scheduleRun(scheme, parameters, definition, inputs),
-    );
-    const keyLevels = new Map<number, number>();
-    for (const [move, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
-      keyLevels.set(move, Math.max(keyLevels.get(move) ?? 0, level));
-    }
-    return { parameters, keyLevels, schedules: schedules.slice(0, request.definitions.length) };
   }
-  if (last) throw yield* nothingFits(scheme, request, last);
-  throw new CipherloomError(
-    'INVALID_ARGUMENT',
-    `The plain modulus must be a prime that is 1 modulo ${2 * degrees[0]}, twice the ring degree. 65537 and 786433 suit most rings.`,
-  );
+  return last;
+}
+
+/** The keys that these parameters need for the circuits. Circuits that do not fit them are refused. */
+export function* choiceOf(scheme: Scheme, request: Request, parameters: Parameters): Task<Choice> {
+  const { primes, specialPrimes, plainModuli, degree } = parameters;
+  checkPrimes([...primes, ...specialPrimes, ...plainModuli], degree, 2);
+  checkSecurity(parameters);
+  const schedules = yield* scheduleAll(scheme, parameters, request, function* (definition, inputs) {
+    return { schedule: yield* scheduleRun(scheme, parameters, definition, inputs) };
+  });
+  const keyLevels = new Map<number, number>();
+  for (const [move, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
+    keyLevels.set(move, Math.max(keyLevels.get(move) ?? 0, level));
+  }
+  return { parameters, keyLevels, schedules: schedules.slice(0, request.definitions.length) };
+}
+
+/** This choice, or that of the next ring if its key is far smaller. An expert's primes and digits are left alone. */
+function* withLighterKey(scheme: Scheme, request: Request, choice: Choice): Task<Choice> {
+  const { parameters } = choice;
+  const bytes = serverKeyBytes(choice);
+  const isHeavy = bytes > LARGE_KEY_BYTES && digitsOf(parameters, parameters.primes).length > MANY_DIGITS;
+  if (!isHeavy || request.primes || hasFixedDigits(request)) return choice;
+  const larger = degreesFor(request).filter((degree) => degree === 2 * parameters.degree);
+  const attempt = yield* searchRings(scheme, request, larger);
+  if (!fits(attempt)) return choice;
+  const other = yield* choiceOf(scheme, request, attempt.parameters);
+  return serverKeyBytes(other) <= bytes / 2 ? other : choice;
+}
+
+/** Names the smallest ring that fits, where an expert's parameters or the plain modulus kept the search from it. */
+function* remedyFor(scheme: Scheme, request: Request, tried: number): Task<string | undefined> {
+  const larger = SECURE_DEGREES.filter((degree) => degree > tried);
+  // An expert's primes may be too few, or suit no larger ring.
+  const free = { ...request, primes: undefined, specialPrimes: undefined };
+  const attempt = yield* searchRings(scheme, free, request.primes ? [tried, ...larger] : larger);
+  if (fits(attempt)) {
+    const primes = givenPrimes(request).length > 0 ? ', with primes that the planner chooses' : '';
+    return `A ring of degree ${attempt.parameters.degree} fits${primes}.`;
+  }
+  const modulus = wrappingModulusOf(request);
+  const unsuited = modulus && larger.find((degree) => !suitsRing(Number(modulus), degree));
+  if (!unsuited) return undefined;
+  return `The plain modulus ${modulus} allows no ring of degree ${unsuited} or more. 786433 suits every ring.`;
+}
+
+export function* chooseParameters(scheme: Scheme, request: Request): Task<Choice> {
+  checkPlainModulus(request);
+  checkFeedback(request);
+  const degrees = degreesFor(request);
+  let outcome = yield* searchRings(scheme, request, degrees);
+  // Only a ring or a modulus that an expert named may go past a sparse secret's limit, and only if nothing within it fits.
+  const isExplicit = (request.degree ?? request.primes ?? request.modulusBits) !== undefined;
+  if (!fits(outcome) && isExplicit && request.secretWeight !== undefined)
+    outcome = yield* searchRings(scheme, request, degrees, toleratedModulusBits);
+  if (fits(outcome))
+    return yield* withLighterKey(scheme, request, yield* choiceOf(scheme, request, outcome.parameters));
+
+  if (outcome === undefined) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `The plain modulus must be a prime that is 1 modulo ${2 * degrees[0]}, twice the ring degree. 65537 and 786433 suit most rings.`,
+    );
+  }
+  if (outcome instanceof CipherloomError) {
+    const remedy = degrees.length === 1 ? yield* remedyFor(scheme, request, degrees[0]) : undefined;
+    throw remedy ? new CipherloomError(outcome.code, `${outcome.message} ${remedy}`) : outcome;
+  }
+  const remedy = outcome.isBeyondTolerance
+    ? undefined
+    : yield* remedyFor(scheme, request, outcome.parameters.degree);
+  throw yield* nothingFits(scheme, request, outcome, remedy);
 }
