@@ -4,7 +4,7 @@
  */
 
 import { U32, type Word } from './integers.ts';
-import type { Kernel, Register, Target } from './ir.ts';
+import type { Kernel, Register, Target, Type } from './ir.ts';
 import { Pointer } from './pointer.ts';
 import { currentKernel, type KernelDraft, record, recordRoutine } from './recorder.ts';
 
@@ -16,8 +16,12 @@ export * from './pointer.ts';
 export * from './product-sum.ts';
 export * from './warp.ts';
 
-/** Parameters by name, in order. */
-export type Signature = Record<string, 'global' | 'shared' | 'u32'>;
+/**
+ * Parameters by name, in order. What a kernel reads through a `global` pointer that it never stores through must not
+ * change during the launch. An `aliased` pointer is the same, except that a launch may set it equal to a pointer that
+ * the kernel does store through, to work in place.
+ */
+export type Signature = Record<string, 'global' | 'aliased' | 'shared' | 'u32'>;
 export type Received<S extends Signature> = { [Name in keyof S]: S[Name] extends 'u32' ? U32 : Pointer };
 type Passed<S extends Signature> = { [Name in keyof S]: S[Name] extends 'u32' ? Word : Pointer };
 
@@ -43,6 +47,9 @@ export interface KernelOptions<S extends Signature> {
   readonly parameters: S;
 }
 
+const typesOf = (signature: Signature): Type[] =>
+  Object.values(signature).map((kind) => (kind === 'aliased' ? 'global' : kind));
+
 function receive<S extends Signature>(signature: S, registers: Register[]): Received<S> {
   const entries = Object.keys(signature).map((name, index) => {
     const register = registers[index];
@@ -62,13 +69,14 @@ export function defineKernel<const S extends Signature>(
     sharedBytes: 0,
     localBytes: 0,
   };
-  const entry = recordRoutine(draft, name, Object.values(parameters), (registers) =>
+  const entry = recordRoutine(draft, name, typesOf(parameters), (registers) =>
     build(receive(parameters, registers)),
   );
   const names = Object.keys(parameters);
   const kernel: DefinedKernel<S> = {
     entry,
     routines: draft.routines,
+    aliased: entry.parameters.filter((_, index) => parameters[names[index]] === 'aliased'),
     threads: draft.threads,
     residentBlocks,
     sharedBytes: draft.sharedBytes,
@@ -95,7 +103,7 @@ export function defineRoutine<const S extends Signature>(
     ];
     return (values) => build(Object.fromEntries(Object.entries<Word | Pointer>(values).map(lift)));
   }
-  const routine = recordRoutine(kernel, name, Object.values(parameters), (registers) =>
+  const routine = recordRoutine(kernel, name, typesOf(parameters), (registers) =>
     build(receive(parameters, registers)),
   );
   kernel.routines.push(routine);

@@ -116,6 +116,8 @@ export interface Kernel {
   readonly entry: Routine;
   /** What `entry` calls, each before its callers. */
   readonly routines: Routine[];
+  /** The parameters of `entry` that are declared `aliased`. See read-only.ts. */
+  readonly aliased: readonly Register[];
   /** Threads in a block. */
   readonly threads: number;
   /** How many blocks should fit a GPU's multiprocessor at once. The compiler holds back on registers to allow it. */

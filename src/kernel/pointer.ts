@@ -1,5 +1,21 @@
-/** Memory access. On a GPU, a kernel must not read global memory that it has already written: reads are cached. */
+/**
+ * Memory access. On a GPU, data that is read through a parameter that the kernel never stores through must not change
+ * during the launch; see `Signature`.
+ *
+ * On `cuda` and `native` a global pointer has 64 bits, and a buffer may pass 4 GiB. `at` and `atRow` widen the index
+ * before they multiply, but arithmetic on a `U32` wraps at 2^32. So:
+ *
+ *   pool.at(row, ROW_BYTES)                           right for every row below 2^32
+ *   pool.atRow(row, rowBytes).at(index, WORD)         the same, with a stride that is known only at run time
+ *   pool.at(row.mulAdd(degree, index), WORD)          right for the first 16 GiB: 2^32 elements of the stride
+ *   pool.at(row.mul(rowBytes), 1)                     right for the first 4 GiB only
+ *   pool.at(3, ROW_BYTES)                             a constant displacement, which must stay within 2 GiB
+ *
+ * A stride must be below 2^31. A run-time index is unsigned: `at(index.sub(1), WORD)` is 16 GiB ahead if the index is
+ * 0. A `u32` parameter or a word of a table cannot hold an address; pass addresses as pointer parameters.
+ */
 import { roundUp, times } from '../support/arrays.ts';
+import { invariant } from '../support/errors.ts';
 import { F64 } from './doubles.ts';
 import { type Bool, U32, U64, type Word } from './integers.ts';
 import { type Address, LANE_BYTES, type Operand, type Register } from './ir.ts';
@@ -21,7 +37,9 @@ export class Pointer implements Address {
   constructor(
     readonly base: Operand,
     readonly offset = 0,
-  ) {}
+  ) {
+    invariant(Math.abs(offset) < 2 ** 31, 'a constant displacement reaches 2 GiB');
+  }
 
   /** One of two pointers into the same buffer. */
   static select(condition: Bool, ifTrue: Pointer, ifFalse: Pointer): Pointer {
@@ -39,6 +57,7 @@ export class Pointer implements Address {
   /** This address plus `index * stride` bytes. A run-time index is unsigned. */
   at(index: Word, stride: number): Pointer {
     if (typeof index === 'number') return new Pointer(this.base, this.offset + index * stride);
+    invariant(stride >= 0 && stride < 2 ** 31, 'a stride is negative or reaches 2 GiB');
     const base = compute('advance', this.base.type, this.base, index.operand, constant('u32', stride));
     return new Pointer(base, this.offset);
   }

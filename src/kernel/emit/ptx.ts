@@ -11,6 +11,7 @@ import type {
   Type,
   VectorOperation,
 } from '../ir.ts';
+import { PointerUses } from '../read-only.ts';
 
 const TYPES: Record<Type, string> = {
   bool: 'pred',
@@ -100,10 +101,27 @@ class Printer {
   /** Magnitudes of constant factors. A 64-bit immediate costs two more instructions; these cost at most one. */
   readonly pool: number[] = [0];
   private labels = 0;
+  private isInPlace = false;
 
-  constructor(private readonly target: GpuTarget) {}
+  constructor(
+    private readonly target: GpuTarget,
+    private readonly uses: PointerUses,
+  ) {}
 
-  block(body: Instruction[]): string[] {
+  /** A kernel that may run in place is printed twice, with different loads, and a launch runs one of the copies. */
+  kernel(body: Instruction[]): string[] {
+    const apart = [...this.block(body), 'ret;'];
+    if (this.uses.aliases.length === 0) return apart;
+    const inPlace = this.label();
+    const tests = this.uses.aliases.flatMap(([aliased, written]) => [
+      `setp.eq.u64 %again, ${text(aliased)}, ${text(written)};`,
+      `@%again bra.uni ${inPlace};`,
+    ]);
+    this.isInPlace = true;
+    return [...tests, ...apart, `${inPlace}:`, ...this.block(body), 'ret;'];
+  }
+
+  private block(body: Instruction[]): string[] {
     return body.flatMap((instruction) => this.instruction(instruction));
   }
 
@@ -113,7 +131,7 @@ class Printer {
         return this.compute(instruction);
       case 'load': {
         const { from, results } = instruction;
-        const space = from.base.type === 'global' ? 'global.nc' : from.base.type;
+        const space = this.uses.isReadOnly(from.base, this.isInPlace) ? 'global.nc' : from.base.type;
         return `ld.${space}.${listType(results)} ${list(results)}, ${address(from)};`;
       }
       case 'store': {
@@ -214,8 +232,8 @@ class Printer {
 
 export function emitPtx(kernel: Kernel, target: GpuTarget): string {
   const { name, parameters, registers, body } = kernel.entry;
-  const printer = new Printer(target);
-  const lines = printer.block(body);
+  const printer = new Printer(target, new PointerUses(kernel));
+  const lines = printer.kernel(body);
   const declarations = parameters.map(({ type, id }) => `.param .${TYPES[type]} param${id}`);
   return [
     '.version 7.0',
@@ -234,7 +252,6 @@ export function emitPtx(kernel: Kernel, target: GpuTarget): string {
       (register) => `ld.param.${TYPES[register.type]} ${text(register)}, [param${register.id}];`,
     ),
     ...lines,
-    'ret;',
     '}',
     '',
   ].join('\n');

@@ -12,6 +12,8 @@ export interface WarpContext {
   /** A buffer for each of the warp's threads, at the addresses that follow. */
   readonly local: CheckedMemory;
   readonly localBases: readonly number[];
+  /** Whether a GPU would load through this pointer by its non-coherent path. */
+  isReadOnly(pointer: Operand): boolean;
   readonly block: number;
   readonly firstThread: number;
   readonly threads: number;
@@ -126,6 +128,7 @@ export class Warp {
         for (const thread of active) {
           const address = this.address(instruction.to, thread);
           const sum = this.context.global.read(address, 'u32') + this.value(instruction.value, thread);
+          this.context.global.mark(address, 4, 'written', this.routine.name);
           this.context.global.write(address, 'u32', sum);
         }
         break;
@@ -193,9 +196,12 @@ export class Warp {
     const laneBytes = sizeOf(operands[0]) / lanes;
     const alignment = lanes > 1 ? laneBytes : laneBytes * operands.length;
     const rows = operands.map((operand) => this.row(operand));
+    const isMarked = isStore ? at.base.type === 'global' : this.context.isReadOnly(at.base);
+    const bytes = sizeOf(operands[0]) * operands.length;
     for (const thread of active) {
       let address = this.address(at, thread);
       invariant(address % alignment === 0, 'a kernel made a misaligned access');
+      if (isMarked) memory.mark(address, bytes, isStore ? 'written' : 'read-only', this.routine.name);
       for (const row of rows) {
         for (let lane = 0; lane < lanes; lane++, address += laneBytes) {
           if (isStore) memory.write(address, type, this.cells[row + thread + lane]);

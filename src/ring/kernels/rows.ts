@@ -17,7 +17,7 @@ const ENTRY = { table: 0, from: 1, to: 2, words: 4 } as const;
 
 export const ROWS = {
   to: 'global',
-  from: 'global',
+  from: 'aliased',
   /** All the primes' tables. */
   tables: 'global',
   /** An ENTRY for each of `limbs` primes. */
