@@ -27,7 +27,7 @@ import { times } from '../../../support/arrays.ts';
  */
 const PARAMETERS = {
   pool: 'global',
-  factors: 'global',
+  factors: 'aliased',
   table: 'global',
   jobs: 'global',
   logSize: 'u32',
