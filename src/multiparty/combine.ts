@@ -26,7 +26,7 @@ import {
   refreshSeed,
   resultRound,
 } from './result-rounds.ts';
-import { type Round, type Shares, sumOfShares, Total } from './shares.ts';
+import { type Round, type RoundSum, type Shares, sumOfShares, Total } from './shares.ts';
 
 /** Each pair's body plus the shares' first polynomials; and the sum of their second ones. */
 async function addToBodies(
@@ -34,14 +34,19 @@ async function addToBodies(
   contents: CiphertextContents,
   round: Round,
   shares: Shares,
-): Promise<{ firsts: Rows[]; seconds: Rows[] }> {
-  const [sum, second = []] = await sumOfShares(committee, round, shares);
+): Promise<{ firsts: Rows[]; seconds: Rows[] } & Omit<RoundSum, 'sections'>> {
+  const { sections, ...agreed } = await sumOfShares(committee, round, shares);
+  const [sum, second = []] = sections;
   const { primes } = round.polynomials[0];
   const secondPrimes = round.polynomials[1]?.primes ?? primes;
   const total = new Total(committee.ringDegree, round.polynomials.slice(0, 1));
   total.add(sum);
   total.add(contents.seed ? contents.rows : halvesOf(contents, 'bodies'));
-  return { firsts: chunks(total.rows, primes.length), seconds: chunks(second, secondPrimes.length) };
+  return {
+    ...agreed,
+    firsts: chunks(total.rows, primes.length),
+    seconds: chunks(second, secondPrimes.length),
+  };
 }
 
 /** What `decrypt` would give. For CKKS, the flooding is part of the error, and within the tolerance. */
@@ -74,7 +79,7 @@ export async function combineRefresh<S extends SchemeName, N extends NumbersOf<S
   const { identity, shape, state } = contents;
   const { scheme, parameters } = identity;
   const round = resultRound('refresh', contents);
-  const { firsts, seconds } = await addToBodies(committee, contents, round, shares);
+  const { firsts, seconds, ...agreed } = await addToBodies(committee, contents, round, shares);
   const { parts } = layoutOf(parameters, shape);
   const rows = await committee.stations.use({}, async (station) => {
     const stored: Rows[] = [];
@@ -95,7 +100,7 @@ export async function combineRefresh<S extends SchemeName, N extends NumbersOf<S
     identity,
     shape,
     rows,
-    seed: refreshSeed(committee, round),
+    seed: refreshSeed(committee, contents, round, agreed),
     state: refreshedState(scheme, parameters, state, shape),
   });
 }

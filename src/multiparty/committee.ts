@@ -43,7 +43,7 @@ export interface CommitteeOptions<S extends SchemeName = SchemeName>
 export interface Charter extends Omit<Identity, 'keyId'> {
   readonly threshold: number;
   readonly seed: Uint8Array;
-  /** A move and the highest level of its key, for each key. */
+  /** For each switching key: its Galois index (0 for relinearisation), and the highest level that it serves. */
   readonly keyLevels: readonly (readonly [move: number, level: number])[];
   readonly circuits: readonly Uint8Array[];
 }
@@ -114,7 +114,10 @@ export class Committee<S extends SchemeName = Unchecked> extends Stationed {
   readonly parties: number;
   readonly threshold: number;
   readonly ringDegree: number;
-  /** What one share reveals beyond the result is within a statistical distance of 2 to minus this power. */
+  /**
+   * What one flooded polynomial reveals beyond the result is within a statistical distance of 2 to minus this power. The
+   * distances add up, over a ciphertext's polynomials and over ciphertexts.
+   */
   readonly statisticalSecurity: number = FLOODING_BITS;
   readonly #charter: Charter;
 
@@ -205,12 +208,13 @@ export async function createCommittee<S extends SchemeName>(
     0,
     Math.floor(MAX_RUNS / request.runs) - 1,
   );
+  const circuits = options.circuits.map((circuit) => circuit.toBytes());
+  const { device, threads } = options;
   const { parameters, keyLevels } = await runInSlices(
     chooseParameters(scheme, { ...request, parties, refreshes, floods: true }),
   );
-  const circuits = options.circuits.map((circuit) => circuit.toBytes());
   return new Committee(
     { scheme, parameters, threshold, circuits, seed: randomSeed(), keyLevels: [...keyLevels] },
-    options,
+    { device, threads },
   );
 }

@@ -32,16 +32,20 @@ import { SecretSampler } from '../rlwe/core/sampling.ts';
 import { PublicKey } from '../rlwe/public-key.ts';
 import { ServerKey } from '../rlwe/server-key.ts';
 import { checkOptions } from '../support/options.ts';
+import { ignore } from '../support/tasks.ts';
 import { Committee } from './committee.ts';
+import type { Holder } from './holder.ts';
 import { SEALING_KEY_BYTES } from './sealing.ts';
-import { type PolynomialList, type Round, type Shares, sumOfShares } from './shares.ts';
+import {
+  invalidShare,
+  isStream,
+  type PolynomialList,
+  type Round,
+  type RoundSum,
+  type Shares,
+  sumOfShares,
+} from './shares.ts';
 import { sealedBytes } from './threshold.ts';
-
-/** A party's secret, and its secret seeds by their use. */
-export interface Holder {
-  readonly secret: Uint8Array;
-  seedFor(...use: (string | Uint8Array)[]): Uint8Array;
-}
 
 export const hasThreshold = ({ threshold, parties }: Committee): boolean => threshold < parties;
 
@@ -70,11 +74,12 @@ export function firstRound(committee: Committee): Round {
   };
 }
 
-export function secondRound(committee: Committee, keyId: string): Round {
+/** Without a `keyId`, shares for any joint key pass. */
+export function secondRound(committee: Committee, keyId?: string): Round {
   const level = squareLevelOf(committee);
   return {
     name: 'second key',
-    subject: { keyId },
+    subject: keyId === undefined ? {} : { keyId },
     ownBytes: hasThreshold(committee) ? (committee.parties - 1) * sealedBytes(committee) : 0,
     polynomials: level === undefined ? [] : [bodiesOf(committee, level)],
   };
@@ -141,10 +146,15 @@ export interface FirstSums {
 
 export async function sumFirstShares(committee: Committee, shares: Shares): Promise<FirstSums> {
   const [digests, sealingKeys]: Uint8Array[][] = [[], []];
-  const sections = await sumOfShares(committee, firstRound(committee), shares, ({ party, digest, own }) => {
-    digests[party] = digest;
-    sealingKeys[party] = own;
-  });
+  const { sections } = await sumOfShares(
+    committee,
+    firstRound(committee),
+    shares,
+    ({ party, digest, own }) => {
+      digests[party] = digest;
+      sealingKeys[party] = own;
+    },
+  );
   return {
     keyId: toHex(hashOf(['joint key', committee.id, ...digests]).subarray(0, KEY_ID_BYTES)),
     sections,
@@ -185,6 +195,34 @@ export async function makeSecondShare(
   return machine.runOnce(program);
 }
 
+/**
+ * Adds up both rounds. The second must name the key that the first makes, but a list of its shares has to be read before
+ * the call returns. So they are read at once, and the key that each names is checked afterwards.
+ */
+async function sumBothRounds(
+  committee: Committee,
+  firstShares: Shares,
+  secondShares: Shares,
+): Promise<FirstSums & { squareBodies: Rows }> {
+  const named = new Map<number, unknown>();
+  const sumSecond = (): Promise<RoundSum> =>
+    sumOfShares(committee, secondRound(committee), secondShares, (share) =>
+      named.set(share.party, share.keyId),
+    );
+  const summing = sumFirstShares(committee, firstShares);
+  // A generator may draw on the same source as the first round's, so it waits for that to end.
+  const waits = isStream(secondShares) || (isStream(firstShares) && 'next' in Object(secondShares));
+  const second = waits ? summing.then(sumSecond) : sumSecond();
+  second.catch(ignore);
+  const first = await summing;
+  const [squareBodies] = (await second).sections;
+  for (const [party, keyId] of named) {
+    if (keyId !== first.keyId)
+      throw invalidShare(`The second key share of party ${party} was made for another joint key.`);
+  }
+  return { ...first, squareBodies };
+}
+
 export interface JointKeys<S extends SchemeName> {
   readonly publicKey: PublicKey<S>;
   readonly serverKey: ServerKey<S>;
@@ -200,8 +238,8 @@ export async function combineKeys<S extends SchemeName>(
   Committee.check(committee, 'combineKeys');
   checkOptions('combineKeys', options, ['device', 'threads']);
   const { scheme, parameters, keyLevels } = committee.charter;
-  const { keyId, sections } = await sumFirstShares(committee, firstShares);
-  const [squareBodies] = await sumOfShares(committee, secondRound(committee, keyId), secondShares);
+  const device = committee.deviceFor(options);
+  const { keyId, sections, squareBodies } = await sumBothRounds(committee, firstShares, secondShares);
   const keys = keyLevels.map(([move, level], index): [number, SwitchingKey] => [
     move,
     move === RELINEARIZE
@@ -209,7 +247,6 @@ export async function combineKeys<S extends SchemeName>(
       : { level, bodies: sections[1 + index], masks: { seed: committee.commonSeed(`key ${move}`) } },
   ]);
   const identity = { scheme, parameters, keyId };
-  const device = committee.deviceFor(options);
   return {
     publicKey: new PublicKey(
       identity,

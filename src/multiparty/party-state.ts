@@ -22,7 +22,7 @@ export interface PartyState {
   /** Of the joint key, once it has seen the first round. */
   keyId?: string;
   share?: ThresholdShare;
-  /** For each ciphertext that it has answered for: the digest of its masks, then that of the participants. */
+  /** The entries of its record, by the digest of a ciphertext's masks. record.ts gives their layout. */
   readonly answered: Map<string, Uint8Array>;
 }
 

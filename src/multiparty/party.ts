@@ -4,7 +4,7 @@ import type { Bytes } from '../format/container.ts';
 import { toHex } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
 import { randomSeed } from '../random/seed.ts';
-import type { Ciphertext, CiphertextContents } from '../rlwe/ciphertext.ts';
+import type { Ciphertext } from '../rlwe/ciphertext.ts';
 import { readCircuit } from '../rlwe/circuit/storage.ts';
 import type { Machine } from '../rlwe/core/machine.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
@@ -19,9 +19,9 @@ import { isList, toCount } from '../support/integers.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
 import { ignore, runInSlices } from '../support/tasks.ts';
 import { Committee } from './committee.ts';
+import type { Holder, Member } from './holder.ts';
 import {
   firstRound,
-  type Holder,
   hasThreshold,
   makeFirstShare,
   makeSecondShare,
@@ -29,11 +29,26 @@ import {
   sumFirstShares,
 } from './key-rounds.ts';
 import { type PartyState, readState, writeState } from './party-state.ts';
-import { digestOfMasks, openRecipient, openResult, type Protocol, resultRound } from './result-rounds.ts';
+import { type Question, recordAnswer } from './record.ts';
+import {
+  digestOfExpandedMasks,
+  digestOfMasks,
+  openRecipient,
+  openResult,
+  type Protocol,
+  resultRound,
+} from './result-rounds.ts';
 import { makeResultShare } from './result-shares.ts';
 import { sealingKeyOf } from './sealing.ts';
-import { invalidShare, listOfParties, RoundReader, type Shares, writeShare } from './shares.ts';
-import { acceptDeals, type Dealer, deal } from './threshold.ts';
+import {
+  type Derivation,
+  invalidShare,
+  listOfParties,
+  RoundReader,
+  type Shares,
+  writeShare,
+} from './shares.ts';
+import { acceptDeals, deal } from './threshold.ts';
 
 export interface PartyOptions extends DeviceOptions {
   /**
@@ -46,6 +61,14 @@ export interface PartyOptions extends DeviceOptions {
 export interface ShareOptions {
   /** Which parties will give a share for this ciphertext: at least the threshold, this one among them. By default, all. */
   readonly participants?: ArrayLike<number>;
+}
+
+export interface RefreshOptions extends ShareOptions {
+  /**
+   * For a round that an upgrade from release 0.1.0 interrupted. A party that answered for this ciphertext then repeats
+   * that answer, unless this is set.
+   */
+  readonly renew?: boolean;
 }
 
 type Message = Promise<Uint8Array<ArrayBuffer>>;
@@ -112,7 +135,7 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     }
     if (!this.#state.keyId) this.#change({ keyId: sums.keyId });
     const parts = await this.#withMachine(async (machine) => [
-      ...(hasThreshold(committee) ? await deal(machine, this.#dealer(), sums.sealingKeys) : []),
+      ...(hasThreshold(committee) ? await deal(machine, this.#member(), sums.sealingKeys) : []),
       ...(await makeSecondShare(machine, committee, this.#holder, sums)),
     ]);
     return this.#afterSaving(writeShare(committee, secondRound(committee, sums.keyId), { party }, parts));
@@ -120,15 +143,14 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
 
   /** With a threshold, takes every party's second share, and opens the parts that were sealed to this one. */
   async acceptKeyShares(secondShares: Shares): Promise<void> {
-    const dealer = this.#dealer();
-    const shares = new RoundReader(dealer.committee, secondRound(dealer.committee, dealer.keyId)).read(
-      secondShares,
-    );
-    if (hasThreshold(dealer.committee)) {
-      this.#change({ share: await acceptDeals(dealer, shares, (work) => this.#withMachine(work)) });
+    const member = this.#member();
+    const reader = new RoundReader(member.committee, secondRound(member.committee, member.keyId));
+    if (hasThreshold(member.committee)) {
+      const share = await acceptDeals(member, reader, secondShares, (work) => this.#withMachine(work));
+      this.#change({ share });
     } else {
       // There is nothing to open, but reading the shares checks them.
-      for await (const _ of shares);
+      await reader.read(secondShares, ignore);
     }
     await this.#afterSaving(undefined);
   }
@@ -148,19 +170,25 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
   }
 
   /** For `combineRefresh`: nobody learns the vector. */
-  refreshShare(ciphertext: Ciphertext<NumbersOf<S>>, options: ShareOptions = {}): Message {
+  refreshShare(ciphertext: Ciphertext<NumbersOf<S>>, options: RefreshOptions = {}): Message {
     return this.#resultShare('refresh', ciphertext, options);
   }
 
   async #resultShare(
     protocol: Protocol,
     ciphertext: unknown,
-    options: ShareOptions,
+    options: RefreshOptions,
     recipientKey?: unknown,
   ): Message {
-    checkOptions(`${protocol}Share`, options, ['participants']);
-    const dealer = this.#dealer();
-    const { committee, party, keyId } = dealer;
+    checkOptions(
+      `${protocol}Share`,
+      options,
+      protocol === 'refresh' ? ['participants', 'renew'] : ['participants'],
+    );
+    checkOptionKind('renew', options.renew, 'boolean');
+    const { renew = false } = options;
+    const member = this.#member();
+    const { committee, party, keyId } = member;
     const contents = openResult(committee, ciphertext, keyId);
     const recipient = protocol === 'switch' ? openRecipient(committee, recipientKey) : undefined;
     const participants = this.#readParticipants(options);
@@ -171,19 +199,30 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
         `Party ${party} cannot stand in for absent ones until it has called acceptKeyShares.`,
       );
     }
-    if (hasThreshold(committee)) this.#record(contents, participants);
+    const stored = digestOfMasks(contents);
+    const expanded = contents.seed
+      ? await this.#withMachine((machine) => digestOfExpandedMasks(machine, contents))
+      : stored;
+    const derivation = this.#record({ stored, expanded, participants, renew });
     const round = resultRound(protocol, contents, recipient);
     const request = {
-      ...dealer,
+      ...member,
       round,
       contents,
       participants,
+      derivation,
+      masks: { stored, expanded },
       recipient: recipient?.key,
       share: isEveryone ? undefined : this.#state.share,
     };
     const rows = await this.#withMachine((machine) => makeResultShare(machine, request));
     return this.#afterSaving(
-      writeShare(committee, round, { party, participants: isEveryone ? undefined : participants }, rows),
+      writeShare(
+        committee,
+        round,
+        { party, derivation, participants: isEveryone ? undefined : participants },
+        rows,
+      ),
     );
   }
 
@@ -207,23 +246,15 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     return list;
   }
 
-  /** Shares of one ciphertext for two sets of participants are two looks at the same secret. */
-  #record(contents: CiphertextContents, participants: readonly number[]): void {
-    const masks = digestOfMasks(contents);
-    const entry = Uint8Array.of(...masks, ...hashOf([participants.join()]));
-    const earlier = this.#state.answered.get(toHex(masks));
-    if (earlier && toHex(earlier) !== toHex(entry)) {
-      throw invalid(
-        `Party ${this.index} has given a share of this ciphertext for other participants, and refuses ${listOfParties(participants)}. ` +
-          'Ask the first ones again, or compute the result again from newly encrypted inputs.',
-      );
-    }
-    if (earlier) return;
-    this.#state.answered.set(toHex(masks), entry);
-    this.#change({});
+  /** Without a threshold there is only one set of participants, and so nothing to record. */
+  #record(question: Question): Derivation {
+    if (!hasThreshold(this.committee)) return 2;
+    const { derivation, isChanged } = recordAnswer(this.#state, question);
+    if (isChanged) this.#change({});
+    return derivation;
   }
 
-  #dealer(): Dealer {
+  #member(): Member {
     const { committee, party, keyId } = this.#state;
     if (keyId !== undefined) return { committee, party, keyId, holder: this.#holder };
     throw new CipherloomError(
@@ -263,6 +294,7 @@ export async function createParty<S extends SchemeName>(
   Committee.check(committee, 'createParty');
   checkPartyOptions('createParty', options);
   const party = toCount(index, "A party's index", 0, committee.parties - 1);
+  const kept = { ...options };
   const { scheme, parameters, circuits } = committee.charter;
   for (const bytes of circuits) {
     const definition = readCircuit(scheme.name, bytes);
@@ -272,7 +304,7 @@ export async function createParty<S extends SchemeName>(
   }
   return new Party(
     { committee, party, secret: generateSecret(parameters), seed: randomSeed(), answered: new Map() },
-    options,
+    kept,
     true,
   );
 }

@@ -2,16 +2,18 @@
 
 import { toHex } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
-import { Ciphertext, type CiphertextContents, pairCount } from '../rlwe/ciphertext.ts';
+import { Ciphertext, type CiphertextContents, loadPair, pairCount } from '../rlwe/ciphertext.ts';
 import type { Rows } from '../rlwe/core/keys.ts';
+import type { Machine } from '../rlwe/core/machine.ts';
 import { topLevel } from '../rlwe/core/parameters.ts';
 import { isShort } from '../rlwe/plan/fitting.ts';
 import { PublicKey, type PublicKeyContents } from '../rlwe/public-key.ts';
 import { haveSameParameters, type Identity } from '../rlwe/storage.ts';
-import { chunks } from '../support/arrays.ts';
+import { chunks, times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
+import { runInSlices } from '../support/tasks.ts';
 import type { Committee } from './committee.ts';
-import type { Round } from './shares.ts';
+import type { Round, RoundSum } from './shares.ts';
 
 export type Protocol = 'decryption' | 'switch' | 'refresh';
 
@@ -62,6 +64,23 @@ export function digestOfMasks(contents: CiphertextContents): Uint8Array {
   return hashOf([String(contents.state.level), ...masks]);
 }
 
+/** The digest that a seeded ciphertext would have with its masks written out, as they are in x + 1. */
+export async function digestOfExpandedMasks(
+  machine: Machine,
+  contents: CiphertextContents,
+): Promise<Uint8Array> {
+  const { identity, shape, state } = contents;
+  const program = machine.write<number>();
+  const [, mask] = loadPair(program, identity.parameters.levels[state.level], true, (pair) => [
+    contents,
+    pair,
+  ]);
+  program.store([mask]);
+  const pairs = times(pairCount(identity.parameters, shape), (pair) => pair);
+  const masks = await machine.run(await runInSlices(program.writer.link()), pairs);
+  return hashOf([String(state.level), ...masks.flat()]);
+}
+
 export function resultRound(
   name: Protocol,
   contents: CiphertextContents,
@@ -85,6 +104,23 @@ export function resultRound(
   };
 }
 
-/** The seed of the masks of a refreshed ciphertext. */
-export const refreshSeed = (committee: Committee, { subject }: Round): Uint8Array =>
-  committee.commonSeed('refresh', subject.keyId, subject.ciphertext);
+/**
+ * The seed of the masks of a refreshed ciphertext. Two refreshes under one mask, with independent errors, could be
+ * averaged to strip those errors. So the seed depends on all that the errors do: the old masks and the participants.
+ */
+export function refreshSeed(
+  committee: Committee,
+  contents: CiphertextContents,
+  { subject, polynomials }: Round,
+  { participants, derivation }: Omit<RoundSum, 'sections'>,
+): Uint8Array {
+  if (derivation === 1) return committee.commonSeed('refresh', subject.keyId, subject.ciphertext);
+  const pairs = String(polynomials[0].count);
+  return committee.commonSeed(
+    'refresh 2',
+    subject.keyId,
+    digestOfMasks(contents),
+    pairs,
+    participants.join(),
+  );
+}

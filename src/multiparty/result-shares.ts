@@ -4,6 +4,9 @@
  *   decryption   flooding
  *   switch       flooding, and an encryption under the recipient's public key
  *   refresh      a pad, which the second polynomial encrypts at the top level; for BFV, flooding as well
+ *
+ * Every random choice follows from a topic: a hash of the question that the share answers. So the same question gets
+ * the same answer, and answers cannot be averaged.
  */
 import { hashOf } from '../random/hash.ts';
 import { type CiphertextContents, layoutOf, loadPair, seedOfPair } from '../rlwe/ciphertext.ts';
@@ -16,34 +19,66 @@ import { floodingBitsAt } from '../rlwe/flooding.ts';
 import { copiesOf } from '../rlwe/plan/scheme.ts';
 import { times } from '../support/arrays.ts';
 import { runInSlices } from '../support/tasks.ts';
+import type { Member } from './holder.ts';
 import { refresherFor } from './refresh.ts';
-import { digestOfMasks, refreshSeed } from './result-rounds.ts';
-import type { Round } from './shares.ts';
-import { blindsOf, type Dealer, type ThresholdShare, weightOf } from './threshold.ts';
+import { refreshSeed } from './result-rounds.ts';
+import type { Derivation, Round } from './shares.ts';
+import { blindsOf, type ThresholdShare, weightOf } from './threshold.ts';
 
-export interface ShareRequest extends Dealer {
+export interface ShareRequest extends Member {
   readonly round: Round;
   readonly contents: CiphertextContents;
   readonly participants: readonly number[];
+  readonly derivation: Derivation;
+  /** The digests of the ciphertext's masks, as it stores them and as coefficients. */
+  readonly masks: { readonly stored: Uint8Array; readonly expanded: Uint8Array };
   /** Only if some parties are absent. */
   readonly share?: ThresholdShare;
   readonly recipient?: EncryptionKey;
 }
 
-/** Writes the program for one copy. Each run of it serves one pair, by its number. */
+interface Topics {
+  /** For the blinds, which cancel only if all participants agree on it. */
+  readonly blinds: Uint8Array;
+  /** For pads, errors and encryption. */
+  readonly own: Uint8Array;
+  /** For the flooding, where that is drawn apart from the rest. */
+  readonly flooding?: Uint8Array;
+  /** Of a refresh's common masks. */
+  readonly maskSeed?: Uint8Array;
+}
+
+function topicsOf(request: ShareRequest): Topics {
+  const { committee, contents, round, keyId, participants, derivation, masks } = request;
+  const topic = (name: string, about: Uint8Array | string, recipient = ''): Uint8Array =>
+    hashOf([name, keyId, about, recipient, participants.join()]);
+  const isRefresh = round.name === 'refresh';
+  const maskSeed = isRefresh ? refreshSeed(committee, contents, round, request) : undefined;
+  const first = topic(
+    round.name,
+    isRefresh ? round.subject.ciphertext : masks.stored,
+    round.subject.recipient,
+  );
+  if (derivation === 1) return { blinds: first, own: first, maskSeed };
+  // Errors must change whenever the common mask does: one error under two masks gives away the secret.
+  const blinds = maskSeed ? topic('refresh 2', maskSeed) : first;
+  // Equal masks have equal noise, so they get one flooding in every protocol and for every recipient.
+  return { blinds, own: hashOf(['own', blinds]), flooding: topic('decryption', masks.expanded), maskSeed };
+}
+
+/** Writes the program for one plain modulus. Each run of it serves one pair of polynomials, by its number. */
 class ShareWriter {
   private readonly sampler: SecretSampler<number>;
   private readonly secret: Polynomial;
 
-  /** All its randomness follows from `topic`, so that the same question gets the same answer. */
   constructor(
     private readonly program: Polynomials<number>,
     private readonly request: ShareRequest,
-    private readonly topic: Uint8Array,
+    private readonly topics: Topics,
   ) {
     const { holder, share, party, participants, committee } = request;
     const { primes } = committee.charter.parameters;
-    this.sampler = new SecretSampler(program, (pair) => holder.seedFor('result', topic, String(pair)));
+    this.sampler = this.samplerFor(topics.own);
     if (share) {
       const weighted = program.sumOf([loadAt(program, share.rows, 0, primes), weightOf(party, participants)]);
       [this.secret] = program.inForm([weighted], 'evaluations');
@@ -52,21 +87,27 @@ class ShareWriter {
     }
   }
 
+  private samplerFor(topic: Uint8Array): SecretSampler<number> {
+    return new SecretSampler(this.program, (pair) =>
+      this.request.holder.seedFor('result', topic, String(pair)),
+    );
+  }
+
   /** Its part of mask times secret. `use` keeps the blinds of a share's two polynomials apart. */
   private partOf(mask: Polynomial, use: string): Polynomial {
-    const { program, topic } = this;
+    const { program, topics } = this;
     const { share, party, participants } = this.request;
     const product = timesSecret(program, mask, this.secret);
     if (!share) return product;
     const blinds = blindsOf(program, { party, participants, primes: mask.primes }, (other, pair) =>
-      hashOf([share.pairSeeds[other], topic, use, String(pair)]),
+      hashOf([share.pairSeeds[other], topics.blinds, use, String(pair)]),
     );
     return program.sumOf([product, 1n], ...blinds);
   }
 
   write(copy: number): Polynomial[] {
-    const { program, sampler } = this;
-    const { committee, contents, round, recipient } = this.request;
+    const { program, sampler, topics } = this;
+    const { contents, round, recipient } = this.request;
     const { identity, state } = contents;
     const { parameters } = identity;
     const [, mask] = loadPair(
@@ -77,7 +118,11 @@ class ShareWriter {
     );
     const part = this.partOf(mask, 'old');
     const flood = (): Polynomial =>
-      sampler.wide(part.primes, floodingBitsAt(identity, state.level), [[part, 1n]]);
+      (topics.flooding ? this.samplerFor(topics.flooding) : sampler).wide(
+        part.primes,
+        floodingBitsAt(identity, state.level),
+        [[part, 1n]],
+      );
     if (round.name === 'decryption') return [flood()];
     if (recipient) {
       const key = program.inForm(loadEncryptionKey(program, parameters, recipient), 'evaluations');
@@ -87,9 +132,8 @@ class ShareWriter {
     const refresher = refresherFor(parameters, state.level, copy);
     const pad = refresher.pad(program, sampler);
     const raised = refresher.raise(program, pad);
-    const seed = refreshSeed(committee, round);
     const [newMask] = program.masks(
-      program.loadSeed((pair) => seedOfPair(seed, pair)),
+      program.loadSeed((pair) => seedOfPair(topics.maskSeed as Uint8Array, pair)),
       [0],
       raised.primes,
     );
@@ -102,16 +146,14 @@ class ShareWriter {
 
 /** All the first polynomials, and then all the second ones. */
 export async function makeResultShare(machine: Machine, request: ShareRequest): Promise<Rows> {
-  const { round, contents, participants, keyId } = request;
+  const { round, contents } = request;
   const { parameters } = contents.identity;
-  // A refresh has new masks for each ciphertext. Otherwise, equal masks get equal shares.
-  const about = round.name === 'refresh' ? round.subject.ciphertext : digestOfMasks(contents);
-  const topic = hashOf([round.name, keyId, about, round.subject.recipient ?? '', participants.join()]);
+  const topics = topicsOf(request);
   const { parts } = layoutOf(parameters, contents.shape);
   const stored: Rows[] = [];
   for (let copy = 0; copy < copiesOf(parameters); copy++) {
     const program = machine.write<number>();
-    program.store(new ShareWriter(program, request, topic).write(copy));
+    program.store(new ShareWriter(program, request, topics).write(copy));
     const pairs = times(parts, (part) => copy * parts + part);
     stored.push(...(await machine.run(await runInSlices(program.writer.link()), pairs)));
   }

@@ -7,11 +7,20 @@ import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import type { Committee } from './committee.ts';
 
-/** A round's shares, in any order. With a generator, only one need be in memory at a time. */
+/**
+ * A round's shares, in any order. An array is read before the call returns. With a generator, only one need be in memory
+ * at a time.
+ */
 export type Shares = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 
 /** How many polynomials, and modulo which primes. */
 export type PolynomialList = Exclude<Section, number>;
+
+/**
+ * How the randomness of a ciphertext's shares is derived; docs/rlwe-format.md gives both ways. The first leaves the
+ * participants out of a refresh's common mask, and serves only ciphertexts that release 0.1.0 answered for.
+ */
+export type Derivation = 1 | 2;
 
 /** What all the shares of one round have in common. */
 export interface Round {
@@ -26,16 +35,38 @@ export interface Round {
 
 export interface Share {
   readonly party: number;
+  /** The joint key that it names, if any. */
+  readonly keyId: unknown;
   readonly own: Uint8Array;
   readonly rows: Rows;
   /** Its container's checksum, which stands for all of it. */
   readonly digest: Uint8Array;
 }
 
+/** A round's sum, and what its shares agree on. */
+export interface RoundSum {
+  /** The rows of each entry of the round's `polynomials`. */
+  readonly sections: Rows[];
+  readonly participants: readonly number[];
+  /** It tells only refresh shares apart. */
+  readonly derivation: Derivation;
+}
+
+/** The derivation is part of the round's name, so that a release which lacks it refuses the share. */
+export const storedName = (name: Round['name'], derivation: Derivation): string =>
+  name === 'refresh' && derivation === 2 ? 'refresh 2' : name;
+
+interface Sender {
+  readonly party: number;
+  /** Only if some parties are absent. */
+  readonly participants?: readonly number[];
+  readonly derivation?: Derivation;
+}
+
 export function writeShare(
   committee: Committee,
   { name, subject }: Round,
-  { party, participants }: { party: number; participants?: readonly number[] },
+  { party, participants, derivation = 2 }: Sender,
   parts: readonly ArrayBufferView[],
 ): Uint8Array<ArrayBuffer> {
   // The party comes first, so that it can be named even if the rest is cut off.
@@ -44,7 +75,7 @@ export function writeShare(
     scheme: committee.scheme,
     insecure: committee.insecure,
     committee: committee.id,
-    round: name,
+    round: storedName(name, derivation),
     ...subject,
     participants,
   };
@@ -72,10 +103,13 @@ function senderOf(bytes: unknown, place: number): string {
     : `of party ${party}`;
 }
 
+export const isStream = (shares: unknown): boolean => Symbol.asyncIterator in Object(shares);
+
 /** Reads one round's shares, and checks that each participant's is there once. */
 export class RoundReader {
   /** All the parties, unless the shares name fewer. */
   private participants: readonly number[] | undefined;
+  private derivation: Derivation | undefined;
   private readonly seen = new Set<number>();
 
   constructor(
@@ -83,7 +117,8 @@ export class RoundReader {
     private readonly round: Round,
   ) {}
 
-  async *read(shares: Shares): AsyncGenerator<Share> {
+  /** Unless the shares are a stream, `visit` has seen them all when this returns, so the caller may reuse them. */
+  async read(shares: Shares, visit: (share: Share) => void): Promise<Omit<RoundSum, 'sections'>> {
     const { name } = this.round;
     if (
       typeof shares !== 'object' ||
@@ -96,21 +131,22 @@ export class RoundReader {
         `The ${name} shares must be an array or another iterable, not ${kindOf(shares)}.`,
       );
     }
-    for await (const bytes of shares) {
-      const what = `The ${name} share ${senderOf(bytes, this.seen.size)}`;
-      let share: Share;
-      try {
-        share = this.open(bytes, what);
-      } catch (error) {
-        if (!(error instanceof CipherloomError) || error.code === 'INVALID_SHARE') throw error;
-        throw invalidShare(`${what} is malformed. ${error.message}`, error);
+    let count = 0;
+    if (isStream(shares)) {
+      for await (const bytes of shares) visit(this.open(bytes, count++));
+    } else {
+      // A list may hold promises of shares, as `parties.map((party) => party.firstKeyShare())` does.
+      const promised: [place: number, bytes: PromiseLike<Uint8Array>][] = [];
+      for (const item of shares as Iterable<Uint8Array | PromiseLike<Uint8Array>>) {
+        if ('then' in Object(item)) promised.push([count++, item as PromiseLike<Uint8Array>]);
+        else visit(this.open(item as Uint8Array, count++));
       }
-      yield share;
+      for (const [place, bytes] of promised) visit(this.open(await bytes, place));
     }
     const { parties, threshold } = this.committee;
     const participants = this.participants ?? times(parties, (party) => party);
     const missing = participants.filter((party) => !this.seen.has(party));
-    if (missing.length === 0) return;
+    if (missing.length === 0) return { participants, derivation: this.derivation ?? 2 };
     const needed =
       name.endsWith('key') || threshold === parties
         ? `all ${parties}`
@@ -120,13 +156,20 @@ export class RoundReader {
     );
   }
 
-  private open(bytes: Uint8Array, what: string): Share {
-    const container = readContainer(bytes, 'share');
-    const party = this.checkHeader(container, what);
-    const { ownBytes, polynomials } = this.round;
-    const [own, ...rest] = readSections(container, this.committee.ringDegree, [ownBytes, ...polynomials]);
-    this.seen.add(party);
-    return { party, own, rows: (rest as Rows[]).flat(), digest: digestOf(container) };
+  private open(bytes: Uint8Array, place: number): Share {
+    const { name, ownBytes, polynomials } = this.round;
+    const what = `The ${name} share ${senderOf(bytes, place)}`;
+    try {
+      const container = readContainer(bytes, 'share');
+      const party = this.checkHeader(container, what);
+      const [own, ...rest] = readSections(container, this.committee.ringDegree, [ownBytes, ...polynomials]);
+      this.seen.add(party);
+      const { keyId } = container.header;
+      return { party, keyId, own, rows: (rest as Rows[]).flat(), digest: digestOf(container) };
+    } catch (error) {
+      if (!(error instanceof CipherloomError) || error.code === 'INVALID_SHARE') throw error;
+      throw invalidShare(`${what} is malformed. ${error.message}`, error);
+    }
   }
 
   private checkHeader({ header }: Container, what: string): number {
@@ -135,7 +178,8 @@ export class RoundReader {
       throw invalidShare(
         `${what} belongs to committee ${shown(header.committee)}, not to '${committee.id}'.`,
       );
-    if (header.round !== round.name)
+    const derivation = ([2, 1] as const).find((each) => header.round === storedName(round.name, each));
+    if (!derivation)
       throw invalidShare(`${what} is not one: it is a share of the round ${shown(header.round)}.`);
     for (const [field, value] of Object.entries(round.subject)) {
       if (header[field] !== value) throw invalidShare(`${what} was made for another ${SUBJECTS[field]}.`);
@@ -155,6 +199,14 @@ export class RoundReader {
     if (named.join() !== this.participants.join()) {
       throw invalidShare(
         `${what} is for ${listOfParties(named)}, and those before it for ${listOfParties(this.participants)}.`,
+      );
+    }
+    this.derivation ??= derivation;
+    if (derivation !== this.derivation) {
+      const older = derivation === 1 ? [party] : [...this.seen];
+      throw invalidShare(
+        `${what} has another common mask than those before it: ${listOfParties(older)} used that of release 0.1.0. ` +
+          'Upgrade every party, and ask each again with the option { renew: true }.',
       );
     }
     if (this.seen.has(party)) throw invalidShare(`${what} was given twice.`);
@@ -209,11 +261,11 @@ export async function sumOfShares(
   round: Round,
   shares: Shares,
   visit?: (share: Share) => void,
-): Promise<Rows[]> {
+): Promise<RoundSum> {
   const total = new Total(committee.ringDegree, round.polynomials);
-  for await (const share of new RoundReader(committee, round).read(shares)) {
+  const agreed = await new RoundReader(committee, round).read(shares, (share) => {
     total.add(share.rows);
     visit?.(share);
-  }
-  return total.sections();
+  });
+  return { ...agreed, sections: total.sections() };
 }

@@ -16,9 +16,9 @@ import { loadSecret, SecretSampler } from '../rlwe/core/sampling.ts';
 import { readSections } from '../rlwe/storage.ts';
 import { bytesOf, joinWords, modulo, times, wordsOf } from '../support/arrays.ts';
 import type { Committee } from './committee.ts';
-import type { Holder } from './key-rounds.ts';
+import type { Member } from './holder.ts';
 import { SEALING_OVERHEAD, seal, unseal } from './sealing.ts';
-import { invalidShare, type Share, Total } from './shares.ts';
+import { invalidShare, type RoundReader, type Share, type Shares, Total } from './shares.ts';
 
 /** What a party holds once it has accepted the others' deals. */
 export interface ThresholdShare {
@@ -26,14 +26,6 @@ export interface ThresholdShare {
   readonly rows: Rows;
   /** By party. */
   readonly pairSeeds: readonly Uint8Array[];
-}
-
-/** Who deals or accepts, and for which joint key. */
-export interface Dealer {
-  readonly committee: Committee;
-  readonly holder: Holder;
-  readonly party: number;
-  readonly keyId: string;
 }
 
 /** A deal is half of a pair's seed, then a Shamir share. */
@@ -47,7 +39,7 @@ const contextOf = (keyId: string, from: number, to: number): string => `${keyId}
 /** The dealer's polynomial at these parties' points. */
 async function evaluateAt(
   machine: Machine,
-  { committee, holder, keyId }: Dealer,
+  { committee, holder, keyId }: Member,
   parties: readonly number[],
 ): Promise<Rows[]> {
   const { primes } = committee.charter.parameters;
@@ -68,7 +60,7 @@ async function evaluateAt(
 /** A sealed deal for each other party, in order. */
 export async function deal(
   machine: Machine,
-  dealer: Dealer,
+  dealer: Member,
   sealingKeys: readonly Uint8Array[],
 ): Promise<Uint8Array[]> {
   const { committee, holder, party, keyId } = dealer;
@@ -84,7 +76,7 @@ export async function deal(
   });
 }
 
-function openDeal({ committee, holder, party, keyId }: Dealer, share: Share): [half: Uint8Array, rows: Rows] {
+function openDeal({ committee, holder, party, keyId }: Member, share: Share): [half: Uint8Array, rows: Rows] {
   const { degree, primes } = committee.charter.parameters;
   const start = (party < share.party ? party : party - 1) * sealedBytes(committee);
   try {
@@ -102,24 +94,25 @@ function openDeal({ committee, holder, party, keyId }: Dealer, share: Share): [h
   }
 }
 
+/** Opens what the others dealt to this party in the second round, and adds its own deal. */
 export async function acceptDeals(
-  dealer: Dealer,
-  shares: AsyncIterable<Share>,
+  dealer: Member,
+  reader: RoundReader,
+  shares: Shares,
   withMachine: <T>(work: (machine: Machine) => Promise<T>) => Promise<T>,
 ): Promise<ThresholdShare> {
   const { committee, holder, party, keyId } = dealer;
   const { degree, primes } = committee.charter.parameters;
   const total = new Total(degree, [{ count: 1, primes }]);
   const pairSeeds: Uint8Array[] = [];
-  for await (const share of shares) {
+  await reader.read(shares, (share) => {
     const own = holder.seedFor('pair', contextOf(keyId, party, share.party));
-    const [theirs, rows] =
-      share.party === party
-        ? [own, (await withMachine((machine) => evaluateAt(machine, dealer, [party])))[0]]
-        : openDeal(dealer, share);
-    total.add(rows);
+    const [theirs, rows] = share.party === party ? [own] : openDeal(dealer, share);
+    if (rows) total.add(rows);
     pairSeeds[share.party] = hashOf(party < share.party ? [own, theirs] : [theirs, own]);
-  }
+  });
+  const [ownDeal] = await withMachine((machine) => evaluateAt(machine, dealer, [party]));
+  total.add(ownDeal);
   return { rows: total.rows, pairSeeds };
 }
 
