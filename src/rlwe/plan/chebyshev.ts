@@ -1,10 +1,11 @@
 /** Polynomials that stand in for functions, as sums of Chebyshev polynomials on an interval. */
 import { times } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
+import { findMisses } from './fit-search.ts';
 
 export const MAX_POLYNOMIAL_DEGREE = 1023;
 
-/** A function is looked at in this many places and one, so that a feature narrower than that can be missed. */
+/** The polynomial is made from the function's values at this many Chebyshev nodes, and one. */
 const SAMPLES = 8192;
 
 export interface Fit {
@@ -51,6 +52,44 @@ export function evaluateFit(
   return coefficients[0] + point * current - next;
 }
 
+function notFinite([from, to]: Fit['interval'], x: number, value: unknown): CipherloomError {
+  return new CipherloomError(
+    'VALUE_OUT_OF_RANGE',
+    `approximate needs a function that is finite from ${from} to ${to}, where its operand may lie. ` +
+      `At ${x} it gives ${typeof value === 'number' ? value : kindOf(value)}. Narrow the inputs' ranges, or clamp in the function.`,
+  );
+}
+
+/** The fit as it is, unless the function leaves it somewhere between the nodes. Its error and range then grow. */
+function checkedBetweenNodes(compute: (x: number) => unknown, fit: Fit): Fit {
+  const { interval, coefficients } = fit;
+  let {
+    error,
+    range: [low, high],
+  } = fit;
+  const trimmed = {
+    interval,
+    coefficients: coefficients.slice(0, Math.max(0, coefficients.findLastIndex(Boolean)) + 1),
+  };
+  const numberAt = (x: number): number => {
+    const value = compute(x);
+    return typeof value === 'number' ? value : Number.NaN;
+  };
+  const claim = {
+    interval,
+    error,
+    magnitude: Math.max(-low, high),
+    polynomial: (x: number) => evaluateFit(trimmed, x),
+  };
+  for (const { x, value, distance } of findMisses(numberAt, claim)) {
+    if (!Number.isFinite(value)) throw notFinite(interval, x, value);
+    // The search climbs to the top of what it finds, so a smaller margin does here.
+    error = Math.max(error, 1.1 * distance);
+    [low, high] = [Math.min(low, value), Math.max(high, value)];
+  }
+  return { ...fit, error, range: [low, high] };
+}
+
 /** The fit of the highest degree. `truncated` makes it as short as a circuit can afford. */
 export function fitFunction(compute: (x: number) => unknown, interval: Fit['interval']): Fit {
   const [from, to] = interval;
@@ -61,11 +100,7 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
   const values = points.map((x) => {
     const value = compute(x);
     if (Number.isFinite(value)) return value as number;
-    throw new CipherloomError(
-      'VALUE_OUT_OF_RANGE',
-      `approximate needs a function that is finite from ${from} to ${to}, where its operand may lie. ` +
-        `At ${x} it gives ${typeof value === 'number' ? value : kindOf(value)}. Narrow the inputs' ranges, or clamp in the function.`,
-    );
+    throw notFinite(interval, x, value);
   });
   const range = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))] as const;
   // What is this small is rounding, as are the even terms of an odd function. Zeros cost nothing to evaluate.
@@ -81,7 +116,8 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
     Math.abs(evaluateFit({ interval, coefficients }, x) - values[index]),
   );
   // The worst miss may lie between two samples, as it does at a kink.
-  return { interval, range, coefficients, error: 1.5 * misses.reduce((a, b) => Math.max(a, b)) };
+  const error = 1.5 * misses.reduce((a, b) => Math.max(a, b));
+  return checkedBetweenNodes(compute, { interval, range, coefficients, error });
 }
 
 /** Drops the highest terms for as long as the error stays within `allowed`. */

@@ -9,6 +9,7 @@ import { Layout, slotCountOf } from './layout.ts';
 import { applyLinearMap, type LinearMap, matrixMap, selectionMap } from './linear-map.ts';
 import { EXACT, isZero, magnitudeOf, type Numeric, type Vector, Vectors } from './numbers.ts';
 import type { Call, Shape } from './operations.ts';
+import { carriedError } from './plain-error.ts';
 import { PolynomialEvaluator } from './polynomial.ts';
 import {
   boundsOf,
@@ -90,14 +91,26 @@ class Lowering {
         parts: times(layout.parts, (part) => graph.input(input, part, magnitude, drift)),
       };
     });
+    // By value. Only plain ones have any: that of a ciphertext is in its drift.
+    const errors = inputs.map(() => 0);
     for (const { operation, operands } of definition.steps) {
       const shape = shapes[values.length];
       const given = operands.map((operand) => values[operand]);
+      const carried = carriedError(
+        operation,
+        operands.map((operand) => shapes[operand]),
+        operands.map((operand) => errors[operand]),
+      );
       if (shape.isPlain) {
+        errors.push(
+          carried + (operation.name === 'approximate' ? fitOfConstants(operation.constants).error : 0),
+        );
         const isConstant = given.every((operand) => (operand as Known).isConstant);
         values.push(this.known(values.length, isConstant));
       } else {
         const result = this.lower(operation, given, shapes[operands[0]], this.layoutOf(shape.length));
+        if (carried !== 0) for (const slots of new Set(result.parts)) boundsOf(slots).drift += carried;
+        errors.push(0);
         values.push(this.limited(result, shape));
       }
       yield;

@@ -104,7 +104,7 @@ function checkFit(operands: readonly Shape[], { constants }: Call): void {
     interval[0] <= given[0] && given[1] <= interval[1] && range[0] <= range[1] && error >= 0,
     'A fit does not cover its operand.',
   );
-  // Errors are tracked through ciphertexts only, so a value that the server computes must have none to speak of.
+  // A plain value's range makes no allowance for an error, so it must have none to speak of.
   demand(
     !isPlain || error <= EXACT_FIT * magnitudeOf(range),
     `No polynomial follows this function of a plain value to better than ${error.toPrecision(2)}. ` +

@@ -1,0 +1,48 @@
+/**
+ * `approximate` on a plain value leaves an error of some 10^-13 of its largest result. Later operations can magnify
+ * that, so it is followed through them until it meets a ciphertext, whose drift then takes it in.
+ */
+import { fitOfConstants, normalizing } from './chebyshev.ts';
+import { magnitudeOf } from './numbers.ts';
+import type { Call, Shape } from './operations.ts';
+
+/** The most by which a step's result is off, if its operands are off by `errors`. A fit's own error is not included. */
+export function carriedError(
+  { name, constants }: Call,
+  operands: readonly Shape[],
+  errors: readonly number[],
+): number {
+  if (errors.every((error) => error === 0)) return 0;
+  const [a, b = a] = operands.map(({ range, isComplex }) => magnitudeOf(range, isComplex));
+  const [ofA, ofB = ofA] = errors;
+  const ofProduct = a * ofB + b * ofA + ofA * ofB;
+  const sumOf = (terms: readonly unknown[], slope: (degree: number) => number): number =>
+    terms.reduce<number>(
+      (sum, term, degree) => (term && degree ? sum + Math.abs(Number(term)) * slope(degree) : sum),
+      0,
+    );
+  switch (name) {
+    case 'add':
+    case 'sub':
+      return ofA + ofB;
+    case 'mul':
+    case 'square':
+      return ofProduct;
+    case 'matVec':
+      return operands[1].length * ofProduct;
+    case 'sum':
+      return operands[0].length * ofA;
+    case 'variance':
+      // Centring at most doubles both a value and its error.
+      return 4 * ofProduct;
+    case 'polynomial':
+      return ofA * sumOf(constants, (degree) => degree * (a + ofA) ** (degree - 1));
+    case 'approximate': {
+      // The slope of the Chebyshev polynomial of degree n is at most n^2 (Markov's inequality).
+      const { interval, coefficients } = fitOfConstants(constants);
+      return ofA * normalizing(interval)[0] * sumOf(coefficients, (degree) => degree ** 2);
+    }
+    default:
+      return ofA;
+  }
+}

@@ -1,0 +1,105 @@
+/** `approximate` follows its function, or refuses it, however narrow the place where they part. */
+import { circuit, plain, vector } from 'cipherloom/ckks';
+import { describe, expect, test } from 'vitest';
+import { expectRefusal } from '../support/encrypted.ts';
+
+const scalar = (range) => vector(1, { range });
+const onEncrypted = (compute, range, tolerance) =>
+  circuit({ x: scalar(range) }, ({ x }) => ({ y: x.approximate(compute) }), { tolerance });
+const onPlain = (compute, range) =>
+  circuit({ x: scalar([0, 1]), p: plain(scalar(range)) }, ({ x, p }) => ({
+    y: x.mul(p.approximate(compute)),
+  }));
+
+const bump = (u) => Math.exp(-u * u);
+const box = (u) => (Math.abs(u) < 1 ? 1 : 0);
+const hat = (u) => Math.max(0, 1 - Math.abs(u));
+
+describe.each([
+  ['a bump at 0', bump, [-1e5, 2e5]],
+  ['a bump at 0 in a vast range', bump, [-1e30, 2e30]],
+  ['a peak that is 0 / 0 at its top', (x) => Math.sin(x) / x, [-1e15, 2e15]],
+  ['a wiggle that is 0 at 0', (x) => 1 + x * bump(x), [-1e12, 2e12]],
+  ['a bump at no round number', (x) => bump(x - 123_456.789), [-1e5, 2e5]],
+  ['a bump on a slope with a kink', (x) => Math.abs(x - 0.4) / 100 + bump((x - 0.718_281_8) * 5e5), [-1, 1]],
+  ['a bump at a round number', (x) => bump((x - 0.37) * 1e12), [-1, 2]],
+  ['a bump beside an end', (x) => bump((x - 1e-7) * 1e8), [0, 1]],
+  ['one value', (x) => (x === 17 ? 1 : 0), [-1e9, 1e10]],
+  ['two steps close together', (x) => box((x - 0.577_215_6) * 1e5), [0, 1]],
+  ['three kinks close together', (x) => Math.sin(x) + hat((x - 1.618_034) * 1e4), [-3, 7]],
+  ['a peak with long tails', (x) => 1 / (1 + ((x - 0.314_159_2) * 1e9) ** 2), [-1, 2]],
+  ['a weak pole at 0', (x) => 1 + 1e-12 / x, [-1, 2]],
+])('%s', (_, compute, range) => {
+  test('is refused', async () => {
+    await expectRefusal(
+      () => onEncrypted(compute, range),
+      'INVALID_CIRCUIT',
+      /follow its functions no better/,
+    );
+  });
+
+  test('is refused on a plain value', async () => {
+    await expectRefusal(() => onPlain(compute, range), 'INVALID_CIRCUIT', /Apply it outside the circuit/);
+  });
+});
+
+test.each([
+  ['a weak pole at no round number', (x) => 1 + 1e-10 / (x - 0.123_456_789)],
+  ['an overflow between two nodes', (x) => Math.exp(800 * bump((x - 0.123_456_789) * 2e5))],
+])('%s is refused with its place', async (_, compute) => {
+  await expectRefusal(
+    () => onEncrypted(compute, [-1, 2]),
+    'VALUE_OUT_OF_RANGE',
+    /At 0\.1234.* it gives Infinity/,
+  );
+});
+
+test('a bump that the tolerance allows is in the range of the result', () => {
+  const [low, high] = onEncrypted(bump, [-1e5, 2e5], 10).outputs.y.range;
+  expect([low, high]).toEqual([0, 1]);
+});
+
+// Keys that were made for these circuits have room for these costs.
+test.each([
+  ['a smooth function', Math.tanh, [-8, 8], 1e-4, { multiplications: 15, depth: 7 }],
+  ['a kink', (x) => Math.max(0, x), [-1, 2], 1e-2, { multiplications: 25, depth: 8 }],
+  ['a steep end', Math.sqrt, [0, 1], 0.1, { multiplications: 4, depth: 3 }],
+  [
+    '0 / 0 that cancels twice',
+    (x) => (1 - Math.cos(x)) / x ** 2,
+    [-1, 2],
+    1e-4,
+    { multiplications: 3, depth: 4 },
+  ],
+  [
+    '0 / 0 that cancels below',
+    (x) => x / (1 - Math.exp(-x)),
+    [-3, 7],
+    1e-4,
+    { multiplications: 6, depth: 5 },
+  ],
+  [
+    'a rounded 0 over an exact one',
+    (x) => Math.sin(Math.PI * x) / (x - 3),
+    [0, 7],
+    1e-4,
+    { multiplications: 11, depth: 6 },
+  ],
+])('%s is followed at its known cost', (_, compute, [from, to], tolerance, cost) => {
+  const subject = onEncrypted(compute, [from, to], tolerance);
+  expect(subject.cost()).toMatchObject(cost);
+  for (const share of [0, 0.1, 0.333, 0.4286, 0.9, 1]) {
+    const x = from + share * (to - from);
+    expect(Math.abs(subject.simulate({ x }).y[0] - compute(x))).toBeLessThan(tolerance / 2);
+  }
+});
+
+test("a plain fit's error counts once later operations magnify it", async () => {
+  const raised = (value) => 1e9 + 1e-2 * Math.abs(value);
+  const magnified = (factor) => () =>
+    circuit({ x: scalar([0, 1]), p: plain(scalar([-1, 1])) }, ({ x, p }) => ({
+      y: x.add(p.approximate(raised).sub(1e9).mul(factor)),
+    }));
+  expect(magnified(0.01)().simulate({ x: 0, p: 0 }).y[0]).toBeCloseTo(0, 4);
+  await expectRefusal(magnified(1e4), 'INVALID_CIRCUIT', /error may be/);
+});
