@@ -5,7 +5,7 @@ import type { Device } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
 import type { Launch } from '#internal/kernel/builder';
-import { PrimeSupply } from '#internal/rlwe/core/residues';
+import { PrimeSupply } from '#internal/rlwe/algebra/residues';
 import { times } from '#internal/support/arrays';
 import { backendOf, limitsOf, shareOfLimit, type Work } from './limits.ts';
 import { recordLaunches, replayTime } from './replay.ts';

@@ -3,12 +3,12 @@
  * times Q / t, rounded (Kim, Polyakov and Zucca, 2021). All but the placing of slots happens on the device.
  */
 
-import { placesOfSlots } from '../rlwe/core/galois.ts';
+import { placesOfSlots } from '../rlwe/algebra/galois.ts';
+import { inverseMod, productOf, residueOf } from '../rlwe/algebra/residues.ts';
 import type { Parameters } from '../rlwe/core/parameters.ts';
-import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
-import { inverseMod, productOf, residueOf } from '../rlwe/core/residues.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
 import { type Decoder, fetcher, type Message } from '../rlwe/plan/scheme.ts';
+import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
 import { times } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 
@@ -20,11 +20,11 @@ function placesFor(degree: number): Uint32Array {
 
 /** The message's coefficients modulo its copy's plain modulus. */
 export function plaintextOf<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   { degree, plainModuli }: Parameters,
   message: Message<Inputs>,
 ): Polynomial {
-  const modulus = plainModuli[message.copy];
+  const modulus = plainModuli[message.plainModulusIndex];
   const fetch = fetcher(message, ({ re }) => {
     const residues = new Uint32Array(message.period);
     for (let slot = 0; slot < residues.length; slot++) {
@@ -32,15 +32,15 @@ export function plaintextOf<Inputs>(
       residues[slot] = small >= 0 && small < modulus ? small : residueOf(re[slot] as bigint, modulus);
     }
     const places = placesFor(degree);
-    const row = new Uint32Array(degree);
-    for (let slot = 0; slot < degree; slot++) row[places[slot]] = residues[slot & (message.period - 1)];
-    return [row];
+    const limb = new Uint32Array(degree);
+    for (let slot = 0; slot < degree; slot++) limb[places[slot]] = residues[slot & (message.period - 1)];
+    return [limb];
   });
   return program.inForm([program.load([modulus], fetch, 'evaluations')], 'coefficients')[0];
 }
 
 export function encode<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   parameters: Parameters,
   message: Message<Inputs>,
 ): Polynomial {
@@ -48,10 +48,10 @@ export function encode<Inputs>(
 }
 
 /** Whether the slots repeat with this period, and are zero past `count` in each. */
-function isLaidOut(row: Uint32Array, places: Uint32Array, period: number, count: number): boolean {
+function isLaidOut(limb: Uint32Array, places: Uint32Array, period: number, count: number): boolean {
   for (let slot = count; slot < places.length; slot++) {
     const first = slot & (period - 1);
-    if (row[places[slot]] !== (first < count ? row[places[first]] : 0)) return false;
+    if (limb[places[slot]] !== (first < count ? limb[places[first]] : 0)) return false;
   }
   return true;
 }
@@ -68,17 +68,23 @@ export function createDecoder({ degree, plainModuli }: Parameters, { range }: Sh
   const smallOffset = Number(offset);
   return {
     key: '',
-    write(program, phase, copy) {
-      const [slots] = program.inForm(program.rescale([phase], [plainModuli[copy]]), 'evaluations');
-      program.writer.store(slots.rows);
+    write(program, phase, plainModulusIndex) {
+      const [slots] = program.inForm(
+        program.rescale([phase], [plainModuli[plainModulusIndex]]),
+        'evaluations',
+      );
+      program.writer.store(slots.limbs);
     },
-    read(copies, period, count) {
+    read(byPlainModulus, period, count) {
       const places = placesFor(degree);
-      const rows = copies.map(([row]) => row);
-      if (!rows.every((row) => isLaidOut(row, places, period, count))) return undefined;
+      const limbs = byPlainModulus.map(([limb]) => limb);
+      if (!limbs.every((limb) => isLaidOut(limb, places, period, count))) return undefined;
       const re = times(count, (slot) => {
-        if (rows.length === 1) return low + BigInt((rows[0][places[slot]] + smallOffset) % plainModuli[0]);
-        const sum = rows.reduce((total, row, copy) => total + units[copy] * BigInt(row[places[slot]]), 0n);
+        if (limbs.length === 1) return low + BigInt((limbs[0][places[slot]] + smallOffset) % plainModuli[0]);
+        const sum = limbs.reduce(
+          (total, limb, plainModulusIndex) => total + units[plainModulusIndex] * BigInt(limb[places[slot]]),
+          0n,
+        );
         return low + ((sum + offset) % whole);
       });
       return re.every((value) => value <= high) ? { length: count, re } : undefined;

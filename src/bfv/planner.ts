@@ -2,15 +2,16 @@
  * BFV's arithmetic. Noise is counted in whole numbers at the ciphertext's own level. As it grows, primes are dropped
  * for as long as their rounding stays well below it, so the end of a circuit is much cheaper than its start.
  */
+
+import { bitsOf, residueOf } from '../rlwe/algebra/residues.ts';
 import type { Encrypted } from '../rlwe/core/encryption.ts';
 import { auxiliaryPrimes, type Parameters, topLevel } from '../rlwe/core/parameters.ts';
-import { join, type Polynomials } from '../rlwe/core/polynomials.ts';
-import { bitsOf, residueOf } from '../rlwe/core/residues.ts';
 import { addPlaintext, combineCiphertexts, sumOfPlainProducts } from '../rlwe/plan/arithmetic.ts';
 import type { Numeric } from '../rlwe/plan/numbers.ts';
 import { type Cipher, lowestOf, type Operand, Planner, type RunData } from '../rlwe/plan/planner.ts';
 import type { Message } from '../rlwe/plan/scheme.ts';
 import type { Plain } from '../rlwe/plan/slot-graph.ts';
+import { join, type ProgramBuilder } from '../rlwe/program/builder.ts';
 import { encode, plaintextOf } from './encoding.ts';
 
 /** A prime is dropped only if the noise that is left is this many times what rounding and a key switch add. */
@@ -29,7 +30,7 @@ export function productBase(parameters: Parameters): number[] {
  * extended to QB. There the product, times t / B, is the result modulo Q.
  */
 function writeProduct(
-  program: Polynomials<RunData>,
+  program: ProgramBuilder<RunData>,
   a: Encrypted,
   b: Encrypted,
   base: readonly number[],
@@ -65,7 +66,7 @@ export class BfvPlanner extends Planner {
   }
 
   /** The lowest level at which next to nothing is lost. */
-  private thriftyLevel({ level, noise, isQuadratic }: Omit<Cipher, 'number' | 'isRaised'>): number {
+  private thriftyLevel({ level, noise, isQuadratic }: Omit<Cipher, 'number' | 'needsRescale'>): number {
     const floor = NOISE_MARGIN * (this.roundingOf(isQuadratic) + this.model.keySwitch(level, isQuadratic));
     let lowest = level;
     while (lowest > 0 && this.shrunk(noise, level, lowest - 1) >= floor) lowest--;
@@ -96,7 +97,7 @@ export class BfvPlanner extends Planner {
     );
   }
 
-  protected settle(cipher: Cipher): Cipher {
+  protected relinearizeAndRescale(cipher: Cipher): Cipher {
     return this.relinearized(cipher, cipher.level, (fromKey) => cipher.noise + fromKey + this.model.rounding);
   }
 
@@ -108,23 +109,27 @@ export class BfvPlanner extends Planner {
     );
     const noise = operands.reduce((sum, operand, index) => sum + growths[index] * operand.noise, 0);
     const isQuadratic = operands.some((operand) => operand.isQuadratic);
-    return this.step(operands, { level, noise, isQuadratic }, ({ program, copy, inForm }, values) => {
-      const modulus = this.parameters.plainModuli[copy];
-      const centred = weights.map((weight) => {
-        const residue = residueOf(BigInt(weight), modulus);
-        return BigInt(residue > modulus / 2 ? residue - modulus : residue);
-      });
-      const form = values.every(([body]) => body.form === 'evaluations') ? 'evaluations' : 'coefficients';
-      return combineCiphertexts(
-        program,
-        values.map((value) => inForm(value, form)),
-        centred,
-      );
-    });
+    return this.step(
+      operands,
+      { level, noise, isQuadratic },
+      ({ program, plainModulusIndex, inForm }, values) => {
+        const modulus = this.parameters.plainModuli[plainModulusIndex];
+        const centred = weights.map((weight) => {
+          const residue = residueOf(BigInt(weight), modulus);
+          return BigInt(residue > modulus / 2 ? residue - modulus : residue);
+        });
+        const form = values.every(([body]) => body.form === 'evaluations') ? 'evaluations' : 'coefficients';
+        return combineCiphertexts(
+          program,
+          values.map((value) => inForm(value, form)),
+          centred,
+        );
+      },
+    );
   }
 
-  private messageOf(plain: Plain, level: number, copy: number): Message<RunData> {
-    return { ...plain, level, copy, slots: (data) => plain.slots(data.plain) };
+  private messageOf(plain: Plain, level: number, plainModulusIndex: number): Message<RunData> {
+    return { ...plain, level, plainModulusIndex, slots: (data) => plain.slots(data.plain) };
   }
 
   protected plainProducts(given: readonly Operand[], plains: readonly Plain[]): Cipher {
@@ -134,10 +139,10 @@ export class BfvPlanner extends Planner {
     const growthOf = ({ period }: Plain): number =>
       Math.min(period, this.parameters.degree / 2) * this.plainModulus;
     const noise = operands.reduce((sum, operand, index) => sum + growthOf(plains[index]) * operand.noise, 0);
-    return this.step(operands, { level, noise }, ({ program, copy, inForm }, values) => {
+    return this.step(operands, { level, noise }, ({ program, plainModulusIndex, inForm }, values) => {
       const pairs = values.map((value) => inForm(value, 'evaluations'));
       const sources = plains.map((plain) =>
-        plaintextOf(program, this.parameters, this.messageOf(plain, level, copy)),
+        plaintextOf(program, this.parameters, this.messageOf(plain, level, plainModulusIndex)),
       );
       return sumOfPlainProducts(
         program,
@@ -149,8 +154,12 @@ export class BfvPlanner extends Planner {
 
   protected addPlain(cipher: Cipher, plain: Plain): Cipher {
     const noise = cipher.noise + this.parameters.degree / 2;
-    return this.step([cipher], { ...cipher, noise }, ({ program, copy }, [own]) =>
-      addPlaintext(program, own, encode(program, this.parameters, this.messageOf(plain, cipher.level, copy))),
+    return this.step([cipher], { ...cipher, noise }, ({ program, plainModulusIndex }, [own]) =>
+      addPlaintext(
+        program,
+        own,
+        encode(program, this.parameters, this.messageOf(plain, cipher.level, plainModulusIndex)),
+      ),
     );
   }
 
@@ -164,16 +173,20 @@ export class BfvPlanner extends Planner {
       (this.plainModulus * rounding + 1) * (a.noise + b.noise + rounding * 2 ** (bits - bitsOf(base)));
     const level = this.thriftyLevel({ level: a.level, noise: grown, isQuadratic: true });
     const noise = this.shrunk(grown, a.level, level) + this.roundingOf(true);
-    return this.step([a, b], { level, noise, isQuadratic: true }, ({ program, copy, inForm }, values) => {
-      const [first, second] = values.map((value) => inForm(value, 'coefficients'));
-      const multiplier = BigInt(this.parameters.plainModuli[copy]);
-      return program.rescale(writeProduct(program, first, second, base), this.primesAt(level), {
-        multiplier,
-      });
-    });
+    return this.step(
+      [a, b],
+      { level, noise, isQuadratic: true },
+      ({ program, plainModulusIndex, inForm }, values) => {
+        const [first, second] = values.map((value) => inForm(value, 'coefficients'));
+        const multiplier = BigInt(this.parameters.plainModuli[plainModulusIndex]);
+        return program.rescale(writeProduct(program, first, second, base), this.primesAt(level), {
+          multiplier,
+        });
+      },
+    );
   }
 
-  protected move(operand: Operand, move: number): Cipher {
-    return this.moved(this.prepared([operand])[0], move, 1);
+  protected rotate(operand: Operand, galoisIndex: number): Cipher {
+    return this.rotated(this.prepared([operand])[0], galoisIndex, 1);
   }
 }

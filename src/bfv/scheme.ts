@@ -1,7 +1,8 @@
 /** BFV: exact arithmetic on vectors of integers. */
+
+import { bitsOf, PRIME_BITS, productOf, suitsRing } from '../rlwe/algebra/residues.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { MAX_PRIMES, type Parameters } from '../rlwe/core/parameters.ts';
-import { bitsOf, PRIME_BITS, productOf, suitsRing } from '../rlwe/core/residues.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
 import type { State } from '../rlwe/plan/planner.ts';
 import type { Chain, Scheme } from '../rlwe/plan/scheme.ts';

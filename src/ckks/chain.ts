@@ -1,6 +1,7 @@
 /** Chooses CKKS's primes. One level's modulus over the next's must be about the scale, which few single primes are. */
+
+import { bitsOf, PRIME_BITS, type PrimeSupply } from '../rlwe/algebra/residues.ts';
 import { MAX_PRIMES } from '../rlwe/core/parameters.ts';
-import { bitsOf, PRIME_BITS, type PrimeSupply } from '../rlwe/core/residues.ts';
 import type { Chain, Sizes } from '../rlwe/plan/scheme.ts';
 import { times } from '../support/arrays.ts';
 

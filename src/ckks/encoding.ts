@@ -2,48 +2,48 @@
  * CKKS's slots. The transform is done on the host, in doubles. Slots of period n make a polynomial in X^(degree / 2n),
  * so a short vector needs only a short transform, and decoding averages the noise of its repeats.
  */
-import { fromSlots, toSlots } from '../rlwe/core/embedding.ts';
+import { fromSlots, toSlots } from '../rlwe/algebra/embedding.ts';
+import { bitsOf, inverseMod, multiplyMod, productOf } from '../rlwe/algebra/residues.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { auxiliaryPrimes, type Parameters } from '../rlwe/core/parameters.ts';
-import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
-import { bitsOf, inverseMod, multiplyMod, productOf } from '../rlwe/core/residues.ts';
 import { DIGIT_BITS, fromDigits } from '../rlwe/core/sampling.ts';
 import { magnitudeOf } from '../rlwe/plan/numbers.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
 import type { State } from '../rlwe/plan/planner.ts';
 import { type Decoder, fetcher, type Message } from '../rlwe/plan/scheme.ts';
 import { DOUBLE_ERROR } from '../rlwe/plan/slot-graph.ts';
+import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
 import { times } from '../support/arrays.ts';
 import { scaleAt, scaleBitsOf } from './scales.ts';
 
 /** Digits are signed, and stored plus this. */
 const DIGIT_BIAS = 2 ** (DIGIT_BITS - 1);
 
-/** A polynomial's coefficients times `scale`, rounded. With `isRaised`, it is for a product that is not yet rescaled. */
+/** A polynomial's coefficients times `scale`, rounded. With `needsRescale`, it is for a product that is not yet rescaled. */
 export function encode<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   parameters: Parameters,
   message: Message<Inputs>,
-  isRaised = false,
+  needsRescale = false,
 ): Polynomial {
   const { degree, levels } = parameters;
-  const scale = scaleAt(parameters, message.level) ** (isRaised ? 2 : 1);
+  const scale = scaleAt(parameters, message.level) ** (needsRescale ? 2 : 1);
   const digitCount = Math.ceil((Math.log2(Math.max(1, message.magnitude * scale)) + 2) / DIGIT_BITS);
   const fetch = fetcher(message, ({ re, im }) => {
     const remaining = fromSlots(re as number[], im as number[] | undefined).map((value) => value * scale);
     const gap = degree / remaining.length;
     // From the highest digit down, each subtraction is exact.
-    const rows = times(digitCount, (fromTop) => {
+    const limbs = times(digitCount, (fromTop) => {
       const unit = 2 ** (DIGIT_BITS * (digitCount - 1 - fromTop));
-      const row = new Uint32Array(degree).fill(DIGIT_BIAS);
+      const limb = new Uint32Array(degree).fill(DIGIT_BIAS);
       for (let index = 0; index < remaining.length; index++) {
         const digit = Math.round(remaining[index] / unit);
         remaining[index] -= digit * unit;
-        row[index * gap] += digit;
+        limb[index * gap] += digit;
       }
-      return row;
+      return limb;
     });
-    return rows.reverse();
+    return limbs.reverse();
   });
   const bias = times(digitCount, (place) => BigInt(DIGIT_BIAS) << BigInt(DIGIT_BITS * place)).reduce(
     (sum, each) => sum + each,

@@ -2,18 +2,19 @@
  * CKKS's arithmetic. Noise is counted in the units of the values. A product stays raised, at the square of its level's
  * scale, and with its third polynomial, until something needs it settled. So a sum of products is rescaled once.
  */
+
+import { bitsOf, productOf, shared, without } from '../rlwe/algebra/residues.ts';
 import { TAIL } from '../rlwe/core/noise.ts';
-import { select } from '../rlwe/core/polynomials.ts';
-import { bitsOf, productOf, shared, without } from '../rlwe/core/residues.ts';
 import { addPlaintext, combineCiphertexts, sumOfPlainProducts } from '../rlwe/plan/arithmetic.ts';
 import type { Numeric } from '../rlwe/plan/numbers.ts';
 import { type Cipher, lowestOf, type Operand, Planner, type RunData } from '../rlwe/plan/planner.ts';
 import type { Message } from '../rlwe/plan/scheme.ts';
 import { isWhole, type Plain } from '../rlwe/plan/slot-graph.ts';
+import { select } from '../rlwe/program/builder.ts';
 import { encode } from './encoding.ts';
 import { exactScale, roundedQuotient, scaleBitsOf, scaledWeight } from './scales.ts';
 
-const settledLevel = ({ level, isRaised }: Cipher): number => level - (isRaised ? 1 : 0);
+const settledLevel = ({ level, needsRescale }: Cipher): number => level - (needsRescale ? 1 : 0);
 
 export class CkksPlanner extends Planner {
   protected readonly form = 'evaluations';
@@ -24,8 +25,8 @@ export class CkksPlanner extends Planner {
   }
 
   /** What the whole number 1 stands for. */
-  private unitAt(level: number, isRaised = false): number {
-    return 2 ** (-this.scaleBits[Math.max(level, 0)] * (isRaised ? 2 : 1));
+  private unitAt(level: number, needsRescale = false): number {
+    return 2 ** (-this.scaleBits[Math.max(level, 0)] * (needsRescale ? 2 : 1));
   }
 
   protected lowestLevel({ level, magnitude, noise }: Operand): number {
@@ -57,7 +58,7 @@ export class CkksPlanner extends Planner {
     });
   }
 
-  protected settle(cipher: Cipher): Cipher {
+  protected relinearizeAndRescale(cipher: Cipher): Cipher {
     const level = cipher.level - 1;
     const noise = cipher.noise + this.model.rounding * this.unitAt(level);
     if (cipher.isQuadratic)
@@ -74,22 +75,22 @@ export class CkksPlanner extends Planner {
 
   protected combine(given: readonly Operand[], weights: readonly Numeric[]): Cipher {
     // A raised term with a whole weight is ready as it is. Any other is raised by its weight times the scale.
-    const staysRaised = (index: number): boolean => given[index].isRaised && isWhole(weights[index]);
+    const staysRaised = (index: number): boolean => given[index].needsRescale && isWhole(weights[index]);
     const level = lowestOf(
       given.map((operand, index) => (staysRaised(index) ? operand.level : settledLevel(operand))),
     );
     const isReady = (index: number): boolean => staysRaised(index) && given[index].level === level;
-    const isRaised = weights.some((weight, index) => !isWhole(weight) || isReady(index));
+    const needsRescale = weights.some((weight, index) => !isWhole(weight) || isReady(index));
     const operands = given.map((operand, index) =>
       isReady(index) ? operand : this.at(this.settled(operand), level),
     );
-    const isScaled = (index: number): boolean => isRaised && !isReady(index);
+    const isScaled = (index: number): boolean => needsRescale && !isReady(index);
     const noise = operands.reduce((sum, { noise: own, magnitude }, index) => {
       const fromWeight = isScaled(index) ? ((magnitude + own) * this.unitAt(level)) / 2 : 0;
       return sum + Math.abs(Number(weights[index])) * own + fromWeight;
     }, 0);
     const isQuadratic = operands.some((operand) => operand.isQuadratic);
-    return this.step(operands, { level, noise, isRaised, isQuadratic }, ({ program }, values) => {
+    return this.step(operands, { level, noise, needsRescale, isQuadratic }, ({ program }, values) => {
       const factors = weights.map((weight, index) =>
         isScaled(index) ? scaledWeight(this.parameters, level, weight) : BigInt(weight),
       );
@@ -98,7 +99,7 @@ export class CkksPlanner extends Planner {
   }
 
   private messageOf(plain: Plain, level: number): Message<RunData> {
-    return { ...plain, level, copy: 0, slots: (data) => plain.slots(data.plain) };
+    return { ...plain, level, plainModulusIndex: 0, slots: (data) => plain.slots(data.plain) };
   }
 
   /** Of rounding a plaintext's coefficients, of which twice its period are not zero. */
@@ -113,7 +114,7 @@ export class CkksPlanner extends Planner {
       const plain = plains[index];
       return sum + plain.magnitude * own + (magnitude + own) * this.encodingError(plain) * this.unitAt(level);
     }, 0);
-    return this.step(operands, { level, noise, isRaised: true }, ({ program }, values) =>
+    return this.step(operands, { level, noise, needsRescale: true }, ({ program }, values) =>
       sumOfPlainProducts(
         program,
         values,
@@ -123,23 +124,27 @@ export class CkksPlanner extends Planner {
   }
 
   protected addPlain(cipher: Cipher, plain: Plain): Cipher {
-    const { level, isRaised } = cipher;
-    const noise = cipher.noise + this.encodingError(plain) * this.unitAt(level, isRaised);
+    const { level, needsRescale } = cipher;
+    const noise = cipher.noise + this.encodingError(plain) * this.unitAt(level, needsRescale);
     return this.step([cipher], { ...cipher, noise }, ({ program }, [own]) =>
-      addPlaintext(program, own, encode(program, this.parameters, this.messageOf(plain, level), isRaised)),
+      addPlaintext(
+        program,
+        own,
+        encode(program, this.parameters, this.messageOf(plain, level), needsRescale),
+      ),
     );
   }
 
   protected multiply(left: Operand, right: Operand): Cipher {
     const [a, b] = this.prepared([left, right]);
     const noise = a.magnitude * b.noise + b.magnitude * a.noise + a.noise * b.noise;
-    const result = { level: a.level, noise, isRaised: true, isQuadratic: true };
+    const result = { level: a.level, noise, needsRescale: true, isQuadratic: true };
     return this.step([a, b], result, ({ program }, [first, second]) => program.tensor(first, second));
   }
 
   /** A raised pair moves as it is, since a key's noise is then as nothing beside its scale. */
-  protected move(operand: Operand, move: number): Cipher {
+  protected rotate(operand: Operand, galoisIndex: number): Cipher {
     const pair = operand.isQuadratic ? this.settled(operand) : operand;
-    return this.moved(pair, move, this.unitAt(pair.level, pair.isRaised));
+    return this.rotated(pair, galoisIndex, this.unitAt(pair.level, pair.needsRescale));
   }
 }

@@ -3,8 +3,9 @@
  * geometric mean of the one below it and the ratio of their moduli. Worked out from the bottom up, as here, a stray
  * prime's effect halves at each level. From the top down it would double.
  */
+
+import { bitsOf, productOf } from '../rlwe/algebra/residues.ts';
 import type { Parameters } from '../rlwe/core/parameters.ts';
-import { bitsOf, productOf } from '../rlwe/core/residues.ts';
 import { bitLength } from '../support/modular.ts';
 
 /** Exact scales are fixed-point numbers with this many bits after the point. */

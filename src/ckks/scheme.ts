@@ -1,7 +1,8 @@
 /** CKKS: approximate arithmetic on vectors of real or complex numbers. */
+
+import { bitsOf } from '../rlwe/algebra/residues.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { type Parameters, topLevel } from '../rlwe/core/parameters.ts';
-import { bitsOf } from '../rlwe/core/residues.ts';
 import { magnitudeOf } from '../rlwe/plan/numbers.ts';
 import type { Scheme } from '../rlwe/plan/scheme.ts';
 import { CipherloomError } from '../support/errors.ts';

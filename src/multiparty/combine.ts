@@ -2,15 +2,15 @@
 import type { DeviceOptions } from '../device/device.ts';
 import { Ciphertext, type CiphertextContents, layoutOf } from '../rlwe/ciphertext.ts';
 import { ClientKey } from '../rlwe/client-key.ts';
-import type { Rows } from '../rlwe/core/keys.ts';
+import type { Limbs } from '../rlwe/core/keys.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
-import type { Polynomials } from '../rlwe/core/polynomials.ts';
 import { generateSecret } from '../rlwe/core/secret.ts';
 import { floodingBitsAt } from '../rlwe/flooding.ts';
-import { decodePairs } from '../rlwe/messages.ts';
+import { decodeVector } from '../rlwe/messages.ts';
 import { addBits, refreshedState } from '../rlwe/plan/fitting.ts';
-import { copiesOf } from '../rlwe/plan/scheme.ts';
+import { plainModulusCount } from '../rlwe/plan/scheme.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
 import type { PublicKey } from '../rlwe/public-key.ts';
 import { newKeyId } from '../rlwe/storage.ts';
 import type { ClearOutput, NumbersOf, Unchecked } from '../rlwe/types.ts';
@@ -34,17 +34,17 @@ async function addToBodies(
   contents: CiphertextContents,
   round: Round,
   shares: Shares,
-): Promise<{ firsts: Rows[]; seconds: Rows[] } & Omit<RoundSum, 'sections'>> {
+): Promise<{ firsts: Limbs[]; seconds: Limbs[] } & Omit<RoundSum, 'sections'>> {
   const { sections, ...agreed } = await sumOfShares(committee, round, shares);
   const [sum, second = []] = sections;
   const { primes } = round.polynomials[0];
   const secondPrimes = round.polynomials[1]?.primes ?? primes;
   const total = new Total(committee.ringDegree, round.polynomials.slice(0, 1));
   total.add(sum);
-  total.add(contents.seed ? contents.rows : halvesOf(contents, 'bodies'));
+  total.add(contents.seed ? contents.limbs : halvesOf(contents, 'bodies'));
   return {
     ...agreed,
-    firsts: chunks(total.rows, primes.length),
+    firsts: chunks(total.limbs, primes.length),
     seconds: chunks(second, secondPrimes.length),
   };
 }
@@ -59,11 +59,11 @@ export async function combineDecryption<S extends SchemeName, N extends NumbersO
   const contents = openResult(committee, ciphertext);
   const { firsts } = await addToBodies(committee, contents, resultRound('decryption', contents), shares);
   const primes = contents.identity.parameters.levels[contents.state.level];
-  return committee.stations.use({}, (station) =>
-    decodePairs<Rows>(station, contents, {
+  return committee.contexts.use({}, (context) =>
+    decodeVector<Limbs>(context, contents, {
       name: 'decode',
-      item: (pair) => firsts[pair],
-      write: (program) => program.load(primes, (rows) => rows),
+      item: (rlweIndex) => firsts[rlweIndex],
+      write: (program) => program.load(primes, (limbs) => limbs),
     }),
   ) as Unchecked;
 }
@@ -81,25 +81,28 @@ export async function combineRefresh<S extends SchemeName, N extends NumbersOf<S
   const round = resultRound('refresh', contents);
   const { firsts, seconds, ...agreed } = await addToBodies(committee, contents, round, shares);
   const { parts } = layoutOf(parameters, shape);
-  const rows = await committee.stations.use({}, async (station) => {
-    const stored: Rows[] = [];
-    for (let copy = 0; copy < copiesOf(parameters); copy++) {
-      const write = (program: Polynomials<Rows[]>): void => {
+  const limbs = await committee.contexts.use({}, async (context) => {
+    const stored: Limbs[] = [];
+    for (let plainModulusIndex = 0; plainModulusIndex < plainModulusCount(parameters); plainModulusIndex++) {
+      const write = (program: ProgramBuilder<Limbs[]>): void => {
         const [padded, encrypted] = round.polynomials.map(({ primes }, half) =>
           program.load(primes, (halves) => halves[half]),
         );
-        const raised = refresherFor(parameters, state.level, copy).raise(program, padded);
+        const raised = refresherFor(parameters, state.level, plainModulusIndex).raise(program, padded);
         program.store([program.sumOf([raised, 1n], [encrypted, 1n])]);
       };
-      const items = times(parts, (part) => [firsts[copy * parts + part], seconds[copy * parts + part]]);
-      stored.push(...(await station.run(`refresh ${state.level} ${copy}`, write, items)));
+      const items = times(parts, (part) => [
+        firsts[plainModulusIndex * parts + part],
+        seconds[plainModulusIndex * parts + part],
+      ]);
+      stored.push(...(await context.run(`refresh ${state.level} ${plainModulusIndex}`, write, items)));
     }
     return stored.flat();
   });
   return new Ciphertext({
     identity,
     shape,
-    rows,
+    limbs,
     seed: refreshSeed(committee, contents, round, agreed),
     state: refreshedState(scheme, parameters, state, shape),
   });
@@ -132,8 +135,8 @@ export async function combineSwitch<S extends SchemeName, N extends NumbersOf<S>
     Math.log2(parameters.parties * model.fresh),
   );
   const noiseBits = addBits(state.noiseBits, addedBits - scheme.unitBits(parameters, state.level));
-  const rows = firsts.flatMap((body, pair) => [...body, ...seconds[pair]]);
-  return new Ciphertext({ identity: target.identity, shape, rows, state: { ...state, noiseBits } });
+  const limbs = firsts.flatMap((body, rlweIndex) => [...body, ...seconds[rlweIndex]]);
+  return new Ciphertext({ identity: target.identity, shape, limbs, state: { ...state, noiseBits } });
 }
 
 export interface RecipientKeys<S extends SchemeName> {

@@ -19,8 +19,8 @@ import { FLOODING_BITS } from '../rlwe/core/noise.ts';
 import { MAX_PARTIES, type Parameters, type SchemeName, topLevel } from '../rlwe/core/parameters.ts';
 import { MAX_RUNS, PLANNING_OPTIONS, type PlanningOptions, toRequest } from '../rlwe/key-options.ts';
 import type { Scheme } from '../rlwe/plan/scheme.ts';
+import { DeviceBound } from '../rlwe/ring-context.ts';
 import { chooseParameters } from '../rlwe/search/search.ts';
-import { Stationed } from '../rlwe/station.ts';
 import { headerOf, type Identity, readObject, readSections } from '../rlwe/storage.ts';
 import type { Unchecked } from '../rlwe/types.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
@@ -61,12 +61,12 @@ function idOf(charter: Charter): string {
 /** A few bytes can ask for any number of keys, so this comes before anything is made for them. */
 function checkShareSizes({ parameters, keyLevels, threshold }: Charter): void {
   const { degree, parties, primes } = parameters;
-  const keyRows = keyLevels.reduce(
-    (sum, [, level]) => sum + switchingKeyLayout(parameters, level).rowCount,
+  const keyLimbs = keyLevels.reduce(
+    (sum, [, level]) => sum + switchingKeyLayout(parameters, level).limbCount,
     0,
   );
-  const dealtRows = threshold < parties ? (parties - 1) * primes.length : 0;
-  const bytes = 4 * degree * Math.max(keyRows, dealtRows);
+  const dealtLimbs = threshold < parties ? (parties - 1) * primes.length : 0;
+  const bytes = 4 * degree * Math.max(keyLimbs, dealtLimbs);
   if (bytes <= MAX_CONTAINER_BYTES) return;
   throw new CipherloomError(
     'TOO_LARGE',
@@ -107,7 +107,7 @@ function readCharter(bytes: Bytes): { charter: Charter; id: string } {
 }
 
 /** What the parties agree on before they make a key. It holds no secret. */
-export class Committee<S extends SchemeName = Unchecked> extends Stationed {
+export class Committee<S extends SchemeName = Unchecked> extends DeviceBound {
   readonly scheme: S;
   /** Every share names it. Parties can compare it to be sure that they have the same committee. */
   readonly id: string;
@@ -155,7 +155,7 @@ export class Committee<S extends SchemeName = Unchecked> extends Stationed {
 
   /** @internal Parties and keys work where the committee does, unless they are told otherwise. */
   deviceFor({ device, threads }: DeviceOptions): DeviceOptions {
-    return device === undefined && threads === undefined ? this.stations.defaults : { device, threads };
+    return device === undefined && threads === undefined ? this.contexts.defaults : { device, threads };
   }
 
   /** @internal The seed of a common mask. Each protocol, key and ciphertext has its own. */

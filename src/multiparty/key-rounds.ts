@@ -14,21 +14,21 @@ import { hashOf } from '../random/hash.ts';
 import {
   BodyMaker,
   evaluationsOf,
+  type Limbs,
   loadAt,
   loadMask,
   publicKeyPrimes,
   RELINEARIZE,
-  type Rows,
   type SwitchingKey,
-  secretsOfMove,
+  secretsOfKey,
   switchingKeyLayout,
   writeEncryptionKey,
   writeSwitchingKey,
 } from '../rlwe/core/keys.ts';
-import type { Machine } from '../rlwe/core/machine.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
-import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
 import { SecretSampler } from '../rlwe/core/sampling.ts';
+import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { PublicKey } from '../rlwe/public-key.ts';
 import { ServerKey } from '../rlwe/server-key.ts';
 import { checkOptions } from '../support/options.ts';
@@ -86,7 +86,7 @@ export function secondRound(committee: Committee, keyId?: string): Round {
 }
 
 function passingSecret(
-  program: Polynomials<void>,
+  program: ProgramBuilder<void>,
   { seedFor }: Holder,
   primes: readonly number[],
 ): Polynomial {
@@ -96,10 +96,14 @@ function passingSecret(
   )[0];
 }
 
-export async function makeFirstShare(machine: Machine, committee: Committee, holder: Holder): Promise<Rows> {
+export async function makeFirstShare(
+  runner: ProgramRunner,
+  committee: Committee,
+  holder: Holder,
+): Promise<Limbs> {
   const { parameters, keyLevels } = committee.charter;
   const { secret, seedFor } = holder;
-  const program = machine.write();
+  const program = runner.write();
   writeEncryptionKey(program, parameters, {
     secret,
     seed: committee.commonSeed('public key'),
@@ -116,7 +120,7 @@ export async function makeFirstShare(machine: Machine, committee: Committee, hol
               from: evaluationsOf(program, secret, primes),
               to: passingSecret(program, holder, primes),
             })
-          : secretsOfMove(secret, move),
+          : secretsOfKey(secret, move),
     });
   }
   const level = squareLevelOf(committee);
@@ -131,14 +135,14 @@ export async function makeFirstShare(machine: Machine, committee: Committee, hol
     for (let digit = 0; digit < count; digit++)
       program.store([maker.body(loadMask(program, masks, digit, primes))]);
   }
-  return machine.runOnce(program);
+  return runner.runOnce(program);
 }
 
 export interface FirstSums {
   /** A hash of all the first shares, so that a key made from others has another id. */
   readonly keyId: string;
   /** As `firstRound` lists them. */
-  readonly sections: readonly Rows[];
+  readonly sections: readonly Limbs[];
   /** By party. */
   readonly digests: readonly Uint8Array[];
   readonly sealingKeys: readonly Uint8Array[];
@@ -164,11 +168,11 @@ export async function sumFirstShares(committee: Committee, shares: Shares): Prom
 }
 
 export async function makeSecondShare(
-  machine: Machine,
+  runner: ProgramRunner,
   committee: Committee,
   holder: Holder,
   { sections, keyId }: FirstSums,
-): Promise<Rows> {
+): Promise<Limbs> {
   const level = squareLevelOf(committee);
   if (level === undefined) return [];
   const { count, primes } = bodiesOf(committee, level);
@@ -176,13 +180,13 @@ export async function makeSecondShare(
     sections[1 + committee.charter.keyLevels.findIndex(([move]) => move === RELINEARIZE)],
     sections[sections.length - 1],
   ];
-  const program = machine.write();
+  const program = runner.write();
   const sampler = new SecretSampler(program, () => holder.seedFor('second round', keyId));
   const own = evaluationsOf(program, holder.secret, primes);
   const difference = program.sumOf([passingSecret(program, holder, primes), 1n], [own, -1n]);
   for (let digit = 0; digit < count; digit++) {
     const [h0, h1] = program.inForm(
-      sums.map((rows) => loadAt(program, rows, digit, primes)),
+      sums.map((limbs) => loadAt(program, limbs, digit, primes)),
       'evaluations',
     );
     const products = [
@@ -192,7 +196,7 @@ export async function makeSecondShare(
     const sum = program.sums([{ primes, form: 'evaluations', outputs: [{}], products }]);
     program.store(sampler.withErrors(sum));
   }
-  return machine.runOnce(program);
+  return runner.runOnce(program);
 }
 
 /**
@@ -203,7 +207,7 @@ async function sumBothRounds(
   committee: Committee,
   firstShares: Shares,
   secondShares: Shares,
-): Promise<FirstSums & { squareBodies: Rows }> {
+): Promise<FirstSums & { squareBodies: Limbs }> {
   const named = new Map<number, unknown>();
   const sumSecond = (): Promise<RoundSum> =>
     sumOfShares(committee, secondRound(committee), secondShares, (share) =>
@@ -243,7 +247,7 @@ export async function combineKeys<S extends SchemeName>(
   const keys = keyLevels.map(([move, level], index): [number, SwitchingKey] => [
     move,
     move === RELINEARIZE
-      ? { level, bodies: squareBodies, masks: { rows: sections[sections.length - 1] } }
+      ? { level, bodies: squareBodies, masks: { limbs: sections[sections.length - 1] } }
       : { level, bodies: sections[1 + index], masks: { seed: committee.commonSeed(`key ${move}`) } },
   ]);
   const identity = { scheme, parameters, keyId };

@@ -46,7 +46,7 @@ export function writeState({
   };
   const optional = [
     ...(firstDigest ? [firstDigest] : []),
-    ...(share ? [...share.pairSeeds, ...share.rows] : []),
+    ...(share ? [...share.pairSeeds, ...share.limbs] : []),
   ];
   return writeContainer('party', { party, scheme, insecure, keyId, ...sizes }, [
     charter,
@@ -68,7 +68,7 @@ export function readState(bytes: Bytes): PartyState {
     const committee = Committee.fromBytes(payload.subarray(0, committeeBytes));
     const { parameters } = committee.charter;
     const shares = header.hasShare === true ? 1 : 0;
-    const [, secret, seed, firstDigest, pairSeeds, rows, answered] = readSections(
+    const [, secret, seed, firstDigest, pairSeeds, limbs, answered] = readSections(
       container,
       parameters.degree,
       [
@@ -89,7 +89,7 @@ export function readState(bytes: Bytes): PartyState {
       party: toCount(header.party, 'its number', 0, committee.parties - 1),
       firstDigest: firstDigest.length > 0 ? firstDigest : undefined,
       keyId: header.keyId === undefined ? undefined : readKeyId('party', header.keyId),
-      share: shares > 0 ? { rows, pairSeeds: cut(pairSeeds, SEED_BYTES) } : undefined,
+      share: shares > 0 ? { limbs, pairSeeds: cut(pairSeeds, SEED_BYTES) } : undefined,
       answered: new Map(
         cut(answered, 2 * DIGEST_BYTES).map((entry) => [toHex(entry.subarray(0, DIGEST_BYTES)), entry]),
       ),

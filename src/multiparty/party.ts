@@ -6,12 +6,12 @@ import { hashOf } from '../random/hash.ts';
 import { randomSeed } from '../random/seed.ts';
 import type { Ciphertext } from '../rlwe/ciphertext.ts';
 import { readCircuit } from '../rlwe/circuit/storage.ts';
-import type { Machine } from '../rlwe/core/machine.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
 import { generateSecret } from '../rlwe/core/secret.ts';
 import { freshStates, scheduleRun } from '../rlwe/plan/fitting.ts';
+import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import type { PublicKey } from '../rlwe/public-key.ts';
-import { Stationed } from '../rlwe/station.ts';
+import { DeviceBound } from '../rlwe/ring-context.ts';
 import type { NumbersOf, Unchecked } from '../rlwe/types.ts';
 import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
@@ -81,7 +81,7 @@ function checkPartyOptions(caller: string, options: PartyOptions): void {
 }
 
 /** Asked the same thing twice, it gives the same bytes. Only `toBytes` reveals its secret. */
-export class Party<S extends SchemeName = Unchecked> extends Stationed {
+export class Party<S extends SchemeName = Unchecked> extends DeviceBound {
   readonly committee: Committee<S>;
   readonly index: number;
   readonly #state: PartyState;
@@ -114,9 +114,9 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
 
   async firstKeyShare(): Message {
     const { committee, party } = this.#state;
-    const rows = await this.#withMachine((machine) => makeFirstShare(machine, committee, this.#holder));
+    const limbs = await this.#withRunner((runner) => makeFirstShare(runner, committee, this.#holder));
     const sealingKey = hasThreshold(committee) ? [sealingKeyOf(this.#holder.seedFor('sealing'))] : [];
-    const share = writeShare(committee, firstRound(committee), { party }, [...sealingKey, ...rows]);
+    const share = writeShare(committee, firstRound(committee), { party }, [...sealingKey, ...limbs]);
     if (!this.#state.firstDigest) this.#change({ firstDigest: share.slice(-32) });
     return this.#afterSaving(share);
   }
@@ -134,9 +134,9 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
       );
     }
     if (!this.#state.keyId) this.#change({ keyId: sums.keyId });
-    const parts = await this.#withMachine(async (machine) => [
-      ...(hasThreshold(committee) ? await deal(machine, this.#member(), sums.sealingKeys) : []),
-      ...(await makeSecondShare(machine, committee, this.#holder, sums)),
+    const parts = await this.#withRunner(async (runner) => [
+      ...(hasThreshold(committee) ? await deal(runner, this.#member(), sums.sealingKeys) : []),
+      ...(await makeSecondShare(runner, committee, this.#holder, sums)),
     ]);
     return this.#afterSaving(writeShare(committee, secondRound(committee, sums.keyId), { party }, parts));
   }
@@ -146,7 +146,7 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     const member = this.#member();
     const reader = new RoundReader(member.committee, secondRound(member.committee, member.keyId));
     if (hasThreshold(member.committee)) {
-      const share = await acceptDeals(member, reader, secondShares, (work) => this.#withMachine(work));
+      const share = await acceptDeals(member, reader, secondShares, (work) => this.#withRunner(work));
       this.#change({ share });
     } else {
       // There is nothing to open, but reading the shares checks them.
@@ -201,7 +201,7 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     }
     const stored = digestOfMasks(contents);
     const expanded = contents.seed
-      ? await this.#withMachine((machine) => digestOfExpandedMasks(machine, contents))
+      ? await this.#withRunner((runner) => digestOfExpandedMasks(runner, contents))
       : stored;
     const derivation = this.#record({ stored, expanded, participants, renew });
     const round = resultRound(protocol, contents, recipient);
@@ -215,13 +215,13 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
       recipient: recipient?.key,
       share: isEveryone ? undefined : this.#state.share,
     };
-    const rows = await this.#withMachine((machine) => makeResultShare(machine, request));
+    const limbs = await this.#withRunner((runner) => makeResultShare(runner, request));
     return this.#afterSaving(
       writeShare(
         committee,
         round,
         { party, derivation, participants: isEveryone ? undefined : participants },
-        rows,
+        limbs,
       ),
     );
   }
@@ -263,8 +263,8 @@ export class Party<S extends SchemeName = Unchecked> extends Stationed {
     );
   }
 
-  #withMachine<T>(work: (machine: Machine) => Promise<T>): Promise<T> {
-    return this.stations.use({}, ({ machine }) => work(machine));
+  #withRunner<T>(work: (runner: ProgramRunner) => Promise<T>): Promise<T> {
+    return this.contexts.use({}, ({ runner }) => work(runner));
   }
 
   #change(changes: Partial<PartyState>): void {

@@ -3,21 +3,21 @@
  * says what a pad is, and how a padded phase gets from its level to the top one.
  */
 import { exactScale, roundedQuotient } from '../ckks/scales.ts';
+import { bitsOf, productOf, shared, without } from '../rlwe/algebra/residues.ts';
 import { auxiliaryPrimes, type Parameters, topLevel } from '../rlwe/core/parameters.ts';
-import { join, type Polynomial, type Polynomials, select } from '../rlwe/core/polynomials.ts';
-import { bitsOf, productOf, shared, without } from '../rlwe/core/residues.ts';
 import type { SecretSampler } from '../rlwe/core/sampling.ts';
+import { join, type Polynomial, type ProgramBuilder, select } from '../rlwe/program/builder.ts';
 
 export interface Refresher {
   /** A pad as a phase holds it. */
-  pad<Inputs>(program: Polynomials<Inputs>, sampler: SecretSampler<Inputs>): Polynomial;
+  pad<Inputs>(program: ProgramBuilder<Inputs>, sampler: SecretSampler<Inputs>): Polynomial;
   /** What a phase at the old level holds, as one at the top holds it. This is additive, but for rounding. */
-  raise<Inputs>(program: Polynomials<Inputs>, phase: Polynomial): Polynomial;
+  raise<Inputs>(program: ProgramBuilder<Inputs>, phase: Polynomial): Polynomial;
 }
 
 /** A pad is uniform modulo the plain modulus. Decoding on the way up leaves the noise behind. */
-function bfvRefresher(parameters: Parameters, level: number, copy: number): Refresher {
-  const plain = [parameters.plainModuli[copy]];
+function bfvRefresher(parameters: Parameters, level: number, plainModulusIndex: number): Refresher {
+  const plain = [parameters.plainModuli[plainModulusIndex]];
   return {
     pad: (program, sampler) => program.rescale([sampler.uniform(plain)], parameters.levels[level])[0],
     raise: (program, phase) =>
@@ -46,8 +46,8 @@ function ckksRefresher(parameters: Parameters, level: number): Refresher {
   };
 }
 
-export function refresherFor(parameters: Parameters, level: number, copy: number): Refresher {
+export function refresherFor(parameters: Parameters, level: number, plainModulusIndex: number): Refresher {
   return parameters.scheme === 'bfv'
-    ? bfvRefresher(parameters, level, copy)
+    ? bfvRefresher(parameters, level, plainModulusIndex)
     : ckksRefresher(parameters, level);
 }

@@ -2,11 +2,11 @@
 
 import { toHex } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
-import { Ciphertext, type CiphertextContents, loadPair, pairCount } from '../rlwe/ciphertext.ts';
-import type { Rows } from '../rlwe/core/keys.ts';
-import type { Machine } from '../rlwe/core/machine.ts';
+import { Ciphertext, type CiphertextContents, loadRlweCiphertext, rlweCount } from '../rlwe/ciphertext.ts';
+import type { Limbs } from '../rlwe/core/keys.ts';
 import { topLevel } from '../rlwe/core/parameters.ts';
 import { isShort } from '../rlwe/plan/fitting.ts';
+import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { PublicKey, type PublicKeyContents } from '../rlwe/public-key.ts';
 import { haveSameParameters, type Identity } from '../rlwe/storage.ts';
 import { chunks, times } from '../support/arrays.ts';
@@ -52,9 +52,9 @@ export function openRecipient(committee: Committee, recipient: unknown): PublicK
   );
 }
 
-/** The rows of one half of each pair, in a ciphertext that has no seed. */
-export function halvesOf({ identity, state, rows }: CiphertextContents, half: 'bodies' | 'masks'): Rows {
-  const polynomials = chunks(rows, identity.parameters.levels[state.level].length);
+/** The limbs of one half of each pair, in a ciphertext that has no seed. */
+export function halvesOf({ identity, state, limbs }: CiphertextContents, half: 'bodies' | 'masks'): Limbs {
+  const polynomials = chunks(limbs, identity.parameters.levels[state.level].length);
   return polynomials.filter((_, index) => index % 2 === (half === 'bodies' ? 0 : 1)).flat();
 }
 
@@ -66,18 +66,18 @@ export function digestOfMasks(contents: CiphertextContents): Uint8Array {
 
 /** The digest that a seeded ciphertext would have with its masks written out, as they are in x + 1. */
 export async function digestOfExpandedMasks(
-  machine: Machine,
+  runner: ProgramRunner,
   contents: CiphertextContents,
 ): Promise<Uint8Array> {
   const { identity, shape, state } = contents;
-  const program = machine.write<number>();
-  const [, mask] = loadPair(program, identity.parameters.levels[state.level], true, (pair) => [
+  const program = runner.write<number>();
+  const [, mask] = loadRlweCiphertext(program, identity.parameters.levels[state.level], true, (rlweIndex) => [
     contents,
-    pair,
+    rlweIndex,
   ]);
   program.store([mask]);
-  const pairs = times(pairCount(identity.parameters, shape), (pair) => pair);
-  const masks = await machine.run(await runInSlices(program.writer.link()), pairs);
+  const rlweCiphertexts = times(rlweCount(identity.parameters, shape), (rlweIndex) => rlweIndex);
+  const masks = await runner.run(await runInSlices(program.writer.link()), rlweCiphertexts);
   return hashOf([String(state.level), ...masks.flat()]);
 }
 
@@ -86,14 +86,14 @@ export function resultRound(
   contents: CiphertextContents,
   recipient?: PublicKeyContents,
 ): Round {
-  const { identity, shape, state, rows, seed } = contents;
+  const { identity, shape, state, limbs, seed } = contents;
   const { parameters, keyId } = identity;
-  const polynomials = { count: pairCount(parameters, shape), primes: parameters.levels[state.level] };
+  const polynomials = { count: rlweCount(parameters, shape), primes: parameters.levels[state.level] };
   const second = {
     ...polynomials,
     primes: parameters.levels[name === 'refresh' ? topLevel(parameters) : state.level],
   };
-  const subject = { keyId, ciphertext: toHex(hashOf([String(state.level), seed ?? '', ...rows])) };
+  const subject = { keyId, ciphertext: toHex(hashOf([String(state.level), seed ?? '', ...limbs])) };
   return {
     name,
     subject: recipient
@@ -115,12 +115,12 @@ export function refreshSeed(
   { participants, derivation }: Omit<RoundSum, 'sections'>,
 ): Uint8Array {
   if (derivation === 1) return committee.commonSeed('refresh', subject.keyId, subject.ciphertext);
-  const pairs = String(polynomials[0].count);
+  const rlweCiphertexts = String(polynomials[0].count);
   return committee.commonSeed(
     'refresh 2',
     subject.keyId,
     digestOfMasks(contents),
-    pairs,
+    rlweCiphertexts,
     participants.join(),
   );
 }

@@ -9,14 +9,14 @@
  * the same answer, and answers cannot be averaged.
  */
 import { hashOf } from '../random/hash.ts';
-import { type CiphertextContents, layoutOf, loadPair, seedOfPair } from '../rlwe/ciphertext.ts';
+import { type CiphertextContents, layoutOf, loadRlweCiphertext, maskSeedOf } from '../rlwe/ciphertext.ts';
 import { encryptPublicly, loadEncryptionKey, timesSecret } from '../rlwe/core/encryption.ts';
-import { type EncryptionKey, evaluationsOf, loadAt, type Rows } from '../rlwe/core/keys.ts';
-import type { Machine } from '../rlwe/core/machine.ts';
-import type { Polynomial, Polynomials } from '../rlwe/core/polynomials.ts';
+import { type EncryptionKey, evaluationsOf, type Limbs, loadAt } from '../rlwe/core/keys.ts';
 import { SecretSampler } from '../rlwe/core/sampling.ts';
 import { floodingBitsAt } from '../rlwe/flooding.ts';
-import { copiesOf } from '../rlwe/plan/scheme.ts';
+import { plainModulusCount } from '../rlwe/plan/scheme.ts';
+import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { times } from '../support/arrays.ts';
 import { runInSlices } from '../support/tasks.ts';
 import type { Member } from './holder.ts';
@@ -72,7 +72,7 @@ class ShareWriter {
   private readonly secret: Polynomial;
 
   constructor(
-    private readonly program: Polynomials<number>,
+    private readonly program: ProgramBuilder<number>,
     private readonly request: ShareRequest,
     private readonly topics: Topics,
   ) {
@@ -80,7 +80,10 @@ class ShareWriter {
     const { primes } = committee.charter.parameters;
     this.sampler = this.samplerFor(topics.own);
     if (share) {
-      const weighted = program.sumOf([loadAt(program, share.rows, 0, primes), weightOf(party, participants)]);
+      const weighted = program.sumOf([
+        loadAt(program, share.limbs, 0, primes),
+        weightOf(party, participants),
+      ]);
       [this.secret] = program.inForm([weighted], 'evaluations');
     } else {
       this.secret = evaluationsOf(program, holder.secret, primes);
@@ -88,8 +91,8 @@ class ShareWriter {
   }
 
   private samplerFor(topic: Uint8Array): SecretSampler<number> {
-    return new SecretSampler(this.program, (pair) =>
-      this.request.holder.seedFor('result', topic, String(pair)),
+    return new SecretSampler(this.program, (rlweIndex) =>
+      this.request.holder.seedFor('result', topic, String(rlweIndex)),
     );
   }
 
@@ -99,22 +102,22 @@ class ShareWriter {
     const { share, party, participants } = this.request;
     const product = timesSecret(program, mask, this.secret);
     if (!share) return product;
-    const blinds = blindsOf(program, { party, participants, primes: mask.primes }, (other, pair) =>
-      hashOf([share.pairSeeds[other], topics.blinds, use, String(pair)]),
+    const blinds = blindsOf(program, { party, participants, primes: mask.primes }, (other, rlweIndex) =>
+      hashOf([share.pairSeeds[other], topics.blinds, use, String(rlweIndex)]),
     );
     return program.sumOf([product, 1n], ...blinds);
   }
 
-  write(copy: number): Polynomial[] {
+  write(plainModulusIndex: number): Polynomial[] {
     const { program, sampler, topics } = this;
     const { contents, round, recipient } = this.request;
     const { identity, state } = contents;
     const { parameters } = identity;
-    const [, mask] = loadPair(
+    const [, mask] = loadRlweCiphertext(
       program,
       parameters.levels[state.level],
       contents.seed !== undefined,
-      (pair) => [contents, pair],
+      (rlweIndex) => [contents, rlweIndex],
     );
     const part = this.partOf(mask, 'old');
     const flood = (): Polynomial =>
@@ -129,11 +132,11 @@ class ShareWriter {
       return [...encryptPublicly(program, sampler, key, flood())];
     }
 
-    const refresher = refresherFor(parameters, state.level, copy);
+    const refresher = refresherFor(parameters, state.level, plainModulusIndex);
     const pad = refresher.pad(program, sampler);
     const raised = refresher.raise(program, pad);
     const [newMask] = program.masks(
-      program.loadSeed((pair) => seedOfPair(topics.maskSeed as Uint8Array, pair)),
+      program.loadSeed((rlweIndex) => maskSeedOf(topics.maskSeed as Uint8Array, rlweIndex)),
       [0],
       raised.primes,
     );
@@ -145,21 +148,21 @@ class ShareWriter {
 }
 
 /** All the first polynomials, and then all the second ones. */
-export async function makeResultShare(machine: Machine, request: ShareRequest): Promise<Rows> {
+export async function makeResultShare(runner: ProgramRunner, request: ShareRequest): Promise<Limbs> {
   const { round, contents } = request;
   const { parameters } = contents.identity;
   const topics = topicsOf(request);
   const { parts } = layoutOf(parameters, contents.shape);
-  const stored: Rows[] = [];
-  for (let copy = 0; copy < copiesOf(parameters); copy++) {
-    const program = machine.write<number>();
-    program.store(new ShareWriter(program, request, topics).write(copy));
-    const pairs = times(parts, (part) => copy * parts + part);
-    stored.push(...(await machine.run(await runInSlices(program.writer.link()), pairs)));
+  const stored: Limbs[] = [];
+  for (let plainModulusIndex = 0; plainModulusIndex < plainModulusCount(parameters); plainModulusIndex++) {
+    const program = runner.write<number>();
+    program.store(new ShareWriter(program, request, topics).write(plainModulusIndex));
+    const rlweCiphertexts = times(parts, (part) => plainModulusIndex * parts + part);
+    stored.push(...(await runner.run(await runInSlices(program.writer.link()), rlweCiphertexts)));
   }
   const { length } = round.polynomials[0].primes;
   return [
-    ...stored.flatMap((rows) => rows.slice(0, length)),
-    ...stored.flatMap((rows) => rows.slice(length)),
+    ...stored.flatMap((limbs) => limbs.slice(0, length)),
+    ...stored.flatMap((limbs) => limbs.slice(length)),
   ];
 }

@@ -1,7 +1,7 @@
 /** Parties' messages: writing them, and reading and adding up a round's, one at a time and in any order. */
 import { type Container, readContainer, writeContainer } from '../format/container.ts';
 import { shown } from '../format/header.ts';
-import type { Rows } from '../rlwe/core/keys.ts';
+import type { Limbs } from '../rlwe/core/keys.ts';
 import { readSections, type Section } from '../rlwe/storage.ts';
 import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
@@ -38,15 +38,15 @@ export interface Share {
   /** The joint key that it names, if any. */
   readonly keyId: unknown;
   readonly own: Uint8Array;
-  readonly rows: Rows;
+  readonly limbs: Limbs;
   /** Its container's checksum, which stands for all of it. */
   readonly digest: Uint8Array;
 }
 
 /** A round's sum, and what its shares agree on. */
 export interface RoundSum {
-  /** The rows of each entry of the round's `polynomials`. */
-  readonly sections: Rows[];
+  /** The limbs of each entry of the round's `polynomials`. */
+  readonly sections: Limbs[];
   readonly participants: readonly number[];
   /** It tells only refresh shares apart. */
   readonly derivation: Derivation;
@@ -165,7 +165,7 @@ export class RoundReader {
       const [own, ...rest] = readSections(container, this.committee.ringDegree, [ownBytes, ...polynomials]);
       this.seen.add(party);
       const { keyId } = container.header;
-      return { party, keyId, own, rows: (rest as Rows[]).flat(), digest: digestOf(container) };
+      return { party, keyId, own, limbs: (rest as Limbs[]).flat(), digest: digestOf(container) };
     } catch (error) {
       if (!(error instanceof CipherloomError) || error.code === 'INVALID_SHARE') throw error;
       throw invalidShare(`${what} is malformed. ${error.message}`, error);
@@ -220,17 +220,17 @@ function digestOf({ payload }: Pick<Container, 'payload'>): Uint8Array {
 }
 
 /** Every step is cut to 32 bits, which keeps the engine from working in doubles. */
-function addRow(sums: Uint32Array, row: Uint32Array, modulus: number): void {
+function addLimb(sums: Uint32Array, limb: Uint32Array, modulus: number): void {
   const prime = modulus | 0;
   for (let place = 0; place < sums.length; place++) {
-    const excess = ((sums[place] | 0) + (((row[place] | 0) - prime) | 0)) | 0;
+    const excess = ((sums[place] | 0) + (((limb[place] | 0) - prime) | 0)) | 0;
     sums[place] = (excess + ((excess >> 31) & prime)) | 0;
   }
 }
 
 /** A sum of lists of polynomials. */
 export class Total {
-  readonly rows: Uint32Array[];
+  readonly limbs: Uint32Array[];
   private readonly primes: number[];
 
   constructor(
@@ -238,19 +238,19 @@ export class Total {
     private readonly polynomials: readonly PolynomialList[],
   ) {
     this.primes = polynomials.flatMap(({ count, primes }) => times(count, () => primes).flat());
-    this.rows = this.primes.map(() => new Uint32Array(degree));
+    this.limbs = this.primes.map(() => new Uint32Array(degree));
   }
 
-  add(rows: Rows): void {
-    for (const [index, sums] of this.rows.entries()) addRow(sums, rows[index], this.primes[index]);
+  add(limbs: Limbs): void {
+    for (const [index, sums] of this.limbs.entries()) addLimb(sums, limbs[index], this.primes[index]);
   }
 
-  /** The rows of each entry of `polynomials`. */
-  sections(): Rows[] {
+  /** The limbs of each entry of `polynomials`. */
+  sections(): Limbs[] {
     let end = 0;
     return this.polynomials.map(({ count, primes }) => {
       end += count * primes.length;
-      return this.rows.slice(end - count * primes.length, end);
+      return this.limbs.slice(end - count * primes.length, end);
     });
   }
 }
@@ -264,7 +264,7 @@ export async function sumOfShares(
 ): Promise<RoundSum> {
   const total = new Total(committee.ringDegree, round.polynomials);
   const agreed = await new RoundReader(committee, round).read(shares, (share) => {
-    total.add(share.rows);
+    total.add(share.limbs);
     visit?.(share);
   });
   return { ...agreed, sections: total.sections() };

@@ -8,11 +8,11 @@
  */
 import { hashOf } from '../random/hash.ts';
 import { SEED_BYTES } from '../random/seed.ts';
-import type { Rows } from '../rlwe/core/keys.ts';
-import type { Machine } from '../rlwe/core/machine.ts';
-import type { Factor, Polynomials, Term } from '../rlwe/core/polynomials.ts';
-import { inverseMod, multiplyMod } from '../rlwe/core/residues.ts';
+import { inverseMod, multiplyMod } from '../rlwe/algebra/residues.ts';
+import type { Limbs } from '../rlwe/core/keys.ts';
 import { loadSecret, SecretSampler } from '../rlwe/core/sampling.ts';
+import type { Factor, ProgramBuilder, Term } from '../rlwe/program/builder.ts';
+import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { readSections } from '../rlwe/storage.ts';
 import { bytesOf, joinWords, modulo, times, wordsOf } from '../support/arrays.ts';
 import type { Committee } from './committee.ts';
@@ -23,7 +23,7 @@ import { invalidShare, type RoundReader, type Share, type Shares, Total } from '
 /** What a party holds once it has accepted the others' deals. */
 export interface ThresholdShare {
   /** Coefficients, modulo every prime that a ciphertext may have. */
-  readonly rows: Rows;
+  readonly limbs: Limbs;
   /** By party. */
   readonly pairSeeds: readonly Uint8Array[];
 }
@@ -38,12 +38,12 @@ const contextOf = (keyId: string, from: number, to: number): string => `${keyId}
 
 /** The dealer's polynomial at these parties' points. */
 async function evaluateAt(
-  machine: Machine,
+  runner: ProgramRunner,
   { committee, holder, keyId }: Member,
   parties: readonly number[],
-): Promise<Rows[]> {
+): Promise<Limbs[]> {
   const { primes } = committee.charter.parameters;
-  const program = machine.write();
+  const program = runner.write();
   const secret = loadSecret(program, holder.secret, primes);
   const sampler = new SecretSampler(program, () => holder.seedFor('shamir', keyId));
   const coefficients = times(committee.threshold - 1, () => sampler.uniform(primes));
@@ -53,21 +53,21 @@ async function evaluateAt(
     );
     program.store(program.combine([terms]));
   }
-  const rows = await machine.runOnce(program);
-  return parties.map((_, index) => rows.slice(index * primes.length, (index + 1) * primes.length));
+  const limbs = await runner.runOnce(program);
+  return parties.map((_, index) => limbs.slice(index * primes.length, (index + 1) * primes.length));
 }
 
 /** A sealed deal for each other party, in order. */
 export async function deal(
-  machine: Machine,
+  runner: ProgramRunner,
   dealer: Member,
   sealingKeys: readonly Uint8Array[],
 ): Promise<Uint8Array[]> {
   const { committee, holder, party, keyId } = dealer;
   const others = times(committee.parties, (other) => other).filter((other) => other !== party);
-  return (await evaluateAt(machine, dealer, others)).flatMap((rows, index) => {
+  return (await evaluateAt(runner, dealer, others)).flatMap((limbs, index) => {
     const context = contextOf(keyId, party, others[index]);
-    const message = bytesOf(joinWords([wordsOf(holder.seedFor('pair', context)), ...rows]));
+    const message = bytesOf(joinWords([wordsOf(holder.seedFor('pair', context)), ...limbs]));
     try {
       return seal(message, sealingKeys[others[index]], context, holder.seedFor('capsule', context));
     } catch (error) {
@@ -76,7 +76,10 @@ export async function deal(
   });
 }
 
-function openDeal({ committee, holder, party, keyId }: Member, share: Share): [half: Uint8Array, rows: Rows] {
+function openDeal(
+  { committee, holder, party, keyId }: Member,
+  share: Share,
+): [half: Uint8Array, limbs: Limbs] {
   const { degree, primes } = committee.charter.parameters;
   const start = (party < share.party ? party : party - 1) * sealedBytes(committee);
   try {
@@ -99,7 +102,7 @@ export async function acceptDeals(
   dealer: Member,
   reader: RoundReader,
   shares: Shares,
-  withMachine: <T>(work: (machine: Machine) => Promise<T>) => Promise<T>,
+  withRunner: <T>(work: (runner: ProgramRunner) => Promise<T>) => Promise<T>,
 ): Promise<ThresholdShare> {
   const { committee, holder, party, keyId } = dealer;
   const { degree, primes } = committee.charter.parameters;
@@ -107,13 +110,13 @@ export async function acceptDeals(
   const pairSeeds: Uint8Array[] = [];
   await reader.read(shares, (share) => {
     const own = holder.seedFor('pair', contextOf(keyId, party, share.party));
-    const [theirs, rows] = share.party === party ? [own] : openDeal(dealer, share);
-    if (rows) total.add(rows);
+    const [theirs, limbs] = share.party === party ? [own] : openDeal(dealer, share);
+    if (limbs) total.add(limbs);
     pairSeeds[share.party] = hashOf(party < share.party ? [own, theirs] : [theirs, own]);
   });
-  const [ownDeal] = await withMachine((machine) => evaluateAt(machine, dealer, [party]));
+  const [ownDeal] = await withRunner((runner) => evaluateAt(runner, dealer, [party]));
   total.add(ownDeal);
-  return { rows: total.rows, pairSeeds };
+  return { limbs: total.limbs, pairSeeds };
 }
 
 /** Lagrange's weight for one participant's point, at zero. */
@@ -131,7 +134,7 @@ export function weightOf(party: number, participants: readonly number[]): Factor
 
 /** The blinds of one polynomial of a share. `seedWith` gives a pair's seed for it. */
 export function blindsOf<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   {
     party,
     participants,

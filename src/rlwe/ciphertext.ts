@@ -5,14 +5,14 @@ import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import type { Encrypted } from './core/encryption.ts';
-import type { Rows } from './core/keys.ts';
+import type { Limbs } from './core/keys.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
-import type { Polynomial, Polynomials } from './core/polynomials.ts';
 import { isShort } from './plan/fitting.ts';
 import { Layout, slotCountOf } from './plan/layout.ts';
 import type { Shape } from './plan/operations.ts';
 import type { State } from './plan/planner.ts';
-import { copiesOf, type Scheme } from './plan/scheme.ts';
+import { plainModulusCount, type Scheme } from './plan/scheme.ts';
+import type { Polynomial, ProgramBuilder } from './program/builder.ts';
 import {
   checkSameKey,
   headerOf,
@@ -25,13 +25,13 @@ import {
 import { type Numbers, nameOf, typeOf, type Unchecked, type VectorType } from './types.ts';
 
 /** A vector's pairs of polynomials: for each copy, one for each part. */
-export interface Pairs {
+export interface RlweCiphertexts {
   /** Each pair's body and then its mask; or with a seed, only the bodies. */
-  readonly rows: Rows;
+  readonly limbs: Limbs;
   readonly seed?: Uint8Array;
 }
 
-export interface CiphertextContents extends Pairs {
+export interface CiphertextContents extends RlweCiphertexts {
   readonly identity: Identity;
   readonly shape: Shape;
   readonly state: State;
@@ -42,30 +42,30 @@ export const layoutOf = (parameters: Parameters, { length }: { length: number })
   new Layout(length, slotCountOf(parameters, parameters.degree));
 
 /** @internal */
-export const pairCount = (parameters: Parameters, shape: Shape): number =>
-  copiesOf(parameters) * layoutOf(parameters, shape).parts;
+export const rlweCount = (parameters: Parameters, shape: Shape): number =>
+  plainModulusCount(parameters) * layoutOf(parameters, shape).parts;
 
 /** @internal The seed of one pair's mask. */
-export const seedOfPair = (seed: Uint8Array, pair: number): Uint8Array =>
-  bytesOf(expandSeed(seed, 0, pair, SEED_BYTES / 4));
+export const maskSeedOf = (seed: Uint8Array, rlweIndex: number): Uint8Array =>
+  bytesOf(expandSeed(seed, 0, rlweIndex, SEED_BYTES / 4));
 
 /** @internal Loads the pair that `fetch` names in each run. */
-export function loadPair<Inputs>(
-  program: Polynomials<Inputs>,
+export function loadRlweCiphertext<Inputs>(
+  program: ProgramBuilder<Inputs>,
   primes: readonly number[],
   isSeeded: boolean,
-  fetch: (inputs: Inputs) => readonly [pairs: Pairs, pair: number],
+  fetch: (inputs: Inputs) => readonly [rlweCiphertexts: RlweCiphertexts, rlweIndex: number],
 ): Encrypted {
   const loadHalf = (half: number): Polynomial =>
     program.load(primes, (inputs) => {
-      const [{ rows }, pair] = fetch(inputs);
-      const first = (isSeeded ? pair : 2 * pair + half) * primes.length;
-      return rows.slice(first, first + primes.length);
+      const [{ limbs }, rlweIndex] = fetch(inputs);
+      const first = (isSeeded ? rlweIndex : 2 * rlweIndex + half) * primes.length;
+      return limbs.slice(first, first + primes.length);
     });
   if (!isSeeded) return [loadHalf(0), loadHalf(1)];
   const seed = program.loadSeed((inputs) => {
-    const [pairs, pair] = fetch(inputs);
-    return seedOfPair(pairs.seed as Uint8Array, pair);
+    const [rlweCiphertexts, rlweIndex] = fetch(inputs);
+    return maskSeedOf(rlweCiphertexts.seed as Uint8Array, rlweIndex);
   });
   return [loadHalf(0), ...program.masks(seed, [0], primes)];
 }
@@ -83,7 +83,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
   readonly errorBound: number;
   /** The bits between the bound on its noise and the most that decrypts: for CKKS, the bits of precision. */
   readonly noiseBudget: number;
-  /** How many more products in a row it has room for. */
+  /** How many more products in a limb it has room for. */
   readonly depthLeft: number;
   readonly #contents: CiphertextContents;
 
@@ -103,7 +103,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
-    const { identity, shape, state, rows, seed } = this.#contents;
+    const { identity, shape, state, limbs, seed } = this.#contents;
     const header = {
       ...headerOf(identity),
       type: nameOf(shape),
@@ -111,7 +111,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
       ...state,
       seeded: seed !== undefined,
     };
-    return writeContainer('ciphertext', header, seed ? [seed, ...rows] : rows);
+    return writeContainer('ciphertext', header, seed ? [seed, ...limbs] : limbs);
   }
 
   /** @internal The contents of `value`, if it is a ciphertext under this key. */
@@ -152,9 +152,9 @@ export function readCiphertext(scheme: Scheme, bytes: Bytes): Ciphertext {
   scheme.checkFits(parameters, shape, 'This ciphertext');
 
   const polynomials = {
-    count: (seeded ? 1 : 2) * pairCount(parameters, shape),
+    count: (seeded ? 1 : 2) * rlweCount(parameters, shape),
     primes: parameters.levels[state.level],
   };
-  const [seed, rows] = readSections(container, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
-  return new Ciphertext({ identity, shape, state, rows, seed: seeded ? seed : undefined });
+  const [seed, limbs] = readSections(container, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
+  return new Ciphertext({ identity, shape, state, limbs, seed: seeded ? seed : undefined });
 }

@@ -3,21 +3,27 @@ import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
 import { randomSeed } from '../random/seed.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
-import { Ciphertext, type CiphertextContents, loadPair, type Pairs, seedOfPair } from './ciphertext.ts';
+import {
+  Ciphertext,
+  type CiphertextContents,
+  loadRlweCiphertext,
+  maskSeedOf,
+  type RlweCiphertexts,
+} from './ciphertext.ts';
 import { keepNegatedSecret, phaseOf } from './core/encryption.ts';
 import { BodyMaker, evaluationsOf, generateSwitchingKey, writeEncryptionKey } from './core/keys.ts';
 import { type SchemeName, topLevel } from './core/parameters.ts';
-import type { Polynomial } from './core/polynomials.ts';
 import { SecretSampler } from './core/sampling.ts';
 import { isValidSecret } from './core/secret.ts';
 import { floodingBitsAt, floodingSeeds } from './flooding.ts';
 import { checkHostMemory, checkRoomToEncrypt } from './host-memory.ts';
-import { decodePairs, encryptPairs, toPlaintext } from './messages.ts';
+import { decodeVector, encryptVector, toPlaintext } from './messages.ts';
 import type { Scheme } from './plan/scheme.ts';
+import type { Polynomial } from './program/builder.ts';
 import { PublicKey } from './public-key.ts';
+import { DeviceBound, type RingContext } from './ring-context.ts';
 import { switchingKeyBytes } from './search/search.ts';
 import { SwitchKey } from './server-key.ts';
-import { type Station, Stationed } from './station.ts';
 import {
   haveSameParameters,
   headerOf,
@@ -44,7 +50,7 @@ export interface DecryptOptions extends DeviceOptions {
 }
 
 /** The secret key, which encrypts and decrypts. Only `toBytes` reveals it: logs and JSON show just its id. */
-export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
+export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
   readonly scheme: S;
   /** The same for all keys and ciphertexts that belong together. */
   readonly keyId: string;
@@ -65,9 +71,9 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
     return writeContainer('client key', headerOf(this.#identity), [this.#secret]);
   }
 
-  #negatedSecret(station: Station): Promise<Polynomial> {
-    return station.resident('secret', (machine) =>
-      keepNegatedSecret(machine, this.#identity.parameters, this.#secret),
+  #negatedSecret(context: RingContext): Promise<Polynomial> {
+    return context.resident('secret', (runner) =>
+      keepNegatedSecret(runner, this.#identity.parameters, this.#secret),
     );
   }
 
@@ -80,13 +86,13 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
     checkOptions('encrypt', options, ['device', 'threads']);
     checkRoomToEncrypt(this.#identity.parameters, shapeOf(this.scheme, type), 1);
     const plaintext = toPlaintext(this.#identity, type, values);
-    return this.stations.use(options, async (station) => {
-      const [secret, seed] = [await this.#negatedSecret(station), randomSeed()];
-      const contents = await encryptPairs(station, this.#identity, plaintext, {
+    return this.contexts.use(options, async (context) => {
+      const [secret, seed] = [await this.#negatedSecret(context), randomSeed()];
+      const contents = await encryptVector(context, this.#identity, plaintext, {
         name: 'encrypt',
         extra: { seed },
         write(program, message) {
-          const maskSeed = program.loadSeed((item) => seedOfPair(item.seed, item.pair));
+          const maskSeed = program.loadSeed((item) => maskSeedOf(item.seed, item.rlweIndex));
           const [mask] = program.masks(maskSeed, [0], message.primes);
           const maker = new BodyMaker(program, new SecretSampler(program), secret);
           program.store([maker.body(mask, [], [[message, 1n]])]);
@@ -106,38 +112,47 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
     // BFV's results are exact, and hold no noise to hide.
     const floodingBits =
       options.shareable && this.scheme === 'ckks' ? floodingBitsAt(this.#identity, contents.state.level) : 0;
-    return this.stations.use(options, (station) =>
-      this.#decrypt(station, contents, floodingBits),
+    return this.contexts.use(options, (context) =>
+      this.#decrypt(context, contents, floodingBits),
     ) as Unchecked;
   }
 
-  async #decrypt(station: Station, contents: CiphertextContents, floodingBits: number): Promise<unknown> {
-    const secret = await this.#negatedSecret(station);
+  async #decrypt(context: RingContext, contents: CiphertextContents, floodingBits: number): Promise<unknown> {
+    const secret = await this.#negatedSecret(context);
     const isSeeded = contents.seed !== undefined;
     const primes = this.#identity.parameters.levels[contents.state.level];
-    const floodSeeds = floodingBits > 0 ? await floodingSeeds(station, this.#secret, contents) : [];
-    return decodePairs<{ pairs: Pairs; pair: number; floodSeed: Uint8Array }>(station, contents, {
-      name: `decrypt ${isSeeded} ${floodingBits}`,
-      item: (pair) => ({ pairs: contents, pair, floodSeed: floodSeeds[pair] }),
-      write(program) {
-        const encrypted = loadPair(program, primes, isSeeded, ({ pairs, pair }) => [pairs, pair]);
-        const phase = phaseOf(program, encrypted, secret);
-        if (floodingBits === 0) return phase;
-        const sampler = new SecretSampler(program, (item) => item.floodSeed);
-        return sampler.wide(primes, floodingBits, [[phase, 1n]]);
+    const floodSeeds = floodingBits > 0 ? await floodingSeeds(context, this.#secret, contents) : [];
+    return decodeVector<{ rlweCiphertexts: RlweCiphertexts; rlweIndex: number; floodSeed: Uint8Array }>(
+      context,
+      contents,
+      {
+        name: `decrypt ${isSeeded} ${floodingBits}`,
+        item: (rlweIndex) => ({ rlweCiphertexts: contents, rlweIndex, floodSeed: floodSeeds[rlweIndex] }),
+        write(program) {
+          const encrypted = loadRlweCiphertext(
+            program,
+            primes,
+            isSeeded,
+            ({ rlweCiphertexts, rlweIndex }) => [rlweCiphertexts, rlweIndex],
+          );
+          const phase = phaseOf(program, encrypted, secret);
+          if (floodingBits === 0) return phase;
+          const sampler = new SecretSampler(program, (item) => item.floodSeed);
+          return sampler.wide(primes, floodingBits, [[phase, 1n]]);
+        },
       },
-    });
+    );
   }
 
   /** A key with which anyone can encrypt. */
   async createPublicKey(): Promise<PublicKey<S>> {
     const seed = randomSeed();
-    const body = await this.stations.use({}, ({ machine }) => {
-      const program = machine.write();
+    const body = await this.contexts.use({}, ({ runner }) => {
+      const program = runner.write();
       writeEncryptionKey(program, this.#identity.parameters, { secret: this.#secret, seed });
-      return machine.runOnce(program);
+      return runner.runOnce(program);
     });
-    return new PublicKey(this.#identity, { seed, body }, this.stations.defaults);
+    return new PublicKey(this.#identity, { seed, body }, this.contexts.defaults);
   }
 
   /** A key with which an evaluator's `switchKey` moves ciphertexts to `newKey`, which can then read all of them. */
@@ -161,8 +176,8 @@ export class ClientKey<S extends SchemeName = SchemeName> extends Stationed {
       switchingKeyBytes(from.parameters, topLevel(from.parameters)),
       'Make it on a larger machine.',
     );
-    const key = await this.stations.use({}, ({ machine }) =>
-      generateSwitchingKey(machine, from.parameters, topLevel(from.parameters), (program, primes) => ({
+    const key = await this.contexts.use({}, ({ runner }) =>
+      generateSwitchingKey(runner, from.parameters, topLevel(from.parameters), (program, primes) => ({
         from: evaluationsOf(program, this.#secret, primes),
         to: evaluationsOf(program, newKey.#secret, primes),
       })),

@@ -2,26 +2,26 @@
 import { remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import type { Task } from '../support/tasks.ts';
-import { layoutOf, loadPair, type Pairs } from './ciphertext.ts';
+import { layoutOf, loadRlweCiphertext, type RlweCiphertexts } from './ciphertext.ts';
 import type { Encrypted } from './core/encryption.ts';
 import { type Digits, KeySwitcher, type LoadedKey } from './core/key-switch.ts';
-import { RELINEARIZE, type Rows } from './core/keys.ts';
-import type { Machine } from './core/machine.ts';
+import { type Limbs, RELINEARIZE } from './core/keys.ts';
 import type { Parameters } from './core/parameters.ts';
-import type { Polynomial } from './core/polynomials.ts';
-import type { Program } from './core/program.ts';
 import type { Definition } from './plan/definition.ts';
 import type { RunData, Schedule, State, Writing } from './plan/planner.ts';
-import { copiesOf } from './plan/scheme.ts';
+import { plainModulusCount } from './plan/scheme.ts';
+import type { Polynomial } from './program/builder.ts';
+import type { Program } from './program/program.ts';
+import type { ProgramRunner } from './program/runner.ts';
 
 export interface Compiled {
   readonly program: Program<RunData>;
-  /** For each output, its state and where each of its pairs starts among the rows that a run stores. */
+  /** For each output, its state and where each of its pairs starts among the limbs that a run stores. */
   readonly outputs: readonly { readonly state: State; readonly starts: readonly number[] }[];
 }
 
 export interface Target {
-  readonly machine: Machine;
+  readonly runner: ProgramRunner;
   readonly parameters: Parameters;
   readonly keys: ReadonlyMap<number, LoadedKey>;
 }
@@ -29,20 +29,20 @@ export interface Target {
 /** By input. A plain one has none. */
 export type InputForms = readonly ({ readonly state: State; readonly isSeeded: boolean } | undefined)[];
 
-function nameOfMove({ degree, scheme }: Parameters, move: number): string {
-  if (move === RELINEARIZE) return 'products';
-  if (move < degree / 2) return `a rotation by ${move}`;
-  return scheme === 'ckks' ? 'conjugation' : `a swap of rows with a rotation by ${move - degree / 2}`;
+function nameOfKey({ degree, scheme }: Parameters, galoisIndex: number): string {
+  if (galoisIndex === RELINEARIZE) return 'products';
+  if (galoisIndex < degree / 2) return `a rotation by ${galoisIndex}`;
+  return scheme === 'ckks' ? 'conjugation' : `a swap of rows with a rotation by ${galoisIndex - degree / 2}`;
 }
 
 function checkKeys({ parameters, keys }: Target, { keyLevels }: Schedule): void {
-  for (const [move, level] of keyLevels) {
-    const key = keys.get(move);
+  for (const [galoisIndex, level] of keyLevels) {
+    const key = keys.get(galoisIndex);
     if (key && key.level >= level) continue;
     const fault = key ? `has that key only up to level ${key.level}, not ${level}` : 'has no such key';
     throw new CipherloomError(
       'MISSING_KEY',
-      `This circuit needs a key for ${nameOfMove(parameters, move)}, and the server key ${fault}. ` +
+      `This circuit needs a key for ${nameOfKey(parameters, galoisIndex)}, and the server key ${fault}. ` +
         "List the circuit in the option 'circuits' of generateKeys.",
     );
   }
@@ -55,21 +55,21 @@ export function* compile(
   inputs: InputForms,
 ): Task<Compiled> {
   checkKeys(target, schedule);
-  const { machine, parameters, keys } = target;
-  const program = machine.write<RunData>();
+  const { runner, parameters, keys } = target;
+  const program = runner.write<RunData>();
   const switcher = new KeySwitcher(program, parameters);
   const otherForms = new Map<Encrypted, Encrypted>();
   const digits = new Map<Polynomial, Digits>();
   const finals = new Set(schedule.outputs.flatMap(({ parts }) => parts));
   const starts = schedule.outputs.map((): number[] => []);
-  let storedRows = 0;
+  let storedLimbs = 0;
 
-  for (let copy = 0; copy < copiesOf(parameters); copy++) {
+  for (let plainModulusIndex = 0; plainModulusIndex < plainModulusCount(parameters); plainModulusIndex++) {
     const writing: Writing = {
       program,
       switcher,
-      copy,
-      key: (move) => keys.get(move) as LoadedKey,
+      plainModulusIndex,
+      key: (galoisIndex) => keys.get(galoisIndex) as LoadedKey,
       digitsOf: (mask) => remembered(digits, mask, () => switcher.decompose(mask)),
       inForm: (encrypted, form) =>
         encrypted[0].form === form
@@ -77,10 +77,11 @@ export function* compile(
           : remembered(otherForms, encrypted, () => program.inForm(encrypted, form)),
       input(input, part) {
         const { state, isSeeded } = inputs[input] as NonNullable<InputForms[number]>;
-        const pair = copy * layoutOf(parameters, definition.inputs[input].shape).parts + part;
-        return loadPair(program, parameters.levels[state.level], isSeeded, ({ encrypted }) => [
-          encrypted[input] as Pairs,
-          pair,
+        const rlweIndex =
+          plainModulusIndex * layoutOf(parameters, definition.inputs[input].shape).parts + part;
+        return loadRlweCiphertext(program, parameters.levels[state.level], isSeeded, ({ encrypted }) => [
+          encrypted[input] as RlweCiphertexts,
+          rlweIndex,
         ]);
       },
     };
@@ -94,8 +95,8 @@ export function* compile(
       values.push(value);
       if (finals.has(number)) {
         program.store(value);
-        startOf.set(number, storedRows);
-        storedRows += 2 * value[0].rows.length;
+        startOf.set(number, storedLimbs);
+        storedLimbs += 2 * value[0].limbs.length;
       }
       yield;
     }
@@ -107,11 +108,11 @@ export function* compile(
   return { program: yield* program.writer.link(), outputs };
 }
 
-/** One output's rows, from all that a run stored. */
-export function rowsOfOutput(
+/** One output's limbs, from all that a run stored. */
+export function limbsOfOutput(
   { levels }: Parameters,
   { state, starts }: Compiled['outputs'][number],
-  stored: Rows,
-): Rows {
+  stored: Limbs,
+): Limbs {
   return starts.flatMap((start) => stored.slice(start, start + 2 * levels[state.level].length));
 }

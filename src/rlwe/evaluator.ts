@@ -8,17 +8,17 @@ import { BoundedMap, remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, type Task, throwIfAborted, unlessAborted } from '../support/tasks.ts';
-import { Ciphertext, type CiphertextContents, loadPair, pairCount } from './ciphertext.ts';
+import { Ciphertext, type CiphertextContents, loadRlweCiphertext, rlweCount } from './ciphertext.ts';
 import { Circuit, describePort, type NumbersIn, type PlanOptions } from './circuit/circuit.ts';
 import { toVector } from './clear-values.ts';
-import { type Compiled, compile, type InputForms, rowsOfOutput, type Target } from './compile.ts';
+import { type Compiled, compile, type InputForms, limbsOfOutput, type Target } from './compile.ts';
 import { KeySwitcher, type LoadedKey, loadSwitchingKey, switchingBase } from './core/key-switch.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { type Definition, evaluateLazily, type Port } from './plan/definition.ts';
 import { afterKeySwitch, fitsInput, isShort, scheduleRun } from './plan/fitting.ts';
 import type { Vector } from './plan/numbers.ts';
+import { openRingRunner } from './ring-context.ts';
 import { ServerKey, SwitchKey } from './server-key.ts';
-import { openMachine } from './station.ts';
 import { checkSameKey, type Identity } from './storage.ts';
 import { type ClearInput, type NumbersOf, nameOf, type PlainType, type Unchecked } from './types.ts';
 
@@ -113,33 +113,33 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
       );
     }
     return this.workspace.inTurn(async () => {
-      const { machine } = this.#target;
+      const { runner } = this.#target;
       const key = await this.#load(switchKey);
-      const program = machine.write<number>();
+      const program = runner.write<number>();
       const switcher = new KeySwitcher(program, parameters);
-      const [body, mask] = loadPair(
+      const [body, mask] = loadRlweCiphertext(
         program,
         parameters.levels[state.level],
         contents.seed !== undefined,
         (pair) => [contents, pair],
       );
       program.store(switcher.switch(switcher.decompose(mask), key, [body]));
-      const stored = await machine.run(
+      const stored = await runner.run(
         await runInSlices(program.writer.link()),
-        times(pairCount(parameters, contents.shape), (pair) => pair),
+        times(rlweCount(parameters, contents.shape), (pair) => pair),
       );
       const identity = { ...this.#identity, keyId: switchKey.newKeyId };
-      return new Ciphertext({ identity, shape: contents.shape, state, rows: stored.flat() });
+      return new Ciphertext({ identity, shape: contents.shape, state, limbs: stored.flat() });
     });
   }
 
   async #load(source: SwitchKey): Promise<LoadedKey> {
-    const { machine, parameters } = this.#target;
+    const { runner, parameters } = this.#target;
     const last = this.#switching;
     if (last?.source === source) return last.key;
     this.#switching = undefined;
-    if (last) await machine.arena.free(last.key.home);
-    this.#switching = { source, key: await loadSwitchingKey(machine, parameters, source.contents.key) };
+    if (last) await runner.arena.free(last.key.home);
+    this.#switching = { source, key: await loadSwitchingKey(runner, parameters, source.contents.key) };
     return this.#switching.key;
   }
 
@@ -223,7 +223,7 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
             rows[member].map((input) => ('state' in input ? undefined : input)),
           ),
         }));
-        const stored = await this.#target.machine.run(group.compiled.program, items, {
+        const stored = await this.#target.runner.run(group.compiled.program, items, {
           signal,
           onProgress: ({ done }) =>
             onProgress?.({ done: before + done, total, fraction: (before + done) / total }),
@@ -248,7 +248,7 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
           identity,
           shape,
           state: output.state,
-          rows: rowsOfOutput(identity.parameters, output, stored),
+          limbs: limbsOfOutput(identity.parameters, output, stored),
         }),
       ];
     });
@@ -272,13 +272,14 @@ export async function createEvaluator<S extends SchemeName>(
   const { identity, keys: stored } = serverKey.contents;
   const { scheme, parameters } = identity;
   return Workspace.open(options, async (workspace) => {
-    const machine = await openMachine(workspace, parameters, [
+    const runner = await openRingRunner(workspace, parameters, [
       ...scheme.workingPrimes(parameters),
       ...switchingBase(parameters),
     ]);
     const keys = new Map<number, LoadedKey>();
-    for (const [move, key] of stored) keys.set(move, await loadSwitchingKey(machine, parameters, key));
-    await machine.pool.release();
-    return new Evaluator(workspace, identity, { machine, parameters, keys });
+    for (const [galoisIndex, key] of stored)
+      keys.set(galoisIndex, await loadSwitchingKey(runner, parameters, key));
+    await runner.pool.release();
+    return new Evaluator(workspace, identity, { runner, parameters, keys });
   });
 }

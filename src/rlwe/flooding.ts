@@ -2,10 +2,10 @@
 import { hashOf } from '../random/hash.ts';
 import { chunks, times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { type CiphertextContents, pairCount, seedOfPair } from './ciphertext.ts';
-import type { Rows } from './core/keys.ts';
+import { type CiphertextContents, maskSeedOf, rlweCount } from './ciphertext.ts';
+import type { Limbs } from './core/keys.ts';
 import { NoiseModel } from './core/noise.ts';
-import type { Station } from './station.ts';
+import type { RingContext } from './ring-context.ts';
 import type { Identity } from './storage.ts';
 
 /** The width, in bits, of the flooding for a ciphertext at this level. It never depends on what one claims. */
@@ -23,14 +23,14 @@ export function floodingBitsAt({ scheme, parameters }: Omit<Identity, 'keyId'>, 
   );
 }
 
-/** The rows of each pair's mask. A seed is expanded, since the same mask may come back written out in a result. */
+/** The limbs of each pair's mask. A seed is expanded, since the same mask may come back written out in a result. */
 async function masksOf(
-  station: Station,
-  { identity: { parameters }, shape, state, rows, seed }: CiphertextContents,
-): Promise<Rows[]> {
+  context: RingContext,
+  { identity: { parameters }, shape, state, limbs, seed }: CiphertextContents,
+): Promise<Limbs[]> {
   const primes = parameters.levels[state.level];
-  if (!seed) return chunks(rows, primes.length).filter((_, index) => index % 2 === 1);
-  return station.run<Uint8Array>(
+  if (!seed) return chunks(limbs, primes.length).filter((_, index) => index % 2 === 1);
+  return context.run<Uint8Array>(
     `masks ${state.level}`,
     (program) =>
       program.store(
@@ -40,7 +40,7 @@ async function masksOf(
           primes,
         ),
       ),
-    times(pairCount(parameters, shape), (pair) => seedOfPair(seed, pair)),
+    times(rlweCount(parameters, shape), (rlweIndex) => maskSeedOf(seed, rlweIndex)),
   );
 }
 
@@ -53,10 +53,10 @@ async function masksOf(
  * it sets the width, and two widths cut from one stream would be related.
  */
 export async function floodingSeeds(
-  station: Station,
+  context: RingContext,
   secret: Uint8Array,
   contents: CiphertextContents,
 ): Promise<Uint8Array[]> {
   const key = hashOf(['flooding', secret, String(contents.state.level)]);
-  return (await masksOf(station, contents)).map((mask) => hashOf([key, ...mask]));
+  return (await masksOf(context, contents)).map((mask) => hashOf([key, ...mask]));
 }

@@ -2,13 +2,13 @@ import type { DeviceOptions } from '../device/device.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, runNow } from '../support/tasks.ts';
 import { ClientKey } from './client-key.ts';
-import { deviceRowsOfKey } from './core/key-switch.ts';
+import { deviceLimbsOfKey } from './core/key-switch.ts';
 import {
   generateSwitchingKey,
   publicKeyPrimes,
   RELINEARIZE,
   type SwitchingKey,
-  secretsOfMove,
+  secretsOfKey,
 } from './core/keys.ts';
 import {
   digitsOf,
@@ -58,9 +58,9 @@ export interface Plan {
   readonly maxModulusBits: number;
   /** BFV: results are exact modulo the product of these. */
   readonly plainModuli: readonly number[];
-  /** How many products in a row a new ciphertext has room for. */
+  /** How many products in a limb a new ciphertext has room for. */
   readonly depth: number;
-  /** The steps that have a Galois key. From half the ring degree up, they also swap BFV's rows, or conjugate. */
+  /** The steps that have a Galois key. From half the ring degree up, they also swap BFV's limbs, or conjugate. */
   readonly rotations: readonly number[];
   readonly sizes: {
     readonly clientKey: number;
@@ -79,7 +79,7 @@ function describeChoice(scheme: Scheme, definitions: readonly Definition[], choi
   const { parameters, keyLevels, schedules } = choice;
   const { degree, primes, specialPrimes, keySwitching, secretWeight, security, insecure, plainModuli } =
     parameters;
-  const rowBytes = 4 * degree;
+  const limbBytes = 4 * degree;
   const sized = ({ name, shape }: Port, level: number, halves: 1 | 2): [string, number] => [
     name,
     ciphertextBytes(parameters, shape, level, halves),
@@ -110,13 +110,15 @@ function describeChoice(scheme: Scheme, definitions: readonly Definition[], choi
     maxModulusBits: maxModulusBits(degree, security, secretWeight),
     plainModuli,
     depth: scheme.depthLeft(parameters, freshState(scheme, parameters, definitions[0].outputs[0].shape)),
-    rotations: [...keyLevels.keys()].filter((move) => move !== RELINEARIZE).sort((a, b) => a - b),
+    rotations: [...keyLevels.keys()]
+      .filter((galoisIndex) => galoisIndex !== RELINEARIZE)
+      .sort((a, b) => a - b),
     sizes: {
       clientKey: degree,
-      publicKey: publicKeyPrimes(parameters).length * rowBytes,
+      publicKey: publicKeyPrimes(parameters).length * limbBytes,
       serverKey: serverKeyBytes(choice),
       serverKeyOnDevice: [...keyLevels.values()].reduce(
-        (sum, level) => sum + rowBytes * deviceRowsOfKey(parameters, level),
+        (sum, level) => sum + limbBytes * deviceLimbsOfKey(parameters, level),
         0,
       ),
       circuits,
@@ -152,16 +154,21 @@ export async function generateKeysFor<S extends SchemeName>(
   const clientKey = new ClientKey<S>(identity, secret, { device, threads });
   const keys = new Map<number, SwitchingKey>();
   try {
-    await clientKey.stations.use({}, async ({ machine }) => {
+    await clientKey.contexts.use({}, async ({ runner }) => {
       // The largest key comes first, so that a device with too little memory refuses before any is made.
-      for (const [move, level] of [...keyLevels].sort(([, a], [, b]) => b - a))
-        keys.set(move, await generateSwitchingKey(machine, parameters, level, secretsOfMove(secret, move)));
-      await machine.pool.release();
+      for (const [galoisIndex, level] of [...keyLevels].sort(([, a], [, b]) => b - a))
+        keys.set(
+          galoisIndex,
+          await generateSwitchingKey(runner, parameters, level, secretsOfKey(secret, galoisIndex)),
+        );
+      await runner.pool.release();
     });
   } catch (error) {
     await clientKey.close();
     throw error;
   }
-  const inOrderOfUse = [...keyLevels.keys()].map((move) => [move, keys.get(move) as SwitchingKey] as const);
+  const inOrderOfUse = [...keyLevels.keys()].map(
+    (galoisIndex) => [galoisIndex, keys.get(galoisIndex) as SwitchingKey] as const,
+  );
   return { clientKey, serverKey: new ServerKey(identity, new Map(inOrderOfUse)) };
 }

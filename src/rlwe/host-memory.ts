@@ -1,7 +1,7 @@
 /** Keys and ciphertexts live in the host's memory, whichever device makes them. */
 import { hostMemoryBytes } from '#platform';
 import { CipherloomError } from '../support/errors.ts';
-import { pairCount } from './ciphertext.ts';
+import { rlweCount } from './ciphertext.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
 import type { Shape } from './plan/operations.ts';
 
@@ -18,7 +18,7 @@ export function checkHostMemory(what: string, bytes: number, remedy: string): vo
 
 /** @internal `halves` is 1 for a ciphertext whose masks are a seed, and 2 for any other. */
 export function ciphertextBytes(parameters: Parameters, shape: Shape, level: number, halves: 1 | 2): number {
-  return halves * pairCount(parameters, shape) * parameters.levels[level].length * 4 * parameters.degree;
+  return halves * rlweCount(parameters, shape) * parameters.levels[level].length * 4 * parameters.degree;
 }
 
 /** @internal */

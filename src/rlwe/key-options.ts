@@ -2,6 +2,7 @@
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList, toCount, toInteger } from '../support/integers.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
+import { PRIME_BITS } from './algebra/residues.ts';
 import { Circuit } from './circuit/circuit.ts';
 import {
   checkDegree,
@@ -11,7 +12,6 @@ import {
   MAX_SCALE_BITS,
   type SchemeName,
 } from './core/parameters.ts';
-import { PRIME_BITS } from './core/residues.ts';
 import { SECURITY_LEVELS, type Security } from './core/security.ts';
 import type { Request } from './search/ring-search.ts';
 import type { Unchecked } from './types.ts';

@@ -3,13 +3,13 @@ import { times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { type CiphertextContents, layoutOf } from './ciphertext.ts';
 import { fromVector, toVector } from './clear-values.ts';
-import type { Rows } from './core/keys.ts';
-import type { Polynomial, Polynomials } from './core/polynomials.ts';
+import type { Limbs } from './core/keys.ts';
 import { freshState, isShort } from './plan/fitting.ts';
 import { magnitudeOf, type Numeric, type Vector } from './plan/numbers.ts';
 import type { Shape } from './plan/operations.ts';
-import { copiesOf } from './plan/scheme.ts';
-import type { Station } from './station.ts';
+import { plainModulusCount } from './plan/scheme.ts';
+import type { Polynomial, ProgramBuilder } from './program/builder.ts';
+import type { RingContext } from './ring-context.ts';
 import type { Identity } from './storage.ts';
 import { nameOf, shapeOf } from './types.ts';
 
@@ -38,22 +38,22 @@ export function toPlaintext({ scheme, parameters }: Identity, type: unknown, val
 }
 
 /** A pair's number among its vector's, and which part of that it holds. */
-export interface PairOfVector {
+export interface PartOfVector {
   readonly vector: Vector;
   readonly part: number;
-  readonly pair: number;
+  readonly rlweIndex: number;
 }
 
 export interface Encryption<Extra> {
   readonly name: string;
   /** What the program needs in each run besides the vector. */
   readonly extra: Extra;
-  write(program: Polynomials<PairOfVector & Extra>, message: Polynomial): void;
+  write(program: ProgramBuilder<PartOfVector & Extra>, message: Polynomial): void;
 }
 
 /** @internal */
-export async function encryptPairs<Extra>(
-  station: Station,
+export async function encryptVector<Extra>(
+  context: RingContext,
   identity: Identity,
   { shape, vector }: Plaintext,
   { name, extra, write }: Encryption<Extra>,
@@ -63,43 +63,43 @@ export async function encryptPairs<Extra>(
   const state = freshState(scheme, parameters, shape);
   const magnitude =
     scheme.name === 'bfv' ? 0 : 2 ** Math.ceil(Math.log2(magnitudeOf(shape.range, shape.isComplex)));
-  const rows: Uint32Array[][] = [];
-  for (let copy = 0; copy < copiesOf(parameters); copy++) {
+  const limbs: Uint32Array[][] = [];
+  for (let plainModulusIndex = 0; plainModulusIndex < plainModulusCount(parameters); plainModulusIndex++) {
     const message = {
       level: state.level,
-      copy,
+      plainModulusIndex,
       magnitude,
       period: layout.period,
       isConstant: false,
-      slots: (item: PairOfVector) => layoutOf(parameters, item.vector).slotsOf(item.vector, item.part),
+      slots: (item: PartOfVector) => layoutOf(parameters, item.vector).slotsOf(item.vector, item.part),
     };
     const items = times(layout.parts, (part) => ({
       ...extra,
       vector,
       part,
-      pair: copy * layout.parts + part,
+      rlweIndex: plainModulusIndex * layout.parts + part,
     }));
-    const key = [name, copy, magnitude, layout.period].join();
-    const stored = await station.run(
+    const key = [name, plainModulusIndex, magnitude, layout.period].join();
+    const stored = await context.run(
       key,
       (program) => write(program, scheme.encode(program, parameters, message)),
       items,
     );
-    rows.push(stored.flat());
+    limbs.push(stored.flat());
   }
-  return { identity, shape, state, rows: rows.flat() };
+  return { identity, shape, state, limbs: limbs.flat() };
 }
 
 export interface Decryption<Item> {
   readonly name: string;
-  item(pair: number): Item;
+  item(rlweIndex: number): Item;
   /** Gives a pair's phase. */
-  write(program: Polynomials<Item>): Polynomial;
+  write(program: ProgramBuilder<Item>): Polynomial;
 }
 
 /** @internal The vector, as users get it. */
-export async function decodePairs<Item>(
-  station: Station,
+export async function decodeVector<Item>(
+  context: RingContext,
   contents: CiphertextContents,
   { name, item, write }: Decryption<Item>,
 ): Promise<unknown> {
@@ -107,17 +107,19 @@ export async function decodePairs<Item>(
   const { scheme, parameters } = identity;
   const decoder = scheme.createDecoder(parameters, state, shape);
   const { parts, period } = layoutOf(parameters, shape);
-  const stored: Rows[][] = [];
-  for (let copy = 0; copy < copiesOf(parameters); copy++) {
-    const key = [name, copy, state.level, decoder.key].join();
-    const items = times(parts, (part) => item(copy * parts + part));
-    stored.push(await station.run(key, (program) => decoder.write(program, write(program), copy), items));
+  const stored: Limbs[][] = [];
+  for (let plainModulusIndex = 0; plainModulusIndex < plainModulusCount(parameters); plainModulusIndex++) {
+    const key = [name, plainModulusIndex, state.level, decoder.key].join();
+    const items = times(parts, (part) => item(plainModulusIndex * parts + part));
+    stored.push(
+      await context.run(key, (program) => decoder.write(program, write(program), plainModulusIndex), items),
+    );
   }
   const [re, im]: Numeric[][] = [[], []];
   for (let part = 0; part < parts; part++) {
     const count = Math.min(period, shape.length - part * period);
     const slots = decoder.read(
-      stored.map((copy) => copy[part]),
+      stored.map((plainModulusIndex) => plainModulusIndex[part]),
       period,
       count,
     );

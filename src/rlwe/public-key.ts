@@ -7,9 +7,9 @@ import { encryptPublicly, keepEncryptionKey } from './core/encryption.ts';
 import { type EncryptionKey, publicKeyPrimes } from './core/keys.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { SecretSampler } from './core/sampling.ts';
-import { encryptPairs, toPlaintext } from './messages.ts';
+import { encryptVector, toPlaintext } from './messages.ts';
 import type { Scheme } from './plan/scheme.ts';
-import { Stationed } from './station.ts';
+import { DeviceBound } from './ring-context.ts';
 import { headerOf, type Identity, readObject, readSections } from './storage.ts';
 import type { ClearVector, NumbersOf, VectorType } from './types.ts';
 
@@ -19,7 +19,7 @@ export interface PublicKeyContents {
 }
 
 /** Lets anyone encrypt. It cannot decrypt. */
-export class PublicKey<S extends SchemeName = SchemeName> extends Stationed {
+export class PublicKey<S extends SchemeName = SchemeName> extends DeviceBound {
   readonly scheme: S;
   /** The same for all keys and ciphertexts that belong together. */
   readonly keyId: string;
@@ -53,11 +53,11 @@ export class PublicKey<S extends SchemeName = SchemeName> extends Stationed {
     checkOptions('encrypt', options, ['device', 'threads']);
     const identity = this.#identity;
     const plaintext = toPlaintext(identity, type, values);
-    return this.stations.use(options, async (station) => {
-      const key = await station.resident('key', (machine) =>
-        keepEncryptionKey(machine, identity.parameters, this.#key),
+    return this.contexts.use(options, async (context) => {
+      const key = await context.resident('key', (runner) =>
+        keepEncryptionKey(runner, identity.parameters, this.#key),
       );
-      const contents = await encryptPairs(station, identity, plaintext, {
+      const contents = await encryptVector(context, identity, plaintext, {
         name: 'encrypt',
         extra: {},
         write: (program, message) =>

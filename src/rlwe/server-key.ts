@@ -4,7 +4,7 @@ import { readKeyId } from '../format/header.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { chunks } from '../support/arrays.ts';
 import { isRecord } from '../support/options.ts';
-import { type Rows, type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
+import { type Limbs, type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
 import type { Scheme } from './plan/scheme.ts';
 import { headerOf, type Identity, readObject, readSections, type Section } from './storage.ts';
@@ -15,7 +15,7 @@ export type SwitchingKeys = ReadonlyMap<number, SwitchingKey>;
 function writeKeys(kind: Kind, header: object, keys: SwitchingKeys): Uint8Array<ArrayBuffer> {
   const list = [...keys].map(([move, { level, masks }]) => ({ move, level, seeded: 'seed' in masks }));
   const parts = [...keys.values()].flatMap(({ masks, bodies }) => [
-    ...('seed' in masks ? [masks.seed] : masks.rows),
+    ...('seed' in masks ? [masks.seed] : masks.limbs),
     ...bodies,
   ]);
   return writeContainer(kind, { ...header, keys: list }, parts);
@@ -42,7 +42,7 @@ function readKeys(container: Container, parameters: Parameters): SwitchingKeys {
     const polynomials = { count: digits.length, primes };
     return [seeded ? SEED_BYTES : polynomials, polynomials];
   });
-  const parts = chunks<Uint8Array | Rows>(readSections(container, parameters.degree, sections), 2);
+  const parts = chunks<Uint8Array | Limbs>(readSections(container, parameters.degree, sections), 2);
   return new Map(
     list.map(({ move, level }, index) => {
       const [masks, bodies] = parts[index];
@@ -50,8 +50,8 @@ function readKeys(container: Container, parameters: Parameters): SwitchingKeys {
         move,
         {
           level,
-          bodies: bodies as Rows,
-          masks: masks instanceof Uint8Array ? { seed: masks } : { rows: masks },
+          bodies: bodies as Limbs,
+          masks: masks instanceof Uint8Array ? { seed: masks } : { limbs: masks },
         },
       ];
     }),

@@ -7,7 +7,7 @@ import { times, wordsOf } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
-import type { Rows } from './core/keys.ts';
+import type { Limbs } from './core/keys.ts';
 import { modulusBits, type Parameters, type SchemeName } from './core/parameters.ts';
 import { readParameters, storedParameters } from './core/stored-parameters.ts';
 import type { Numeric } from './plan/numbers.ts';
@@ -77,10 +77,10 @@ export function readObject(
 export type Section = number | { readonly count: number; readonly primes: readonly number[] };
 
 /** A word that is not below the prime has its top bit set, or leaves it set in the difference. */
-function isReduced(row: Uint32Array, prime: number): boolean {
+function isReduced(limb: Uint32Array, prime: number): boolean {
   const largest = (prime - 1) | 0;
   let signs = 0;
-  for (let place = 0; place < row.length; place++) signs |= row[place] | (largest - (row[place] | 0));
+  for (let place = 0; place < limb.length; place++) signs |= limb[place] | (largest - (limb[place] | 0));
   return signs >= 0;
 }
 
@@ -89,7 +89,7 @@ export function readSections<const List extends readonly Section[]>(
   container: Pick<Container, 'kind' | 'payload'>,
   degree: number,
   sections: List,
-): { [Index in keyof List]: List[Index] extends number ? Uint8Array : Rows } {
+): { [Index in keyof List]: List[Index] extends number ? Uint8Array : Limbs } {
   const sizes = sections.map((section) =>
     typeof section === 'number' ? section : 4 * degree * section.count * section.primes.length,
   );
@@ -98,8 +98,8 @@ export function readSections<const List extends readonly Section[]>(
     if (typeof section === 'number') return bytes;
     const words = wordsOf(bytes);
     return times(words.length / degree, (number) => {
-      const row = words.subarray(number * degree, (number + 1) * degree);
-      if (isReduced(row, section.primes[number % section.primes.length])) return row;
+      const limb = words.subarray(number * degree, (number + 1) * degree);
+      if (isReduced(limb, section.primes[number % section.primes.length])) return limb;
       throw corrupt(container.kind, 'a coefficient is not below its prime');
     });
   });

@@ -238,6 +238,6 @@ test.each([
     );
     const ciphertextBytes =
       2 * library.plan({ circuits: [subject], insecure: true }).sizes.circuits[0].inputs.x;
-    expect(evaluator.target.machine.pool.bytes).toBeLessThanOrEqual(2 * 3 * ciphertextBytes);
+    expect(evaluator.target.runner.pool.bytes).toBeLessThanOrEqual(2 * 3 * ciphertextBytes);
   },
 );

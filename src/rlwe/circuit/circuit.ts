@@ -101,7 +101,7 @@ export class Circuit<
     checkGoal(options.goal);
     const { steps, depth } = runNow(loweredFor(this.#definition, MAX_DEGREE));
     const count = (kind: string): number => steps.filter(({ operation }) => operation.kind === kind).length;
-    return { multiplications: count('multiply'), rotations: count('move'), depth };
+    return { multiplications: count('multiply'), rotations: count('rotate'), depth };
   }
 
   /** The results in the clear, with no keys and no noise. A function from `approximate` is its polynomial. */

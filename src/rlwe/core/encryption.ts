@@ -1,8 +1,9 @@
 /** Encryption and decryption of polynomials, with the key kept on the device. Schemes bring the encoding. */
+
+import { type Polynomial, type ProgramBuilder, select } from '../program/builder.ts';
+import type { ProgramRunner } from '../program/runner.ts';
 import { type EncryptionKey, loadAt, loadMask, publicKeyPrimes } from './keys.ts';
-import type { Machine } from './machine.ts';
 import type { Parameters } from './parameters.ts';
-import { type Polynomial, type Polynomials, select } from './polynomials.ts';
 import { loadSecret, type SecretSampler } from './sampling.ts';
 
 /** A body and a mask, and after a product a third polynomial that goes with the secret's square. */
@@ -10,23 +11,23 @@ export type Encrypted = readonly Polynomial[];
 
 /** Minus the secret, modulo every prime that a ciphertext may have. */
 export async function keepNegatedSecret(
-  machine: Machine,
+  runner: ProgramRunner,
   { primes }: Parameters,
   secret: Uint8Array,
 ): Promise<Polynomial> {
-  const program = machine.write();
+  const program = runner.write();
   const negated = loadSecret(
     program,
     secret.map((value) => 2 - value),
     primes,
   );
-  const [kept] = program.keep([negated], await machine.allocateRows(primes.length));
-  await machine.runOnce(program);
+  const [kept] = program.keep([negated], await runner.allocateLimbs(primes.length));
+  await runner.runOnce(program);
   return kept;
 }
 
 export function loadEncryptionKey<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   parameters: Parameters,
   key: EncryptionKey,
 ): Encrypted {
@@ -35,22 +36,22 @@ export function loadEncryptionKey<Inputs>(
 }
 
 export async function keepEncryptionKey(
-  machine: Machine,
+  runner: ProgramRunner,
   parameters: Parameters,
   key: EncryptionKey,
 ): Promise<Encrypted> {
-  const program = machine.write();
+  const program = runner.write();
   const kept = program.keep(
     loadEncryptionKey(program, parameters, key),
-    await machine.allocateRows(2 * key.body.length),
+    await runner.allocateLimbs(2 * key.body.length),
   );
-  await machine.runOnce(program);
+  await runner.runOnce(program);
   return kept;
 }
 
 /** Encrypts zero with one prime more than the message has. Dividing by it leaves little but the noise of rounding. */
 export function encryptPublicly<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   sampler: SecretSampler<Inputs>,
   key: Encrypted,
   message: Polynomial,
@@ -65,7 +66,7 @@ export function encryptPublicly<Inputs>(
 
 /** The coefficients of a mask times a secret, or a share of one, that is given as evaluations. */
 export function timesSecret<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   mask: Polynomial,
   secret: Polynomial,
 ): Polynomial {
@@ -78,7 +79,7 @@ export function timesSecret<Inputs>(
 
 /** The message and its noise. */
 export function phaseOf<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   [body, mask]: Encrypted,
   negatedSecret: Polynomial,
 ): Polynomial {

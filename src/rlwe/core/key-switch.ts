@@ -7,12 +7,12 @@
  * auxiliary base holds exactly. It needs fewer transforms when digits are many, and a larger key on the device.
  */
 import { chunks } from '../../support/arrays.ts';
+import { bitsOf, productOf, shared, without } from '../algebra/residues.ts';
+import { join, type Polynomial, type ProgramBuilder, select, type Term } from '../program/builder.ts';
+import type { ProgramRunner } from '../program/runner.ts';
 import type { Encrypted } from './encryption.ts';
 import { loadAt, loadMask, type SwitchingKey, switchingKeyLayout } from './keys.ts';
-import type { Machine } from './machine.ts';
 import { auxiliaryPrimes, digitsOf, type Parameters } from './parameters.ts';
-import { join, type Polynomial, type Polynomials, select, type Term } from './polynomials.ts';
-import { bitsOf, productOf, shared, without } from './residues.ts';
 
 /** A key on a device. Its primes are cut into blocks, of which only `decomposed` has more than one. */
 export interface LoadedKey {
@@ -45,25 +45,25 @@ export function switchingBase(parameters: Parameters): number[] {
   );
 }
 
-export function deviceRowsOfKey(parameters: Parameters, level: number): number {
-  const { digits, primes, rowCount } = switchingKeyLayout(parameters, level);
-  if (parameters.keySwitching !== 'decomposed') return 2 * rowCount;
+export function deviceLimbsOfKey(parameters: Parameters, level: number): number {
+  const { digits, primes, limbCount } = switchingKeyLayout(parameters, level);
+  if (parameters.keySwitching !== 'decomposed') return 2 * limbCount;
   return (
     2 * digits.length * Math.ceil(primes.length / blockSize(parameters)) * switchingBase(parameters).length
   );
 }
 
 export async function loadSwitchingKey(
-  machine: Machine,
+  runner: ProgramRunner,
   parameters: Parameters,
   key: SwitchingKey,
 ): Promise<LoadedKey> {
   const { digits, primes } = switchingKeyLayout(parameters, key.level);
   const base = switchingBase(parameters);
   const blocks = base.length > 0 ? chunks(primes, blockSize(parameters)) : [primes];
-  const rows = deviceRowsOfKey(parameters, key.level);
-  const home = await machine.allocateRows(rows);
-  const program = machine.write();
+  const limbs = deviceLimbsOfKey(parameters, key.level);
+  const home = await runner.allocateLimbs(limbs);
+  const program = runner.write();
   const pairs = digits.map(({ number }, index) => {
     let halves = [loadAt(program, key.bodies, index, primes), loadMask(program, key.masks, index, primes)];
     if (base.length > 0) {
@@ -71,9 +71,9 @@ export async function loadSwitchingKey(
         blocks.flatMap((block) => halves.map((half) => ({ source: select(half, block), targets: base }))),
       );
     }
-    return [number, chunks(program.keep(halves, home, (index * rows) / digits.length), 2)] as const;
+    return [number, chunks(program.keep(halves, home, (index * limbs) / digits.length), 2)] as const;
   });
-  await machine.runOnce(program);
+  await runner.runOnce(program);
   return { level: key.level, home, blocks, pairs: new Map(pairs) };
 }
 
@@ -81,7 +81,7 @@ export class KeySwitcher<Inputs> {
   private readonly base: number[];
 
   constructor(
-    private readonly program: Polynomials<Inputs>,
+    private readonly program: ProgramBuilder<Inputs>,
     private readonly parameters: Parameters,
   ) {
     this.base = switchingBase(parameters);

@@ -1,33 +1,33 @@
 /**
  * Switching keys, and the public key, as the host holds them. Each is a list of encryptions (body, mask) with
- * body + mask * secret small or a message. Polynomials are coefficients, a row for each prime, and masks are a seed.
+ * body + mask * secret small or a message. Polynomials are coefficients, a limb for each prime, and masks are a seed.
  */
 import { randomSeed } from '../../random/seed.ts';
-import { inverseMove } from './galois.ts';
-import type { Machine } from './machine.ts';
+import { inverseGaloisIndex } from '../algebra/galois.ts';
+import { productOf, residueOf } from '../algebra/residues.ts';
+import type { Factor, Polynomial, ProgramBuilder, Term } from '../program/builder.ts';
+import type { ProgramRunner } from '../program/runner.ts';
 import { type Digit, digitsOf, type Parameters, primesUpTo, topLevel } from './parameters.ts';
-import type { Factor, Polynomial, Polynomials, Term } from './polynomials.ts';
-import { productOf, residueOf } from './residues.ts';
 import { loadSecret, SecretSampler } from './sampling.ts';
 
-export type Rows = readonly Uint32Array[];
+export type Limbs = readonly Uint32Array[];
 
 /** Keys are named by their moves. Moving by nothing needs none, so that name is the relinearisation key's. */
 export const RELINEARIZE = 0;
 
-/** Where to find masks: the seed whose stream n is the mask with number n, or else their rows. */
-export type Masks = { readonly seed: Uint8Array } | { readonly rows: Rows };
+/** Where to find masks: the seed whose stream n is the mask with number n, or else their limbs. */
+export type Masks = { readonly seed: Uint8Array } | { readonly limbs: Limbs };
 
 export interface SwitchingKey {
   /** The highest level that it serves. */
   readonly level: number;
   /** A polynomial for each digit. */
-  readonly bodies: Rows;
+  readonly bodies: Limbs;
   readonly masks: Masks;
 }
 
 export interface EncryptionKey {
-  readonly body: Rows;
+  readonly body: Limbs;
   readonly seed: Uint8Array;
 }
 
@@ -35,13 +35,13 @@ export interface KeyLayout {
   readonly digits: readonly Digit[];
   readonly primes: readonly number[];
   /** In its bodies. */
-  readonly rowCount: number;
+  readonly limbCount: number;
 }
 
 export function switchingKeyLayout(parameters: Parameters, level: number): KeyLayout {
   const own = primesUpTo(parameters, level);
   const [digits, primes] = [digitsOf(parameters, own), [...own, ...parameters.specialPrimes]];
-  return { digits, primes, rowCount: digits.length * primes.length };
+  return { digits, primes, limbCount: digits.length * primes.length };
 }
 
 export function publicKeyPrimes(parameters: Parameters): number[] {
@@ -54,23 +54,23 @@ export function gadget({ specialPrimes }: Parameters, digit: Digit): Factor {
   return (prime) => (digit.primes.includes(prime) ? residueOf(special, prime) : 0);
 }
 
-/** Polynomial `index` of a list of rows. */
+/** Polynomial `index` of a list of limbs. */
 export function loadAt<Inputs>(
-  program: Polynomials<Inputs>,
-  rows: Rows,
+  program: ProgramBuilder<Inputs>,
+  limbs: Limbs,
   index: number,
   primes: readonly number[],
 ): Polynomial {
-  return program.load(primes, () => rows.slice(index * primes.length, (index + 1) * primes.length));
+  return program.load(primes, () => limbs.slice(index * primes.length, (index + 1) * primes.length));
 }
 
 export function loadMask<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   masks: Masks,
   index: number,
   primes: readonly number[],
 ): Polynomial {
-  if ('rows' in masks) return loadAt(program, masks.rows, index, primes);
+  if ('limbs' in masks) return loadAt(program, masks.limbs, index, primes);
   return program.masks(
     program.loadSeed(() => masks.seed),
     [index],
@@ -81,7 +81,7 @@ export function loadMask<Inputs>(
 /** Writes encryptions under one secret, which is given as evaluations. */
 export class BodyMaker<Inputs> {
   constructor(
-    private readonly program: Polynomials<Inputs>,
+    private readonly program: ProgramBuilder<Inputs>,
     private readonly sampler: SecretSampler<Inputs>,
     private readonly negatedSecret: Polynomial,
   ) {}
@@ -100,18 +100,18 @@ export class BodyMaker<Inputs> {
   }
 }
 
-export function negated<Inputs>(program: Polynomials<Inputs>, polynomial: Polynomial): Polynomial {
+export function negated<Inputs>(program: ProgramBuilder<Inputs>, polynomial: Polynomial): Polynomial {
   return program.combine([[[polynomial, -1n]]])[0];
 }
 
 /** What a key switches from and to, as evaluations modulo the given primes. */
 export type Secrets = (
-  program: Polynomials<void>,
+  program: ProgramBuilder<void>,
   primes: readonly number[],
 ) => { from: Polynomial; to: Polynomial };
 
 export function evaluationsOf<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   secret: Uint8Array,
   primes: readonly number[],
 ): Polynomial {
@@ -122,11 +122,14 @@ export function evaluationsOf<Inputs>(
  * A ciphertext is switched first and moved after, so that many moves can share its digits. The key for a move thus
  * leads to the secret moved back.
  */
-export function secretsOfMove(secret: Uint8Array, move: number): Secrets {
+export function secretsOfKey(secret: Uint8Array, galoisIndex: number): Secrets {
   return (program, primes) => {
     const own = evaluationsOf(program, secret, primes);
-    if (move !== RELINEARIZE)
-      return { from: own, to: program.move([own], inverseMove(move, program.degree))[0] };
+    if (galoisIndex !== RELINEARIZE)
+      return {
+        from: own,
+        to: program.automorphism([own], inverseGaloisIndex(galoisIndex, program.degree))[0],
+      };
     const [square] = program.sums([{ ...own, outputs: [{}], products: [[own, own]] }]);
     return { from: square, to: own };
   };
@@ -134,7 +137,7 @@ export function secretsOfMove(secret: Uint8Array, move: number): Secrets {
 
 /** `seed` gives the masks, and `errorSeed` the errors. */
 export function writeSwitchingKey(
-  program: Polynomials<void>,
+  program: ProgramBuilder<void>,
   parameters: Parameters,
   {
     level,
@@ -154,18 +157,18 @@ export function writeSwitchingKey(
 }
 
 export async function generateSwitchingKey(
-  machine: Machine,
+  runner: ProgramRunner,
   parameters: Parameters,
   level: number,
   secrets: Secrets,
 ): Promise<SwitchingKey> {
-  const [program, seed] = [machine.write(), randomSeed()];
+  const [program, seed] = [runner.write(), randomSeed()];
   writeSwitchingKey(program, parameters, { level, secrets, seed });
-  return { level, masks: { seed }, bodies: await machine.runOnce(program) };
+  return { level, masks: { seed }, bodies: await runner.runOnce(program) };
 }
 
 export function writeEncryptionKey(
-  program: Polynomials<void>,
+  program: ProgramBuilder<void>,
   parameters: Parameters,
   { secret, seed, errorSeed }: { secret: Uint8Array; seed: Uint8Array; errorSeed?: () => Uint8Array },
 ): void {

@@ -3,9 +3,9 @@
  * bounds its coefficients. Such bounds add and multiply as numbers do, however two noises are related.
  */
 import { remembered } from '../../support/caches.ts';
-import { ERROR_COINS } from './kernels/sample.ts';
+import { bitsOf } from '../algebra/residues.ts';
+import { ERROR_COINS } from '../program/kernels/sample.ts';
 import { digitsOf, type Parameters } from './parameters.ts';
-import { bitsOf } from './residues.ts';
 
 /**
  * A random polynomial's value at a root is taken to be Gaussian, and passes this many deviations with a chance of

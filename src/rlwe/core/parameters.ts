@@ -3,7 +3,7 @@ import { chunks } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { CipherloomError, numberOrKind } from '../../support/errors.ts';
 import { warnOnce } from '../../support/warnings.ts';
-import { bitsOf, MIN_PRIME_BITS, PRIME_BITS, PrimeSupply, shared, suitsRing } from './residues.ts';
+import { bitsOf, MIN_PRIME_BITS, PRIME_BITS, PrimeSupply, shared, suitsRing } from '../algebra/residues.ts';
 import {
   MAX_DEGREE,
   maxModulusBits,

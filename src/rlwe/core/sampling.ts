@@ -1,28 +1,30 @@
 /** Small and wide integers as polynomials: secrets, errors and flooding. */
 import { randomSeed } from '../../random/seed.ts';
 import { times } from '../../support/arrays.ts';
-import { ERROR_COINS, HEADS } from './kernels/sample.ts';
-import { everywhere, type Polynomial, type Polynomials, type Term } from './polynomials.ts';
+import { everywhere, type Polynomial, type ProgramBuilder, type Term } from '../program/builder.ts';
+import { ERROR_COINS, HEADS } from '../program/kernels/sample.ts';
 
-/** Wide integers go to a device as rows of digits of this many bits, the lowest first. */
+/** Wide integers go to a device as limbs of digits of this many bits, the lowest first. */
 export const DIGIT_BITS = 30;
 
-/** The integers that rows of digits stand for, less `offset`, plus any further terms. */
+/** The integers that limbs of digits stand for, less `offset`, plus any further terms. */
 export function fromDigits<Inputs>(
-  program: Polynomials<Inputs>,
-  rows: readonly number[],
+  program: ProgramBuilder<Inputs>,
+  limbs: readonly number[],
   offset: bigint,
   primes: readonly number[],
   others: readonly Term[] = [],
 ): Polynomial {
-  const terms = rows.map((row, place): Term => [everywhere(row, primes), 1n << BigInt(DIGIT_BITS * place)]);
+  const terms = limbs.map(
+    (limb, place): Term => [everywhere(limb, primes), 1n << BigInt(DIGIT_BITS * place)],
+  );
   const outputs = [{ terms: [...terms, ...others], constant: -offset }];
   return program.sums([{ primes, form: 'coefficients', outputs }])[0];
 }
 
 /** A secret's coefficients. */
 export function loadSecret<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   secret: Uint8Array,
   primes: readonly number[],
 ): Polynomial {
@@ -40,13 +42,13 @@ export class SecretSampler<Inputs> {
   private streams = 0;
 
   constructor(
-    private readonly program: Polynomials<Inputs>,
+    private readonly program: ProgramBuilder<Inputs>,
     fetchSeed: (inputs: Inputs) => Uint8Array = randomSeed,
   ) {
     this.seed = program.loadSeed(fetchSeed);
   }
 
-  private rows(bounds: readonly number[]): number[] {
+  private limbs(bounds: readonly number[]): number[] {
     return this.program.sample(
       this.seed,
       bounds.map((bound) => [bound, this.streams++]),
@@ -54,16 +56,16 @@ export class SecretSampler<Inputs> {
   }
 
   ternary(primes: readonly number[]): Polynomial {
-    return fromDigits(this.program, this.rows([3]), 1n, primes);
+    return fromDigits(this.program, this.limbs([3]), 1n, primes);
   }
 
   /** Each polynomial's coefficients plus a new error. `extras` are added as well. */
   withErrors(polynomials: readonly Polynomial[], extras: readonly (readonly Term[])[] = []): Polynomial[] {
-    const rows = this.rows(polynomials.map(() => HEADS));
+    const limbs = this.limbs(polynomials.map(() => HEADS));
     const sums = this.program.inForm(polynomials, 'coefficients').map((polynomial, index) => {
       const terms: Term[] = [
         [polynomial, 1n],
-        [everywhere(rows[index], polynomial.primes), 1n],
+        [everywhere(limbs[index], polynomial.primes), 1n],
         ...(extras[index] ?? []),
       ];
       return { ...polynomial, outputs: [{ terms, constant: -BigInt(ERROR_COINS) }] };
@@ -77,12 +79,12 @@ export class SecretSampler<Inputs> {
       Math.ceil(bits / DIGIT_BITS),
       (place) => 2 ** Math.min(DIGIT_BITS, bits - DIGIT_BITS * place),
     );
-    return fromDigits(this.program, this.rows(bounds), 1n << BigInt(bits - 1), primes, terms);
+    return fromDigits(this.program, this.limbs(bounds), 1n << BigInt(bits - 1), primes, terms);
   }
 
   /** One draw is off uniform by 2^-34 at most. The sum of two is off by the square of that. */
   uniform(primes: readonly number[]): Polynomial {
-    const draws = times(2, (): Term => [{ primes, rows: this.rows(primes), form: 'coefficients' }, 1n]);
+    const draws = times(2, (): Term => [{ primes, limbs: this.limbs(primes), form: 'coefficients' }, 1n]);
     return this.program.sumOf(...draws);
   }
 }

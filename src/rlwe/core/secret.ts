@@ -1,6 +1,6 @@
 /** Secrets are drawn on the host, straight from the platform's CSPRNG. Each coefficient is held plus one: 0, 1 or 2. */
 import { fillRandom } from '../../random/secret.ts';
-import { toSlots } from './embedding.ts';
+import { toSlots } from '../algebra/embedding.ts';
 import { NoiseModel } from './noise.ts';
 import type { Parameters } from './parameters.ts';
 

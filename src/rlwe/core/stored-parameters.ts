@@ -2,6 +2,7 @@
 import { CipherloomError } from '../../support/errors.ts';
 import { toCount } from '../../support/integers.ts';
 import { isRecord } from '../../support/options.ts';
+import { bitsOf } from '../algebra/residues.ts';
 import {
   checkDegree,
   checkPrimes,
@@ -15,7 +16,6 @@ import {
   type Parameters,
   type SchemeName,
 } from './parameters.ts';
-import { bitsOf } from './residues.ts';
 import { SECURITY_LEVELS, type Security } from './security.ts';
 
 /** A level is stored as a hexadecimal number whose bit i says whether it has prime i. */

@@ -1,11 +1,11 @@
 /** The arithmetic on ciphertexts that BFV and CKKS have in common. */
 import { times } from '../../support/arrays.ts';
 import type { Encrypted } from '../core/encryption.ts';
-import type { Polynomial, Polynomials, Term } from '../core/polynomials.ts';
+import type { Polynomial, ProgramBuilder, Term } from '../program/builder.ts';
 
 /** All must have one form and one level. Those without a third polynomial count it as zero. */
 export function combineCiphertexts<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   operands: readonly Encrypted[],
   weights: readonly bigint[],
 ): Encrypted {
@@ -19,7 +19,7 @@ export function combineCiphertexts<Inputs>(
 
 /** Pairs times plaintexts, all as evaluations, and summed. */
 export function sumOfPlainProducts<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   pairs: readonly Encrypted[],
   plaintexts: readonly Polynomial[],
 ): Encrypted {
@@ -30,7 +30,7 @@ export function sumOfPlainProducts<Inputs>(
 }
 
 export function addPlaintext<Inputs>(
-  program: Polynomials<Inputs>,
+  program: ProgramBuilder<Inputs>,
   [body, ...rest]: Encrypted,
   plaintext: Polynomial,
 ): Encrypted {

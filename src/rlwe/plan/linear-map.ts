@@ -6,7 +6,7 @@
 
 import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
-import { inverseMove, slotAfter } from '../core/galois.ts';
+import { inverseGaloisIndex, slotAfter } from '../algebra/galois.ts';
 import { gathered, type Layout } from './layout.ts';
 import { isZero, type Numeric, type Vector } from './numbers.ts';
 import type { Plain, PlainValues, SlotGraph, Slots } from './slot-graph.ts';
@@ -28,7 +28,7 @@ export interface LinearMap {
 interface Diagonal {
   readonly fromPart: number;
   readonly toPart: number;
-  readonly move: number;
+  readonly galoisIndex: number;
   entries: number;
 }
 
@@ -43,15 +43,16 @@ function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
   const addRun = (row: number, column: number, entries: number): void => {
     const fromPart = Math.floor(column / from.period);
     const toPart = Math.floor(row / to.period);
-    const move = slotAfter(column % from.period, inverseMove(row % to.period, degree), degree) % shorter;
-    const key = (toPart * from.parts + fromPart) * shorter + move;
+    const galoisIndex =
+      slotAfter(column % from.period, inverseGaloisIndex(row % to.period, degree), degree) % shorter;
+    const key = (toPart * from.parts + fromPart) * shorter + galoisIndex;
     const known = diagonals.get(key);
     if (known) {
       known.entries += entries;
       return;
     }
     graph.spend('diagonals in its matrices and rotations');
-    diagonals.set(key, { fromPart, toPart, move, entries });
+    diagonals.set(key, { fromPart, toPart, galoisIndex, entries });
   };
   // A run stays on one diagonal until either side comes to the end of a part, or of a row of slots.
   const [rowSpan, columnSpan] = [to, from].map(({ period }) => Math.min(period, degree / 2));
@@ -71,10 +72,10 @@ function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
 function chooseStride(diagonals: readonly Diagonal[], degree: number): number {
   const costs = times(Math.log2(degree), (log) => {
     const [babies, giants] = [new Set<number>(), new Set<number>()];
-    for (const { fromPart, toPart, move } of diagonals) {
-      const baby = move % 2 ** log;
+    for (const { fromPart, toPart, galoisIndex } of diagonals) {
+      const baby = galoisIndex % 2 ** log;
       if (baby > 0) babies.add(fromPart * degree + baby);
-      if (move > baby) giants.add(toPart * degree + move - baby);
+      if (galoisIndex > baby) giants.add(toPart * degree + galoisIndex - baby);
     }
     return BABY_STEP_COST * babies.size + giants.size;
   });
@@ -85,15 +86,15 @@ function chooseStride(diagonals: readonly Diagonal[], degree: number): number {
 function plainOf(
   { degree }: SlotGraph,
   map: LinearMap,
-  { fromPart, toPart, move }: Diagonal,
+  { fromPart, toPart, galoisIndex }: Diagonal,
   giant: number,
 ): Plain {
   const { from, to, magnitude, isConstant } = map;
   const period = Math.max(from.period, to.period);
   const indexOf = (early: number): number | undefined => {
-    const slot = slotAfter(early, inverseMove(giant, degree), degree);
+    const slot = slotAfter(early, inverseGaloisIndex(giant, degree), degree);
     const row = toPart * to.period + (slot % to.period);
-    const column = fromPart * from.period + (slotAfter(slot, move, degree) % from.period);
+    const column = fromPart * from.period + (slotAfter(slot, galoisIndex, degree) % from.period);
     return row < to.length && column < from.length ? map.indexOf(row, column) : undefined;
   };
   return { period, magnitude, isConstant, slots: (values) => gathered(map.weights(values), period, indexOf) };
@@ -106,7 +107,7 @@ export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly
   const stride = chooseStride(diagonals, graph.degree);
   const groups = times(to.parts, () => new Map<number, Diagonal[]>());
   for (const diagonal of diagonals) {
-    const giant = diagonal.move - (diagonal.move % stride);
+    const giant = diagonal.galoisIndex - (diagonal.galoisIndex % stride);
     remembered(groups[diagonal.toPart], giant, () => []).push(diagonal);
   }
 
@@ -114,15 +115,15 @@ export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly
     const sums = [...byGiant].map(([giant, group]) => {
       const [first] = group;
       const needsNoWeights = map.isSelection && first.entries === Math.max(from.period, to.period);
-      if (needsNoWeights) return graph.move(parts[first.fromPart], first.move);
+      if (needsNoWeights) return graph.rotate(parts[first.fromPart], first.galoisIndex);
       const terms = group.map(
         (diagonal) =>
           [
-            graph.move(parts[diagonal.fromPart], diagonal.move - giant),
+            graph.rotate(parts[diagonal.fromPart], diagonal.galoisIndex - giant),
             plainOf(graph, map, diagonal, giant),
           ] as const,
       );
-      return graph.move(graph.plainProducts(terms), giant);
+      return graph.rotate(graph.plainProducts(terms), giant);
     });
     return sums.length === 0
       ? graph.combine([[parts[0], 0n]])

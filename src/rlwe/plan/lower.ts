@@ -201,7 +201,7 @@ class Lowering {
       case 'neg':
         return this.scaled(x, -1n);
       case 'conjugate':
-        return firstShape.isComplex ? this.mapped(x, (slots) => graph.move(slots, graph.degree / 2)) : x;
+        return firstShape.isComplex ? this.mapped(x, (slots) => graph.rotate(slots, graph.degree / 2)) : x;
       case 'rotate':
       case 'slice':
         return this.selected(x, layout, call.sizes[0]);

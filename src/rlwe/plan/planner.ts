@@ -4,13 +4,13 @@
  * arithmetic. Planning touches no polynomial, so many parameters can be tried.
  */
 import { remembered } from '../../support/caches.ts';
+import type { Form } from '../algebra/galois.ts';
 import type { Encrypted } from '../core/encryption.ts';
-import type { Form } from '../core/galois.ts';
 import type { Digits, KeySwitcher, LoadedKey } from '../core/key-switch.ts';
-import { RELINEARIZE, type Rows } from '../core/keys.ts';
+import { type Limbs, RELINEARIZE } from '../core/keys.ts';
 import { NoiseModel } from '../core/noise.ts';
 import type { Parameters } from '../core/parameters.ts';
-import type { Polynomial, Polynomials } from '../core/polynomials.ts';
+import type { Polynomial, ProgramBuilder } from '../program/builder.ts';
 import type { Lowered } from './lower.ts';
 import type { Numeric } from './numbers.ts';
 import type { Bounds, Plain, PlainValues } from './slot-graph.ts';
@@ -27,16 +27,16 @@ export interface State {
 /** What changes from one run of a program to the next. */
 export interface RunData {
   readonly plain: PlainValues;
-  /** By input: its rows, and the seed of its masks if it has one. */
-  readonly encrypted: readonly ({ readonly rows: Rows; readonly seed?: Uint8Array } | undefined)[];
+  /** By input: its limbs, and the seed of its masks if it has one. */
+  readonly encrypted: readonly ({ readonly limbs: Limbs; readonly seed?: Uint8Array } | undefined)[];
 }
 
 /** Where steps write themselves. BFV writes each step once for each plain modulus, its copy. */
 export interface Writing {
-  readonly program: Polynomials<RunData>;
+  readonly program: ProgramBuilder<RunData>;
   readonly switcher: KeySwitcher<RunData>;
-  readonly copy: number;
-  key(move: number): LoadedKey;
+  readonly plainModulusIndex: number;
+  key(galoisIndex: number): LoadedKey;
   input(input: number, part: number): Encrypted;
   /** These two remember their results. */
   inForm(encrypted: Encrypted, form: Form): Encrypted;
@@ -59,7 +59,7 @@ export interface Cipher {
   /** Whether it has a third polynomial. */
   readonly isQuadratic: boolean;
   /** CKKS: whether its scale is still the square of its level's. */
-  readonly isRaised: boolean;
+  readonly needsRescale: boolean;
 }
 
 /** A ciphertext with the bounds on the values in it. */
@@ -91,12 +91,12 @@ export abstract class Planner {
   /** The same values at a lower level, not raised. */
   protected abstract lower(operand: Operand, level: number): Cipher;
   /** The same values as a pair at its level's own scale. */
-  protected abstract settle(operand: Operand): Cipher;
+  protected abstract relinearizeAndRescale(operand: Operand): Cipher;
   protected abstract combine(operands: readonly Operand[], weights: readonly Numeric[]): Cipher;
   protected abstract plainProducts(operands: readonly Operand[], plains: readonly Plain[]): Cipher;
   protected abstract addPlain(operand: Operand, plain: Plain): Cipher;
   protected abstract multiply(a: Operand, b: Operand): Cipher;
-  protected abstract move(operand: Operand, move: number): Cipher;
+  protected abstract rotate(operand: Operand, galoisIndex: number): Cipher;
   /** The lowest level that holds this output. */
   protected abstract lowestLevel(operand: Operand): number;
 
@@ -127,7 +127,7 @@ export abstract class Planner {
           values.push(bounded(this.multiply(operands[0], operands[1])));
           break;
         default:
-          values.push(bounded(this.move(operands[0], operation.move)));
+          values.push(bounded(this.rotate(operands[0], operation.galoisIndex)));
       }
     }
     return {
@@ -173,8 +173,8 @@ export abstract class Planner {
     write: CipherStep['write'],
   ): Cipher {
     const number = this.steps.push({ operands: operands.map((operand) => operand.number), write }) - 1;
-    const { level, noise, isQuadratic = false, isRaised = false } = result;
-    return { number, level, noise, isQuadratic, isRaised };
+    const { level, noise, isQuadratic = false, needsRescale = false } = result;
+    return { number, level, noise, isQuadratic, needsRescale };
   }
 
   /** Makes each change of a ciphertext once, however many operations want it. */
@@ -184,8 +184,8 @@ export abstract class Planner {
   }
 
   protected settled(operand: Operand): Operand {
-    return operand.isQuadratic || operand.isRaised
-      ? this.once(operand, 'settled', () => this.settle(operand))
+    return operand.isQuadratic || operand.needsRescale
+      ? this.once(operand, 'settled', () => this.relinearizeAndRescale(operand))
       : operand;
   }
 
@@ -196,10 +196,10 @@ export abstract class Planner {
   }
 
   /** Notes the use of a key, and gives the noise of it, in whole numbers, before the rounding. */
-  private useKey(move: number, level: number): number {
+  private useKey(galoisIndex: number, level: number): number {
     const clamped = Math.max(level, 0);
-    this.keyLevels.set(move, Math.max(this.keyLevels.get(move) ?? 0, clamped));
-    return this.model.keySwitch(clamped, move === RELINEARIZE);
+    this.keyLevels.set(galoisIndex, Math.max(this.keyLevels.get(galoisIndex) ?? 0, clamped));
+    return this.model.keySwitch(clamped, galoisIndex === RELINEARIZE);
   }
 
   /** `noiseAfter` gives the result's noise from the key's. The result is rescaled to `level` on the way. */
@@ -211,10 +211,10 @@ export abstract class Planner {
   }
 
   /** `unit` is the size of the whole number 1, in the units of the cipher's noise. */
-  protected moved(cipher: Cipher, move: number, unit: number): Cipher {
-    const noise = cipher.noise + unit * (this.useKey(move, cipher.level) + this.model.rounding);
+  protected rotated(cipher: Cipher, galoisIndex: number, unit: number): Cipher {
+    const noise = cipher.noise + unit * (this.useKey(galoisIndex, cipher.level) + this.model.rounding);
     return this.step([cipher], { ...cipher, noise }, ({ program, switcher, key, digitsOf }, [[body, mask]]) =>
-      program.move(switcher.switch(digitsOf(mask), key(move), [body]), move),
+      program.automorphism(switcher.switch(digitsOf(mask), key(galoisIndex), [body]), galoisIndex),
     );
   }
 }

@@ -1,8 +1,9 @@
 /** What the shared layer needs from BFV or CKKS. */
-import type { Rows } from '../core/keys.ts';
+
+import type { PrimeSupply } from '../algebra/residues.ts';
+import type { Limbs } from '../core/keys.ts';
 import type { Parameters, SchemeName } from '../core/parameters.ts';
-import type { Polynomial, Polynomials } from '../core/polynomials.ts';
-import type { PrimeSupply } from '../core/residues.ts';
+import type { Polynomial, ProgramBuilder } from '../program/builder.ts';
 import type { Definition } from './definition.ts';
 import type { Vector } from './numbers.ts';
 import type { Shape } from './operations.ts';
@@ -24,7 +25,7 @@ export type Chain = Pick<Parameters, 'primes' | 'levels' | 'scaleBits'>;
 /** Slots to be made a polynomial. */
 export interface Message<Inputs> {
   readonly level: number;
-  readonly copy: number;
+  readonly plainModulusIndex: number;
   readonly period: number;
   readonly magnitude: number;
   /** Whether it need be encoded only once. */
@@ -36,9 +37,9 @@ export interface Message<Inputs> {
 export interface Decoder {
   /** Equal for decoders that write the same program. */
   readonly key: string;
-  write<Inputs>(program: Polynomials<Inputs>, phase: Polynomial, copy: number): void;
+  write<Inputs>(program: ProgramBuilder<Inputs>, phase: Polynomial, plainModulusIndex: number): void;
   /** The first `count` slots, from what was stored for each copy of a part. Undefined if that is no such message. */
-  read(copies: readonly Rows[], period: number, count: number): Vector | undefined;
+  read(byPlainModulus: readonly Limbs[], period: number, count: number): Vector | undefined;
 }
 
 export interface Scheme {
@@ -58,7 +59,7 @@ export interface Scheme {
   ): { errorBound: number; noiseBudget: number };
   /** About how many bits of modulus a product takes. */
   bitsPerProduct(parameters: Parameters): number;
-  /** How many more products in a row there is room for. */
+  /** How many more products in a limb there is room for. */
   depthLeft(parameters: Parameters, state: State): number;
   /** Refuses a vector that the parameters cannot hold. */
   checkFits(parameters: Parameters, shape: Shape, what: string): void;
@@ -77,21 +78,25 @@ export interface Scheme {
   arrangeChain(primes: readonly number[], sizes: Sizes): Chain;
 
   /** The coefficients that a ciphertext's body takes for these slots. */
-  encode<Inputs>(program: Polynomials<Inputs>, parameters: Parameters, message: Message<Inputs>): Polynomial;
+  encode<Inputs>(
+    program: ProgramBuilder<Inputs>,
+    parameters: Parameters,
+    message: Message<Inputs>,
+  ): Polynomial;
   createDecoder(parameters: Parameters, state: State, shape: Shape): Decoder;
 }
 
-export const copiesOf = ({ plainModuli }: Parameters): number => Math.max(1, plainModuli.length);
+export const plainModulusCount = ({ plainModuli }: Parameters): number => Math.max(1, plainModuli.length);
 
 /** A way to fetch what `compute` gives, which for a constant message is worked out only once. */
 export function fetcher<Inputs>(
   { isConstant, slots }: Message<Inputs>,
-  compute: (slots: Vector) => Rows,
-): (inputs: Inputs) => Rows {
-  let kept: Rows | undefined;
+  compute: (slots: Vector) => Limbs,
+): (inputs: Inputs) => Limbs {
+  let kept: Limbs | undefined;
   return (inputs) => {
-    const rows = kept ?? compute(slots(inputs));
-    if (isConstant) kept = rows;
-    return rows;
+    const limbs = kept ?? compute(slots(inputs));
+    if (isConstant) kept = limbs;
+    return limbs;
   };
 }

@@ -37,7 +37,7 @@ type Action =
   | { readonly kind: 'plainProducts'; readonly plains: readonly Plain[] }
   | { readonly kind: 'addPlain'; readonly plain: Plain }
   | { readonly kind: 'multiply' }
-  | { readonly kind: 'move'; readonly move: number };
+  | { readonly kind: 'rotate'; readonly galoisIndex: number };
 
 export interface Bounds {
   /** Of every slot, padding included. */
@@ -63,7 +63,7 @@ const deepest = <T>(items: readonly T[], depth: (item: T) => number): number =>
 
 export class SlotGraph {
   private readonly left = { ...WORK_LIMITS };
-  private readonly moves = new Map<Slots, Map<number, Slots>>();
+  private readonly rotations = new Map<Slots, Map<number, Slots>>();
 
   constructor(
     readonly degree: number,
@@ -142,20 +142,20 @@ export class SlotGraph {
     });
   }
 
-  move(slots: Slots, move: number): Slots {
-    if (move === 0) return slots;
-    const known = remembered(this.moves, slots, () => new Map());
+  rotate(slots: Slots, galoisIndex: number): Slots {
+    if (galoisIndex === 0) return slots;
+    const known = remembered(this.rotations, slots, () => new Map());
     const { magnitude, drift, depth } = boundsOf(slots);
-    return remembered(known, move, () =>
-      this.add({ kind: 'move', move }, [slots], { magnitude, drift, depth }),
+    return remembered(known, galoisIndex, () =>
+      this.add({ kind: 'rotate', galoisIndex }, [slots], { magnitude, drift, depth }),
     );
   }
 
   /** Adds up the slots that are equal modulo a shorter period. Every slot gets a whole sum. */
   fold(slots: Slots, period: number, shorter: number): Slots {
     let folded = slots;
-    for (let move = period / 2; move >= shorter; move /= 2)
-      folded = this.sum([folded, this.move(folded, move)]);
+    for (let galoisIndex = period / 2; galoisIndex >= shorter; galoisIndex /= 2)
+      folded = this.sum([folded, this.rotate(folded, galoisIndex)]);
     return folded;
   }
 

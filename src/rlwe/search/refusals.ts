@@ -1,8 +1,8 @@
 /** Why no parameters were found, and what would do instead. */
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
+import { bitsOf, PRIME_BITS } from '../algebra/residues.ts';
 import { checkSecurity, MAX_PRIMES } from '../core/parameters.ts';
-import { bitsOf, PRIME_BITS } from '../core/residues.ts';
 import { maxModulusBits } from '../core/security.ts';
 import type { Scheme } from '../plan/scheme.ts';
 import { type Attempt, depthOf, type Request } from './ring-search.ts';

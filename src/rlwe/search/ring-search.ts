@@ -1,5 +1,6 @@
 /** The search within one ring: sizes rise by what the circuits lack, until they fit or pass the ring's limit. */
 import type { Task } from '../../support/tasks.ts';
+import { bitsOf, PRIME_BITS, PrimeSupply } from '../algebra/residues.ts';
 import {
   type KeySwitching,
   MAX_PRIMES,
@@ -7,7 +8,6 @@ import {
   modulusBits,
   type Parameters,
 } from '../core/parameters.ts';
-import { bitsOf, PRIME_BITS, PrimeSupply } from '../core/residues.ts';
 import type { Security } from '../core/security.ts';
 import type { Definition } from '../plan/definition.ts';
 import {

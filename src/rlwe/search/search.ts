@@ -2,9 +2,9 @@
 import { times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
+import { PrimeSupply, suitsRing } from '../algebra/residues.ts';
 import { switchingKeyLayout } from '../core/keys.ts';
 import { checkPrimes, checkSecurity, digitsOf, type Parameters } from '../core/parameters.ts';
-import { PrimeSupply, suitsRing } from '../core/residues.ts';
 import { MAX_DEGREE, maxModulusBits, toleratedModulusBits } from '../core/security.ts';
 import { scheduleRun } from '../plan/fitting.ts';
 import type { Schedule } from '../plan/planner.ts';
@@ -34,7 +34,7 @@ const LARGE_KEY_BYTES = 2 ** 26;
 
 /** The stored size of a switching key for this level. */
 export const switchingKeyBytes = (parameters: Parameters, level: number): number =>
-  4 * parameters.degree * switchingKeyLayout(parameters, level).rowCount;
+  4 * parameters.degree * switchingKeyLayout(parameters, level).limbCount;
 
 export const serverKeyBytes = ({ parameters, keyLevels }: Choice): number =>
   [...keyLevels.values()].reduce((sum, level) => sum + switchingKeyBytes(parameters, level), 0);
@@ -117,8 +117,8 @@ export function* choiceOf(scheme: Scheme, request: Request, parameters: Paramete
     return { schedule: yield* scheduleRun(scheme, parameters, definition, inputs) };
   });
   const keyLevels = new Map<number, number>();
-  for (const [move, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
-    keyLevels.set(move, Math.max(keyLevels.get(move) ?? 0, level));
+  for (const [galoisIndex, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
+    keyLevels.set(galoisIndex, Math.max(keyLevels.get(galoisIndex) ?? 0, level));
   }
   return { parameters, keyLevels, schedules: schedules.slice(0, request.definitions.length) };
 }

@@ -6,24 +6,24 @@ import { Workspace } from '../device/workspace.ts';
 import { BoundedMap } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { ignore, runInSlices } from '../support/tasks.ts';
-import { Machine } from './core/machine.ts';
 import type { Parameters } from './core/parameters.ts';
-import type { Polynomials } from './core/polynomials.ts';
-import type { Program } from './core/program.ts';
-import { checkKernels } from './core/self-check.ts';
+import type { ProgramBuilder } from './program/builder.ts';
+import type { Program } from './program/program.ts';
+import { ProgramRunner } from './program/runner.ts';
+import { checkKernels } from './program/self-check.ts';
 
 /** @internal `extraPrimes` need transforms too. */
-export async function openMachine(
+export async function openRingRunner(
   { backend, arena }: Workspace,
   parameters: Parameters,
   extraPrimes: readonly number[] = [],
-): Promise<Machine> {
+): Promise<ProgramRunner> {
   const { degree, primes, specialPrimes, plainModuli } = parameters;
-  const machine = await Machine.open(backend, arena, degree, [
+  const runner = await ProgramRunner.open(backend, arena, degree, [
     ...new Set([...primes, ...specialPrimes, ...plainModuli, ...extraPrimes]),
   ]);
-  await checkKernels(machine, [primes[0], specialPrimes[0]]);
-  return machine;
+  await checkKernels(runner, [primes[0], specialPrimes[0]]);
+  return runner;
 }
 
 /** Keys that name the same device share it, so that many keys do not mean many threads. It closes when none is left. */
@@ -49,26 +49,26 @@ async function sharedDevice(options: DeviceOptions): Promise<Device> {
 const KEPT_PROGRAMS = 32;
 
 /** @internal A machine, with what has been put on it or written for it. */
-export class Station {
+export class RingContext {
   private readonly programs = new BoundedMap<string, Program<never>>(KEPT_PROGRAMS);
   private readonly residents = new Map<string, unknown>();
 
-  constructor(readonly machine: Machine) {}
+  constructor(readonly runner: ProgramRunner) {}
 
   /** Something that stays on the device, made on first use. */
-  async resident<T>(name: string, make: (machine: Machine) => Promise<T>): Promise<T> {
-    if (!this.residents.has(name)) this.residents.set(name, await make(this.machine));
+  async resident<T>(name: string, make: (runner: ProgramRunner) => Promise<T>): Promise<T> {
+    if (!this.residents.has(name)) this.residents.set(name, await make(this.runner));
     return this.residents.get(name) as T;
   }
 
   /** `name` must say all that the program depends on. */
   async program<Inputs>(
     name: string,
-    write: (program: Polynomials<Inputs>) => void,
+    write: (program: ProgramBuilder<Inputs>) => void,
   ): Promise<Program<Inputs>> {
     let linked = this.programs.get(name);
     if (!linked) {
-      const program = this.machine.write<Inputs>();
+      const program = this.runner.write<Inputs>();
       write(program);
       linked = await runInSlices(program.writer.link());
       this.programs.set(name, linked);
@@ -76,21 +76,21 @@ export class Station {
     return linked as Program<Inputs>;
   }
 
-  /** Runs a program once for each item, and gives the rows that each stored. */
+  /** Runs a program once for each item, and gives the limbs that each stored. */
   async run<Inputs>(
     name: string,
-    write: (program: Polynomials<Inputs>) => void,
+    write: (program: ProgramBuilder<Inputs>) => void,
     items: readonly Inputs[],
   ): Promise<Uint32Array[][]> {
-    return this.machine.run(await this.program(name, write), items);
+    return this.runner.run(await this.program(name, write), items);
   }
 }
 
 /** @internal One object's stations: one for each device that it has been asked to work on. */
-export class Stations {
+export class RingContexts {
   /** The default device, once it has been used. */
   device: Device | undefined;
-  private readonly opened = new Map<Device, Promise<{ workspace: Workspace; station: Station }>>();
+  private readonly opened = new Map<Device, Promise<{ workspace: Workspace; context: RingContext }>>();
   private readonly calls = new Set<Promise<unknown>>();
   private closing: Promise<void> | undefined;
 
@@ -100,25 +100,25 @@ export class Stations {
   ) {}
 
   /** Calls on one device take turns. */
-  async use<T>({ device, threads }: DeviceOptions, work: (station: Station) => Promise<T>): Promise<T> {
+  async use<T>({ device, threads }: DeviceOptions, work: (context: RingContext) => Promise<T>): Promise<T> {
     if (this.closing)
       throw new CipherloomError('CLOSED', 'This object has been closed. Read it again with fromBytes.');
     const isDefault = device === undefined && threads === undefined;
     const call = sharedDevice(isDefault ? this.defaults : { device, threads }).then(async (chosen) => {
       if (isDefault) this.device = chosen;
-      const { workspace, station } = await this.open(chosen);
-      return workspace.inTurn(() => work(station));
+      const { workspace, context } = await this.open(chosen);
+      return workspace.inTurn(() => work(context));
     });
     this.calls.add(call);
     return call.finally(() => this.calls.delete(call));
   }
 
-  private open(device: Device): Promise<{ workspace: Workspace; station: Station }> {
+  private open(device: Device): Promise<{ workspace: Workspace; context: RingContext }> {
     let opening = this.opened.get(device);
     if (!opening) {
       opening = Workspace.open({ device }, async (workspace) => ({
         workspace,
-        station: new Station(await openMachine(workspace, this.parameters)),
+        context: new RingContext(await openRingRunner(workspace, this.parameters)),
       }));
       this.opened.set(device, opening);
       opening.catch(() => this.opened.delete(device));
@@ -138,30 +138,30 @@ export class Stations {
 }
 
 /** A key, a party or a committee: something that computes on a device now and then. */
-export abstract class Stationed {
+export abstract class DeviceBound {
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
-  readonly #stations: Stations;
+  readonly #contexts: RingContexts;
 
   /** @internal */
   constructor(parameters: Parameters, { device, threads }: DeviceOptions) {
     this.insecure = parameters.insecure;
-    this.#stations = new Stations(parameters, { device, threads });
+    this.#contexts = new RingContexts(parameters, { device, threads });
   }
 
   /** @internal */
-  get stations(): Stations {
-    return this.#stations;
+  get contexts(): RingContexts {
+    return this.#contexts;
   }
 
   /** Where it works unless a call names another device. Until its first use, it has none. */
   get device(): Device | undefined {
-    return this.#stations.device;
+    return this.#contexts.device;
   }
 
   /** Waits for the calls already made, then frees its device memory. That also happens when it is garbage collected. */
   close(): Promise<void> {
-    return this.#stations.close();
+    return this.#contexts.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

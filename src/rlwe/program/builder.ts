@@ -3,17 +3,17 @@
 import { chunks, times, wordsOf } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { invariant } from '../../support/errors.ts';
-import { type Form, orderOfMove } from './galois.ts';
-import { Conversion, type ScaledRow, sumsJob, tensorJob } from './jobs.ts';
+import { automorphismOrder, type Form } from '../algebra/galois.ts';
+import { inverseMod, multiplyMod, productOf, residueOf, without } from '../algebra/residues.ts';
+import { Conversion, type ScaledLimb, sumsJob, tensorJob } from './jobs.ts';
 import { paddedSources } from './kernels/convert.ts';
 import { HEADS } from './kernels/sample.ts';
 import { type Job, ProgramWriter } from './program.ts';
-import { inverseMod, multiplyMod, productOf, residueOf, without } from './residues.ts';
 
 export interface Polynomial {
   readonly primes: readonly number[];
   /** One for each prime. */
-  readonly rows: readonly number[];
+  readonly limbs: readonly number[];
   readonly form: Form;
   /** A key's polynomial lies at this address, outside the pool. It can only be the right side of a product. */
   readonly home?: number;
@@ -42,37 +42,37 @@ interface Converted {
   readonly addends?: readonly Term[];
 }
 
-const rowOf = ({ primes, rows }: Polynomial, prime: number): number => rows[primes.indexOf(prime)];
+const limbOf = ({ primes, limbs }: Polynomial, prime: number): number => limbs[primes.indexOf(prime)];
 
 /** The same polynomial modulo some of its primes. It costs nothing. */
 export function select(polynomial: Polynomial, primes: readonly number[]): Polynomial {
-  const rows = primes.map((prime) => rowOf(polynomial, prime));
-  invariant(!rows.includes(undefined as never), 'a polynomial lacks a prime');
-  return { ...polynomial, primes, rows };
+  const limbs = primes.map((prime) => limbOf(polynomial, prime));
+  invariant(!limbs.includes(undefined as never), 'a polynomial lacks a prime');
+  return { ...polynomial, primes, limbs };
 }
 
 export function join(a: Polynomial, b: Polynomial): Polynomial {
-  return { primes: [...a.primes, ...b.primes], rows: [...a.rows, ...b.rows], form: a.form };
+  return { primes: [...a.primes, ...b.primes], limbs: [...a.limbs, ...b.limbs], form: a.form };
 }
 
-/** A row of small numbers, which is the same modulo every prime. */
-export function everywhere(row: number, primes: readonly number[]): Polynomial {
-  return { primes, rows: primes.map(() => row), form: 'coefficients' };
+/** A limb of small numbers, which is the same modulo every prime. */
+export function everywhere(limb: number, primes: readonly number[]): Polynomial {
+  return { primes, limbs: primes.map(() => limb), form: 'coefficients' };
 }
 
-function scaledRows(terms: readonly Term[], prime: number): ScaledRow[] {
+function scaledLimbs(terms: readonly Term[], prime: number): ScaledLimb[] {
   return terms
     .filter(([polynomial]) => polynomial.primes.includes(prime))
-    .map(([polynomial, factor]): ScaledRow => {
+    .map(([polynomial, factor]): ScaledLimb => {
       return [
-        rowOf(polynomial, prime),
+        limbOf(polynomial, prime),
         typeof factor === 'bigint' ? residueOf(factor, prime) : factor(prime),
       ];
     })
     .filter(([, factor]) => factor !== 0);
 }
 
-export class Polynomials<Inputs> {
+export class ProgramBuilder<Inputs> {
   readonly writer = new ProgramWriter<Inputs>();
   private readonly conversions = new Map<string, Conversion>();
   private readonly orders = new Map<string, Uint32Array>();
@@ -83,7 +83,7 @@ export class Polynomials<Inputs> {
   ) {}
 
   private fresh(primes: readonly number[], form: Form): Polynomial {
-    return { primes, rows: this.writer.newRows(primes.length), form };
+    return { primes, limbs: this.writer.newLimbs(primes.length), form };
   }
 
   load(
@@ -91,16 +91,16 @@ export class Polynomials<Inputs> {
     fetch: (inputs: Inputs) => readonly Uint32Array[],
     form: Form = 'coefficients',
   ): Polynomial {
-    return { primes, rows: this.writer.load(primes.length, fetch), form };
+    return { primes, limbs: this.writer.load(primes.length, fetch), form };
   }
 
-  /** The row that holds a seed. */
+  /** The limb that holds a seed. */
   loadSeed(fetch: (inputs: Inputs) => Uint8Array): number {
     return this.writer.load(1, (inputs) => [wordsOf(Uint8Array.from(fetch(inputs)))])[0];
   }
 
   store(polynomials: readonly Polynomial[]): void {
-    this.writer.store(this.inForm(polynomials, 'coefficients').flatMap(({ rows }) => rows));
+    this.writer.store(this.inForm(polynomials, 'coefficients').flatMap(({ limbs }) => limbs));
   }
 
   /** Those that are in this form already stay as they are. */
@@ -110,11 +110,11 @@ export class Polynomials<Inputs> {
     return results;
   }
 
-  /** Puts the evaluations of polynomials outside the pool, from row `first` at `home` on. */
+  /** Puts the evaluations of polynomials outside the pool, from limb `first` at `home` on. */
   keep(polynomials: readonly Polynomial[], home: number, first = 0): Polynomial[] {
     let next = first;
     const results = polynomials.map(({ primes }): Polynomial => {
-      return { primes, rows: primes.map(() => next++), form: 'evaluations', home };
+      return { primes, limbs: primes.map(() => next++), form: 'evaluations', home };
     });
     this.transform(polynomials, results, 'evaluations', home);
     return results;
@@ -127,17 +127,17 @@ export class Polynomials<Inputs> {
     home?: number,
   ): void {
     const jobs = (): Job[] => {
-      const rows = inputs.flatMap((input, index) =>
+      const limbs = inputs.flatMap((input, index) =>
         input === results[index]
           ? []
           : input.primes.map((prime, limb) => ({
               prime,
-              from: input.rows[limb],
-              to: results[index].rows[limb],
+              from: input.limbs[limb],
+              to: results[index].limbs[limb],
             })),
       );
-      // Rows of one prime go together, so that its twiddles are still in the cache.
-      return rows
+      // Limbs of one prime go together, so that its twiddles are still in the cache.
+      return limbs
         .sort((a, b) => a.prime - b.prime)
         .map(({ prime, from, to }) => ({
           reads: [from],
@@ -157,14 +157,14 @@ export class Polynomials<Inputs> {
     const jobs = (): Job[] =>
       sums.flatMap(({ primes, outputs, products = [] }, index) =>
         primes.map((prime, limb) => {
-          const rows = outputs.map(({ terms = [], constant = 0n }, output) => ({
-            row: results[index][output].rows[limb],
-            scaled: scaledRows(terms, prime),
+          const limbs = outputs.map(({ terms = [], constant = 0n }, output) => ({
+            limb: results[index][output].limbs[limb],
+            scaled: scaledLimbs(terms, prime),
             constant: residueOf(constant, prime),
           }));
-          const factors = products.map((sides) => sides.map((side) => rowOf(side, prime)));
+          const factors = products.map((sides) => sides.map((side) => limbOf(side, prime)));
           invariant(!factors.flat().includes(undefined as never), 'a factor lacks a prime');
-          return sumsJob(prime, rows, factors, home !== undefined);
+          return sumsJob(prime, limbs, factors, home !== undefined);
         }),
       );
     this.writer.compute(['sums', sums[0].outputs.length], jobs, home);
@@ -175,10 +175,10 @@ export class Polynomials<Inputs> {
   tensor(a: readonly Polynomial[], b: readonly Polynomial[]): Polynomial[] {
     const [{ primes }] = a;
     const results = times(3, () => this.fresh(primes, 'evaluations'));
-    const rowsAt = (polynomials: readonly Polynomial[], prime: number): number[] =>
-      polynomials.map((each) => rowOf(each, prime));
+    const limbsAt = (polynomials: readonly Polynomial[], prime: number): number[] =>
+      polynomials.map((each) => limbOf(each, prime));
     this.writer.compute(['tensor'], () =>
-      primes.map((prime) => tensorJob(prime, rowsAt([...a, ...b], prime), rowsAt(results, prime))),
+      primes.map((prime) => tensorJob(prime, limbsAt([...a, ...b], prime), limbsAt(results, prime))),
     );
     return results;
   }
@@ -205,10 +205,10 @@ export class Polynomials<Inputs> {
           () => new Conversion(source.primes, targets, padded, divides),
         );
         return conversion.job(
-          source.primes.map((prime, limb) => [source.rows[limb], residueOf(multiplier, prime)]),
+          source.primes.map((prime, limb) => [source.limbs[limb], residueOf(multiplier, prime)]),
           targets.map((prime, limb) => ({
-            row: results[index].rows[limb],
-            scaled: scaledRows(addends, prime),
+            limb: results[index].limbs[limb],
+            scaled: scaledLimbs(addends, prime),
           })),
         );
       });
@@ -270,14 +270,16 @@ export class Polynomials<Inputs> {
     );
   }
 
-  move(polynomials: readonly Polynomial[], move: number): Polynomial[] {
+  automorphism(polynomials: readonly Polynomial[], galoisIndex: number): Polynomial[] {
     const [{ form }] = polynomials;
-    const order = remembered(this.orders, `${move} ${form}`, () => orderOfMove(move, this.degree, form));
+    const order = remembered(this.orders, `${galoisIndex} ${form}`, () =>
+      automorphismOrder(galoisIndex, this.degree, form),
+    );
     const results = polynomials.map(({ primes }) => this.fresh(primes, form));
     const jobs = (): Job[] =>
-      polynomials.flatMap(({ primes, rows }, index) =>
+      polynomials.flatMap(({ primes, limbs }, index) =>
         primes.map((prime, limb): Job => {
-          const [from, to] = [rows[limb], results[index].rows[limb]];
+          const [from, to] = [limbs[limb], results[index].limbs[limb]];
           return {
             reads: [from],
             writes: [to],
@@ -289,17 +291,17 @@ export class Polynomials<Inputs> {
     return results;
   }
 
-  /** A row for each (bound, stream). The bounds must all be HEADS, or none. */
+  /** A limb for each (bound, stream). The bounds must all be HEADS, or none. */
   sample(seed: number, draws: readonly (readonly [bound: number, stream: number])[]): number[] {
-    const rows = this.writer.newRows(draws.length);
+    const limbs = this.writer.newLimbs(draws.length);
     const jobs = (): Job[] =>
       draws.map(([bound, stream], index) => ({
         reads: [seed],
-        writes: [rows[index]],
-        encode: (encoder) => [encoder.placeOf(rows[index]), bound, encoder.placeOf(seed), stream],
+        writes: [limbs[index]],
+        encode: (encoder) => [encoder.placeOf(limbs[index]), bound, encoder.placeOf(seed), stream],
       }));
     this.writer.compute([draws[0][0] === HEADS ? 'sampleHeads' : 'sampleBelow'], jobs);
-    return rows;
+    return limbs;
   }
 
   /** The uniform polynomials with these numbers that a seed stands for. Each prime has a stream of its own. */
@@ -307,9 +309,9 @@ export class Polynomials<Inputs> {
     const draws = streams.flatMap((stream) =>
       times(primes.length, (limb) => [primes[limb], stream] as const),
     );
-    return chunks(this.sample(seed, draws), primes.length).map((rows) => ({
+    return chunks(this.sample(seed, draws), primes.length).map((limbs) => ({
       primes,
-      rows,
+      limbs,
       form: 'coefficients',
     }));
   }

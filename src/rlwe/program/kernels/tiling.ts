@@ -1,6 +1,6 @@
 /**
- * What the row kernels share. A row is one polynomial modulo one prime, and rows lie end to end in a pool. A launch
- * is a list of jobs in a table of words. A block serves one chunk of one job's rows, and each of its threads holds a
+ * What the limb kernels share. A limb is one polynomial modulo one prime, and limbs lie end to end in a pool. A launch
+ * is a list of jobs in a table of words. A block serves one chunk of one job's limbs, and each of its threads holds a
  * few consecutive elements of them: scalars on a GPU, vectors on a CPU.
  */
 import {
@@ -22,7 +22,7 @@ import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { times } from '../../../support/arrays.ts';
 
 /**
- * `factors` holds the right-hand rows of products, which may be a key's. `jobs` points into `table`. One
+ * `factors` holds the right-hand limbs of products, which may be a key's. `jobs` points into `table`. One
  * kernel serves every ring: `logSize` is log2 of its degree, which is at least 64.
  */
 const PARAMETERS = {
@@ -33,8 +33,8 @@ const PARAMETERS = {
   logSize: 'u32',
 } as const;
 
-export interface RowKernel extends DefinedKernel<typeof PARAMETERS> {
-  /** How many elements of a row one block takes, if the row has so many. */
+export interface LimbKernel extends DefinedKernel<typeof PARAMETERS> {
+  /** How many elements of a limb one block takes, if the limb has so many. */
   readonly chunk: number;
 }
 
@@ -47,18 +47,18 @@ const CPU_CHUNK = 1024;
 /** One block's view of its job. */
 export class Tile {
   readonly lanes: number;
-  private readonly rowBytes: U32;
+  private readonly limbBytes: U32;
 
   constructor(
     readonly target: Target,
     readonly logSize: U32,
-    /** How many values a thread holds of each row. */
+    /** How many values a thread holds of each limb. */
     readonly held: number,
     readonly buffers: Record<'pool' | 'factors' | 'table' | 'job', Pointer>,
     readonly eachIndex: (build: (index: U32) => void) => void,
     isScalar: boolean,
   ) {
-    this.rowBytes = U32.of(WORD).shl(logSize);
+    this.limbBytes = U32.of(WORD).shl(logSize);
     this.lanes = target.style === 'cpu' && !isScalar ? target.vectorBytes / WORD : 1;
   }
 
@@ -73,18 +73,18 @@ export class Tile {
     return times(count, (word) => quad.at(word, WORD).broadcastWord());
   }
 
-  element(row: U32, index: U32, rows = this.buffers.pool): Pointer {
-    return rows.at(index, WORD).atRow(row, this.rowBytes);
+  element(limb: U32, index: U32, limbs = this.buffers.pool): Pointer {
+    return limbs.at(index, WORD).atRow(limb, this.limbBytes);
   }
 
-  load(row: U32, index: U32, rows = this.buffers.pool): U32[] {
-    const from = this.element(row, index, rows);
+  load(limb: U32, index: U32, limbs = this.buffers.pool): U32[] {
+    const from = this.element(limb, index, limbs);
     if (this.lanes === 1) return from.loadWords(this.held as 1 | 2 | 4);
     return times(this.held, (place) => from.at(place, this.lanes * WORD).loadWordVector());
   }
 
-  store(row: U32, index: U32, values: U32[]): void {
-    this.element(row, index).store(...values);
+  store(limb: U32, index: U32, values: U32[]): void {
+    this.element(limb, index).store(...values);
   }
 }
 
@@ -98,11 +98,11 @@ export interface TilingOptions {
   readonly isScalar?: boolean;
 }
 
-export function defineRowKernel(
+export function defineLimbKernel(
   target: Target,
   { name, jobQuads, held, residentBlocks = 8, isScalar = false }: TilingOptions,
   build: (tile: Tile) => void,
-): RowKernel {
+): LimbKernel {
   const chunk = target.style === 'gpu' ? GPU_THREADS * held : CPU_CHUNK;
   const options = { name, target, threads: GPU_THREADS, residentBlocks, parameters: PARAMETERS };
   const kernel = defineKernel(options, ({ jobs, logSize, ...buffers }) => {
@@ -141,8 +141,8 @@ export function reduce(sum: ProductSum, prime: U32, primeInverse: U32): U32 {
   return sum.high().add(prime).sub(sum.low().mul(primeInverse).mulHigh(prime));
 }
 
-/** The totals after adding a list of rows times factors to them. A term is (factor, quotient, row, unused). */
-export function addScaledRows(
+/** The totals after adding a list of limbs times factors to them. A term is (factor, quotient, limb, unused). */
+export function addScaledLimbs(
   tile: Tile,
   initial: U32[],
   { terms, count, index, prime }: Record<'terms' | 'count' | 'index' | 'prime', U32>,

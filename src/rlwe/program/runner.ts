@@ -1,4 +1,4 @@
-/** Runs programs on one device, for one ring. It owns the transforms' tables and the pool of rows. */
+/** Runs programs on one device, for one ring. It owns the transforms' tables and the pool of limbs. */
 import type { Watchers } from '../../circuit/running.ts';
 import type { Backend } from '../../device/backend.ts';
 import type { Arena } from '../../device/memory.ts';
@@ -10,13 +10,13 @@ import { bytesOf } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { ignore, runInSlices, throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { Batch } from './batch.ts';
+import { ProgramBuilder } from './builder.ts';
 import { convertKernel } from './kernels/convert.ts';
 import { gatherKernel } from './kernels/gather.ts';
 import { sampleKernel } from './kernels/sample.ts';
 import { sumsKernel } from './kernels/sums.ts';
 import { tensorKernel } from './kernels/tensor.ts';
-import type { RowKernel } from './kernels/tiling.ts';
-import { Polynomials } from './polynomials.ts';
+import type { LimbKernel } from './kernels/tiling.ts';
 import { type Instruction, type KernelName, type Program, UNUSED } from './program.ts';
 
 const BATCHES_AHEAD = 2;
@@ -43,7 +43,7 @@ class GrowingBuffer {
   }
 }
 
-export class Machine {
+export class ProgramRunner {
   readonly backend: Backend;
   readonly degree: number;
   readonly pool: GrowingBuffer;
@@ -67,34 +67,38 @@ export class Machine {
     arena: Arena,
     degree: number,
     primes: readonly number[],
-  ): Promise<Machine> {
+  ): Promise<ProgramRunner> {
     const transforms = primes.map(BigInt).map((prime) => {
       return { prime, root: defaultRoot(prime, 2n * BigInt(degree)), negacyclic: true };
     });
-    return new Machine(await RingEngine.open(backend, arena, Math.log2(degree), transforms), arena, primes);
+    return new ProgramRunner(
+      await RingEngine.open(backend, arena, Math.log2(degree), transforms),
+      arena,
+      primes,
+    );
   }
 
   /** An empty program to write. */
-  write<Inputs = void>(): Polynomials<Inputs> {
-    return new Polynomials(this.degree, (prime, from, to) => {
+  write<Inputs = void>(): ProgramBuilder<Inputs> {
+    return new ProgramBuilder(this.degree, (prime, from, to) => {
       invariant(this.primes.includes(prime), 'a prime has no transform');
       return this.engine.entry(this.primes.indexOf(prime), from, to);
     });
   }
 
-  /** Room for rows that outlast a run. */
-  allocateRows(count: number): Promise<number> {
+  /** Room for limbs that outlast a run. */
+  allocateLimbs(count: number): Promise<number> {
     return this.arena.allocate(count * this.engine.rowBytes);
   }
 
   /** Links and runs a program that is needed only once. */
-  async runOnce({ writer }: Polynomials<void>): Promise<Uint32Array[]> {
-    const [rows] = await this.run(await runInSlices(writer.link()), [undefined]);
-    return rows;
+  async runOnce({ writer }: ProgramBuilder<void>): Promise<Uint32Array[]> {
+    const [limbs] = await this.run(await runInSlices(writer.link()), [undefined]);
+    return limbs;
   }
 
   /**
-   * Runs a program once for each item, and gives the rows that each stored. The host stays two batches ahead of the
+   * Runs a program once for each item, and gives the limbs that each stored. The host stays two batches ahead of the
    * device. One run at a time: they share the pool.
    */
   async run<Inputs>(
@@ -128,13 +132,13 @@ export class Machine {
         batch.steps++;
         if (instruction.kind === 'compute') {
           batch.commands.push(...launches[index]);
-          batch.elements += instruction.rows * this.degree;
+          batch.elements += instruction.limbs * this.degree;
         } else {
           const arrays = instruction.kind === 'load' ? instruction.fetch(inputs) : undefined;
-          for (const [place, row] of instruction.rows.entries()) {
-            const address = this.pool.address + row * this.engine.rowBytes;
+          for (const [place, limb] of instruction.limbs.entries()) {
+            const address = this.pool.address + limb * this.engine.rowBytes;
             if (!arrays) batch.read(address, this.engine.rowBytes, stored[item]);
-            else if (row !== UNUSED) batch.write(address, arrays[place]);
+            else if (limb !== UNUSED) batch.write(address, arrays[place]);
           }
         }
         if (batch.isFull(this.backend)) await send();
@@ -148,7 +152,7 @@ export class Machine {
 
   /** Makes room for a program, and gives the launches of each instruction. They hold until the next call. */
   async prepare<Inputs>(program: Program<Inputs>): Promise<Launch[][]> {
-    await this.pool.reserve(program.poolRows * this.engine.rowBytes);
+    await this.pool.reserve(program.poolLimbs * this.engine.rowBytes);
     if (this.tableOwner !== program && program.table.length > 0) {
       this.tableOwner = undefined;
       await this.table.reserve(program.table.byteLength);
@@ -184,7 +188,7 @@ export class Machine {
     ];
   }
 
-  private define(name: KernelName): RowKernel {
+  private define(name: KernelName): LimbKernel {
     const { target } = this.backend;
     const { kind } = this.engine.shape;
     if (name[0] === 'tensor') return tensorKernel(target);

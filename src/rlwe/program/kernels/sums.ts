@@ -1,42 +1,44 @@
 /**
- * Rows that are a constant, plus rows times factors, plus products of rows. A job makes one row, or two whose
- * products share their left-hand rows, as the two halves of a ciphertext do. Its quads are:
+ * Limbs that are a constant, plus limbs times factors, plus products of limbs. A job makes one limb, or two whose
+ * products share their left-hand limbs, as the two halves of a ciphertext do. Its quads are:
  *
  *   prime, its inverse modulo 2^32, 2^32 modulo it, Shoup's quotient for that
- *   where its products are, their count                  each is (left row, right row, second right row)
- *   for each output: constant, row, where its scaled rows are, their count
+ *   where its products are, their count                  each is (left limb, right limb, second right limb)
+ *   for each output: constant, limb, where its scaled limbs are, their count
  */
 import { loopOver, ProductSum, Variable, WideVariable } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { times } from '../../../support/arrays.ts';
 import {
-  addScaledRows,
+  addScaledLimbs,
   below,
-  defineRowKernel,
+  defineLimbKernel,
+  type LimbKernel,
   QUAD,
-  type RowKernel,
   reduce,
   scale,
   termsPerReduction,
 } from './tiling.ts';
 
-export function sumsKernel(target: Target, kind: PrimeKind, width: number): RowKernel {
+export function sumsKernel(target: Target, kind: PrimeKind, width: number): LimbKernel {
   const held = target.style === 'gpu' ? 4 : 4 / width;
-  return defineRowKernel(target, { name: `sums${width}`, jobQuads: 2 + width, held }, (tile) => {
+  return defineLimbKernel(target, { name: `sums${width}`, jobQuads: 2 + width, held }, (tile) => {
     const { job, factors } = tile.buffers;
     const [prime, primeInverse, radix, radixQuotient] = tile.spread(job);
     const [products, productCount] = job.at(1, QUAD).loadWords(4);
     const outputs = times(width, (output) => {
       const quad = job.at(2 + output, QUAD);
-      const [, row, terms, count] = quad.loadWords(4);
-      return { constant: tile.spread(quad, 1)[0], row, terms, count };
+      const [, limb, terms, count] = quad.loadWords(4);
+      return { constant: tile.spread(quad, 1)[0], limb, terms, count };
     });
 
     tile.eachIndex((index) => {
       const totals = outputs.map(({ constant, terms, count }) => {
         const constants = times(held, () => constant);
-        return addScaledRows(tile, constants, { terms, count, index, prime }).map((sum) => new Variable(sum));
+        return addScaledLimbs(tile, constants, { terms, count, index, prime }).map(
+          (sum) => new Variable(sum),
+        );
       });
       const run = termsPerReduction(kind);
       loopOver(0, productCount, run, (first) => {
@@ -44,10 +46,10 @@ export function sumsKernel(target: Target, kind: PrimeKind, width: number): RowK
         const sums = totals.map(() => times(held, () => zero.parts.map((part) => new WideVariable(part))));
         const sumIn = (parts: WideVariable[]): ProductSum => new ProductSum(parts.map((part) => part.get()));
         loopOver(first, first.add(run).min(productCount), 1, (number) => {
-          const [leftRow, ...rightRows] = tile.record(products, number).loadWords(4);
-          const left = tile.load(leftRow, index);
+          const [leftLimb, ...rightLimbs] = tile.record(products, number).loadWords(4);
+          const left = tile.load(leftLimb, index);
           for (const [output, own] of sums.entries()) {
-            for (const [place, right] of tile.load(rightRows[output], index, factors).entries()) {
+            for (const [place, right] of tile.load(rightLimbs[output], index, factors).entries()) {
               const { parts } = sumIn(own[place]).addProduct(left[place], right);
               for (const [half, part] of parts.entries()) own[place][half].set(part);
             }
@@ -60,9 +62,9 @@ export function sumsKernel(target: Target, kind: PrimeKind, width: number): RowK
           }
         }
       });
-      for (const [output, { row }] of outputs.entries()) {
+      for (const [output, { limb }] of outputs.entries()) {
         const values = totals[output].map((total) => total.get());
-        tile.store(row, index, values);
+        tile.store(limb, index, values);
       }
     });
   });

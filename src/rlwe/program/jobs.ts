@@ -1,20 +1,20 @@
 /** The records of the jobs that kernels read. Each kernel's file describes its layout. */
 import { roundUp, times } from '../../support/arrays.ts';
+import { inverseMod, multiplyMod, withQuotient } from '../algebra/residues.ts';
 import type { Encoder, Job } from './program.ts';
-import { inverseMod, multiplyMod, withQuotient } from './residues.ts';
 
 const RADIX = 2 ** 32;
 
-/** A row and its factor. */
-export type ScaledRow = readonly [row: number, factor: number];
+/** A limb and its factor. */
+export type ScaledLimb = readonly [limb: number, factor: number];
 
-export interface OutputRow {
-  readonly row: number;
-  readonly scaled: readonly ScaledRow[];
+export interface OutputLimb {
+  readonly limb: number;
+  readonly scaled: readonly ScaledLimb[];
   readonly constant?: number;
 }
 
-const rowsIn = ({ scaled }: OutputRow): number[] => scaled.map(([row]) => row);
+const limbsIn = ({ scaled }: OutputLimb): number[] => scaled.map(([limb]) => limb);
 
 const constantsOf = (prime: number): number[] => [
   prime,
@@ -22,28 +22,37 @@ const constantsOf = (prime: number): number[] => [
   ...withQuotient(RADIX % prime, prime),
 ];
 
-/** The words for "where its scaled rows are, their count". */
-function encodeScaled(encoder: Encoder, { scaled }: OutputRow, prime: number): number[] {
-  const terms = scaled.flatMap(([row, factor]) => [...withQuotient(factor, prime), encoder.placeOf(row), 0]);
+/** The words for "where its scaled limbs are, their count". */
+function encodeScaled(encoder: Encoder, { scaled }: OutputLimb, prime: number): number[] {
+  const terms = scaled.flatMap(([limb, factor]) => [
+    ...withQuotient(factor, prime),
+    encoder.placeOf(limb),
+    0,
+  ]);
   return [encoder.add(terms), scaled.length];
 }
 
-/** Each product is a left row, then a right row for each output. Right rows may be a key's, and not the pool's. */
+/** Each product is a left limb, then a right limb for each output. Right limbs may be a key's, and not the pool's. */
 export function sumsJob(
   prime: number,
-  outputs: readonly OutputRow[],
+  outputs: readonly OutputLimb[],
   products: readonly (readonly number[])[],
   rightIsKey: boolean,
 ): Job {
-  const reads = [...outputs.flatMap(rowsIn), ...products.flatMap((rows) => (rightIsKey ? [rows[0]] : rows))];
+  const reads = [
+    ...outputs.flatMap(limbsIn),
+    ...products.flatMap((limbs) => (rightIsKey ? [limbs[0]] : limbs)),
+  ];
   return {
     reads,
-    writes: outputs.map(({ row }) => row),
+    writes: outputs.map(({ limb }) => limb),
     overwrites: outputs.map(() => reads),
     encode(encoder) {
-      const terms = products.flatMap((rows) =>
+      const terms = products.flatMap((limbs) =>
         times(4, (side) =>
-          side >= rows.length || (side > 0 && rightIsKey) ? (rows[side] ?? 0) : encoder.placeOf(rows[side]),
+          side >= limbs.length || (side > 0 && rightIsKey)
+            ? (limbs[side] ?? 0)
+            : encoder.placeOf(limbs[side]),
         ),
       );
       return [
@@ -51,7 +60,7 @@ export function sumsJob(
         ...[encoder.add(terms), products.length, 0, 0],
         ...outputs.flatMap((output) => [
           output.constant ?? 0,
-          encoder.placeOf(output.row),
+          encoder.placeOf(output.limb),
           ...encodeScaled(encoder, output, prime),
         ]),
       ];
@@ -67,7 +76,7 @@ export function tensorJob(prime: number, reads: readonly number[], writes: reado
     overwrites: [[reads[0], reads[2]], reads, [reads[1], reads[3]]],
     encode: (encoder) => [
       ...constantsOf(prime),
-      ...[...reads, ...writes].map((row) => encoder.placeOf(row)),
+      ...[...reads, ...writes].map((limb) => encoder.placeOf(limb)),
       0,
     ],
   };
@@ -93,7 +102,7 @@ export class Conversion {
     this.cofactorInverses = sources.map((prime, index) =>
       inverseMod(productMod(sources.toSpliced(index, 1), prime), prime),
     );
-    const rows = targets.flatMap((prime) => {
+    const limbs = targets.flatMap((prime) => {
       const whole = productMod(sources, prime);
       const unit = multiplyMod(RADIX % prime, divides ? prime - inverseMod(whole, prime) : 1, prime);
       const factors = times(roundUp(padded, 4), (index) =>
@@ -107,31 +116,31 @@ export class Conversion {
         ...factors,
       ];
     });
-    this.matrix = Uint32Array.from(rows);
+    this.matrix = Uint32Array.from(limbs);
   }
 
-  /** Each source row comes with a factor to multiply it by first. */
-  job(inputs: readonly ScaledRow[], outputs: readonly OutputRow[]): Job {
+  /** Each source limb comes with a factor to multiply it by first. */
+  job(inputs: readonly ScaledLimb[], outputs: readonly OutputLimb[]): Job {
     const { sources, extraBits } = this;
-    const sourceRows = inputs.map(([row]) => row);
-    const reads = [...sourceRows, ...outputs.flatMap(rowsIn)];
-    const isReadOnce = (row: number): boolean => reads.indexOf(row) === reads.lastIndexOf(row);
+    const sourceLimbs = inputs.map(([limb]) => limb);
+    const reads = [...sourceLimbs, ...outputs.flatMap(limbsIn)];
+    const isReadOnce = (limb: number): boolean => reads.indexOf(limb) === reads.lastIndexOf(limb);
     return {
       reads,
-      writes: outputs.map(({ row }) => row),
+      writes: outputs.map(({ limb }) => limb),
       // All sources are in registers before the first target is written.
-      overwrites: outputs.map((output) => [...rowsIn(output), ...sourceRows].filter(isReadOnce)),
+      overwrites: outputs.map((output) => [...limbsIn(output), ...sourceLimbs].filter(isReadOnce)),
       encode: (encoder) => {
         const sourceList = times(this.padded, (index) => {
-          // A padding source reads the first one's row, and multiplies it by zero.
-          const [row, given] = inputs[index] ?? [sourceRows[0], 0];
+          // A padding source reads the first one's limb, and multiplies it by zero.
+          const [limb, given] = inputs[index] ?? [sourceLimbs[0], 0];
           const prime = sources[index] ?? sources[0];
           const factor = multiplyMod(given, this.cofactorInverses[index] ?? 0, prime);
           const fraction = Math.round(2 ** (32 + extraBits) / prime);
-          return [prime, ...withQuotient(factor, prime), fraction, encoder.placeOf(row), 0, 0, 0];
+          return [prime, ...withQuotient(factor, prime), fraction, encoder.placeOf(limb), 0, 0, 0];
         });
         const targetList = outputs.flatMap((output, index) => [
-          encoder.placeOf(output.row),
+          encoder.placeOf(output.limb),
           ...encodeScaled(encoder, output, this.targets[index]),
           0,
         ]);

@@ -1,12 +1,12 @@
 /**
- * Random rows from a seed. A job is (row, bound, the row that starts with the seed, stream). Each element takes 64
+ * Random limbs from a seed. A job is (limb, bound, the limb that starts with the seed, stream). Each element takes 64
  * bits of the ChaCha20 stream for (seed, bound, stream), so a thread makes eight.
  */
 import { U32, U64, WORD } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import { CHACHA_BLOCK_WORDS, expandSeedBlock } from '../../../random/chacha-kernel.ts';
 import { chunks, times } from '../../../support/arrays.ts';
-import { defineRowKernel, QUAD, type RowKernel } from './tiling.ts';
+import { defineLimbKernel, type LimbKernel, QUAD } from './tiling.ts';
 
 /** An error is the heads among twice this many coins, less this many. Its deviation is 3.24. */
 export const ERROR_COINS = 21;
@@ -20,12 +20,12 @@ function countOnes(word: U32): U32 {
   return nibbles.add(nibbles.shr(4)).and(0x0f0f0f0f).mul(0x01010101).shr(24);
 }
 
-export function sampleKernel(target: Target, countsHeads: boolean): RowKernel {
+export function sampleKernel(target: Target, countsHeads: boolean): LimbKernel {
   const held = CHACHA_BLOCK_WORDS / 2;
   const options = { name: countsHeads ? 'sampleHeads' : 'sampleBelow', jobQuads: 1, held, isScalar: true };
-  return defineRowKernel(target, options, (tile) => {
-    const [row, bound, seedRow, stream] = tile.buffers.job.loadWords(4);
-    const seed = times(2, (quad) => tile.element(seedRow, U32.of(0)).at(quad, QUAD).loadWords(4)).flat();
+  return defineLimbKernel(target, options, (tile) => {
+    const [limb, bound, seedLimb, stream] = tile.buffers.job.loadWords(4);
+    const seed = times(2, (quad) => tile.element(seedLimb, U32.of(0)).at(quad, QUAD).loadWords(4)).flat();
     const draw = ([low, high]: U32[]): U32 => {
       if (countsHeads) return countOnes(low.bits(0, ERROR_COINS)).add(countOnes(high.bits(0, ERROR_COINS)));
       return U64.join(high)
@@ -37,7 +37,7 @@ export function sampleKernel(target: Target, countsHeads: boolean): RowKernel {
       const words = expandSeedBlock(seed, bound, stream, index.shr(Math.log2(held)));
       for (const [quad, values] of chunks(chunks(words, 2).map(draw), 4).entries()) {
         tile
-          .element(row, index)
+          .element(limb, index)
           .at(quad, 4 * WORD)
           .store(...values);
       }

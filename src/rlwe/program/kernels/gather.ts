@@ -1,14 +1,14 @@
 /**
- * Automorphisms. A job is (row, source row, prime, where its order is). Entry i of an order is the place that element
+ * Automorphisms. A job is (limb, source limb, prime, where its order is). Entry i of an order is the place that element
  * i comes from, plus the degree if it changes sign.
  */
 import { U32, WORD } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
-import { below, defineRowKernel, type RowKernel } from './tiling.ts';
+import { below, defineLimbKernel, type LimbKernel } from './tiling.ts';
 
-export function gatherKernel(target: Target): RowKernel {
-  return defineRowKernel(target, { name: 'gather', jobQuads: 1, held: 4, isScalar: true }, (tile) => {
-    const [row, source, prime, order] = tile.buffers.job.loadWords(4);
+export function gatherKernel(target: Target): LimbKernel {
+  return defineLimbKernel(target, { name: 'gather', jobQuads: 1, held: 4, isScalar: true }, (tile) => {
+    const [limb, source, prime, order] = tile.buffers.job.loadWords(4);
     const placeMask = U32.of(1).shl(tile.logSize).sub(1);
     tile.eachIndex((index) => {
       const entries = tile.record(order).at(index, WORD).loadWords(4);
@@ -18,7 +18,7 @@ export function gatherKernel(target: Target): RowKernel {
         const sign = entry.shr(tile.logSize).neg();
         return below(value.xor(sign).add(prime.add(1).and(sign)), prime);
       });
-      tile.store(row, index, values);
+      tile.store(limb, index, values);
     });
   });
 }

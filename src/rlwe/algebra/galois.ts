@@ -9,20 +9,20 @@ import { powerMod } from '../../support/modular.ts';
 export type Form = 'coefficients' | 'evaluations';
 
 /** The k of X -> X^k for a move, which is also the power of the root at that slot. */
-function powerOfMove(move: number, degree: number): number {
-  const power = Number(powerMod(5n, BigInt(move % (degree / 2)), BigInt(2 * degree)));
-  return move < degree / 2 ? power : 2 * degree - power;
+function galoisElementOf(galoisIndex: number, degree: number): number {
+  const power = Number(powerMod(5n, BigInt(galoisIndex % (degree / 2)), BigInt(2 * degree)));
+  return galoisIndex < degree / 2 ? power : 2 * degree - power;
 }
 
 /** The slot that a move takes to `slot`. */
-export function slotAfter(slot: number, move: number, degree: number): number {
+export function slotAfter(slot: number, galoisIndex: number, degree: number): number {
   const columns = degree / 2;
-  return ((slot ^ move) & columns) | ((slot + move) & (columns - 1));
+  return ((slot ^ galoisIndex) & columns) | ((slot + galoisIndex) & (columns - 1));
 }
 
-export function inverseMove(move: number, degree: number): number {
+export function inverseGaloisIndex(galoisIndex: number, degree: number): number {
   const columns = degree / 2;
-  return (move & columns) | (-move & (columns - 1));
+  return (galoisIndex & columns) | (-galoisIndex & (columns - 1));
 }
 
 /** For each slot, its place among a transform's results. Place i holds the value at the power 2 reverse(i) + 1. */
@@ -37,14 +37,15 @@ export function placesOfSlots(degree: number): Uint32Array {
 }
 
 /** The order that the gather kernel takes. */
-export function orderOfMove(move: number, degree: number, form: Form): Uint32Array {
+export function automorphismOrder(galoisIndex: number, degree: number, form: Form): Uint32Array {
   const order = new Uint32Array(degree);
   if (form === 'evaluations') {
     const places = placesOfSlots(degree);
-    for (let slot = 0; slot < degree; slot++) order[places[slot]] = places[slotAfter(slot, move, degree)];
+    for (let slot = 0; slot < degree; slot++)
+      order[places[slot]] = places[slotAfter(slot, galoisIndex, degree)];
     return order;
   }
-  const power = powerOfMove(move, degree);
+  const power = galoisElementOf(galoisIndex, degree);
   for (let index = 0; index < degree; index++) {
     const target = Math.imul(index, power);
     order[target & (degree - 1)] = index + (target & degree);

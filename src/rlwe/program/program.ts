@@ -1,6 +1,6 @@
 /**
- * Work on rows as a straight list of operations, which is made once and run many times. While it is being written,
- * each row has a number of its own. Linking drops what nothing reads and gives rows places for as long as they live.
+ * Work on limbs as a straight list of operations, which is made once and run many times. While it is being written,
+ * each limb has a number of its own. Linking drops what nothing reads and gives limbs places for as long as they live.
  */
 import { IntList, roundUp } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
@@ -12,7 +12,7 @@ export type KernelName =
 
 /** What a job needs to write itself down. */
 export interface Encoder {
-  placeOf(row: number): number;
+  placeOf(limb: number): number;
   /** Puts words in the table, and returns where they start. */
   add(words: ArrayLike<number>): number;
   /** The same for a large record that many jobs share. */
@@ -21,22 +21,26 @@ export interface Encoder {
 
 export interface Job {
   readonly reads: readonly number[];
-  /** A job that writes no row of the pool, but a key's, is never dropped. */
+  /** A job that writes no limb of the pool, but a key's, is never dropped. */
   readonly writes: readonly number[];
-  /** For each row written, the rows whose place it may take if nothing else needs them. */
+  /** For each limb written, the limbs whose place it may take if nothing else needs them. */
   readonly overwrites?: readonly (readonly number[])[];
   encode(encoder: Encoder): number[];
 }
 
 /** `Inputs` is whatever changes from one run to the next. */
 type Transfer<Inputs> =
-  | { readonly kind: 'load'; readonly rows: readonly number[]; fetch(inputs: Inputs): readonly Uint32Array[] }
-  | { readonly kind: 'store'; readonly rows: readonly number[] };
+  | {
+      readonly kind: 'load';
+      readonly limbs: readonly number[];
+      fetch(inputs: Inputs): readonly Uint32Array[];
+    }
+  | { readonly kind: 'store'; readonly limbs: readonly number[] };
 
 interface Computation {
   readonly kind: 'compute';
   readonly kernel: KernelName;
-  /** The address of a key's rows: the factors of products, or the destination of transforms. */
+  /** The address of a key's limbs: the factors of products, or the destination of transforms. */
   readonly home?: number;
   /** Jobs are many, so they are made when needed and not kept. */
   jobs(): Job[];
@@ -44,13 +48,13 @@ interface Computation {
 
 export type Instruction<Inputs> =
   | Transfer<Inputs>
-  | (Omit<Computation, 'jobs'> & { readonly start: number; readonly count: number; readonly rows: number });
+  | (Omit<Computation, 'jobs'> & { readonly start: number; readonly count: number; readonly limbs: number });
 
 export interface Program<Inputs> {
-  /** Rows are now places in the pool, or UNUSED. A computation's `rows` is how many it reads and writes. */
+  /** Limbs are now places in the pool, or UNUSED. A computation's `limbs` is how many it reads and writes. */
   readonly instructions: readonly Instruction<Inputs>[];
   readonly table: Int32Array;
-  readonly poolRows: number;
+  readonly poolLimbs: number;
 }
 
 export const UNUSED = -1;
@@ -61,8 +65,8 @@ class Table implements Encoder {
 
   constructor(private readonly places: Int32Array) {}
 
-  placeOf(row: number): number {
-    return this.places[row];
+  placeOf(limb: number): number {
+    return this.places[limb];
   }
 
   add(words: ArrayLike<number>): number {
@@ -93,43 +97,43 @@ class Pool {
     this.places = new Int32Array(lastUses.length).fill(UNUSED);
   }
 
-  /** Places the rows that an operation writes, and then frees those that it is the last to touch. */
+  /** Places the limbs that an operation writes, and then frees those that it is the last to touch. */
   step(operation: number, jobs: readonly Pick<Job, 'reads' | 'writes' | 'overwrites'>[]): void {
     const { places, lastUses } = this;
     const readers = new Map<number, number>();
-    for (const row of jobs.flatMap((job) => [...new Set(job.reads)])) {
-      if (lastUses[row] === operation) readers.set(row, (readers.get(row) ?? 0) + 1);
+    for (const limb of jobs.flatMap((job) => [...new Set(job.reads)])) {
+      if (lastUses[limb] === operation) readers.set(limb, (readers.get(limb) ?? 0) + 1);
     }
     for (const { writes, overwrites } of jobs) {
-      for (const [index, row] of writes.entries()) {
+      for (const [index, limb] of writes.entries()) {
         const spent = overwrites?.[index].find((other) => readers.get(other) === 1);
         if (spent !== undefined) readers.delete(spent);
-        places[row] = spent === undefined ? (this.free.pop() ?? this.size++) : places[spent];
+        places[limb] = spent === undefined ? (this.free.pop() ?? this.size++) : places[spent];
       }
     }
-    const unread = jobs.flatMap((job) => job.writes).filter((row) => lastUses[row] === UNUSED);
-    for (const row of [...readers.keys(), ...unread]) this.free.push(places[row]);
+    const unread = jobs.flatMap((job) => job.writes).filter((limb) => lastUses[limb] === UNUSED);
+    for (const limb of [...readers.keys(), ...unread]) this.free.push(places[limb]);
   }
 }
 
 export class ProgramWriter<Inputs> {
   private readonly operations: (Transfer<Inputs> | Computation)[] = [];
-  private rowCount = 0;
+  private limbCount = 0;
 
-  newRows(count: number): number[] {
-    return Array.from({ length: count }, () => this.rowCount++);
+  newLimbs(count: number): number[] {
+    return Array.from({ length: count }, () => this.limbCount++);
   }
 
-  /** Rows from the host. An array may be shorter than a row. */
+  /** Limbs from the host. An array may be shorter than a limb. */
   load(count: number, fetch: (inputs: Inputs) => readonly Uint32Array[]): number[] {
-    const rows = this.newRows(count);
-    this.operations.push({ kind: 'load', rows, fetch });
-    return rows;
+    const limbs = this.newLimbs(count);
+    this.operations.push({ kind: 'load', limbs, fetch });
+    return limbs;
   }
 
-  /** Sends rows to the host. A run gives all that were stored, in order. */
-  store(rows: readonly number[]): void {
-    this.operations.push({ kind: 'store', rows });
+  /** Sends limbs to the host. A run gives all that were stored, in order. */
+  store(limbs: readonly number[]): void {
+    this.operations.push({ kind: 'store', limbs });
   }
 
   compute(kernel: KernelName, jobs: () => Job[], home?: number): void {
@@ -137,16 +141,16 @@ export class ProgramWriter<Inputs> {
   }
 
   *link(): Task<Program<Inputs>> {
-    const lastUses = new Int32Array(this.rowCount).fill(UNUSED);
-    const isLive = (row: number): boolean => lastUses[row] !== UNUSED;
+    const lastUses = new Int32Array(this.limbCount).fill(UNUSED);
+    const isLive = (limb: number): boolean => lastUses[limb] !== UNUSED;
     const liveJobs = ({ jobs }: Computation): Job[] =>
       jobs().filter(({ writes }) => writes.length === 0 || writes.some(isLive));
     for (let index = this.operations.length - 1; index >= 0; index--) {
       const operation = this.operations[index];
       if (operation.kind === 'load') continue;
       const reads =
-        operation.kind === 'store' ? operation.rows : liveJobs(operation).flatMap((job) => job.reads);
-      for (const row of reads) lastUses[row] = Math.max(lastUses[row], index);
+        operation.kind === 'store' ? operation.limbs : liveJobs(operation).flatMap((job) => job.reads);
+      for (const limb of reads) lastUses[limb] = Math.max(lastUses[limb], index);
       yield;
     }
 
@@ -159,19 +163,19 @@ export class ProgramWriter<Inputs> {
         if (jobs.length === 0) continue;
         pool.step(index, jobs);
         const start = table.add(jobs.flatMap((job) => job.encode(table)));
-        const rows = jobs.reduce((sum, { reads, writes }) => sum + reads.length + writes.length, 0);
+        const limbs = jobs.reduce((sum, { reads, writes }) => sum + reads.length + writes.length, 0);
         const { kind, kernel, home } = operation;
-        instructions.push({ kind, kernel, home, start, count: jobs.length, rows });
+        instructions.push({ kind, kernel, home, start, count: jobs.length, limbs });
       } else {
-        const rows = operation.rows.filter(isLive);
-        if (rows.length === 0) continue;
+        const limbs = operation.limbs.filter(isLive);
+        if (limbs.length === 0) continue;
         pool.step(index, [
-          operation.kind === 'load' ? { reads: [], writes: rows } : { reads: rows, writes: [] },
+          operation.kind === 'load' ? { reads: [], writes: limbs } : { reads: limbs, writes: [] },
         ]);
-        instructions.push({ ...operation, rows: operation.rows.map((row) => pool.places[row]) });
+        instructions.push({ ...operation, limbs: operation.limbs.map((limb) => pool.places[limb]) });
       }
       yield;
     }
-    return { instructions, table: table.words.toArray(), poolRows: pool.size };
+    return { instructions, table: table.words.toArray(), poolLimbs: pool.size };
   }
 }
