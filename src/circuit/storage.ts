@@ -3,6 +3,7 @@ import { type Bytes, corrupt, parseJson, writeContainer } from '../format/contai
 import { readSchemeContainer, shown, whileReading } from '../format/header.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
+import { checkHeap } from './heap.ts';
 
 type Json = Record<string, unknown>;
 
@@ -21,6 +22,16 @@ function checkTextSize(bytes: number, { remedy }: CircuitFormat): void {
   throw new CipherloomError('TOO_LARGE', `This circuit takes over ${MAX_TEXT_BYTES} bytes. ${remedy}`);
 }
 
+/** The least that parsing takes: 56 bytes for each object or array, and 8 for each further member. */
+function parsedBytes(text: Uint8Array): number {
+  const costs = new Uint8Array(256);
+  costs['{'.charCodeAt(0)] = costs['['.charCodeAt(0)] = 56;
+  costs[','.charCodeAt(0)] = 8;
+  let bytes = text.length;
+  for (let index = 0; index < text.length; index++) bytes += costs[text[index]];
+  return bytes;
+}
+
 export function writeCircuitJson(format: CircuitFormat, json: Json): Uint8Array<ArrayBuffer> {
   let text: Uint8Array | undefined;
   try {
@@ -36,6 +47,7 @@ export function writeCircuitJson(format: CircuitFormat, json: Json): Uint8Array<
 export function readCircuitJson<T>(format: CircuitFormat, bytes: Bytes, read: (json: Json) => T): T {
   const { payload } = readSchemeContainer(bytes, 'circuit', format.scheme);
   checkTextSize(payload.length, format);
+  checkHeap(parsedBytes(payload));
   const json = parseJson('circuit', payload);
   return whileReading('circuit', () => read(json));
 }

@@ -10,3 +10,10 @@ export function warningsOf(action) {
     spy.mockRestore();
   }
 }
+
+/** What `action` returns, with its warnings unprinted. */
+export function quietly(action) {
+  let result;
+  warningsOf(() => (result = action()));
+  return result;
+}

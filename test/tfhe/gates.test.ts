@@ -4,6 +4,7 @@ import { multiplierText, toBits } from '../../build/bench/multiplier.js';
 import { expectRefusal, runEncrypted } from '../support/encrypted.ts';
 import { seededRandom } from '../support/integers.ts';
 import { withKeysOnEachDevice } from '../support/keyed.ts';
+import { quietly } from '../support/warnings.ts';
 
 /** Each gate on values of a circuit, and on booleans. */
 const GATES = {
@@ -33,11 +34,10 @@ test.each([1, 2, 3, 4, 5, 6])('random network %i gives what booleans do', (seed)
     for (const { gate, operands } of steps) wires.push(gate[side](...operands.map((wire) => wires[wire])));
     return wires.filter((_, wire) => wire % 17 === 0);
   };
-  const subject = circuit(
-    { secret: array('bool', 16), served: plain(array('bool', 8)) },
-    ({ secret, served }) => ({
+  const subject = quietly(() =>
+    circuit({ secret: array('bool', 16), served: plain(array('bool', 8)) }, ({ secret, served }) => ({
       bits: evaluate(0, [constant('bool', true), constant('bool', false), ...served, ...secret]),
-    }),
+    })),
   );
   for (let round = 0; round < 40; round++) {
     const [secret, served] = [toBits(random.bits(16), 16), toBits(random.bits(8), 8)];

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { randomValue, seededRandom, typeInfo } from '../support/integers.ts';
 import { named, OPERATIONS } from '../support/operations.ts';
+import { quietly } from '../support/warnings.ts';
 
 const RUNS = Number(process.env.CIPHERLOOM_RUNS ?? 400);
 
@@ -41,9 +42,8 @@ test('random programs agree with BigInt under both goals', () => {
       const info = typeInfo(type);
       const random = seededRandom(seed);
       const fixed = randomValue(info, random) || 1n;
-      const subject = circuit(
-        { x: type, y: type, served: plain(type), flag: 'bool' },
-        ({ x, y, served, flag }) =>
+      const subject = quietly(() =>
+        circuit({ x: type, y: type, served: plain(type), flag: 'bool' }, ({ x, y, served, flag }) =>
           runSteps(
             steps,
             { integers: [constant(type, fixed), served, x, y], flags: [flag] },
@@ -53,6 +53,7 @@ test('random programs agree with BigInt under both goals', () => {
               isFlag: (value) => value.type === 'bool',
             },
           ),
+        ),
       );
       for (let count = 0; count < 6; count++) {
         const [x, y, served] = [0, 1, 2].map(() => randomValue(info, random));

@@ -1,8 +1,9 @@
 /** Reads circuits in Bristol Fashion, the text format in which Boolean circuits are commonly exchanged. */
 import { times } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { type Circuit, circuit } from './circuit.ts';
+import { Circuit } from './circuit.ts';
 import { constant } from './functions.ts';
+import { trace } from './trace.ts';
 import { type ArrayType, array } from './types.ts';
 import type { Value } from './value.ts';
 
@@ -139,7 +140,7 @@ export function fromBristol(text: string): BristolCircuit {
   const outputWidths = readWidths(outputLine, 'outputs', wireCount);
 
   const types = Object.fromEntries(inputWidths.map((width, index) => [`in${index}`, array('bool', width)]));
-  return circuit(types, (inputs) => {
+  const body = (inputs: Record<string, Bit[]>): Record<string, Bit[]> => {
     const wires = new Wires(wireCount, Object.values(inputs).flat());
     let gates = 0;
     for (const line of lines) {
@@ -151,5 +152,6 @@ export function fromBristol(text: string): BristolCircuit {
     let next = wireCount - total(outputWidths);
     const outputs = outputWidths.map((width) => times(width, () => wires.read(outputLine, next++)));
     return Object.fromEntries(outputs.map((bits, index) => [`out${index}`, bits]));
-  });
+  };
+  return new Circuit(trace(types, body, false));
 }

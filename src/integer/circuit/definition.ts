@@ -1,5 +1,6 @@
 /** A circuit as plain data, whether it was traced or read from bytes. */
 import type { Step } from '../../circuit/graph.ts';
+import { checkHeap } from '../../circuit/heap.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { OPERATIONS, type OperationName } from '../operations.ts';
 import type { Call } from '../signatures.ts';
@@ -80,9 +81,13 @@ export function checkSeeds(definition: Definition): Definition {
 /** In estimated bootstraps. It is two minutes' work for an H100, and takes a few times that to plan. */
 const MAX_CIRCUIT_SIZE = 10_000_000;
 
+/** Measured in V8, in bytes. An operation's operands take their share only while it is lowered. */
+export const HEAP_COST = { operation: 560, constant: 32, operand: 700, inputValue: 130, block: 220 };
+
 /** Adds up a circuit's size as it is built, so that one too large is refused before any work is spent on it. */
 export class SizeLimit {
   private size = 0;
+  private heapBytes = 0;
 
   addPort({ shape }: Port): void {
     this.add(blocksIn(shape));
@@ -90,6 +95,13 @@ export class SizeLimit {
 
   addCall(call: NamedCall): void {
     this.add(OPERATIONS[call.name].size(call));
+    this.addHeap(HEAP_COST.operation + call.constants.length * HEAP_COST.constant);
+    checkHeap(call.operands.length * HEAP_COST.operand);
+  }
+
+  addHeap(bytes: number): void {
+    this.heapBytes += bytes;
+    checkHeap(this.heapBytes);
   }
 
   private add(size: number): void {

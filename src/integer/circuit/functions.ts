@@ -4,6 +4,7 @@ import { isList, toInteger } from '../../support/integers.ts';
 import { checkOptions } from '../../support/options.ts';
 import { BOOL, findScalar, MAX_BITS, type Scalar, U32, U128 } from '../scalar.ts';
 import { toScalarValue } from './clear-values.ts';
+import { watchReads } from './conditions.ts';
 import { constantWire, literalOf, record, type Wire } from './tracer.ts';
 import { type ClearInput, type IntegerType, type ScalarType, scalarOf } from './types.ts';
 import { type Amount, type Operand, Value, wireOf, wiresOf } from './value.ts';
@@ -48,7 +49,7 @@ export function any(bools: List<'bool'>): Bool {
 /** The index of the first bool that is true. */
 export function indexOfTrue(bools: List<'bool'>): Position {
   const [index, found] = record('indexOfTrue', wiresOf('indexOfTrue', listOf('indexOfTrue', bools), BOOL));
-  return { index: new Value(index), found: new Value(found) };
+  return watchReads({ index: new Value(index), found: new Value(found) });
 }
 
 function searchWires(name: string, list: unknown, sought: unknown): { sought: Wire; entries: Wire[] } {

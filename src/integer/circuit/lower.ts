@@ -1,5 +1,6 @@
 /** Lowers a circuit's steps to a block graph, and that to a plan. */
 import type { Step } from '../../circuit/graph.ts';
+import { checkHeap } from '../../circuit/heap.ts';
 import { type Block, sourceBlock } from '../../lut/block.ts';
 import { blocksDrawn, type Draw, largestDrawn } from '../../lut/draws.ts';
 import { BlockGraph, type Goal } from '../../lut/graph.ts';
@@ -15,7 +16,7 @@ import { asPendingSum, asPendingXor, type Lowered, OPERATIONS, type Operation } 
 import { BOOL, largestBlock } from '../scalar.ts';
 import { PendingSum, propagate } from '../sums.ts';
 import { findAdders } from './adders.ts';
-import { type Definition, InputValues, makersOf, type NamedCall } from './definition.ts';
+import { type Definition, HEAP_COST, InputValues, makersOf, type NamedCall } from './definition.ts';
 import { blocksIn } from './types.ts';
 
 /** The way to lower this call as a gate, if it is one. */
@@ -42,6 +43,7 @@ class Lowering {
   private readonly firstSources: Int32Array;
   /** Only the values that are still to be used, so that a long circuit takes little memory. */
   private readonly live = new Map<number, Lowered>();
+  private liveBlocks = 0;
   /** The blocks of the draws that have yet to be lowered, the next one last. */
   private readonly drawn: Digits[] = [];
   private readonly seeds = new Sums();
@@ -134,12 +136,26 @@ class Lowering {
     );
   }
 
+  private keep(value: number, lowered: Lowered): void {
+    this.live.set(value, lowered);
+    this.liveBlocks += Array.isArray(lowered) ? lowered.length : 0;
+    checkHeap(this.liveBlocks * HEAP_COST.block);
+  }
+
   /** One use of a value. An input's blocks are made at its first use, and any value is let go after its last. */
   private take(value: number): Lowered {
-    const lowered = this.live.get(value) ?? this.inputDigits(value);
-    if (--this.uses[value] === 0) this.live.delete(value);
-    else if (value < this.inputs.count) this.live.set(value, lowered);
-    return lowered;
+    const isLast = --this.uses[value] === 0;
+    const kept = this.live.get(value);
+    if (!kept) {
+      const digits = this.inputDigits(value);
+      if (!isLast) this.keep(value, digits);
+      return digits;
+    }
+    if (isLast) {
+      this.live.delete(value);
+      this.liveBlocks -= Array.isArray(kept) ? kept.length : 0;
+    }
+    return kept;
   }
 
   private lower(step: Step<NamedCall>): Lowered[] | Task<Lowered[]> {
@@ -170,7 +186,7 @@ class Lowering {
         if (result instanceof PendingSum && (needsDigits[value] || uses[value] !== 1))
           result = yield* propagate(graph, result);
         else if (result instanceof PendingXor && needsDigits[value]) result = [result.resolve(graph)];
-        if (uses[value] > 0) this.live.set(value, result);
+        if (uses[value] > 0) this.keep(value, result);
         value++;
       }
       yield;

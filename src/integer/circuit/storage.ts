@@ -1,5 +1,6 @@
 /** Integer circuits as bytes. Every step is type-checked again when it is read. */
 import type { Step } from '../../circuit/graph.ts';
+import { checkHeap } from '../../circuit/heap.ts';
 import {
   type CircuitFormat,
   expectInCircuit,
@@ -16,6 +17,7 @@ import type { Scalar } from '../scalar.ts';
 import {
   checkSeeds,
   type Definition,
+  HEAP_COST,
   InputValues,
   type NamedCall,
   type Port,
@@ -56,7 +58,9 @@ class CircuitReader {
 
   read(): Definition {
     const { json } = this;
-    const steps = storedSteps(json).map((step) => this.step(step));
+    const stored = storedSteps(json);
+    checkHeap(stored.length * HEAP_COST.operation);
+    const steps = stored.map((step) => this.step(step));
     const outputs = storedPorts(json, 'outputs').map((output) => {
       const port = this.port(output, false);
       const values = this.values(output.of);

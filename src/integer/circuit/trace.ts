@@ -1,17 +1,18 @@
 /** Runs a circuit's function once, on symbolic values, and keeps what its outputs need. */
 import { listSteps, type Step } from '../../circuit/graph.ts';
 import { invalidCircuit, readPorts, runBody } from '../../circuit/trace.ts';
-import { times } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { nest } from './clear-values.ts';
+import { warnOfUnused, watchReads } from './conditions.ts';
 import { checkSeeds, type Definition, type NamedCall, SizeLimit } from './definition.ts';
-import { INPUT, inputWire, traceWithin, type Wire } from './tracer.ts';
-import { checkShape, elementCount, MAX_NESTING, nameOf, type Shape, shapeOf } from './types.ts';
+import { symbolicInputs } from './symbolic-inputs.ts';
+import { INPUT, noteUse, traceWithin, type Wire } from './tracer.ts';
+import { checkShape, MAX_NESTING, nameOf, type Shape, shapeOf } from './types.ts';
 import { Value } from './value.ts';
 
 /** Appends the wires of one output to `wires`, and returns its shape. */
 function readOutput(output: unknown, path: string, wires: Wire[], depth = 0): Shape {
   if (output instanceof Value) {
+    noteUse(output.wire);
     wires.push(output.wire);
     return { scalar: output.wire.type, lengths: [], isPlain: false };
   }
@@ -38,29 +39,26 @@ function readOutput(output: unknown, path: string, wires: Wire[], depth = 0): Sh
   return checkShape({ ...shapes[0], lengths: [output.length, ...shapes[0].lengths] });
 }
 
-export function trace(declared: unknown, body: unknown): Definition {
+/** `isWritten` says that a person wrote the function, who may have tested a condition in JavaScript by mistake. */
+export function trace(declared: unknown, body: unknown, isWritten = true): Definition {
   const inputs = readPorts(declared, shapeOf, "'u8'");
   const limit = new SizeLimit();
   for (const port of inputs) limit.addPort(port);
 
-  const inputWires = inputs.map(({ shape }) => times(elementCount(shape), () => inputWire(shape.scalar)));
-  const values = inputs.map(({ name, shape }, index) => [
-    name,
-    nest(
-      shape,
-      inputWires[index].map((wire) => new Value(wire)),
-    ),
-  ]);
-  const returned = traceWithin(limit, () => runBody(body, Object.fromEntries(values)));
+  const { nodes, values } = symbolicInputs(inputs, limit);
+  const unusedConditions = new Set<Wire>();
+  const outputs = traceWithin({ limit, unusedConditions }, () =>
+    runBody(body, watchReads(values)).map(([name, output]) => {
+      const wires: Wire[] = [];
+      const port = { name, shape: readOutput(output, `'${name}'`, wires), wires };
+      limit.addPort(port);
+      return port;
+    }),
+  );
+  if (isWritten && unusedConditions.size > 0) warnOfUnused(unusedConditions.size, body);
 
-  const outputs = returned.map(([name, output]) => {
-    const wires: Wire[] = [];
-    const port = { name, shape: readOutput(output, `'${name}'`, wires), wires };
-    limit.addPort(port);
-    return port;
-  });
   const { steps, numberOf } = listSteps(
-    inputWires.flat().map((wire) => wire.node),
+    nodes,
     outputs.flatMap(({ wires }) => wires),
     (operation) => operation === INPUT,
   );

@@ -1,7 +1,7 @@
 /** Records operations while a circuit's function runs. */
 import type { TracedNode, TracedValue } from '../../circuit/graph.ts';
 import { OPERATIONS, type OperationName } from '../operations.ts';
-import type { Scalar } from '../scalar.ts';
+import { BOOL, type Scalar } from '../scalar.ts';
 import type { NamedCall, SizeLimit } from './definition.ts';
 
 /** The operation of an input's node. */
@@ -10,23 +10,37 @@ export type TracedOperation = NamedCall | typeof INPUT;
 
 export interface Wire extends TracedValue<TracedOperation> {
   readonly type: Scalar;
+  /** Whether it has been an operand or an output. */
+  isUsed: boolean;
+}
+
+/** What is kept while one circuit's function runs. */
+export interface Tracing {
+  readonly limit: SizeLimit;
+  /** The bools that the function has got and not yet used; see conditions.ts. */
+  readonly unusedConditions: Set<Wire>;
 }
 
 /** Tracing is synchronous, so one variable serves. Outside a circuit there are only constants to work on. */
-let currentLimit: SizeLimit | undefined;
+let current: Tracing | undefined;
 
-export function traceWithin<T>(limit: SizeLimit, trace: () => T): T {
-  const outer = currentLimit;
-  currentLimit = limit;
+export function traceWithin<T>(tracing: Tracing, trace: () => T): T {
+  const outer = current;
+  current = tracing;
   try {
     return trace();
   } finally {
-    currentLimit = outer;
+    current = outer;
   }
 }
 
-export function inputWire(type: Scalar): Wire {
-  return { node: { operation: INPUT, operands: [], resultCount: 1 }, result: 0, type };
+export function noteCondition(wire: Wire): void {
+  if (!wire.isUsed) current?.unusedConditions.add(wire);
+}
+
+export function noteUse(wire: Wire): void {
+  if (wire.type === BOOL && !wire.isUsed) current?.unusedConditions.delete(wire);
+  wire.isUsed = true;
 }
 
 /** Checks an operation's types, and returns its results. */
@@ -37,9 +51,12 @@ export function record(
 ): Wire[] {
   const call: NamedCall = { name, operands: operands.map((wire) => wire.type), type, constants };
   const types = OPERATIONS[name].signature(call);
-  currentLimit?.addCall(call);
+  current?.limit.addCall(call);
+  for (const wire of operands) noteUse(wire);
   const node: TracedNode<TracedOperation> = { operation: call, operands, resultCount: types.length };
-  return types.map((resultType, result) => ({ node, result, type: resultType }));
+  const wires = types.map((resultType, result) => ({ node, result, type: resultType, isUsed: false }));
+  if (types.length === 1 && types[0] === BOOL && name !== 'constant') noteCondition(wires[0]);
+  return wires;
 }
 
 export function constantWire(type: Scalar, value: bigint): Wire {

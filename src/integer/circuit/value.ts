@@ -6,6 +6,7 @@ import type { OperationName } from '../operations.ts';
 import { BOOL, type Scalar } from '../scalar.ts';
 import { amountWire, flattenPairs, tabulate } from './arguments.ts';
 import { toScalarValue } from './clear-values.ts';
+import { watchReads } from './conditions.ts';
 import { constantWire, literalOf, record, type Wire } from './tracer.ts';
 import {
   type ClearInput,
@@ -84,7 +85,7 @@ export class Value<out T extends ScalarType = ScalarType> {
   ): Overflowing<R> {
     const operands = [...wiresOf(name, [this, other]), wireOf(carry, BOOL, `The carry of ${name}`)];
     const [value, overflow] = record(name, operands);
-    return { value: new Value(value), overflow: new Value(overflow) };
+    return watchReads({ value: new Value(value), overflow: new Value(overflow) });
   }
 
   private moved<R extends ScalarType>(name: OperationName, amount: unknown): Value<R> {
@@ -168,7 +169,7 @@ export class Value<out T extends ScalarType = ScalarType> {
 
   overflowingMul(this: Integer, other: Operand<T>): Overflowing<T> {
     const [value, overflow] = this.with('overflowingMul', other);
-    return { value, overflow } as Overflowing<T>;
+    return watchReads({ value, overflow }) as Overflowing<T>;
   }
 
   addWithCarry(this: Integer, other: Operand<T>, carry: Operand<'bool'>): Overflowing<T> {
@@ -254,7 +255,7 @@ export class Value<out T extends ScalarType = ScalarType> {
   /** `valid` says that the value is at least 1. */
   checkedIlog2(this: Integer): { value: Value<'u32'>; valid: Bool } {
     const [value, valid] = record('checkedIlog2', [this.wire]);
-    return { value: new Value(value), valid: new Value(valid) };
+    return watchReads({ value: new Value(value), valid: new Value(valid) });
   }
 
   reverseBits(this: Integer): Value<T> {
@@ -345,7 +346,7 @@ export class Value<out T extends ScalarType = ScalarType> {
     const result = scalarOf(type);
     const constants = flattenPairs(pairs, this.wire.type, result);
     const [value, found] = record('match', [this.wire], { type: result, constants });
-    return { value: new Value(value), found: new Value(found) };
+    return watchReads({ value: new Value(value), found: new Value(found) });
   }
 
   matchOr<const R extends ScalarType>(
