@@ -4,10 +4,10 @@ import { drawFrom } from '#internal/lut/draws';
 import { times } from '#internal/support/arrays';
 import { runInSlices } from '#internal/support/tasks';
 import { Engine } from '#internal/tfhe/core/engine';
-import { Extras } from '#internal/tfhe/core/extras';
 import { generateEvaluationKeys } from '#internal/tfhe/core/keys';
 import { type Blocks, encryptBlocks, phase, sampleOf } from '#internal/tfhe/core/lwe';
 import * as formulas from '#internal/tfhe/core/noise';
+import { OptionalKeys } from '#internal/tfhe/core/optional-keys';
 import {
   chooseParameters,
   EXTRAS,
@@ -37,7 +37,7 @@ const sourcesOf = (from: Source['from'], count: number): Source[] =>
 export class ExtraProbe {
   private constructor(
     readonly engine: Engine,
-    private readonly extras: Extras,
+    private readonly optionalKeys: OptionalKeys,
     private readonly secrets: Secrets,
   ) {}
 
@@ -45,7 +45,7 @@ export class ExtraProbe {
     const secrets = generateSecrets(parameters, wanted);
     const keys = await runInSlices(generateEvaluationKeys(parameters, secrets, wanted.includes('random')));
     const engine = await Engine.open(backend, keys);
-    return new ExtraProbe(engine, new Extras(engine, keys), secrets);
+    return new ExtraProbe(engine, new OptionalKeys(engine, keys), secrets);
   }
 
   /** Random blocks under a public key. */
@@ -87,11 +87,11 @@ export class ExtraProbe {
     samples: number,
     expanded: number,
   ): Promise<Record<'compressed' | 'decompressed', Measurement>> {
-    const { engine, extras, secrets } = this;
+    const { engine, optionalKeys, secrets } = this;
     const values = times(samples, () => Number(randomBits(2)));
     const fresh = await runInSlices(encryptBlocks(values, secrets.ring));
-    const compressed = await (await extras.packer()).compress(sourcesOf(fresh, samples), {});
-    await extras.prepareRotations('decompression');
+    const compressed = await (await optionalKeys.packer()).compress(sourcesOf(fresh, samples), {});
+    await optionalKeys.prepareRotations('decompression');
     const decompressed = await expandBlocks(engine, sourcesOf(compressed, expanded), {});
     return {
       compressed: measurement(
@@ -106,7 +106,7 @@ export class ExtraProbe {
   }
 
   async drawNoise(samples: number): Promise<Measurement> {
-    await this.extras.prepareRotations('random');
+    await this.optionalKeys.prepareRotations('random');
     const draw = drawFrom(randomBits(128), 'noise', 2 * samples);
     const blocks = await expandBlocks(this.engine, sourcesOf(draw, samples), {});
     // A drawn block lies half way between two whole values.
@@ -121,7 +121,7 @@ export class ExtraProbe {
   async squashingNoise(pairs: number): Promise<Measurement> {
     const { small, squashing } = this.secrets;
     const { values, blocks } = await this.encrypted(2 * pairs);
-    const squashed = await (await this.extras.squasher()).squash(sourcesOf(blocks, values.length), {});
+    const squashed = await (await this.optionalKeys.squasher()).squash(sourcesOf(blocks, values.length), {});
     this.check(squashed, values);
     const errors = squashedErrors(squashed, squashing as Uint8Array).map((error) => error * 2 ** 32);
     // The first step works on a bare table, which it takes exactly.

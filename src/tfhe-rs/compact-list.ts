@@ -3,9 +3,9 @@ import { blocksIn, type Shape, shapeOf } from '../integer/circuit/types.ts';
 import { MAX_DIGIT } from '../integer/digits.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { Ciphertext } from '../tfhe/ciphertext.ts';
-import { geometryOf, wordsFor } from '../tfhe/core/forms.ts';
 import { roundToUpperWords } from '../tfhe/core/lwe.ts';
 import { BLOCK_WORDS, TABLE_SIZE, TFHE_RS } from '../tfhe/core/parameters.ts';
+import { maskLayoutOf, wordsFor } from '../tfhe/core/shared-masks.ts';
 import { FROM_TFHE_RS } from '../tfhe/storage.ts';
 import { parameter, Reader } from './bincode.ts';
 import { integerShape } from './ciphertexts.ts';
@@ -49,9 +49,9 @@ export function readCompactList(bytes: Bytes): Ciphertext[] {
 
   reader.expect(degree === MAX_DIGIT || degree === TABLE_SIZE - 1, `its blocks have degree ${degree}`);
   const form = degree === MAX_DIGIT ? 'compact' : 'paired';
-  const geometry = geometryOf(form, TFHE_RS);
+  const maskLayout = maskLayoutOf(form, TFHE_RS);
   const blockCount = shapes.reduce((sum, shape) => sum + blocksIn(shape), 0);
-  const expected = wordsFor(geometry, blockCount);
+  const expected = wordsFor(maskLayout, blockCount);
   const agrees = bodyCount === expected.bodies && words.length === expected.masks + expected.bodies;
   reader.expect(agrees, 'its length does not match its members');
 
@@ -63,7 +63,7 @@ export function readCompactList(bytes: Bytes): Ciphertext[] {
     return new Ciphertext({
       identity: FROM_TFHE_RS,
       shape,
-      blocks: { form, geometry, masks, bodies, first },
+      blocks: { form, maskLayout, masks, bodies, first },
     });
   });
 }

@@ -110,6 +110,6 @@ export function readServerKey(bytes: Bytes): ServerKey {
     seed,
     keySwitchBodies: keySwitch.bodies,
     bootstrapBodies: [bootstrap.bodies],
-    extraBodies: random ? { random: random.bodies } : {},
+    optionalBodies: random ? { random: random.bodies } : {},
   });
 }

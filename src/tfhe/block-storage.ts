@@ -3,16 +3,16 @@ import { type Container, corrupt, splitPayload } from '../format/container.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { wordsOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
+import type { Blocks } from './core/lwe.ts';
+import { BLOCK_WORDS, type Parameters } from './core/parameters.ts';
 import {
-  geometryOf,
+  maskLayoutOf,
   maskWords,
   SHARED_FORMS,
   type SharedBlocks,
   type SharedForm,
   wordsFor,
-} from './core/forms.ts';
-import type { Blocks } from './core/lwe.ts';
-import { BLOCK_WORDS, type Parameters } from './core/parameters.ts';
+} from './core/shared-masks.ts';
 
 /** How a ciphertext is laid out. docs/ciphertexts.md compares them. */
 export type CiphertextForm = 'seeded' | 'expanded' | SharedForm;
@@ -51,12 +51,12 @@ function unpackTopBits(bytes: Uint8Array, count: number, bits: number): Uint32Ar
 }
 
 /** Only the masks and bodies of these `count` blocks are written, though the arrays may hold a whole list's. */
-function writeShared({ form, geometry, masks, bodies, first }: SharedBlocks, count: number): StoredBlocks {
-  const { blocksPerBody, bodiesPerMask, words, storedBits } = geometry;
+function writeShared({ form, maskLayout, masks, bodies, first }: SharedBlocks, count: number): StoredBlocks {
+  const { blocksPerBody, bodiesPerMask, words, storedBits } = maskLayout;
   const blocksPerMask = blocksPerBody * bodiesPerMask;
-  const end = wordsFor(geometry, first + count);
+  const end = wordsFor(maskLayout, first + count);
   const parts = [
-    masks.subarray(Math.floor(first / blocksPerMask) * maskWords(geometry), end.masks),
+    masks.subarray(Math.floor(first / blocksPerMask) * maskWords(maskLayout), end.masks),
     bodies.subarray(Math.floor(first / blocksPerBody) * words, end.bodies),
   ];
   return {
@@ -83,8 +83,8 @@ export function readForm({ kind, header }: Container): SharedForm {
 
 export function readSharedBlocks(container: Container, parameters: Parameters, count: number): SharedBlocks {
   const form = readForm(container);
-  const geometry = geometryOf(form, parameters);
-  const { blocksPerBody, bodiesPerMask, words, storedBits } = geometry;
+  const maskLayout = maskLayoutOf(form, parameters);
+  const { blocksPerBody, bodiesPerMask, words, storedBits } = maskLayout;
   const { first } = container.header;
   if (
     typeof first !== 'number' ||
@@ -94,7 +94,7 @@ export function readSharedBlocks(container: Container, parameters: Parameters, c
   )
     throw corrupt(container.kind, 'it has no valid place for its first block');
 
-  const total = wordsFor(geometry, first + count);
+  const total = wordsFor(maskLayout, first + count);
   const skipped = Math.floor(first / blocksPerBody) * words;
   const counts = [total.masks, total.bodies - skipped];
   const parts = splitPayload(
@@ -104,7 +104,7 @@ export function readSharedBlocks(container: Container, parameters: Parameters, c
   const [masks, ownBodies] = parts.map((part, index) => unpackTopBits(part, counts[index], storedBits));
   const bodies = new Uint32Array(total.bodies);
   bodies.set(ownBodies, skipped);
-  return { form, geometry, masks, bodies, first };
+  return { form, maskLayout, masks, bodies, first };
 }
 
 /** Every word is a valid element of the torus, so the length is all there is to check. */

@@ -4,17 +4,17 @@ import { type EncryptedType, nameOf, shapeNamed, type Unchecked } from '../integ
 import { CipherloomError } from '../support/errors.ts';
 import { readForm, readSharedBlocks, writeBlocks } from './block-storage.ts';
 import { Ciphertext } from './ciphertext.ts';
-import type { SharedBlocks } from './core/forms.ts';
+import type { SharedBlocks } from './core/shared-masks.ts';
 import {
   checkListSize,
   collect,
-  type Directory,
-  directoryFields,
   encryptedShapeOf,
+  type ListLayout,
+  layoutFields,
   membersOf,
   paddedBlocks,
   totalBlocks,
-} from './members.ts';
+} from './list-layout.ts';
 import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
 
 /** The types of a list's members, in an array or by name. */
@@ -25,7 +25,7 @@ export type Ciphertexts<Types> = unknown extends Types
   ? Unchecked
   : { readonly [Key in keyof Types]: Ciphertext<Extract<Types[Key], EncryptedType>> };
 
-function readDirectory({ kind, header: { names, types } }: Container): Directory {
+function readLayout({ kind, header: { names, types } }: Container): ListLayout {
   if (!Array.isArray(types) || types.length === 0) throw corrupt(kind, 'it lists no types');
   const shapes = types.map((type) => whileReading(kind, () => shapeNamed(type)));
   if (names === undefined) return { names, shapes };
@@ -36,13 +36,13 @@ function readDirectory({ kind, header: { names, types } }: Container): Directory
 }
 
 /** As TypeScript would write the types. Members that have names may come in any order. */
-function describe({ names, shapes }: Directory): string {
+function describe({ names, shapes }: ListLayout): string {
   if (!names) return `[${shapes.map(nameOf).join(', ')}]`;
   const members = shapes.map((shape, index) => `${JSON.stringify(names[index])}: ${nameOf(shape)}`);
   return `{ ${members.sort().join(', ')} }`;
 }
 
-function checkTypes(actual: Directory, types: unknown): void {
+function checkTypes(actual: ListLayout, types: unknown): void {
   const { names, items } = membersOf(types, 'fromBytes takes the types in an array or by name');
   const [given, expected] = [actual, { names, shapes: items.map(encryptedShapeOf) }].map(describe);
   if (given === expected) return;
@@ -61,23 +61,23 @@ export class CiphertextList<Types = Unchecked> {
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
   readonly #identity: Identity;
-  readonly #directory: Directory;
+  readonly #layout: ListLayout;
   readonly #blocks: SharedBlocks;
 
   /** @internal */
-  constructor(identity: Identity, directory: Directory, blocks: SharedBlocks) {
+  constructor(identity: Identity, layout: ListLayout, blocks: SharedBlocks) {
     this.#identity = identity;
-    this.#directory = directory;
+    this.#layout = layout;
     this.#blocks = blocks;
     this.keyId = identity.keyId;
     this.insecure = identity.parameters.insecure;
     let next = blocks.first;
-    const members = directory.shapes.map((shape) => {
+    const members = layout.shapes.map((shape) => {
       const first = next;
       next += paddedBlocks(shape, blocks.form);
       return new Ciphertext({ identity, shape, blocks: { ...blocks, first } });
     });
-    this.ciphertexts = Object.freeze(collect(directory.names, members)) as Ciphertexts<Types>;
+    this.ciphertexts = Object.freeze(collect(layout.names, members)) as Ciphertexts<Types>;
   }
 
   /** With `types`, a list of any others is refused, and the result is typed accordingly. */
@@ -87,17 +87,17 @@ export class CiphertextList<Types = Unchecked> {
   ): CiphertextList<NoInfer<Types>> {
     const container = readTfheContainer(bytes, 'ciphertext list');
     const identity = readIdentity(container);
-    const directory = readDirectory(container);
+    const layout = readLayout(container);
     const form = readForm(container);
-    checkListSize(directory, form);
-    if (types !== undefined) checkTypes(directory, types);
-    const blocks = readSharedBlocks(container, identity.parameters, totalBlocks(directory, form));
-    return new CiphertextList(identity, directory, blocks);
+    checkListSize(layout, form);
+    if (types !== undefined) checkTypes(layout, types);
+    const blocks = readSharedBlocks(container, identity.parameters, totalBlocks(layout, form));
+    return new CiphertextList(identity, layout, blocks);
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
-    const { header, parts } = writeBlocks(this.#blocks, totalBlocks(this.#directory, this.#blocks.form));
-    const fields = { ...headerOf(this.#identity), ...directoryFields(this.#directory), ...header };
+    const { header, parts } = writeBlocks(this.#blocks, totalBlocks(this.#layout, this.#blocks.form));
+    const fields = { ...headerOf(this.#identity), ...layoutFields(this.#layout), ...header };
     return writeContainer('ciphertext list', fields, parts);
   }
 }

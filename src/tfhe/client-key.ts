@@ -16,7 +16,7 @@ import { encryptBlocks } from './core/lwe.ts';
 import { EXTRAS } from './core/parameters.ts';
 import { generateEncryptionKey } from './core/public-key.ts';
 import { decryptBlock, extraOf, type Secrets, secretLengths } from './core/secrets.ts';
-import { collect, encryptedShapeOf, membersOf } from './members.ts';
+import { collect, encryptedShapeOf, membersOf } from './list-layout.ts';
 import { PublicKey } from './public-key.ts';
 import {
   headerOf,

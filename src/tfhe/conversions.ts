@@ -6,11 +6,18 @@ import { isRecord } from '../support/options.ts';
 import { formOf } from './block-storage.ts';
 import { Ciphertext, type CiphertextContents } from './ciphertext.ts';
 import { CiphertextList } from './ciphertext-list.ts';
-import type { SharedBlocks } from './core/forms.ts';
 import type { ExpandedBlocks } from './core/lwe.ts';
 import { BLOCK_WORDS } from './core/parameters.ts';
 import type { Source } from './core/pieces.ts';
-import { checkListSize, collect, type Directory, memberName, membersOf, paddedBlocks } from './members.ts';
+import type { SharedBlocks } from './core/shared-masks.ts';
+import {
+  checkListSize,
+  collect,
+  type ListLayout,
+  memberName,
+  membersOf,
+  paddedBlocks,
+} from './list-layout.ts';
 import type { Identity } from './storage.ts';
 
 /** Ciphertexts in an array or by name, such as the outputs of a run. */
@@ -36,7 +43,7 @@ export function openInput(value: unknown, what: string, key: Identity, shape?: S
 /** @internal */
 export class Conversion {
   readonly members: CiphertextContents[];
-  private readonly directory: Directory;
+  private readonly layout: ListLayout;
   private readonly isSingle: boolean;
 
   constructor(
@@ -50,12 +57,12 @@ export class Conversion {
     this.members = items.map((item, index) =>
       openInput(item, this.isSingle ? `The value to ${caller}` : memberName(names, index), identity),
     );
-    this.directory = { names, shapes: this.members.map(({ shape }) => shape) };
+    this.layout = { names, shapes: this.members.map(({ shape }) => shape) };
   }
 
   /** The blocks as they will lie in this form. */
   sources(form: 'expanded' | 'compressed' | 'squashed'): Source[] {
-    checkListSize(this.directory, form);
+    checkListSize(this.layout, form);
     const sources: Source[] = [];
     for (const { shape, blocks } of this.members) {
       const count = blocksIn(shape);
@@ -66,14 +73,14 @@ export class Conversion {
   }
 
   wrapShared(blocks: SharedBlocks): Ciphertext | CiphertextList {
-    const { identity, directory } = this;
-    if (this.isSingle) return new Ciphertext({ identity, shape: directory.shapes[0], blocks });
-    return new CiphertextList(identity, directory, blocks);
+    const { identity, layout } = this;
+    if (this.isSingle) return new Ciphertext({ identity, shape: layout.shapes[0], blocks });
+    return new CiphertextList(identity, layout, blocks);
   }
 
   wrapExpanded({ words }: ExpandedBlocks): unknown {
     let end = 0;
-    const ciphertexts = this.directory.shapes.map((shape) => {
+    const ciphertexts = this.layout.shapes.map((shape) => {
       const start = end;
       end += blocksIn(shape) * BLOCK_WORDS;
       return new Ciphertext({
@@ -82,6 +89,6 @@ export class Conversion {
         blocks: { words: words.subarray(start, end) },
       });
     });
-    return this.isSingle ? ciphertexts[0] : collect(this.directory.names, ciphertexts);
+    return this.isSingle ? ciphertexts[0] : collect(this.layout.names, ciphertexts);
   }
 }

@@ -16,11 +16,11 @@ import { Ciphertext } from './ciphertext.ts';
 import type { CiphertextList, Ciphertexts } from './ciphertext-list.ts';
 import { type Collection, Conversion, openInput, type TypesOf } from './conversions.ts';
 import { Engine } from './core/engine.ts';
-import { Extras } from './core/extras.ts';
+import { OptionalKeys } from './core/optional-keys.ts';
 import type { Extra } from './core/parameters.ts';
 import { expandBlocks } from './core/pieces.ts';
-import { checkExtraKernels, checkKernels } from './core/self-check.ts';
-import { Preparation } from './run/preparation.ts';
+import { checkKernels, checkOptionalKernels } from './core/self-check.ts';
+import { ProgramCache } from './run/program-cache.ts';
 import type { RowInput } from './run/row.ts';
 import { runRows } from './run/runner.ts';
 import { ServerKey } from './server-key.ts';
@@ -62,9 +62,9 @@ export class Evaluator {
   readonly device: Device;
   readonly #identity: Identity;
   readonly #engine: Engine;
-  readonly #extras: Extras;
+  readonly #optionalKeys: OptionalKeys;
   readonly #extraNames: readonly Extra[];
-  readonly #preparation: Preparation;
+  readonly #programs: ProgramCache;
   readonly #ownsDevice: boolean;
   /** Settles when every run so far has ended. Runs take turns, since each may use all of the device. */
   #idle: Promise<unknown> = Promise.resolve();
@@ -75,9 +75,9 @@ export class Evaluator {
     this.device = device;
     this.#identity = serverKey.identity;
     this.#engine = engine;
-    this.#extras = new Extras(engine, serverKey.keys);
+    this.#optionalKeys = new OptionalKeys(engine, serverKey.keys);
     this.#extraNames = serverKey.extras;
-    this.#preparation = new Preparation(engine);
+    this.#programs = new ProgramCache(engine);
     this.#ownsDevice = ownsDevice;
     abandoned.register(this, engine, this);
   }
@@ -120,8 +120,8 @@ export class Evaluator {
     const conversion = this.#readConversion('compress', values, options);
     const sources = conversion.sources('compressed');
     return this.#convert(conversion, options, async () => {
-      await checkExtraKernels(this.#engine.backend, this.#identity.parameters, 'compression');
-      return conversion.wrapShared(await (await this.#extras.packer()).compress(sources, options));
+      await checkOptionalKernels(this.#engine.backend, this.#identity.parameters, 'compression');
+      return conversion.wrapShared(await (await this.#optionalKeys.packer()).compress(sources, options));
     });
   }
 
@@ -152,8 +152,8 @@ export class Evaluator {
     const conversion = this.#readConversion('squash', values, options);
     const sources = conversion.sources('squashed');
     return this.#convert(conversion, options, async () => {
-      await checkExtraKernels(this.#engine.backend, this.#identity.parameters, 'squashing');
-      return conversion.wrapShared(await (await this.#extras.squasher()).squash(sources, options));
+      await checkOptionalKernels(this.#engine.backend, this.#identity.parameters, 'squashing');
+      return conversion.wrapShared(await (await this.#optionalKeys.squasher()).squash(sources, options));
     });
   }
 
@@ -198,8 +198,8 @@ export class Evaluator {
     const draws = drawsRandom(circuit.definition);
     if (draws) this.#demand('random', 'A circuit with random values');
     return this.#enqueue(rows, signal, async () => {
-      if (draws) await this.#extras.prepareRotations('random');
-      const program = await runInSlices(this.#preparation.prepare(circuit, rows.length, goal), signal);
+      if (draws) await this.#optionalKeys.prepareRotations('random');
+      const program = await runInSlices(this.#programs.prepare(circuit, rows.length, goal), signal);
       const outputs = await runRows(this.#engine, program, rows, { signal, onProgress });
       return outputs.map((words) => this.#wrapOutputs(circuit, words));
     });
@@ -218,7 +218,7 @@ export class Evaluator {
     if (decompresses) this.#demand('compression', 'A compressed input');
     const result = this.#idle.then(async () => {
       throwIfAborted(signal);
-      if (decompresses) await this.#extras.prepareRotations('decompression');
+      if (decompresses) await this.#optionalKeys.prepareRotations('decompression');
       return work();
     });
     this.#idle = result.then(ignore, ignore);

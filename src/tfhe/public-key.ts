@@ -9,7 +9,7 @@ import { Ciphertext } from './ciphertext.ts';
 import { CiphertextList, type ListTypes } from './ciphertext-list.ts';
 import { WIDE_POLYNOMIAL_WORDS } from './core/parameters.ts';
 import { type EncryptionKey, encryptCompact } from './core/public-key.ts';
-import { checkListSize, encryptedShapeOf, memberName, membersOf, type Names } from './members.ts';
+import { checkListSize, encryptedShapeOf, memberName, membersOf, type Names } from './list-layout.ts';
 import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
 
 /** The values of a list, in the order of its types. */
@@ -72,14 +72,14 @@ export class PublicKey {
     values: NoInfer<{ readonly [Key in keyof Types]: ClearInput<Types[Key]> }>,
   ): Promise<CiphertextList<Types>> {
     const { names, items } = membersOf(types, 'encryptList takes the types in an array or by name');
-    const directory = { names, shapes: items.map(encryptedShapeOf) };
-    checkListSize(directory, 'compact');
+    const layout = { names, shapes: items.map(encryptedShapeOf) };
+    checkListSize(layout, 'compact');
     const blockValues = valuesFor(names, items.length, values).flatMap((value, index) =>
-      toBlockValues(directory.shapes[index], value, memberName(names, index)),
+      toBlockValues(layout.shapes[index], value, memberName(names, index)),
     );
     return new CiphertextList(
       this.#identity,
-      directory,
+      layout,
       await runInSlices(encryptCompact(blockValues, this.#key)),
     );
   }

@@ -3,17 +3,18 @@ import { wordsOf } from '../support/arrays.ts';
 import {
   bootstrapBodyWords,
   type EvaluationKeys,
-  EXTRA_PARTS,
-  type ExtraPart,
-  extraBodyWords,
   extrasIn,
   keySwitchRows,
+  OPTIONAL_KEYS,
+  type OptionalKeyName,
+  optionalBodyWords,
 } from './core/keys.ts';
 import { seedBytes } from './core/masks.ts';
 import type { Extra } from './core/parameters.ts';
 import { headerOf, type Identity, readExtras, readIdentity, readTfheContainer } from './storage.ts';
 
-const partsOf = (extras: readonly Extra[]): ExtraPart[] => extras.flatMap((extra) => EXTRA_PARTS[extra]);
+const partsOf = (extras: readonly Extra[]): OptionalKeyName[] =>
+  extras.flatMap((extra) => OPTIONAL_KEYS[extra]);
 
 /** What a server needs to compute on one client's ciphertexts. It cannot decrypt them. */
 export class ServerKey {
@@ -40,11 +41,11 @@ export class ServerKey {
     const container = readTfheContainer(bytes, 'server key');
     const identity = readIdentity(container);
     const { parameters, keyId } = identity;
-    const extraParts = partsOf(readExtras(container, identity));
+    const optionalKeys = partsOf(readExtras(container, identity));
     const wordCounts = [
       keySwitchRows(parameters),
       ...parameters.keyKinds.map((kind) => bootstrapBodyWords(parameters, kind)),
-      ...extraParts.map((part) => extraBodyWords(parameters, part)),
+      ...optionalKeys.map((part) => optionalBodyWords(parameters, part)),
     ];
     const [seed, ...parts] = splitPayload(container, [
       seedBytes(parameters),
@@ -52,13 +53,13 @@ export class ServerKey {
     ]);
     const [keySwitchBodies, ...rest] = parts.map(wordsOf);
     const bootstrapBodies = rest.splice(0, parameters.keyKinds.length);
-    const extraBodies = Object.fromEntries(extraParts.map((part, index) => [part, rest[index]]));
-    return new ServerKey(keyId, { parameters, seed, keySwitchBodies, bootstrapBodies, extraBodies });
+    const optionalBodies = Object.fromEntries(optionalKeys.map((part, index) => [part, rest[index]]));
+    return new ServerKey(keyId, { parameters, seed, keySwitchBodies, bootstrapBodies, optionalBodies });
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
-    const { seed, keySwitchBodies, bootstrapBodies, extraBodies } = this.#keys;
-    const extras = partsOf(this.extras).map((part) => extraBodies[part] as Uint32Array);
+    const { seed, keySwitchBodies, bootstrapBodies, optionalBodies } = this.#keys;
+    const extras = partsOf(this.extras).map((part) => optionalBodies[part] as Uint32Array);
     return writeContainer('server key', headerOf(this.identity, this.extras), [
       seed,
       keySwitchBodies,

@@ -70,18 +70,18 @@ test.each(Object.entries(OPERATIONS))('no bootstrap of %s takes a norm above 5',
   );
   for (const goal of ['throughput', 'latency']) {
     const { encrypted, outputs } = runNow(subject.plan(goal));
-    const makers = new Map();
+    const producers = new Map();
     const norm = (terms) => {
-      const byMaker = new Map();
+      const byProducer = new Map();
       for (let at = 0; at < terms.length; at += 2) {
-        const maker = makers.get(terms[at]) ?? 'an input';
-        byMaker.set(maker, (byMaker.get(maker) ?? 0) + Math.abs(terms[at + 1]));
+        const producer = producers.get(terms[at]) ?? 'an input';
+        byProducer.set(producer, (byProducer.get(producer) ?? 0) + Math.abs(terms[at + 1]));
       }
-      return Math.hypot(...byMaker.values());
+      return Math.hypot(...byProducer.values());
     };
     for (let index = 0; index < encrypted.count; index++) {
       expect(norm(encrypted.terms.get(index))).toBeLessThan(5.001);
-      for (const value of encrypted.results.get(index)) makers.set(value, index);
+      for (const value of encrypted.results.get(index)) producers.set(value, index);
     }
     for (let index = 0; index < outputs.count; index++)
       expect(norm(outputs.terms.get(index))).toBeLessThan(1.001);

@@ -6,7 +6,7 @@ import { openNative } from '#internal/device/native/provider';
 import { packKernel } from '#internal/tfhe/core/compression/packer';
 import { loadKernelSet, loadKeySwitcher } from '#internal/tfhe/core/kernel-set';
 import { chooseParameters, PACKING } from '#internal/tfhe/core/parameters';
-import { checkExtraKernels, checkKernels } from '#internal/tfhe/core/self-check';
+import { checkKernels, checkOptionalKernels } from '#internal/tfhe/core/self-check';
 import { squashingKernels } from '#internal/tfhe/core/squashing/kernels';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
 import { assemble, CARDS } from '../support/cards.ts';
@@ -35,7 +35,7 @@ describe('in the interpreter', () => {
 
   test('GPU kernels for compression give known answers', async () => {
     const backend = new InterpretedBackend(CARDS.Turing);
-    await expect(checkExtraKernels(backend, toy(false), 'compression')).resolves.toBeUndefined();
+    await expect(checkOptionalKernels(backend, toy(false), 'compression')).resolves.toBeUndefined();
   });
 
   test('the kernels of a CPU with eight lanes give known answers', async () => {
@@ -91,8 +91,8 @@ describe.skipIf(!hasDevice('native'))('native', () => {
 
   test.each([
     ['switchKey', (backend) => checkKernels(backend, toy(false))],
-    ['pack', (backend) => checkExtraKernels(backend, toy(false), 'compression')],
-    ['multiplyWide', (backend) => checkExtraKernels(backend, toy(false), 'squashing')],
+    ['pack', (backend) => checkOptionalKernels(backend, toy(false), 'compression')],
+    ['multiplyWide', (backend) => checkOptionalKernels(backend, toy(false), 'squashing')],
   ])('the start-up check catches a device whose %s does nothing', async (name, check) => {
     const backend = await openNative(1);
     onTestFinished(() => backend.close());

@@ -1,7 +1,7 @@
 /** Finds the full adders among a circuit's gates. */
 import type { Step } from '../../circuit/graph.ts';
 import { BOOL } from '../scalar.ts';
-import { type Definition, InputValues, makersOf, type NamedCall } from './definition.ts';
+import { type Definition, InputValues, type NamedCall, producersOf } from './definition.ts';
 
 const isGate = (step: Step<NamedCall> | undefined, name: string): step is Step<NamedCall> =>
   step?.operation.name === name && step.operation.operands[0] === BOOL;
@@ -13,20 +13,20 @@ const isGate = (step: Step<NamedCall> | undefined, name: string): step is Step<N
 export function findAdders(definition: Definition): Map<Step<NamedCall>, number[]> {
   const adders = new Map<Step<NamedCall>, number[]>();
   if (!definition.steps.some((step) => isGate(step, 'and'))) return adders;
-  const [makers, { count }] = [makersOf(definition), new InputValues(definition.inputs)];
-  const makerOf = (value: number): Step<NamedCall> | undefined =>
-    value < count ? undefined : makers[value - count];
+  const [producers, { count }] = [producersOf(definition), new InputValues(definition.inputs)];
+  const producerOf = (value: number): Step<NamedCall> | undefined =>
+    value < count ? undefined : producers[value - count];
 
   /** If `value` is something xor c, that something. */
   const xoredWith = (value: number, c: number): number | undefined => {
-    const step = makerOf(value);
+    const step = producerOf(value);
     if (!isGate(step, 'xor') || !step.operands.includes(c)) return undefined;
     return step.operands[0] === c ? step.operands[1] : step.operands[0];
   };
   for (const step of definition.steps) {
     if (!isGate(step, 'xor')) continue;
     for (const [product, c] of [step.operands, step.operands.toReversed()]) {
-      const and = makerOf(product);
+      const and = producerOf(product);
       if (!isGate(and, 'and')) continue;
       const [a, b] = and.operands.map((value) => xoredWith(value, c));
       if (a !== undefined && b !== undefined) adders.set(and, [a, b, c]);

@@ -48,7 +48,7 @@ export class InputValues {
 }
 
 /** For each value after the inputs, the step that makes it. */
-export function makersOf({ steps }: Definition): Step<NamedCall>[] {
+export function producersOf({ steps }: Definition): Step<NamedCall>[] {
   return steps.flatMap((step) => OPERATIONS[step.operation.name].signature(step.operation).map(() => step));
 }
 
@@ -63,7 +63,7 @@ export function checkSeeds(definition: Definition): Definition {
   if (!drawsRandom(definition)) return definition;
   const inputs = new InputValues(definition.inputs);
   const isPublic: boolean[] = [];
-  for (const step of makersOf(definition)) {
+  for (const step of producersOf(definition)) {
     const takesPublic = step.operands.every((value) =>
       value < inputs.count ? inputs.shapeAt(value).isPlain : isPublic[value - inputs.count],
     );

@@ -16,7 +16,7 @@ import { asPendingSum, asPendingXor, type Lowered, OPERATIONS, type Operation } 
 import { BOOL, largestBlock } from '../scalar.ts';
 import { PendingSum, propagate } from '../sums.ts';
 import { findAdders } from './adders.ts';
-import { type Definition, HEAP_COST, InputValues, makersOf, type NamedCall } from './definition.ts';
+import { type Definition, HEAP_COST, InputValues, type NamedCall, producersOf } from './definition.ts';
 import { blocksIn } from './types.ts';
 
 /** The way to lower this call as a gate, if it is one. */
@@ -54,7 +54,7 @@ class Lowering {
   ) {
     this.inputs = new InputValues(definition.inputs);
     this.adders = findAdders(definition);
-    this.uses = new Int32Array(this.inputs.count + makersOf(definition).length);
+    this.uses = new Int32Array(this.inputs.count + producersOf(definition).length);
     this.needsDigits = new Uint8Array(this.uses.length);
     this.firstSources = new Int32Array(this.inputs.count);
   }

@@ -6,7 +6,6 @@ import { bytesOf, chunks, roundUp, times, wordsOf } from '../../support/arrays.t
 import { invariant } from '../../support/errors.ts';
 import { drawTable, EXPONENT_BITS } from './draws.ts';
 import type { Engine, ReadyRotation } from './engine.ts';
-import { extractSample, placeInBody, type SharedBlocks } from './forms.ts';
 import {
   BOOTSTRAP_JOB,
   MAX_TERMS,
@@ -18,6 +17,7 @@ import {
 } from './kernels/layout.ts';
 import type { Blocks } from './lwe.ts';
 import { BLOCK_WORDS, PACKING, packingDimension, TABLE_SIZE, UNIT } from './parameters.ts';
+import { extractSample, placeInBody, type SharedBlocks } from './shared-masks.ts';
 
 /** Words that stand for values in the clear. Each becomes a block with a zero mask. */
 export interface ClearBlocks {
@@ -195,7 +195,7 @@ export class Batch {
     tableOf: (load: Load) => number[],
   ): void {
     const { engine } = this;
-    const rotations = engine.extraRotations.get(key);
+    const rotations = engine.optionalRotations.get(key);
     invariant(rotations !== undefined, 'a key was used before it was on the device');
     const rotation = engine.fastestRotation(loads.length, rotations);
     const records = this.describe(

@@ -19,10 +19,10 @@ import {
 import { columnsOf, packingOutput, smallOutput } from './key-switch/key-switcher.ts';
 import {
   type BootstrapKey,
-  blankAccumulator,
   ggswsIn,
   uploadBootstrapKey,
   uploadSwitchKey,
+  zeroAccumulator,
 } from './key-upload.ts';
 import { type EvaluationKeys, keySwitchRows } from './keys.ts';
 import { keySwitchMask, type RotationKeyName } from './masks.ts';
@@ -67,14 +67,14 @@ export class Engine {
   readonly jobWords: number;
   readonly rotations: ReadyRotation[] = [];
   /** The classic rotations under each optional key that has been added. */
-  readonly extraRotations = new Map<RotationKeyName, ReadyRotation[]>();
+  readonly optionalRotations = new Map<RotationKeyName, ReadyRotation[]>();
   buffers!: Buffers;
   /** The slots that a run should keep within. A row that needs more by itself may ask for them. */
   slotBudget = 0;
   pool = 0;
   private poolSlots = 0;
   private keySwitchKey = 0;
-  private blank = 0;
+  private encryptedZero = 0;
   private readonly arena: Arena;
   private readonly extensions: Arena[] = [];
 
@@ -92,7 +92,7 @@ export class Engine {
   static async open(backend: Backend, keys: EvaluationKeys): Promise<Engine> {
     const engine = new Engine(backend, keys.parameters, await loadKernelSet(backend, keys.parameters));
     try {
-      await engine.allocateBuffers(keys.extraBodies.packing !== undefined);
+      await engine.allocateBuffers(keys.optionalBodies.packing !== undefined);
       await engine.uploadKeys(keys);
       const budget = Math.min(POOL_BYTES[backend.target.style], (await backend.availableBytes()) / 2);
       engine.slotBudget = Math.floor(budget / SLOT_BYTES);
@@ -133,7 +133,7 @@ export class Engine {
       mask: (row) => keySwitchMask(keys, row),
       body: (row) => keys.keySwitchBodies.subarray(row, row + 1),
     });
-    this.blank = await arena.upload(blankAccumulator(keys));
+    this.encryptedZero = await arena.upload(zeroAccumulator(keys));
     for (const [index, name] of parameters.keyKinds.entries()) {
       const key = { parameters, seed: keys.seed, name, bodies: keys.bootstrapBodies[index] };
       this.rotations.push(...(await this.uploadRotations(arena, name, key)));
@@ -171,7 +171,7 @@ export class Engine {
   }
 
   async addRotations(key: BootstrapKey): Promise<void> {
-    this.extraRotations.set(
+    this.optionalRotations.set(
       key.name,
       await this.extend((arena) => this.uploadRotations(arena, 'classic', key)),
     );
@@ -220,10 +220,17 @@ export class Engine {
     { switchModulus, rotator, steps }: ReadyRotation,
     from: 'smalls' | 'sums' = 'smalls',
   ): Launch {
-    const { buffers, blank } = this;
+    const { buffers, encryptedZero } = this;
     const smallBytes =
       from === 'sums' ? SLOT_BYTES : smallWords(steps * KEY_KINDS[rotator.keyKind].groupBits) * WORD;
-    return switchModulus.launch(count, { ...buffers, smalls: buffers[from], blank, jobs, steps, smallBytes });
+    return switchModulus.launch(count, {
+      ...buffers,
+      smalls: buffers[from],
+      encryptedZero,
+      jobs,
+      steps,
+      smallBytes,
+    });
   }
 
   /** From `exponents` and `starts` to the pool. */

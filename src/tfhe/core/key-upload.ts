@@ -100,7 +100,7 @@ export async function uploadBootstrapKey(
  * A bare table has most of its weight at the lowest frequency, and so has a binary secret. The first step's
  * transform error there would depend on the table, and could match that of all the other steps together.
  */
-export function blankAccumulator(keys: EvaluationKeys): Uint32Array {
+export function zeroAccumulator(keys: EvaluationKeys): Uint32Array {
   const polynomials = [
     bootstrapMask(keys, 'classic', 1),
     keys.bootstrapBodies[0].subarray(WIDE_POLYNOMIAL_WORDS),

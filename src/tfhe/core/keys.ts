@@ -24,24 +24,24 @@ import type { Secrets } from './secrets.ts';
 import { generateSquashingBodies, POLYNOMIAL_WORDS, ROWS } from './squashing/key.ts';
 
 /** The keys that each extra adds, in their stored order. */
-export const EXTRA_PARTS = {
+export const OPTIONAL_KEYS = {
   compression: ['packing', 'decompression'],
   random: ['random'],
   squashing: ['squashing'],
 } as const;
 
-export type ExtraPart = (typeof EXTRA_PARTS)[Extra][number];
+export type OptionalKeyName = (typeof OPTIONAL_KEYS)[Extra][number];
 
 export interface EvaluationKeys extends SeededKey {
   /** Row `index * levels + level` encrypts bit `index` of the ring secret times that level's weight. */
   readonly keySwitchBodies: Uint32Array;
   /** For each of the parameters' `keyKinds`, two wide polynomials a GGSW: the bodies of its two rows. */
   readonly bootstrapBodies: readonly Uint32Array[];
-  readonly extraBodies: Partial<Record<ExtraPart, Uint32Array>>;
+  readonly optionalBodies: Partial<Record<OptionalKeyName, Uint32Array>>;
 }
 
-export function extrasIn({ extraBodies }: EvaluationKeys): Extra[] {
-  return EXTRAS.filter((extra) => EXTRA_PARTS[extra][0] in extraBodies);
+export function extrasIn({ optionalBodies }: EvaluationKeys): Extra[] {
+  return EXTRAS.filter((extra) => OPTIONAL_KEYS[extra][0] in optionalBodies);
 }
 
 export function keySwitchRows({ keySwitch }: Parameters): number {
@@ -52,7 +52,7 @@ export function bootstrapBodyWords(parameters: Parameters, kind: KeyKind): numbe
   return 2 * ggswCount(parameters, kind) * WIDE_POLYNOMIAL_WORDS;
 }
 
-export function extraBodyWords(parameters: Parameters, part: ExtraPart): number {
+export function optionalBodyWords(parameters: Parameters, part: OptionalKeyName): number {
   return {
     packing: PACKING_ROWS * packingRing(parameters).degree,
     decompression: 2 * packingDimension(parameters) * WIDE_POLYNOMIAL_WORDS,
@@ -131,12 +131,12 @@ export function* generateEvaluationKeys(
   for (const kind of parameters.keyKinds)
     bootstrapBodies.push(yield* generateBootstrapBodies(key, kind, small, ring));
 
-  const extraBodies: EvaluationKeys['extraBodies'] = {};
+  const optionalBodies: EvaluationKeys['optionalBodies'] = {};
   if (compression) {
-    extraBodies.packing = yield* generatePackingBodies(key, ring, compression);
-    extraBodies.decompression = yield* generateBootstrapBodies(key, 'decompression', compression, ring);
+    optionalBodies.packing = yield* generatePackingBodies(key, ring, compression);
+    optionalBodies.decompression = yield* generateBootstrapBodies(key, 'decompression', compression, ring);
   }
-  if (withRandom) extraBodies.random = yield* generateRandomBodies(key, ring);
-  if (squashing) extraBodies.squashing = yield* generateSquashingBodies(key, small, squashing);
-  return { ...key, keySwitchBodies, bootstrapBodies, extraBodies };
+  if (withRandom) optionalBodies.random = yield* generateRandomBodies(key, ring);
+  if (squashing) optionalBodies.squashing = yield* generateSquashingBodies(key, small, squashing);
+  return { ...key, keySwitchBodies, bootstrapBodies, optionalBodies };
 }

@@ -3,8 +3,8 @@ import { fillNoise, fillRandom } from '../../random/secret.ts';
 import { expandSeed, PURPOSE, randomSeed } from '../../random/seed.ts';
 import { joinWords } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
-import { extractSample, type SharedBlocks } from './forms.ts';
 import { BLOCK_WORDS, DEGREE, RING_NOISE_LOG, UNIT } from './parameters.ts';
+import { extractSample, type SharedBlocks } from './shared-masks.ts';
 
 /** Fresh blocks: the mask of block i is stream i of the seed. */
 export interface SeededBlocks {
@@ -69,7 +69,7 @@ export function sampleOf(blocks: Blocks, index: number): Uint32Array {
   if ('words' in blocks) return blocks.words.subarray(index * BLOCK_WORDS, (index + 1) * BLOCK_WORDS);
   if ('seed' in blocks)
     return joinWords([blockMask(blocks.seed, index), blocks.bodies.subarray(index, index + 1)]);
-  const sample = new Uint32Array(blocks.geometry.polynomials * blocks.geometry.degree + 1);
+  const sample = new Uint32Array(blocks.maskLayout.polynomials * blocks.maskLayout.degree + 1);
   extractSample(blocks, index, sample);
   return sample;
 }

@@ -5,10 +5,10 @@
 import { randomBits } from '../../random/secret.ts';
 import { expandSeed, PURPOSE, randomSeed } from '../../random/seed.ts';
 import type { Task } from '../../support/tasks.ts';
-import { allocateBlocks, COMPACT, reflect, type SharedBlocks } from './forms.ts';
 import { roundToUpperWords } from './lwe.ts';
 import { DEGREE, RING_NOISE_LOG, UNIT, WIDE_POLYNOMIAL_WORDS } from './parameters.ts';
 import { type Message, RingEncryptor } from './ring-encryptor.ts';
+import { allocateBlocks, COMPACT, reflect, type SharedBlocks } from './shared-masks.ts';
 
 export interface EncryptionKey {
   /** Gives A. */

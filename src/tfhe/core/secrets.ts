@@ -1,7 +1,6 @@
 /** What a client key holds, and decryption with it. */
 import { randomBits } from '../../random/secret.ts';
 import { invariant } from '../../support/errors.ts';
-import { placeInBody } from './forms.ts';
 import { type Blocks, phase, sampleOf } from './lwe.ts';
 import {
   DEGREE,
@@ -12,6 +11,7 @@ import {
   SQUASHING,
   UNIT,
 } from './parameters.ts';
+import { placeInBody } from './shared-masks.ts';
 
 /** One bit a byte. */
 export interface Secrets {
@@ -63,6 +63,6 @@ export function decryptBlock(blocks: Blocks, index: number, secrets: Secrets): n
   const word = phase(sampleOf(blocks, index), secret);
   const value = Math.round(word / unit);
   if (value < 0 || Math.abs(word - value * unit) > maxError) return undefined;
-  if (!('form' in blocks) || blocks.geometry.blocksPerBody === 1) return value;
+  if (!('form' in blocks) || blocks.maskLayout.blocksPerBody === 1) return value;
   return placeInBody(blocks, index) === 0 ? value & 3 : value >> 2;
 }

@@ -8,12 +8,12 @@ import { times } from '../../support/arrays.ts';
 import { runInSlices } from '../../support/tasks.ts';
 import { Batch } from './batch.ts';
 import { Engine, type ReadyRotation } from './engine.ts';
-import { Extras } from './extras.ts';
-import type { SharedBlocks } from './forms.ts';
 import { type EvaluationKeys, generateEvaluationKeys } from './keys.ts';
 import { encryptBlocks, phase } from './lwe.ts';
+import { OptionalKeys } from './optional-keys.ts';
 import { BLOCK_WORDS, type Extra, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
 import { decryptBlock, generateSecrets, type Secrets } from './secrets.ts';
+import type { SharedBlocks } from './shared-masks.ts';
 import { squashedErrors } from './squashing/errors.ts';
 
 /** Every input runs through two tables of this many entries at once. */
@@ -88,7 +88,7 @@ export function checkKernels(backend: Backend, parameters: Parameters): Promise<
 }
 
 /** Decompression and draws use the kernels above. These two have kernels of their own. */
-export function checkExtraKernels(
+export function checkOptionalKernels(
   backend: Backend,
   parameters: Parameters,
   extra: 'compression' | 'squashing',
@@ -98,11 +98,11 @@ export function checkExtraKernels(
     const values = [3, 0, 1, 2, 2, 3, 1, 0, 3, 1, 2, 2, 0, 3];
     const from = await runInSlices(encryptBlocks(values, secrets.ring));
     const sources = values.map((_, index) => ({ from, index }));
-    const extras = new Extras(engine, keys);
+    const optionalKeys = new OptionalKeys(engine, keys);
     const blocks =
       extra === 'compression'
-        ? await (await extras.packer()).compress(sources, {})
-        : await (await extras.squasher()).squash(sources, {});
+        ? await (await optionalKeys.packer()).compress(sources, {})
+        : await (await optionalKeys.squasher()).squash(sources, {});
     const isRight = values.every((value, index) => decryptBlock(blocks, index, secrets) === value);
     if (!isRight || (extra === 'squashing' && !isQuiet(blocks, secrets))) throw failedCheck(extra, backend);
   });

@@ -4,12 +4,12 @@ import { type Lists, PAUSE_EVERY, type Plan } from '../../lut/plan.ts';
 import type { Task } from '../../support/tasks.ts';
 
 /** For each value, the bootstrap that makes it, or -1 if it comes from the host. */
-export function findMakers(plan: Plan): Int32Array {
-  const makers = new Int32Array(plan.valueCount).fill(-1);
+export function findProducers(plan: Plan): Int32Array {
+  const producers = new Int32Array(plan.valueCount).fill(-1);
   for (let index = 0; index < plan.encrypted.count; index++) {
-    for (const value of plan.encrypted.results.get(index)) makers[value] = index;
+    for (const value of plan.encrypted.results.get(index)) producers[value] = index;
   }
-  return makers;
+  return producers;
 }
 
 /** The values in one sum, without their weights. */
@@ -18,12 +18,12 @@ export function valuesIn(terms: Lists, index: number): number[] {
 }
 
 /** The fastest order: those with the longest chain still to come go first. It can keep many blocks alive. */
-export function* rankByChainLength({ encrypted }: Plan, makers: Int32Array): Task<Int32Array> {
+export function* rankByChainLength({ encrypted }: Plan, producers: Int32Array): Task<Int32Array> {
   const ranks = new Int32Array(encrypted.count);
   for (let index = encrypted.count - 1; index >= 0; index--) {
     for (const value of valuesIn(encrypted.terms, index)) {
-      const maker = makers[value];
-      if (maker >= 0) ranks[maker] = Math.min(ranks[maker], ranks[index] - 1);
+      const producer = producers[value];
+      if (producer >= 0) ranks[producer] = Math.min(ranks[producer], ranks[index] - 1);
     }
     if (index % PAUSE_EVERY === 0) yield;
   }
@@ -31,13 +31,13 @@ export function* rankByChainLength({ encrypted }: Plan, makers: Int32Array): Tas
 }
 
 /** The thriftiest order: depth first from each output, so that a block is made just before it is used. */
-export function* rankByNeed({ encrypted, outputs }: Plan, makers: Int32Array): Task<Int32Array> {
+export function* rankDepthFirst({ encrypted, outputs }: Plan, producers: Int32Array): Task<Int32Array> {
   const [UNSEEN, OPEN] = [-2, -1];
   const ranks = new Int32Array(encrypted.count).fill(UNSEEN);
   const stack: number[] = [];
   const visitLater = (values: number[]): void => {
     for (const value of values.reverse()) {
-      if (makers[value] >= 0 && ranks[makers[value]] === UNSEEN) stack.push(makers[value]);
+      if (producers[value] >= 0 && ranks[producers[value]] === UNSEEN) stack.push(producers[value]);
     }
   };
   let next = 0;

@@ -1,15 +1,15 @@
 /**
  * Runs a schedule on any number of rows. The host never waits for a level: it writes batches of many launches and
- * stays three batches ahead of the device. Only those batches and one cohort take memory.
+ * stays three batches ahead of the device. Only those batches and one group take memory.
  */
 
 import type { Watchers } from '../../circuit/running.ts';
 import { throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { Batch } from '../core/batch.ts';
 import type { Engine } from '../core/engine.ts';
-import { Cohort, type Destination } from './cohort.ts';
 import type { TorusWords } from './encode.ts';
 import { Row, type RowInput, type RowLayout } from './row.ts';
+import { type Destination, RowGroup } from './row-group.ts';
 import type { Schedule } from './schedule.ts';
 
 /** A plan, made ready for one engine. */
@@ -27,11 +27,11 @@ const BATCHES_AHEAD = 3;
 /** The share of a batch's time that the host may spend on making room for outputs that are still to come. */
 const SPARE_SHARE = 1 / 3;
 
-/** Enough rows to fill every launch, if memory allows, and all cohorts alike so that none is a small remainder. */
-function cohortSize(engine: Engine, schedule: Schedule, rows: number): number {
+/** Enough rows to fill every launch, if memory allows, and all groups alike so that none is a small remainder. */
+function groupSize(engine: Engine, schedule: Schedule, rows: number): number {
   const affordable = Math.max(1, Math.floor(engine.slotBudget / Math.max(1, schedule.slotCount)));
-  const cohorts = Math.max(1, Math.floor(rows / engine.capacity), Math.ceil(rows / affordable));
-  return Math.ceil(rows / cohorts);
+  const groups = Math.max(1, Math.floor(rows / engine.capacity), Math.ceil(rows / affordable));
+  return Math.ceil(rows / groups);
 }
 
 class Pipeline {
@@ -50,10 +50,10 @@ class Pipeline {
     this.batch = new Batch(engine);
   }
 
-  async run(cohort: Cohort, rows: readonly Row[]): Promise<void> {
+  async run(group: RowGroup, rows: readonly Row[]): Promise<void> {
     this.rowsWithoutRoom = rows.toReversed();
-    while (!cohort.isFinished) {
-      const { loads, bootstraps, stores, destinations } = cohort.nextStep();
+    while (!group.isFinished) {
+      const { loads, bootstraps, stores, destinations } = group.nextStep();
       this.batch.load(loads);
       if (bootstraps.length > 0) this.batch.bootstrap(bootstraps);
       this.batch.store(stores);
@@ -105,14 +105,14 @@ export async function runRows(
   inputs: readonly (readonly RowInput[])[],
   watchers: Watchers,
 ): Promise<Uint32Array[][]> {
-  const size = cohortSize(engine, schedule, inputs.length);
+  const size = groupSize(engine, schedule, inputs.length);
   await engine.reserve(size * schedule.slotCount);
   const pipeline = new Pipeline(engine, inputs.length * schedule.plan.bootstrapCount, watchers);
   const outputs: Uint32Array[][] = [];
   for (let start = 0; start < inputs.length; start += size) {
     const rows = inputs.slice(start, start + size).map((row) => new Row(layout, row));
     for (const row of rows) outputs.push(row.outputs);
-    await pipeline.run(new Cohort(schedule, words, engine, rows), rows);
+    await pipeline.run(new RowGroup(schedule, words, engine, rows), rows);
   }
   await pipeline.finish();
   return outputs;

@@ -7,10 +7,10 @@
 import { Lists, PAUSE_EVERY, type Plan } from '../../lut/plan.ts';
 import { times } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
-import { findMakers, ReadyQueue, rankByChainLength, rankByNeed, valuesIn } from './ordering.ts';
+import { findProducers, ReadyQueue, rankByChainLength, rankDepthFirst, valuesIn } from './ordering.ts';
 
 /** How wide a device likes its launches. */
-export interface Width {
+export interface LaunchWidth {
   readonly wave: number;
   readonly capacity: number;
 }
@@ -27,7 +27,7 @@ export interface Schedule {
 }
 
 /** How many of the ready bootstraps to launch: whole waves if there is one, as the rest may find company later. */
-export function launchSize(ready: number, { wave, capacity }: Width): number {
+export function launchSize(ready: number, { wave, capacity }: LaunchWidth): number {
   return ready < wave ? ready : Math.min(capacity, ready - (ready % wave));
 }
 
@@ -82,7 +82,7 @@ class Scheduler {
   constructor(
     private readonly plan: Plan,
     private readonly readers: Readers,
-    private readonly makers: Int32Array,
+    private readonly producers: Int32Array,
     ranks: Int32Array,
   ) {
     const slots = new Int32Array(plan.valueCount).fill(-1);
@@ -92,13 +92,13 @@ class Scheduler {
     this.unread = new Int32Array(plan.valueCount);
   }
 
-  *run(width: Width): Task<Schedule> {
+  *run(width: LaunchWidth): Task<Schedule> {
     const { plan, readers, ready } = this;
     const passingThrough: number[] = [];
     for (let reader = 0; reader < readers.count; reader++) {
       for (const value of readers.valuesOf(reader)) {
         this.unread[value]++;
-        if (this.makers[value] >= 0) this.missing[reader]++;
+        if (this.producers[value] >= 0) this.missing[reader]++;
       }
       if (this.missing[reader] === 0) (reader < plan.encrypted.count ? ready : passingThrough).push(reader);
       if (reader % PAUSE_EVERY === 0) yield;
@@ -145,12 +145,19 @@ class Scheduler {
 }
 
 /** The fastest schedule if it needs at most `slotBudget` slots; otherwise the one that needs the fewest. */
-export function* makeSchedule(plan: Plan, width: Width, slotBudget: number): Task<Schedule> {
-  const makers = findMakers(plan);
+export function* makeSchedule(plan: Plan, width: LaunchWidth, slotBudget: number): Task<Schedule> {
+  const producers = findProducers(plan);
   const readers = new Readers(plan);
   yield* readers.build();
-  const fast = yield* new Scheduler(plan, readers, makers, yield* rankByChainLength(plan, makers)).run(width);
+  const fast = yield* new Scheduler(plan, readers, producers, yield* rankByChainLength(plan, producers)).run(
+    width,
+  );
   if (fast.slotCount <= slotBudget) return fast;
-  const thrifty = yield* new Scheduler(plan, readers, makers, yield* rankByNeed(plan, makers)).run(width);
-  return thrifty.slotCount < fast.slotCount ? thrifty : fast;
+  const depthFirst = yield* new Scheduler(
+    plan,
+    readers,
+    producers,
+    yield* rankDepthFirst(plan, producers),
+  ).run(width);
+  return depthFirst.slotCount < fast.slotCount ? depthFirst : fast;
 }

@@ -18,13 +18,13 @@ import {
 import type { Target } from '../../../kernel/ir.ts';
 import { roundUp, times } from '../../../support/arrays.ts';
 import type { Engine } from '../engine.ts';
-import { allocateBlocks, geometryOf, reflect, type SharedBlocks } from '../forms.ts';
 import { loadKeySwitcher } from '../kernel-set.ts';
 import { columnsOf, type KeySwitcher, packingOutput } from '../key-switch/key-switcher.ts';
 import { uploadSwitchKey } from '../key-upload.ts';
 import type { SeededKey } from '../masks.ts';
 import { PACKING, packingRing } from '../parameters.ts';
 import { inPieces, type Source } from '../pieces.ts';
+import { allocateBlocks, maskLayoutOf, reflect, type SharedBlocks } from '../shared-masks.ts';
 import { PACKING_ROWS, packingMask } from './key.ts';
 
 /** Most of a GPU's time for this goes in copying blocks on the host. With several pieces, the device works meanwhile. */
@@ -94,8 +94,8 @@ export class Packer {
 
   async compress(sources: readonly Source[], watchers: Watchers): Promise<SharedBlocks> {
     const { backend, parameters, buffers, capacity } = this.engine;
-    const geometry = geometryOf('compressed', parameters);
-    const { degree } = geometry;
+    const maskLayout = maskLayoutOf('compressed', parameters);
+    const { degree } = maskLayout;
     const output = packingOutput(parameters);
     // A group may be spread over several launches, so their sums are added here.
     const groups = new Uint32Array(Math.ceil(sources.length / degree) * output.width);
@@ -106,7 +106,7 @@ export class Packer {
     await inPieces(this.engine, sources, size, watchers, (batch, first, count) => {
       const start = first % degree;
       const touched = Math.ceil((start + count) / degree);
-      const polynomials = geometry.polynomials + 1;
+      const polynomials = maskLayout.polynomials + 1;
       batch.combine(times(count, (slot) => ({ terms: [slot, PACKING.weight], constant: 0 })));
       batch.append([
         ...this.switcher.launches({ ...buffers, key: this.key }, count, output),
@@ -128,7 +128,7 @@ export class Packer {
     });
 
     roundToStoredBits(groups);
-    const blocks = allocateBlocks('compressed', geometry, sources.length);
+    const blocks = allocateBlocks('compressed', maskLayout, sources.length);
     for (let group = 0; group * degree < sources.length; group++) {
       const sum = groups.subarray(group * output.width, (group + 1) * output.width);
       for (let start = 0; start < output.dimension; start += degree)

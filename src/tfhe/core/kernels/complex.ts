@@ -60,7 +60,7 @@ export class Complex {
     return [this.re.mul(this.scale), this.im.mul(this.scale)];
   }
 
-  private settled(): Complex {
+  private withScaleApplied(): Complex {
     return new Complex(...this.parts());
   }
 
@@ -74,7 +74,7 @@ export class Complex {
   }
 
   twiddled(by: Twiddle): Complex {
-    return this.settled().sheared(by.tan, by.cos);
+    return this.withScaleApplied().sheared(by.tan, by.cos);
   }
 
   /** Multiplies by the constant exp(2 pi i turns). Multiples of a quarter turn are free. */
@@ -84,7 +84,7 @@ export class Complex {
     let turned: Complex = this;
     for (let quarter = 0; quarter < (quarters & 3); quarter++) turned = turned.timesI();
     if (angle === 0) return turned;
-    if (turned.scale instanceof F64) turned = turned.settled();
+    if (turned.scale instanceof F64) turned = turned.withScaleApplied();
     const tan = Math.abs(angle) === Math.PI / 4 ? Math.sign(angle) : Math.tan(angle);
     return turned.sheared(tan, (turned.scale as number) * Math.cos(angle));
   }
@@ -108,7 +108,7 @@ export class Complex {
 
   /** [this + other, this - other] */
   butterfly(other: Complex): [Complex, Complex] {
-    const own = this.scale instanceof F64 || other.scale instanceof F64 ? this.settled() : this;
+    const own = this.scale instanceof F64 || other.scale instanceof F64 ? this.withScaleApplied() : this;
     const ratio = other.scale instanceof F64 ? other.scale : other.scale / (own.scale as number);
     return [
       new Complex(other.re.mulAdd(ratio, own.re), other.im.mulAdd(ratio, own.im), own.scale),

@@ -39,7 +39,7 @@ const BOX = DEGREE / TABLE_SIZE;
 const SWITCH = {
   exponents: 'global',
   starts: 'global',
-  blank: 'global',
+  encryptedZero: 'global',
   smalls: 'global',
   jobs: 'global',
   smallBytes: 'u32',
@@ -97,7 +97,7 @@ function roundSubsets(small: Pointer, exponents: Pointer, steps: U32): void {
 
 /**
  * Writes each ciphertext's exponents, and the accumulator that it starts with: X^-b times the table, added to an
- * encryption of zero (see `blankAccumulator`).
+ * encryption of zero (see `zeroAccumulator`).
  *
  * A bootstrap is deterministic, so two on equal inputs would leave equal noise, and the planner's sums of
  * squares would be too small. A job's salt changes the first digits, after which the two have nothing in common.
@@ -122,7 +122,7 @@ export function modulusSwitchKernel(target: Target, kind: KeyKind): DefinedKerne
       const source = index.add(start);
       const entry = job.at(BOOTSTRAP_JOB.table, WORD).at(boxAt(source), WORD).loadWord();
       const saltBit = index.lt(32).select(salt.shr(index.and(31)).and(1), 0);
-      const [from, to] = [parameters.blank, accumulator].map((mask) => mask.at(index, WORD));
+      const [from, to] = [parameters.encryptedZero, accumulator].map((mask) => mask.at(index, WORD));
       const salted = from.at(1, POLYNOMIAL_BYTES).loadWord().add(saltBit.shl(COARSE_SHIFT));
       to.store(from.loadWord());
       to.at(1, POLYNOMIAL_BYTES).store(entry.mulAdd(signAt(source), salted));

@@ -17,9 +17,9 @@ import type { GpuTarget } from '../../../kernel/ir.ts';
 import { GGSW_BYTES } from '../kernels/key-transform.ts';
 import { ACCUMULATOR_BYTES } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
-import { keyEntryAt, prepareExternalProduct, THREADS, threadShare, twiddleTable } from './four-warps.ts';
+import { prefetchKey, type StoredPolynomial } from './accumulator-slice.ts';
+import { keyEntryAt, prepareExternalProduct, THREADS, threadSlice, twiddleTable } from './four-warps.ts';
 import { ROTATION, type Rotator } from './rotator.ts';
-import { prefetchKey, type StoredPolynomial } from './share.ts';
 
 /** The mask and the body are interleaved word by word. */
 function storedPolynomial(): StoredPolynomial {
@@ -33,20 +33,20 @@ function rotate(values: Received<typeof ROTATION>): void {
   const { key, steps } = values;
   const externalProduct = prepareExternalProduct(values.twiddles);
   const stored = storedPolynomial();
-  const share = threadShare(values.starts);
-  share.publish(stored);
+  const slice = threadSlice(values.starts);
+  slice.publish(stored);
   const exponents = exponentsOf(values.exponents, blockIndex(), 'classic', steps);
   const exponent = new Variable(exponents.loadWord());
   barrier();
 
   loop(steps, (step) => {
-    const digits = share.rotatedDigits(stored, exponent.get());
+    const digits = slice.rotatedDigits(stored, exponent.get());
     exponent.set(exponents.at(step.add(1), WORD).loadWord());
     prefetchKey(key, step, steps);
-    share.accumulate(externalProduct(digits, key.at(step, GGSW_BYTES)), stored);
+    slice.accumulate(externalProduct(digits, key.at(step, GGSW_BYTES)), stored);
     barrier();
   });
-  share.writeResult(values.accumulators, blockIndex());
+  slice.writeResult(values.accumulators, blockIndex());
 }
 
 export function compactRotator(target: GpuTarget, multiprocessors: number): Rotator {

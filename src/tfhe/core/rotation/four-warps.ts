@@ -22,7 +22,7 @@ import { COMPLEX, Complex, loadTwiddle, type Twiddle, twiddleEntry } from '../ke
 import type { KeyEntry } from '../kernels/key-transform.ts';
 import { dft, evaluate, evaluationTwiddles } from '../kernels/transforms.ts';
 import { rootOfFrequency } from '../roots.ts';
-import { copyToShared, Share } from './share.ts';
+import { AccumulatorSlice, copyToShared } from './accumulator-slice.ts';
 
 export const THREADS = 128;
 const RADIX = 16;
@@ -66,8 +66,8 @@ export function twiddleTable(): Float64Array {
 }
 
 /** This thread's share of its block's accumulator: the inputs of its first pass. */
-export function threadShare(starts: Pointer): Share {
-  return new Share(threadIndex().and(1), threadIndex().shr(1), THREADS / 2, starts, blockIndex());
+export function threadSlice(starts: Pointer): AccumulatorSlice {
+  return new AccumulatorSlice(threadIndex().and(1), threadIndex().shr(1), THREADS / 2, starts, blockIndex());
 }
 
 type ExternalProduct = (digits: (j1: number) => Complex, ggsw: Pointer) => Complex[];

@@ -33,9 +33,9 @@ import { ACCUMULATOR_BYTES, exponentBytes } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { DEGREE, KEY_KINDS } from '../parameters.ts';
 import { cosineAndSine, FREQUENCIES } from '../roots.ts';
-import { prepareExternalProduct, THREADS, threadShare, twiddleTable } from './four-warps.ts';
+import { copyToShared } from './accumulator-slice.ts';
+import { prepareExternalProduct, THREADS, threadSlice, twiddleTable } from './four-warps.ts';
 import { ROTATION, type Rotator } from './rotator.ts';
-import { copyToShared } from './share.ts';
 
 const { baseLog, ggswsPerGroup } = KEY_KINDS.multiBit;
 const BUNDLE_THREADS = 256;
@@ -124,12 +124,12 @@ function bundleAll(values: Arguments, blocks: number): void {
 
 function rotate({ accumulators, starts, bundles, twiddles, steps }: Arguments): void {
   const externalProduct = prepareExternalProduct(twiddles.at(1, ROOT_TABLE_BYTES));
-  const share = threadShare(starts);
+  const slice = threadSlice(starts);
   const own = bundles.at(blockIndex().mul(steps), GGSW_BYTES);
   loop(steps, (step) =>
-    share.replace(externalProduct(share.digits(baseLog), own.at(step, GGSW_BYTES)), baseLog),
+    slice.replace(externalProduct(slice.digits(baseLog), own.at(step, GGSW_BYTES)), baseLog),
   );
-  share.writeResult(accumulators, blockIndex());
+  slice.writeResult(accumulators, blockIndex());
 }
 
 export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rotator {

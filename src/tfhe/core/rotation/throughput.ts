@@ -42,8 +42,8 @@ import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { dft, evaluateAndReturn, evaluationTwiddles } from '../kernels/transforms.ts';
 import { DEGREE } from '../parameters.ts';
 import { rootOfFrequency } from '../roots.ts';
+import { AccumulatorSlice, copyToShared, prefetchKey, type StoredPolynomial } from './accumulator-slice.ts';
 import { ROTATION, type Rotator } from './rotator.ts';
-import { copyToShared, prefetchKey, Share, type StoredPolynomial } from './share.ts';
 
 const RADIX = 32;
 const TEAM_THREADS = 128;
@@ -175,8 +175,8 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
   const ownColumn = column.at(side, SIDE);
   const stored = storedPolynomial(team, slot, place);
 
-  const share = new Share(thread.bits(2, 1), side.mulAdd(16, j), RADIX, values.starts, source);
-  share.publish(stored);
+  const slice = new AccumulatorSlice(thread.bits(2, 1), side.mulAdd(16, j), RADIX, values.starts, source);
+  slice.publish(stored);
   const exponents = exponentsOf(values.exponents, source, 'classic', steps);
   const exponent = new Variable(exponents.loadWord());
   barrier();
@@ -185,7 +185,7 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
   const meetOtherTeam = (which: number): void => when(team.eq(which), () => barrier(BOTH_TEAMS));
   loop(steps, (step) => {
     meetOtherTeam(1);
-    const digits = share.rotatedDigits(stored, exponent.get());
+    const digits = slice.rotatedDigits(stored, exponent.get());
     exponent.set(exponents.at(step.add(1), WORD).loadWord());
     prefetchKey(key, step, steps);
     for (const [k1, value] of dft(RADIX, 1, digits).entries()) value.store(ownColumn.at(k1, PITCH));
@@ -199,10 +199,10 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
     const product = dft(RADIX, -1, (k1) =>
       cross(column.at(k1, PITCH), crossing).twiddled(outerTwiddle(1 + k1)),
     );
-    share.accumulate(product, stored);
+    slice.accumulate(product, stored);
     teamBarrier();
   });
-  when(ciphertext.lt(count), () => share.writeResult(values.accumulators, ciphertext));
+  when(ciphertext.lt(count), () => slice.writeResult(values.accumulators, ciphertext));
 }
 
 /** Undefined for a card with too little shared memory. */

@@ -14,10 +14,10 @@ import { defaultRoot } from '../../../ring/primes.ts';
 import { bytesOf, times } from '../../../support/arrays.ts';
 import { ignore } from '../../../support/tasks.ts';
 import type { Engine } from '../engine.ts';
-import { allocateBlocks, geometryOf, maskWords, type SharedBlocks } from '../forms.ts';
 import type { SeededKey } from '../masks.ts';
 import { DEGREE, TABLE_SIZE } from '../parameters.ts';
 import { inPieces, type Source } from '../pieces.ts';
+import { allocateBlocks, maskLayoutOf, maskWords, type SharedBlocks } from '../shared-masks.ts';
 import {
   multiplyBlocks,
   SAMPLE_BYTES,
@@ -121,8 +121,8 @@ export class Squasher {
   /** There must be an even number of sources. */
   async squash(sources: readonly Source[], watchers: Watchers): Promise<SharedBlocks> {
     const { engine, capacity } = this;
-    const geometry = geometryOf('squashed', engine.parameters);
-    const blocks = allocateBlocks('squashed', geometry, sources.length);
+    const maskLayout = maskLayoutOf('squashed', engine.parameters);
+    const blocks = allocateBlocks('squashed', maskLayout, sources.length);
     const pairs = sources.length / 2;
     const rotations = new Map<number, Command[]>();
     for (const count of [Math.min(pairs, capacity), pairs % capacity]) {
@@ -141,7 +141,7 @@ export class Squasher {
       batch.switchKeys(jobs, engine.rotations[0]);
       batch.append(rotations.get(count / 2) as Command[]);
       return (samples) => {
-        const length = maskWords(geometry);
+        const length = maskWords(maskLayout);
         for (
           let offset = 0, pair = first / 2;
           offset < samples.length;
@@ -150,7 +150,7 @@ export class Squasher {
           blocks.masks.set(samples.subarray(offset, offset + length), pair * length);
           blocks.bodies.set(
             samples.subarray(offset + length, offset + SAMPLE_BYTES / WORD),
-            pair * geometry.words,
+            pair * maskLayout.words,
           );
         }
       };

@@ -7,7 +7,7 @@ import type { Sums } from '../../lut/plan.ts';
 import type { Bootstrap, Load, Sum } from '../core/batch.ts';
 import type { TorusWords } from './encode.ts';
 import type { Row } from './row.ts';
-import { launchSize, type Schedule, type Width } from './schedule.ts';
+import { type LaunchWidth, launchSize, type Schedule } from './schedule.ts';
 
 /** Where a stored block belongs. */
 export interface Destination {
@@ -23,7 +23,7 @@ export interface Step {
   readonly destinations: Destination[];
 }
 
-interface Seat {
+interface RowCursor {
   readonly row: Row;
   readonly firstSlot: number;
   stage: number;
@@ -32,18 +32,18 @@ interface Seat {
   launched: number;
 }
 
-export class Cohort {
+export class RowGroup {
   /** In the order of their turns. */
-  private seats: Seat[];
+  private cursors: RowCursor[];
 
   constructor(
     private readonly schedule: Schedule,
     private readonly words: TorusWords,
-    private readonly width: Width,
+    private readonly width: LaunchWidth,
     rows: readonly Row[],
   ) {
     const bootstraps = schedule.bootstraps.get(0);
-    this.seats = rows.map((row, index) => ({
+    this.cursors = rows.map((row, index) => ({
       row,
       firstSlot: index * schedule.slotCount,
       stage: 0,
@@ -53,58 +53,61 @@ export class Cohort {
   }
 
   get isFinished(): boolean {
-    return this.seats.length === 0;
+    return this.cursors.length === 0;
   }
 
   nextStep(): Step {
     const step: Step = { loads: [], bootstraps: [], stores: [], destinations: [] };
-    const ready = this.seats.reduce((sum, seat) => sum + seat.bootstraps.length - seat.launched, 0);
+    const ready = this.cursors.reduce((sum, cursor) => sum + cursor.bootstraps.length - cursor.launched, 0);
     const quota = launchSize(ready, this.width);
     const isFull = (): boolean =>
       quota > 0 ? step.bootstraps.length === quota : step.stores.length >= this.width.capacity;
     let served = 0;
-    while (served < this.seats.length && !isFull() && this.serve(this.seats[served], step, quota)) served++;
+    while (served < this.cursors.length && !isFull() && this.serve(this.cursors[served], step, quota))
+      served++;
 
-    const goingOn = this.seats.slice(0, served).filter((seat) => seat.stage < this.schedule.bootstraps.count);
-    this.seats = [...this.seats.slice(served), ...goingOn];
+    const goingOn = this.cursors
+      .slice(0, served)
+      .filter((cursor) => cursor.stage < this.schedule.bootstraps.count);
+    this.cursors = [...this.cursors.slice(served), ...goingOn];
     return step;
   }
 
   /** Adds as much of a row's stage as the quota allows. Returns whether that ended the stage. */
-  private serve(seat: Seat, step: Step, quota: number): boolean {
+  private serve(cursor: RowCursor, step: Step, quota: number): boolean {
     const { plan, loads, stores, slots, bootstraps } = this.schedule;
-    if (seat.launched === 0) {
-      for (const value of loads.get(seat.stage))
-        step.loads.push(seat.row.load(value, seat.firstSlot + slots[value]));
+    if (cursor.launched === 0) {
+      for (const value of loads.get(cursor.stage))
+        step.loads.push(cursor.row.load(value, cursor.firstSlot + slots[value]));
     }
-    while (seat.launched < seat.bootstraps.length) {
+    while (cursor.launched < cursor.bootstraps.length) {
       if (step.bootstraps.length === quota) return false;
-      step.bootstraps.push(this.bootstrap(seat, seat.bootstraps[seat.launched++]));
+      step.bootstraps.push(this.bootstrap(cursor, cursor.bootstraps[cursor.launched++]));
     }
-    for (const output of stores.get(seat.stage)) {
-      step.stores.push(this.sum(seat, plan.outputs, output, this.words.outputConstants));
-      step.destinations.push({ row: seat.row, output });
+    for (const output of stores.get(cursor.stage)) {
+      step.stores.push(this.sum(cursor, plan.outputs, output, this.words.outputConstants));
+      step.destinations.push({ row: cursor.row, output });
     }
-    seat.stage++;
-    seat.launched = 0;
-    if (seat.stage < bootstraps.count) seat.bootstraps = bootstraps.get(seat.stage);
+    cursor.stage++;
+    cursor.launched = 0;
+    if (cursor.stage < bootstraps.count) cursor.bootstraps = bootstraps.get(cursor.stage);
     return true;
   }
 
-  private sum({ firstSlot }: Seat, sums: Sums, index: number, constants: Int32Array): Sum {
+  private sum({ firstSlot }: RowCursor, sums: Sums, index: number, constants: Int32Array): Sum {
     const terms = sums.terms.get(index);
     for (let at = 0; at < terms.length; at += 2) terms[at] = firstSlot + this.schedule.slots[terms[at]];
     return { terms, constant: constants[index] };
   }
 
-  private bootstrap(seat: Seat, index: number): Bootstrap {
+  private bootstrap(cursor: RowCursor, index: number): Bootstrap {
     const { plan, slots } = this.schedule;
     const { tables, tableNumbers, constants } = this.words;
     return {
-      input: this.sum(seat, plan.encrypted, index, constants),
+      input: this.sum(cursor, plan.encrypted, index, constants),
       table: tables[tableNumbers[index]],
       span: plan.encrypted.spans.get(index),
-      results: plan.encrypted.results.get(index).map((value) => seat.firstSlot + slots[value]),
+      results: plan.encrypted.results.get(index).map((value) => cursor.firstSlot + slots[value]),
       // Rows are never added together, so they may share a salt.
       salt: index,
     };

@@ -14,7 +14,7 @@ import { makeSchedule } from './schedule.ts';
 /** If a plan keeps the device this busy, one with more bootstraps cannot be worth planning. */
 const BUSY_ENOUGH = 0.8;
 
-export class Preparation {
+export class ProgramCache {
   private readonly programs = new WeakMap<Plan, Program>();
 
   constructor(private readonly engine: Engine) {}
@@ -40,10 +40,10 @@ export class Preparation {
   }
 
   private *fasterPlan(circuit: Circuit, rows: number): Task<Plan> {
-    const thrifty = yield* circuit.plan('throughput');
-    const time = this.milliseconds(thrifty, rows);
-    if (this.engine.milliseconds(thrifty.bootstrapCount * rows) >= BUSY_ENOUGH * time) return thrifty;
-    const shallow = yield* circuit.plan('latency');
-    return this.milliseconds(shallow, rows) < time ? shallow : thrifty;
+    const fewest = yield* circuit.plan('throughput');
+    const time = this.milliseconds(fewest, rows);
+    if (this.engine.milliseconds(fewest.bootstrapCount * rows) >= BUSY_ENOUGH * time) return fewest;
+    const shallowest = yield* circuit.plan('latency');
+    return this.milliseconds(shallowest, rows) < time ? shallowest : fewest;
   }
 }

@@ -56,7 +56,7 @@ export interface StoredPolynomial {
  * Coefficients `position + spacing * m` of the mask (polynomial 0) or the body (1), held in registers from the end
  * of one step to the start of the next. Folded, they are the inputs of one outer transform.
  */
-export class Share {
+export class AccumulatorSlice {
   private readonly held: Variable[];
 
   constructor(

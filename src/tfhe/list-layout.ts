@@ -9,13 +9,13 @@ import type { CiphertextForm } from './block-storage.ts';
 /** Undefined for an array. */
 export type Names = readonly string[] | undefined;
 
-export interface Directory {
+export interface ListLayout {
   readonly names: Names;
   readonly shapes: readonly Shape[];
 }
 
 /** The names and types of a list go in its header, beside a few hundred bytes of other fields. */
-const MAX_DIRECTORY_BYTES = 64_000;
+const MAX_LAYOUT_BYTES = 64_000;
 
 /** A squashed block takes 32 kB, and all must fit the 2 GiB of one container. */
 const MAX_SQUASHED_BLOCKS = 65_000;
@@ -48,7 +48,7 @@ export function encryptedShapeOf(type: unknown): Shape {
   );
 }
 
-export function directoryFields({ names, shapes }: Directory): { names: Names; types: string[] } {
+export function layoutFields({ names, shapes }: ListLayout): { names: Names; types: string[] } {
   return { names, types: shapes.map(nameOf) };
 }
 
@@ -57,13 +57,13 @@ export function paddedBlocks(shape: Shape, form: CiphertextForm): number {
   return form === 'squashed' ? roundUp(blocksIn(shape), 2) : blocksIn(shape);
 }
 
-export function totalBlocks({ shapes }: Directory, form: CiphertextForm): number {
+export function totalBlocks({ shapes }: ListLayout, form: CiphertextForm): number {
   return shapes.reduce((sum, shape) => sum + paddedBlocks(shape, form), 0);
 }
 
 /** Refuses, before any work is spent on it, what could not be stored. */
-export function checkListSize(directory: Directory, form: CiphertextForm): void {
-  const blocks = totalBlocks(directory, form);
+export function checkListSize(layout: ListLayout, form: CiphertextForm): void {
+  const blocks = totalBlocks(layout, form);
   const limit = form === 'squashed' ? MAX_SQUASHED_BLOCKS : MAX_BLOCKS;
   if (blocks > limit) {
     throw new CipherloomError(
@@ -73,12 +73,12 @@ export function checkListSize(directory: Directory, form: CiphertextForm): void 
   }
   // Expanded members are stored one by one.
   if (form === 'expanded') return;
-  const bytes = new TextEncoder().encode(JSON.stringify(directoryFields(directory))).length;
-  if (bytes > MAX_DIRECTORY_BYTES) {
+  const bytes = new TextEncoder().encode(JSON.stringify(layoutFields(layout))).length;
+  if (bytes > MAX_LAYOUT_BYTES) {
     throw new CipherloomError(
       'TOO_LARGE',
-      `The names and types of these ${directory.shapes.length} members take ${bytes} bytes; the limit is ` +
-        `${MAX_DIRECTORY_BYTES}. Split the list, or use array types.`,
+      `The names and types of these ${layout.shapes.length} members take ${bytes} bytes; the limit is ` +
+        `${MAX_LAYOUT_BYTES}. Split the list, or use array types.`,
     );
   }
 }

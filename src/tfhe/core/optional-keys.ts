@@ -2,24 +2,24 @@
 import { invariant } from '../../support/errors.ts';
 import { Packer } from './compression/packer.ts';
 import type { Engine } from './engine.ts';
-import type { EvaluationKeys, ExtraPart } from './keys.ts';
+import type { EvaluationKeys, OptionalKeyName } from './keys.ts';
 import type { SeededKey } from './masks.ts';
 import { Squasher } from './squashing/squasher.ts';
 
 /** Calls must take turns, as an engine's runs do. */
-export class Extras {
+export class OptionalKeys {
   private readonly key: SeededKey;
   /** What has yet to go to the device. */
-  private readonly waiting: EvaluationKeys['extraBodies'];
+  private readonly waiting: EvaluationKeys['optionalBodies'];
   private openPacker: Packer | undefined;
   private openSquasher: Squasher | undefined;
 
   constructor(
     private readonly engine: Engine,
-    { parameters, seed, extraBodies }: EvaluationKeys,
+    { parameters, seed, optionalBodies }: EvaluationKeys,
   ) {
     this.key = { parameters, seed };
-    this.waiting = { ...extraBodies };
+    this.waiting = { ...optionalBodies };
   }
 
   async packer(): Promise<Packer> {
@@ -40,11 +40,11 @@ export class Extras {
 
   /** After this, a batch can load compressed or drawn blocks. */
   async prepareRotations(name: 'decompression' | 'random'): Promise<void> {
-    if (this.engine.extraRotations.has(name)) return;
+    if (this.engine.optionalRotations.has(name)) return;
     await this.upload(name, (bodies) => this.engine.addRotations({ ...this.key, name, bodies }));
   }
 
-  private async upload<T>(part: ExtraPart, send: (bodies: Uint32Array) => Promise<T>): Promise<T> {
+  private async upload<T>(part: OptionalKeyName, send: (bodies: Uint32Array) => Promise<T>): Promise<T> {
     const bodies = this.waiting[part];
     invariant(bodies !== undefined, 'a key was used that the server key lacks');
     const result = await send(bodies);

@@ -7,7 +7,7 @@ import { DEGREE, PACKING, type Parameters, packingRing, SQUASHING } from './para
 export const SHARED_FORMS = ['compact', 'paired', 'compressed', 'squashed'] as const;
 export type SharedForm = (typeof SHARED_FORMS)[number];
 
-export interface Geometry {
+export interface MaskLayout {
   readonly degree: number;
   readonly polynomials: number;
   readonly bodiesPerMask: number;
@@ -21,14 +21,14 @@ export interface Geometry {
 
 export interface SharedBlocks {
   readonly form: SharedForm;
-  readonly geometry: Geometry;
+  readonly maskLayout: MaskLayout;
   readonly masks: Uint32Array;
   readonly bodies: Uint32Array;
   /** How many blocks come before this value's first. The values of a list share the arrays. */
   readonly first: number;
 }
 
-export const COMPACT: Geometry = {
+export const COMPACT: MaskLayout = {
   degree: DEGREE,
   polynomials: 1,
   bodiesPerMask: DEGREE,
@@ -37,7 +37,7 @@ export const COMPACT: Geometry = {
   storedBits: 32,
 };
 
-export function geometryOf(form: SharedForm, parameters: Parameters): Geometry {
+export function maskLayoutOf(form: SharedForm, parameters: Parameters): MaskLayout {
   if (form === 'compact') return COMPACT;
   if (form === 'paired') return { ...COMPACT, blocksPerBody: 2 };
   if (form === 'squashed') {
@@ -48,37 +48,37 @@ export function geometryOf(form: SharedForm, parameters: Parameters): Geometry {
   return { ...COMPACT, ...ring, bodiesPerMask: ring.degree, storedBits: PACKING.storedBits };
 }
 
-export function maskWords({ degree, polynomials, words }: Geometry): number {
+export function maskWords({ degree, polynomials, words }: MaskLayout): number {
   return degree * polynomials * words;
 }
 
 /** The words of the masks and of the bodies that the first `count` blocks take. */
-export function wordsFor(geometry: Geometry, count: number): { masks: number; bodies: number } {
-  const bodies = Math.ceil(count / geometry.blocksPerBody);
+export function wordsFor(maskLayout: MaskLayout, count: number): { masks: number; bodies: number } {
+  const bodies = Math.ceil(count / maskLayout.blocksPerBody);
   return {
-    masks: Math.ceil(bodies / geometry.bodiesPerMask) * maskWords(geometry),
-    bodies: bodies * geometry.words,
+    masks: Math.ceil(bodies / maskLayout.bodiesPerMask) * maskWords(maskLayout),
+    bodies: bodies * maskLayout.words,
   };
 }
 
 /** Zeroed room for `count` blocks. */
-export function allocateBlocks(form: SharedForm, geometry: Geometry, count: number): SharedBlocks {
-  const { masks, bodies } = wordsFor(geometry, count);
-  return { form, geometry, masks: new Uint32Array(masks), bodies: new Uint32Array(bodies), first: 0 };
+export function allocateBlocks(form: SharedForm, maskLayout: MaskLayout, count: number): SharedBlocks {
+  const { masks, bodies } = wordsFor(maskLayout, count);
+  return { form, maskLayout, masks: new Uint32Array(masks), bodies: new Uint32Array(bodies), first: 0 };
 }
 
 /** Which of its body's blocks this one is: 0 for the lower. */
-export function placeInBody({ first, geometry }: SharedBlocks, index: number): number {
-  return (first + index) % geometry.blocksPerBody;
+export function placeInBody({ first, maskLayout }: SharedBlocks, index: number): number {
+  return (first + index) % maskLayout.blocksPerBody;
 }
 
 /** Writes the LWE ciphertext that holds a block: the top word of each mask element, then of the body. */
 export function extractSample(blocks: SharedBlocks, index: number, sample: Uint32Array): void {
-  const { geometry, masks, bodies, first } = blocks;
-  const { degree, polynomials, bodiesPerMask, words } = geometry;
-  const body = Math.floor((first + index) / geometry.blocksPerBody);
+  const { maskLayout, masks, bodies, first } = blocks;
+  const { degree, polynomials, bodiesPerMask, words } = maskLayout;
+  const body = Math.floor((first + index) / maskLayout.blocksPerBody);
   const shift = body % bodiesPerMask;
-  let from = Math.floor(body / bodiesPerMask) * maskWords(geometry) + words - 1;
+  let from = Math.floor(body / bodiesPerMask) * maskWords(maskLayout) + words - 1;
   for (let start = 0; start < polynomials * degree; start += degree) {
     for (let to = shift; to < degree; to++, from += words) sample[start + to] = masks[from];
     for (let to = 0; to < shift; to++, from += words) sample[start + to] = -masks[from];
