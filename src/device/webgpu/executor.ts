@@ -6,6 +6,7 @@ import { GRID_WIDTH, PARAMETER_BYTES } from '../../kernel/emit/wgsl.ts';
 import { roundUp } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { WireCommand } from '../backend.ts';
+import { cutIntoSubmissions, type Dispatch, MOST_DISPATCHES } from './submissions.ts';
 
 export interface Adapter {
   readonly name: string;
@@ -24,9 +25,14 @@ const MAP_READ = 1;
 const FIRST_HEAP_BYTES = 16 * 2 ** 20;
 /** Byte addresses are 32-bit words. */
 const MAX_HEAP_BYTES = 2 ** 32 - 256;
-const LAUNCHES_PER_PASS = 256;
 
 type Launch = Extract<WireCommand, { kind: 'launch' }>;
+
+interface Loaded {
+  readonly pipeline: GPUComputePipeline;
+  /** The estimate for one block. */
+  readonly work: number;
+}
 
 export class WebGpuExecutor {
   /** Dawn shuts down if this is collected. */
@@ -39,7 +45,7 @@ export class WebGpuExecutor {
   private bindings!: GPUBindGroup;
   private maxHeapBytes = 0;
   private lostBecause: string | undefined;
-  private readonly pipelines = new Map<number, GPUComputePipeline>();
+  private readonly kernels = new Map<number, Loaded>();
 
   constructor(private readonly findGpu: () => Promise<GPU | undefined>) {}
 
@@ -85,22 +91,30 @@ export class WebGpuExecutor {
         { binding: 1, visibility: COMPUTE_STAGE, buffer: { type: 'uniform', hasDynamicOffset: true } },
       ],
     });
-    const size = LAUNCHES_PER_PASS * PARAMETER_BYTES;
+    const size = MOST_DISPATCHES * PARAMETER_BYTES;
     this.parameters = this.device.createBuffer({ size, usage: USAGE.uniform | USAGE.copyTo });
   }
 
-  /** Returns false if the card has no room. */
+  /** Undefined if the card has no room. */
+  private async newHeap(bytes: number): Promise<GPUBuffer | undefined> {
+    const { device } = this;
+    const size = Math.min(this.maxHeapBytes, roundUp(bytes, 256));
+    device.pushErrorScope('out-of-memory');
+    const buffer = device.createBuffer({ size, usage: USAGE.storage | USAGE.copyFrom | USAGE.copyTo });
+    return (await device.popErrorScope()) ? undefined : buffer;
+  }
+
+  /** It takes half as much again, if it can, so that growing stays rare. Returns false if the card has no room. */
   async growHeap(bytes: number): Promise<boolean> {
     const { device } = this;
     if (bytes <= (this.heap?.size ?? 0)) return true;
-    const size = Math.min(this.maxHeapBytes, Math.max(FIRST_HEAP_BYTES, roundUp(1.5 * bytes, 256)));
-    device.pushErrorScope('out-of-memory');
-    const larger = device.createBuffer({ size, usage: USAGE.storage | USAGE.copyFrom | USAGE.copyTo });
-    if (await device.popErrorScope()) return false;
+    const larger =
+      (await this.newHeap(Math.max(FIRST_HEAP_BYTES, 1.5 * bytes))) ?? (await this.newHeap(bytes));
+    if (!larger) return false;
 
     // Another call may have grown the heap meanwhile, and commands may have been queued on it.
     const { heap } = this;
-    if (heap && heap.size >= size) {
+    if (heap && heap.size >= larger.size) {
       larger.destroy();
       return true;
     }
@@ -117,13 +131,13 @@ export class WebGpuExecutor {
     return true;
   }
 
-  async load({ number, code }: { number: number; code: string }): Promise<void> {
+  async load({ number, code, work }: { number: number; code: string; work: number }): Promise<void> {
     const { device } = this;
     const pipeline = await device.createComputePipelineAsync({
       layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
       compute: { module: device.createShaderModule({ code }) },
     });
-    this.pipelines.set(number, pipeline);
+    this.kernels.set(number, { pipeline, work });
   }
 
   /** Queues every command before it first awaits, so submissions stay in order. */
@@ -147,8 +161,7 @@ export class WebGpuExecutor {
     const copies: GPUBuffer[] = [];
     const launches: Launch[] = [];
     for (const command of commands) {
-      if (command.kind !== 'launch' || launches.length === LAUNCHES_PER_PASS)
-        this.dispatch(launches.splice(0));
+      if (command.kind !== 'launch') this.launchAll(launches.splice(0));
       if (command.kind === 'launch') {
         launches.push(command);
       } else if (command.kind === 'write') {
@@ -159,23 +172,30 @@ export class WebGpuExecutor {
         copies.push(copy);
       }
     }
-    this.dispatch(launches);
+    this.launchAll(launches);
     return copies;
   }
 
-  private dispatch(launches: Launch[]): void {
-    if (launches.length === 0) return;
-    const words = new Uint32Array((launches.length * PARAMETER_BYTES) / 4);
-    for (const [index, { blocks, values }] of launches.entries())
-      words.set([blocks, ...values], (index * PARAMETER_BYTES) / 4);
+  private kernelOf({ kernel }: Launch): Loaded {
+    return this.kernels.get(kernel) as Loaded;
+  }
+
+  private launchAll(launches: Launch[]): void {
+    for (const dispatches of cutIntoSubmissions(launches, (launch) => this.kernelOf(launch).work))
+      this.dispatch(dispatches);
+  }
+
+  private dispatch(dispatches: Dispatch<Launch>[]): void {
+    const words = new Uint32Array((dispatches.length * PARAMETER_BYTES) / 4);
+    for (const [index, { launch, first, end }] of dispatches.entries())
+      words.set([first, end, ...launch.values], (index * PARAMETER_BYTES) / 4);
     this.device.queue.writeBuffer(this.parameters, 0, words);
     this.submit((encoder) => {
       const pass = encoder.beginComputePass();
-      for (const [index, { kernel, blocks }] of launches.entries()) {
-        if (blocks === 0) continue;
-        pass.setPipeline(this.pipelines.get(kernel) as GPUComputePipeline);
+      for (const [index, { launch, first, end }] of dispatches.entries()) {
+        pass.setPipeline(this.kernelOf(launch).pipeline);
         pass.setBindGroup(0, this.bindings, [index * PARAMETER_BYTES]);
-        pass.dispatchWorkgroups(Math.min(blocks, GRID_WIDTH), Math.ceil(blocks / GRID_WIDTH));
+        pass.dispatchWorkgroups(Math.min(end - first, GRID_WIDTH), Math.ceil((end - first) / GRID_WIDTH));
       }
       pass.end();
     });

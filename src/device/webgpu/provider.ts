@@ -1,6 +1,7 @@
 /** The `webgpu` device: integer kernels printed as WGSL, for any vendor's GPU and for browsers. */
 import { emitWgsl } from '../../kernel/emit/wgsl.ts';
 import type { GpuTarget, Kernel } from '../../kernel/ir.ts';
+import { lowerToWords } from '../../kernel/lowering/wide.ts';
 import type { WorkerHandle } from '../../platform/types.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import {
@@ -13,6 +14,7 @@ import {
 import { GrowingHeap } from '../heap.ts';
 import { Remote } from '../remote.ts';
 import type { Adapter, WebGpuExecutor } from './executor.ts';
+import { blockWork } from './submissions.ts';
 
 /** WebGPU does not say how large a card is. This suits a middling one. */
 const ASSUMED_UNITS = 32;
@@ -52,9 +54,11 @@ class WebGpuBackend implements Backend {
 
   async load(kernels: readonly Kernel[]): Promise<void> {
     await Promise.all(
-      kernels.map((kernel) =>
-        this.remote.call('load', { number: this.numbers.assign(kernel), code: emitWgsl(kernel) }),
-      ),
+      kernels.map((kernel) => {
+        const lowered = lowerToWords(kernel);
+        const number = this.numbers.assign(kernel);
+        return this.remote.call('load', { number, code: emitWgsl(lowered), work: blockWork(lowered) });
+      }),
     );
   }
 

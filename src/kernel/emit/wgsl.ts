@@ -1,15 +1,15 @@
 /**
  * Prints an integer kernel as WGSL. Each memory space is one array of words, and an address is an index into it.
- * Binding 0 is the device's heap. Binding 1 holds the number of blocks, then the kernel's parameters.
+ * Binding 0 is the device's heap. Binding 1 holds the first block of the dispatch, the block past its last, and then
+ * the kernel's parameters.
  */
 import { invariant } from '../../support/errors.ts';
 import type { Address, Instruction, Kernel, Operand, Operation, Register } from '../ir.ts';
-import { lowerToWords } from '../lowering/wide.ts';
 
 /** The grid is folded into rows of this many blocks, since no side of it may pass 65,535. */
 export const GRID_WIDTH = 32768;
 
-/** Room for the block count and 511 parameters. */
+/** Room for the range of blocks and 510 parameters. */
 export const PARAMETER_BYTES = 2048;
 
 const TEMPLATES: Partial<Record<Operation, string>> = {
@@ -121,8 +121,8 @@ class Printer {
   }
 }
 
-export function emitWgsl(recorded: Kernel): string {
-  const { entry, threads, sharedBytes, localBytes } = lowerToWords(recorded);
+/** The kernel must have been through `lowerToWords`. */
+export function emitWgsl({ entry, threads, sharedBytes, localBytes }: Kernel): string {
   const parameter = (index: number): string => `parameters[${index >> 2}][${index & 3}]`;
   return [
     '@group(0) @binding(0) var<storage, read_write> global_words: array<u32>;',
@@ -131,13 +131,13 @@ export function emitWgsl(recorded: Kernel): string {
     MUL_HIGH,
     `@compute @workgroup_size(${threads})`,
     'fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {',
-    `let block = group.y * ${GRID_WIDTH}u + group.x;`,
-    `if (block >= ${parameter(0)}) { return; }`,
+    `let block = ${parameter(0)} + group.y * ${GRID_WIDTH}u + group.x;`,
+    `if (block >= ${parameter(1)}) { return; }`,
     'let zero = 0u;',
     `var local_words: array<u32, ${Math.max(1, localBytes / 4)}>;`,
     ...entry.parameters.map(
       (register, index) =>
-        `let ${text(register)} = ${parameter(1 + index)}${register.type === 'u32' ? '' : ' >> 2u'};`,
+        `let ${text(register)} = ${parameter(2 + index)}${register.type === 'u32' ? '' : ' >> 2u'};`,
     ),
     ...new Printer(entry.body).block(entry.body),
     '}',
