@@ -1,7 +1,12 @@
 /** Node's side of the `#backends` import: the kinds of device that can exist here. */
-import { availableParallelism } from 'node:os';
 import { startWorker } from '../platform/node.ts';
 import type { BackendProvider, DeviceKind } from './backend.ts';
+import {
+  addressSpaceLeft,
+  allowUnguardedMemory,
+  checkRoomForThreads,
+  defaultThreads,
+} from './cpu/address-space.ts';
 import { cudaProvider } from './cuda/provider.ts';
 import { dawnProvider } from './dawn/provider.ts';
 import { nativeProvider } from './native/provider.ts';
@@ -13,7 +18,12 @@ export const PROVIDERS: Partial<Record<DeviceKind, BackendProvider>> = {
   native: nativeProvider,
   wasm: wasmProvider({
     startWorker: () => startWorker(new URL('./wasm/worker.js', import.meta.url)),
-    cores: availableParallelism,
+    cores: defaultThreads,
     singleThreadReason: () => undefined,
+    addressSpace: {
+      left: addressSpaceLeft,
+      checkRoomForThreads,
+      allowUnguardedMemory,
+    },
   }),
 };

@@ -61,7 +61,7 @@ test.skipIf(!hasDevice('native'))('compiled code is kept only where nobody else 
   for (const cache of [fresh, open])
     expect((await runModule(OPEN, { XDG_CACHE_HOME: cache })).stdout).toBe('native\nnative\n');
   expect(statSync(join(fresh, 'cipherloom')).mode & 0o777).toBe(0o700);
-  expect(readdirSync(join(fresh, 'cipherloom'))).toEqual([expect.stringMatching(/^[0-9a-f]{64}\.so$/)]);
+  expect(readdirSync(join(fresh, 'cipherloom'))).toContainEqual(expect.stringMatching(/^[0-9a-f]{64}\.so$/));
   expect(readdirSync(join(open, 'cipherloom'))).toEqual([]);
 });
 

@@ -1,51 +1,28 @@
 /** A pool of threads over one heap: all that the `wasm` and `native` devices have in common. */
-import { MAX_PAGES, PAGE_BYTES } from '../../kernel/emit/wasm.ts';
 import type { CpuTarget, Kernel } from '../../kernel/ir.ts';
 import type { WorkerHandle } from '../../platform/types.ts';
 import { roundUp, times } from '../../support/arrays.ts';
+import { invariant } from '../../support/errors.ts';
 import { type Backend, type Command, type DeviceInfo, KernelNumbers } from '../backend.ts';
-import { GrowingHeap } from '../heap.ts';
+import type { GrowingHeap } from '../heap.ts';
 import { Remote } from '../remote.ts';
-import type { Executor } from './executor.ts';
+import { type Executor, MAX_BLOCKS } from './executor.ts';
 
-export interface CpuSetup<Code> {
-  readonly info: DeviceInfo;
-  readonly target: CpuTarget;
-  readonly threads: number;
-  startWorker(): WorkerHandle;
-  compile(kernels: readonly Kernel[]): Promise<Code>;
-}
-
-export class CpuBackend<Code> implements Backend {
-  readonly info: DeviceInfo;
-  readonly target: CpuTarget;
-  readonly units: number;
-  private readonly workers: Remote<Executor<Code>>[];
-  private readonly heap: GrowingHeap;
+/** `Code` is what the device's compiler gives, and its threads load. */
+export abstract class CpuBackend<Code> implements Backend {
+  protected abstract readonly heap: GrowingHeap;
   private readonly numbers = new KernelNumbers();
+  readonly units: number;
 
-  private constructor(private readonly setup: CpuSetup<Code>) {
-    this.info = setup.info;
-    this.target = setup.target;
-    this.units = setup.threads;
-    this.workers = times(setup.threads, () => new Remote(setup.startWorker()));
-    this.heap = new GrowingHeap(setup.info, (MAX_PAGES - 1) * PAGE_BYTES, (bytes) =>
-      this.workers[0].call('growHeap', bytes),
-    );
+  constructor(
+    readonly info: DeviceInfo,
+    readonly target: CpuTarget,
+    private readonly workers: readonly Remote<Executor<Code>>[],
+  ) {
+    this.units = workers.length;
   }
 
-  static async open<Code>(setup: CpuSetup<Code>): Promise<Backend> {
-    const backend = new CpuBackend(setup);
-    const [first, ...others] = backend.workers;
-    try {
-      const memory = await first.call('createHeap', { share: others.length > 0 });
-      await Promise.all(others.map((worker) => worker.call('adoptHeap', memory as WebAssembly.Memory)));
-    } catch (error) {
-      await backend.close();
-      throw error;
-    }
-    return backend;
-  }
+  protected abstract compile(kernels: readonly Kernel[]): Promise<Code>;
 
   async availableBytes(): Promise<number> {
     return this.heap.largestGap();
@@ -60,11 +37,11 @@ export class CpuBackend<Code> implements Backend {
   }
 
   async load(kernels: readonly Kernel[]): Promise<void> {
-    const code = await this.setup.compile(kernels);
+    const code = await this.compile(kernels);
     const signatures = kernels.map((kernel) => ({
       number: this.numbers.assign(kernel),
       name: kernel.entry.name,
-      parameters: kernel.entry.parameters.length,
+      parameters: kernel.entry.parameters.map(({ type }) => type),
     }));
     const sharedBytes = roundUp(Math.max(...kernels.map((kernel) => kernel.sharedBytes)), 256);
     const shared = await this.allocate(sharedBytes * this.units);
@@ -78,6 +55,10 @@ export class CpuBackend<Code> implements Backend {
   async submit(commands: readonly Command[]): Promise<Uint8Array[]> {
     const { wire, transfer } = this.numbers.toWire(commands);
     const launches = wire.map((command) => (command.kind === 'launch' ? command : null));
+    invariant(
+      launches.every((launch) => !launch || launch.blocks <= MAX_BLOCKS),
+      'a launch has too many blocks',
+    );
     const Storage = this.units > 1 ? SharedArrayBuffer : ArrayBuffer;
     const common = { counters: new Int32Array(new Storage(8 * wire.length)), heapBytes: this.heap.bytes };
     const [first, ...others] = this.workers;
@@ -90,6 +71,24 @@ export class CpuBackend<Code> implements Backend {
 
   async close(): Promise<void> {
     await Promise.all(this.workers.map((worker) => worker.close()));
+  }
+}
+
+/** Starts the threads and, once they all run, makes a device of them. They are stopped if that fails. */
+export async function withThreads<
+  Service extends Executor<unknown> & Record<keyof Service, (argument: never) => unknown>,
+>(
+  threads: number,
+  startWorker: () => WorkerHandle,
+  open: (workers: Remote<Service>[]) => Promise<Backend>,
+): Promise<Backend> {
+  const workers = times(threads, () => new Remote<Service>(startWorker()));
+  try {
+    await Promise.all(workers.map((worker) => worker.call('ready', undefined as never)));
+    return await open(workers);
+  } catch (error) {
+    await Promise.all(workers.map((worker) => worker.close()));
+    throw error;
   }
 }
 

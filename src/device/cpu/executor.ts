@@ -2,23 +2,17 @@
  * What each thread of a CPU device runs. All threads get the same commands and share one heap. They claim the
  * blocks of a launch from a common counter, and meet before the next command, with no word to the main thread.
  */
-import { MAX_PAGES, PAGE_BYTES } from '../../kernel/emit/wasm.ts';
+import type { Type } from '../../kernel/ir.ts';
+import { invariant } from '../../support/errors.ts';
 import type { WireCommand } from '../backend.ts';
 
 /** Called with the block's index, the address of its shared memory, and the kernel's parameters. */
 export type BlockFunction = (...values: number[]) => void;
 
-/** Turns compiled code into functions over a heap: the one thing in which `wasm` and `native` differ. */
-export type Linker<Code> = (
-  code: Code,
-  kernels: readonly KernelSignature[],
-  memory: WebAssembly.Memory,
-) => BlockFunction[] | Promise<BlockFunction[]>;
-
 export interface KernelSignature {
   readonly number: number;
   readonly name: string;
-  readonly parameters: number;
+  readonly parameters: readonly Type[];
 }
 
 export interface Submission {
@@ -29,36 +23,24 @@ export interface Submission {
   readonly heapBytes: number;
 }
 
-/** Added to every count of finished blocks when a thread fails, so that no other waits for it. */
-const FAILED = 2 ** 30;
+/** The sign bit. It is set in every count of finished blocks when a thread fails, so that no other waits for it. */
+const FAILED = -(2 ** 31);
 
-export class Executor<Code> {
-  private memory!: WebAssembly.Memory;
-  private knownBytes = 0;
+/** Each thread claims one block past the last, and the count must stay clear of the sign bit. */
+export const MAX_BLOCKS = 2 ** 31 - 2 ** 16;
+
+export abstract class Executor<Code> {
+  private heapBytes = 0;
   private readonly kernels = new Map<number, { run: BlockFunction; shared: number }>();
 
-  constructor(private readonly link: Linker<Code>) {}
+  /** Turns compiled code into functions over the heap. */
+  protected abstract link(code: Code, kernels: readonly KernelSignature[]): Promise<BlockFunction[]>;
+  protected abstract write(to: number, data: Uint8Array): void;
+  protected abstract read(from: number, bytes: number): Uint8Array;
+  protected noteGrowth(): void {}
 
-  /** Only a page that may share memory can have the heap sent back, hence `share`. */
-  createHeap({ share }: { share: boolean }): WebAssembly.Memory | undefined {
-    this.memory = new WebAssembly.Memory({ initial: 1, maximum: MAX_PAGES, shared: true });
-    return share ? this.memory : undefined;
-  }
-
-  adoptHeap(memory: WebAssembly.Memory): void {
-    this.memory = memory;
-  }
-
-  /** Returns false if the system refuses. */
-  growHeap(bytes: number): boolean {
-    const missing = Math.ceil((bytes - this.memory.buffer.byteLength) / PAGE_BYTES);
-    try {
-      if (missing > 0) this.memory.grow(missing);
-      return true;
-    } catch {
-      return false;
-    }
-  }
+  /** Its answer shows that the thread has started. */
+  ready(): void {}
 
   async load({
     code,
@@ -69,17 +51,14 @@ export class Executor<Code> {
     kernels: KernelSignature[];
     shared: number;
   }): Promise<void> {
-    const functions = await this.link(code, kernels, this.memory);
+    const functions = await this.link(code, kernels);
     for (const [index, { number }] of kernels.entries())
       this.kernels.set(number, { run: functions[index], shared });
   }
 
   run({ commands, counters, heapBytes }: Submission): Uint8Array[] {
-    if (heapBytes > this.knownBytes) {
-      // Growing by nothing makes this thread see what another has added.
-      this.memory.grow(0);
-      this.knownBytes = heapBytes;
-    }
+    if (heapBytes > this.heapBytes) this.noteGrowth();
+    this.heapBytes = heapBytes;
     const reads: Uint8Array[] = [];
     try {
       for (const [index, command] of commands.entries()) {
@@ -97,6 +76,10 @@ export class Executor<Code> {
     return reads;
   }
 
+  private checkInHeap(address: number, bytes: number): void {
+    invariant(address >= 0 && address + bytes <= this.heapBytes, 'a copy reaches outside the heap');
+  }
+
   /** Does this thread's part of a command, and returns how many blocks that was. A copy counts as one. */
   private contribute(
     command: WireCommand,
@@ -105,11 +88,13 @@ export class Executor<Code> {
     reads: Uint8Array[],
   ): number {
     if (command.kind === 'write') {
-      new Uint8Array(this.memory.buffer, command.to, command.data.length).set(command.data);
+      this.checkInHeap(command.to, command.data.length);
+      this.write(command.to, command.data);
       return 1;
     }
     if (command.kind === 'read') {
-      reads.push(new Uint8Array(this.memory.buffer, command.from, command.bytes).slice());
+      this.checkInHeap(command.from, command.bytes);
+      reads.push(this.read(command.from, command.bytes));
       return 1;
     }
     const { run, shared } = this.kernels.get(command.kernel) as { run: BlockFunction; shared: number };
@@ -125,9 +110,9 @@ export class Executor<Code> {
 function meet(counters: Int32Array, index: number, finished: number, total: number): boolean {
   let seen = Atomics.add(counters, index, finished) + finished;
   if (seen === total && finished > 0) Atomics.notify(counters, index);
-  while (seen < total) {
+  while (seen >= 0 && seen < total) {
     Atomics.wait(counters, index, seen);
     seen = Atomics.load(counters, index);
   }
-  return seen < FAILED;
+  return seen >= 0;
 }

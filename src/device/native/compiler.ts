@@ -1,11 +1,8 @@
 /** Finds the system's C compiler, learns from it what the CPU can do, and builds kernels with it. */
 import { execFile } from 'node:child_process';
-import { createHash, randomUUID } from 'node:crypto';
-import { access, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { CpuTarget } from '../../kernel/ir.ts';
 import { CipherloomError, messageOf } from '../../support/errors.ts';
-import { cacheDirectory } from './cache.ts';
+import { cachedLibrary } from './cache.ts';
 
 export interface Compiler {
   readonly command: string;
@@ -18,7 +15,15 @@ export interface Compiler {
 const FOR_THIS_CPU = process.arch === 'arm64' ? '-mcpu=native' : '-march=native';
 
 /** Contraction must stay off, because the kernels depend on where rounding happens. */
-const FLAGS = [FOR_THIS_CPU, '-O2', '-ffp-contract=off', '-fno-math-errno', '-shared', '-fPIC'];
+const FLAGS = [FOR_THIS_CPU, '-O2', '-ffp-contract=off', '-fno-math-errno', '-shared'];
+
+const defines = (macros: string, name: string): boolean => macros.includes(`#define ${name} `);
+
+function platformFlags(macros: string): string[] {
+  if (!defines(macros, '_WIN32')) return ['-fPIC', '-lm'];
+  // Clang's MSVC target rejects both of those. GCC spills AVX registers to a stack that it does not align on Windows.
+  return defines(macros, '__clang__') ? [] : ['-Wa,-muse-unaligned-vector-move'];
+}
 
 /** The widest first. */
 const INSTRUCTION_SETS = [
@@ -32,7 +37,7 @@ function runCompiler(command: string, flags: string[], source: string): Promise<
   return new Promise((resolve, reject) => {
     const child = execFile(
       command,
-      [...flags, '-xc', '-', '-lm'],
+      ['-xc', '-', ...flags],
       { maxBuffer: 2 ** 24 },
       (error, output, errors) => {
         if (error) reject(new Error(errors.trim().slice(0, 500) || error.message, { cause: error }));
@@ -62,7 +67,7 @@ export async function findCompiler(): Promise<Compiler> {
     throw compilerError(command, cause);
   });
   const [{ name, vectorBytes, fusedMulAdd }] = INSTRUCTION_SETS.filter((set) =>
-    set.macros.every((macro) => macros.includes(`#define ${macro} `)),
+    set.macros.every((macro) => defines(macros, macro)),
   );
   return {
     command,
@@ -75,19 +80,10 @@ export async function findCompiler(): Promise<Compiler> {
 /** Returns the path of a shared library built from `source`. */
 export async function compile({ command, macros }: Compiler, source: string): Promise<string> {
   try {
-    const hash = createHash('sha256').update(JSON.stringify([macros, FLAGS, source]));
-    const path = join(await cacheDirectory(), `${hash.digest('hex')}.so`);
-    await access(path).catch(async () => {
-      // Renaming is atomic, so no process ever loads half a file.
-      const partial = `${path}.${randomUUID()}.partial`;
-      try {
-        await runCompiler(command, [...FLAGS, '-o', partial], source);
-        await rename(partial, path);
-      } finally {
-        await rm(partial, { force: true });
-      }
-    });
-    return path;
+    const flags = [...FLAGS, ...platformFlags(macros)];
+    return await cachedLibrary(JSON.stringify([macros, flags, source]), (path) =>
+      runCompiler(command, [...flags, '-o', path], source),
+    );
   } catch (cause) {
     throw compilerError(command, cause);
   }

@@ -1,17 +1,16 @@
 /** The `native` device: kernels printed as C and built by the system's compiler for this very CPU. */
-import { availableParallelism, cpus } from 'node:os';
-import { emitC } from '../../kernel/emit/c.ts';
+import { cpus } from 'node:os';
 import type { CpuTarget } from '../../kernel/ir.ts';
 import { startWorker } from '../../platform/node.ts';
+import type { WorkerHandle } from '../../platform/types.ts';
 import type { Backend, BackendProvider, DeviceInfo } from '../backend.ts';
-import { CpuBackend, describeThreads } from '../cpu/backend.ts';
+import { checkRoomForThreads, defaultThreads } from '../cpu/address-space.ts';
+import { describeThreads, withThreads } from '../cpu/backend.ts';
 import { loadKoffi } from '../koffi.ts';
+import { NativeBackend } from './backend.ts';
 import { type Compiler, compile, findCompiler } from './compiler.ts';
-
-async function findTools(): Promise<Compiler> {
-  await loadKoffi('native');
-  return findCompiler();
-}
+import type { NativeExecutor } from './executor.ts';
+import { loadPages, PAGES_SOURCE } from './pages.ts';
 
 function describe(compiler: Compiler, threads: number): DeviceInfo {
   const model = cpus()[0]?.model.trim() || 'CPU';
@@ -24,24 +23,32 @@ function describe(compiler: Compiler, threads: number): DeviceInfo {
 
 /** `narrow` may replace the target by one with narrower vectors, so that one machine can test several. */
 export async function openNative(
-  threads = availableParallelism(),
+  threads = defaultThreads(),
   narrow = (widest: CpuTarget): CpuTarget => widest,
 ): Promise<Backend> {
-  const compiler = await findTools();
-  const target = narrow(compiler.target);
-  return CpuBackend.open({
-    info: describe(compiler, threads),
-    target,
-    threads,
-    startWorker: () => startWorker(new URL('./worker.js', import.meta.url)),
-    compile: (kernels) => compile(compiler, emitC(kernels, target)),
+  const koffi = await loadKoffi('native');
+  const compiler = await findCompiler();
+  const library = await compile(compiler, PAGES_SOURCE);
+  const pages = loadPages(koffi, library);
+  checkRoomForThreads(threads);
+  const start = (): WorkerHandle => startWorker(new URL('./worker.js', import.meta.url));
+  return withThreads<NativeExecutor>(threads, start, async (workers) => {
+    const info = describe(compiler, threads);
+    const backend = new NativeBackend(info, narrow(compiler.target), workers, compiler, pages);
+    try {
+      await Promise.all(workers.map((worker) => worker.call('adoptHeap', { library, base: backend.base })));
+      return backend;
+    } catch (error) {
+      await backend.close();
+      throw error;
+    }
   });
 }
 
 export const nativeProvider: BackendProvider = {
   list: () =>
-    findTools().then(
-      (compiler) => [describe(compiler, availableParallelism())],
+    findCompiler().then(
+      (compiler) => [describe(compiler, defaultThreads())],
       () => [],
     ),
   open: ({ threads }) => openNative(threads),

@@ -2,17 +2,10 @@
 import { defineKernel, F64 } from '../../kernel/builder.ts';
 import { emitWasm } from '../../kernel/emit/wasm.ts';
 import type { CpuTarget } from '../../kernel/ir.ts';
-import type { WorkerHandle } from '../../platform/types.ts';
 import { CipherloomError, messageOf } from '../../support/errors.ts';
 import type { BackendProvider, DeviceInfo } from '../backend.ts';
-import { CpuBackend, describeThreads } from '../cpu/backend.ts';
-
-export interface WasmHost {
-  startWorker(): WorkerHandle;
-  cores(): number;
-  /** Why only one thread is possible, if that is so. */
-  singleThreadReason(): string | undefined;
-}
+import { describeThreads } from '../cpu/backend.ts';
+import { openWasm, type WasmHost } from './backend.ts';
 
 /** Squares the vector at address 0 and subtracts one. */
 function probeModule(target: CpuTarget): Uint8Array<ArrayBuffer> {
@@ -23,7 +16,7 @@ function probeModule(target: CpuTarget): Uint8Array<ArrayBuffer> {
   return emitWasm([kernel]);
 }
 
-/** An engine may lack relaxed SIMD, and one that has it may still round twice. */
+/** An engine may lack relaxed SIMD, and one that has it may still round twice. It rejects if memory is refused. */
 async function fusesMulAdd(target: CpuTarget): Promise<boolean> {
   const bytes = probeModule(target);
   if (!WebAssembly.validate(bytes)) return false;
@@ -40,7 +33,7 @@ async function findTarget(): Promise<CpuTarget> {
   const fused: CpuTarget = { ...plain, fusedMulAdd: true };
   try {
     await WebAssembly.compile(probeModule(plain));
-    return (await fusesMulAdd(fused)) ? fused : plain;
+    return (await fusesMulAdd(fused).catch(() => false)) ? fused : plain;
   } catch (cause) {
     throw new CipherloomError(
       'DEVICE_UNAVAILABLE',
@@ -67,13 +60,8 @@ export function wasmProvider(host: WasmHost): BackendProvider {
         () => [],
       ),
     async open({ threads }) {
-      return CpuBackend.open({
-        info: describe(usable(threads)),
-        target: await findTarget(),
-        threads: usable(threads),
-        startWorker: host.startWorker,
-        compile: (kernels) => WebAssembly.compile(emitWasm(kernels)),
-      });
+      const count = usable(threads);
+      return openWasm(host, describe(count), await findTarget(), count);
     },
   };
 }

@@ -13,6 +13,11 @@ ${vector('uint32_t', 'u32_vector', bytes)}
 ${vector('uint64_t', 'u64_vector', bytes)}
 ${vector('uint32_t', 'u32_half', bytes / 2)}
 #define INLINE static inline __attribute__((always_inline))
+#if defined(_WIN32)
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT
+#endif
 #if defined(__clang__)
 #define shuffle_f64 __builtin_shufflevector
 #define shuffle_u32 __builtin_shufflevector

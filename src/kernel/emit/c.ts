@@ -1,9 +1,9 @@
 /**
  * Prints CPU kernels as C with the vector extensions of GCC and Clang. A kernel becomes
  *
- *     void name(char *heap, uint32_t block, uint32_t shared, uint32_t parameter, ...)
+ *     void name(char *heap, uint32_t block, uint64_t shared, parameter, ...)
  *
- * where `shared` and the address parameters are offsets into the heap.
+ * where `shared` and the address parameters are 64-bit offsets into the heap, and the others 32-bit words.
  */
 import { invariant } from '../../support/errors.ts';
 import type {
@@ -168,12 +168,12 @@ function kernelSource({ entry, routines }: Kernel): string[] {
   const parameters = [
     'char *heap',
     'u32 block',
-    'u32 shared',
-    ...entry.parameters.map(({ id }) => `u32 p${id}`),
+    'u64 shared',
+    ...entry.parameters.map(({ id, type }) => `${type === 'u32' ? 'u32' : 'u64'} p${id}`),
   ];
   return [
     ...helpers,
-    `void ${entry.name}(${parameters.join(', ')}) {`,
+    `EXPORT void ${entry.name}(${parameters.join(', ')}) {`,
     ...entry.parameters.map(
       (register) => `${declaration(register)} = ${register.type === 'u32' ? '' : 'heap + '}p${register.id};`,
     ),

@@ -8,6 +8,7 @@ import type { Address, Instruction, Kernel, Operand, Operation, Register, Routin
 import { sizeOf } from '../ir.ts';
 import { expandCarryChains } from '../lowering/chains.ts';
 import { expandHighProducts } from '../lowering/wide.ts';
+import { assignLocals, type Locals } from './wasm-locals.ts';
 
 /** 4 GiB: all that 32-bit addresses reach. */
 export const MAX_PAGES = 65536;
@@ -34,7 +35,8 @@ const integer = (value: number): Bytes => [0x41, ...signed(value | 0)];
 
 const wide = (value: number): Bytes => [0x42, ...signed(value)];
 
-const SECTION = { types: 1, imports: 2, functions: 3, exports: 7, code: 10 };
+const SECTION = { types: 1, imports: 2, functions: 3, memories: 5, exports: 7, code: 10 };
+const PREAMBLE = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 const VALUE_TYPE = { i32: 0x7f, i64: 0x7e, f64: 0x7c, v128: 0x7b };
 const GET_LOCAL = 0x20;
 const SET_LOCAL = 0x21;
@@ -113,12 +115,17 @@ function valueType({ type, lanes }: Operand): keyof typeof VALUE_TYPE {
 }
 
 class FunctionEncoder {
+  private readonly locals: Locals;
+
   /** `hidden` is the number of locals before the routine's own: a kernel's entry starts with two. */
   constructor(
     private readonly routine: Routine,
     private readonly hidden: number,
     private readonly indexOf: (routine: Routine) => number,
-  ) {}
+    private readonly isMemory64: boolean,
+  ) {
+    this.locals = assignLocals(routine, valueType);
+  }
 
   signature(): Bytes {
     const parameters = times(this.hidden + this.routine.parameters.length, () => [VALUE_TYPE.i32]);
@@ -126,9 +133,8 @@ class FunctionEncoder {
   }
 
   code(): Bytes {
-    const { parameters, registers, body } = this.routine;
-    const locals = registers.slice(parameters.length).map((register) => [1, VALUE_TYPE[valueType(register)]]);
-    return sized(list(locals).concat(this.block(body), END));
+    const locals = this.locals.declared.map((register) => [1, VALUE_TYPE[valueType(register)]]);
+    return sized(list(locals).concat(this.block(this.routine.body), END));
   }
 
   private block(body: Instruction[]): Bytes {
@@ -136,7 +142,8 @@ class FunctionEncoder {
   }
 
   private get(operand: Operand): Bytes {
-    if (operand.kind === 'register') return [GET_LOCAL, ...unsigned(this.hidden + operand.id)];
+    if (operand.kind === 'register')
+      return [GET_LOCAL, ...unsigned(this.hidden + this.locals.places[operand.id])];
     if (valueType(operand) === 'i32') return integer(operand.value);
     if (valueType(operand) === 'i64') return wide(operand.value);
     const { type, lanes, value } = operand;
@@ -147,13 +154,14 @@ class FunctionEncoder {
   }
 
   private set(register: Register): Bytes {
-    return [SET_LOCAL, ...unsigned(this.hidden + register.id)];
+    return [SET_LOCAL, ...unsigned(this.hidden + this.locals.places[register.id])];
   }
 
   /** An access's own offset is unsigned, so a negative one is added to the base first. */
   private access({ base, offset }: Address, displacement: number, value: Bytes, opcode: Bytes): Bytes {
     const total = offset + displacement;
     const adjustment = total < 0 ? [...integer(total), ADD] : [];
+    if (this.isMemory64) adjustment.push(WIDEN);
     return [...this.get(base), ...adjustment, ...value, ...opcode, 0, ...unsigned(Math.max(total, 0))];
   }
 
@@ -252,22 +260,39 @@ class FunctionEncoder {
   }
 }
 
-export function emitWasm(recorded: readonly Kernel[]): Uint8Array<ArrayBuffer> {
+/** Of one page to start with. The flags say that it has a maximum (1), is shared (2), and has 64-bit addresses (4). */
+const memoryType = (pages: number, isMemory64: boolean): Bytes => [isMemory64 ? 7 : 3, 1, ...unsigned(pages)];
+
+/** A module that only exports a shared 64-bit `memory` of at most this many pages. */
+export function memoryModule(pages: number): Uint8Array<ArrayBuffer> {
+  return Uint8Array.of(
+    ...PREAMBLE,
+    ...section(SECTION.memories, [memoryType(pages, true)]),
+    ...section(SECTION.exports, [[...name('memory'), 2, 0]]),
+  );
+}
+
+/** Even with a 64-bit memory, a kernel's own addresses have 32 bits. */
+export function emitWasm(recorded: readonly Kernel[], isMemory64 = false): Uint8Array<ArrayBuffer> {
   const kernels = recorded.map(expandCarryChains).map(expandHighProducts);
   const entries = kernels.map((kernel) => kernel.entry);
   const routines = [...entries, ...kernels.flatMap((kernel) => kernel.routines)];
   const encoders = routines.map(
     (routine, index) =>
-      new FunctionEncoder(routine, index < entries.length ? 2 : 0, (callee) => routines.indexOf(callee)),
+      new FunctionEncoder(
+        routine,
+        index < entries.length ? 2 : 0,
+        (callee) => routines.indexOf(callee),
+        isMemory64,
+      ),
   );
-  // A memory (2) that is shared and has a maximum (3), of at least one page.
-  const memory = [...name('env'), ...name('memory'), 2, 3, 1, ...unsigned(MAX_PAGES)];
+  const memory = [...name('env'), ...name('memory'), 2, ...memoryType(MAX_PAGES, isMemory64)];
   const signatures = encoders.map((encoder) => encoder.signature());
   const exported = entries.map((entry, index) => [...name(entry.name), 0, ...unsigned(index)]);
   const bodies = encoders.map((encoder) => encoder.code());
   return new Uint8Array(
     [
-      [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
+      PREAMBLE,
       section(SECTION.types, signatures),
       section(SECTION.imports, [memory]),
       section(SECTION.functions, times(routines.length, unsigned)),
