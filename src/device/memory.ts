@@ -34,6 +34,18 @@ export class Arena {
     if (this.addresses.delete(address)) await this.backend.free(address);
   }
 
+  /** Runs `make`, and if that fails, frees what it allocated. Nothing else may allocate here meanwhile. */
+  async allOrNothing<T>(make: () => Promise<T>): Promise<T> {
+    const before = new Set(this.addresses);
+    try {
+      return await make();
+    } catch (error) {
+      const added = [...this.addresses].filter((address) => !before.has(address));
+      await Promise.allSettled(added.map((address) => this.free(address)));
+      throw error;
+    }
+  }
+
   /** Never rejects: a device that has closed or failed has no memory left to free. */
   async freeAll(): Promise<void> {
     await Promise.allSettled([...this.addresses].map((address) => this.free(address)));

@@ -20,6 +20,9 @@ export interface DeviceBuffer {
   readonly isNew: boolean;
 }
 
+/** For a resident value that has nothing on the device. */
+export const NO_BUFFER: DeviceBuffer = { address: 0, bytes: 0, isNew: false };
+
 /** The memory of one turn. What it takes goes back when the turn ends, unless it is kept. */
 export interface Turn {
   take(bytes: number): Promise<DeviceBuffer>;
@@ -109,7 +112,12 @@ export class Workspace {
 
   /** Frees a kept buffer once the calls already made are done. */
   release(buffer: DeviceBuffer): void {
-    this.enqueue(() => this.giveBack([buffer])).catch(ignore);
+    if (buffer !== NO_BUFFER) this.enqueue(() => this.giveBack([buffer])).catch(ignore);
+  }
+
+  /** For a turn that finds too little memory outside `take`, which does this by itself. */
+  freeSpares(): Promise<void> {
+    return this.trim(0);
   }
 
   close(): Promise<void> {
