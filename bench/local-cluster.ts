@@ -1,7 +1,7 @@
 /** A real Redis on loopback and real worker processes, for the cluster's benchmark and its tests. */
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -78,8 +78,15 @@ export class LocalCluster {
   }
 
   /** By default it keeps nothing on the disk, so a restart loses everything. */
-  async startRedis(...settings: string[]): Promise<Child> {
-    const args = ['--bind', '127.0.0.1', '--port', String(this.port), '--dir', this.folder, '--save', ''];
+  startRedis(...settings: string[]): Promise<Child> {
+    return this.startRedisOn(this.port, ...settings);
+  }
+
+  /** Each port has a folder of its own. Later settings override earlier ones. */
+  async startRedisOn(port: number, ...settings: string[]): Promise<Child> {
+    const folder = join(this.folder, `redis-${port}`);
+    mkdirSync(folder, { recursive: true });
+    const args = ['--bind', '127.0.0.1', '--port', String(port), '--dir', folder, '--save', ''];
     const server = this.spawn('redis-server', [...args, ...settings]);
     await server.printed(/Ready to accept connections/);
     return server;

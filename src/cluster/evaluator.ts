@@ -4,6 +4,7 @@
 import type * as bfv from '../bfv/index.ts';
 import { checkGoal, checkRows, checkWatchers } from '../circuit/running.ts';
 import type * as ckks from '../ckks/index.ts';
+import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions } from '../support/options.ts';
@@ -13,7 +14,7 @@ import { Link } from './link.ts';
 import { ADDRESS_OPTIONS, type CheckedAddress, type ClusterAddress, checkAddress } from './options.ts';
 import { circuitName, keyName, makeTicket } from './protocol.ts';
 import { describeRedis } from './redis.ts';
-import { RowsError } from './rows.ts';
+import { type HeldRow, RowsError, rowReader } from './rows.ts';
 import { type Outcome, Run } from './run.ts';
 import {
   type AnyCircuit,
@@ -50,6 +51,8 @@ export type ClusterEvaluator<Key extends AnyServerKey> = Pick<
 const DEFAULT_TIMEOUT = 30_000;
 const MAX_TIMEOUT = 2 ** 31 - 1;
 
+type Rows = readonly (HeldRow | CipherloomError)[];
+
 interface Setup {
   readonly address: CheckedAddress;
   readonly store: Store;
@@ -59,22 +62,27 @@ interface Setup {
   readonly rowsPerJob: number | undefined;
 }
 
-function checkRun(caller: string, scheme: Scheme, circuit: unknown, options: AnyRunOptions): void {
+/** Gives a copy of the options, since the caller may change them once the call has returned. */
+function checkRun(caller: string, scheme: Scheme, circuit: unknown, given: AnyRunOptions): AnyRunOptions {
   if (!(circuit instanceof scheme.Circuit)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',
       `${caller} takes a Circuit of its key's scheme first, not ${kindOf(circuit)}.`,
     );
   }
-  checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
+  checkOptions(caller, given, ['signal', 'onProgress', 'goal']);
+  const options = { ...given };
   checkGoal(options.goal);
   checkWatchers(options);
+  return options;
 }
 
 class Evaluator implements AnyEvaluator {
   readonly device: { readonly kind: 'cluster'; readonly name: string };
   readonly #setup: Setup;
   readonly #hashes = new WeakMap<Storable, string>();
+  /** By name, while they last, so that runs and jobs which miss the same key store it once. */
+  readonly #uploads = new Map<string, Promise<void>>();
   readonly #runs = new Set<Promise<unknown>>();
   /** Shared by the runs under way, and closed after the last, so that an idle evaluator never keeps a process alive. */
   #shared: { readonly link: Promise<Link>; users: number } | undefined;
@@ -93,8 +101,9 @@ class Evaluator implements AnyEvaluator {
   }
 
   async run(circuit: AnyCircuit, inputs: unknown, options: AnyRunOptions = {}): Promise<Outputs> {
-    checkRun('run', this.#setup.scheme, circuit, options);
-    const [outcome] = await this.#start(circuit, [inputs], options);
+    const { scheme } = this.#setup;
+    const settings = checkRun('run', scheme, circuit, options);
+    const [outcome] = await this.#start(circuit, [rowReader(scheme, circuit)(inputs)], settings);
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   }
@@ -104,9 +113,19 @@ class Evaluator implements AnyEvaluator {
     rows: readonly unknown[],
     options: AnyRunOptions = {},
   ): Promise<Outputs[]> {
-    checkRun('runAll', this.#setup.scheme, circuit, options);
+    const { scheme } = this.#setup;
+    const settings = checkRun('runAll', scheme, circuit, options);
     checkRows(rows);
-    const outcomes = await this.#start(circuit, Array.from(rows), options);
+    const read = rowReader(scheme, circuit);
+    const held = Array.from(rows, (row) => {
+      try {
+        return read(row);
+      } catch (error) {
+        if (error instanceof CipherloomError) return error;
+        throw error;
+      }
+    });
+    const outcomes = await this.#start(circuit, held, settings);
     return outcomes.map((outcome) => {
       if (outcome.status === 'rejected') throw new RowsError(outcomes);
       return outcome.value;
@@ -123,7 +142,7 @@ class Evaluator implements AnyEvaluator {
     return this.close();
   }
 
-  #start(circuit: AnyCircuit, rows: readonly unknown[], options: AnyRunOptions): Promise<Outcome[]> {
+  #start(circuit: AnyCircuit, rows: Rows, options: AnyRunOptions): Promise<Outcome[]> {
     if (this.#isClosed)
       throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
     throwIfAborted(options.signal);
@@ -133,19 +152,14 @@ class Evaluator implements AnyEvaluator {
     return unlessAborted(result, options.signal);
   }
 
-  async #execute(
-    link: Link,
-    circuit: AnyCircuit,
-    rows: readonly unknown[],
-    options: AnyRunOptions,
-  ): Promise<Outcome[]> {
+  async #execute(link: Link, circuit: AnyCircuit, rows: Rows, options: AnyRunOptions): Promise<Outcome[]> {
     const { store, scheme, serverKey, rowsPerJob } = this.#setup;
-    const ticket = makeTicket(
+    const restore = async (): Promise<[key: string, circuit: string]> => [
       await this.#upload(serverKey, keyName),
       await this.#upload(circuit, circuitName),
-      options.goal,
-    );
-    const run = new Run({ ...options, link, store, scheme, circuit, ticket, rows, rowsPerJob });
+    ];
+    const ticket = makeTicket(...(await restore()), options.goal);
+    const run = new Run({ ...options, link, store, scheme, ticket, restore, rows, rowsPerJob });
     try {
       await run.execute();
       return run.outcomes as Outcome[];
@@ -163,7 +177,11 @@ class Evaluator implements AnyEvaluator {
     const bytes = this.#hashes.has(object) ? undefined : object.toBytes();
     if (bytes) this.#hashes.set(object, contentHash(bytes));
     const hash = this.#hashes.get(object) as string;
-    if (!(await store.has(nameOf(hash)))) await store.put(nameOf(hash), bytes ?? object.toBytes());
+    const name = nameOf(hash);
+    const upload = async (): Promise<void> => {
+      if (!(await store.has(name))) await store.put(name, bytes ?? object.toBytes());
+    };
+    await remembered(this.#uploads, name, () => upload().finally(() => this.#uploads.delete(name)));
     return hash;
   }
 
@@ -199,12 +217,12 @@ export async function createEvaluator<Key extends AnyServerKey>(
   serverKey: Key,
   options: ClusterOptions,
 ): Promise<ClusterEvaluator<Key>> {
-  const scheme = await schemeOf(serverKey);
   checkOptions('createEvaluator', options, [...ADDRESS_OPTIONS, 'timeout', 'rowsPerJob']);
   const address = checkAddress(options);
   const timeout = toCount(options.timeout ?? DEFAULT_TIMEOUT, 'timeout', 1, MAX_TIMEOUT);
   const { rowsPerJob } = options;
   if (rowsPerJob !== undefined) toCount(rowsPerJob, 'rowsPerJob', 1, Number.MAX_SAFE_INTEGER);
+  const scheme = await schemeOf(serverKey);
   const store = await openStore(address);
   const evaluator = await Evaluator.open({ address, store, scheme, serverKey, timeout, rowsPerJob });
   return evaluator as unknown as ClusterEvaluator<Key>;

@@ -1,10 +1,9 @@
 /** A client's side of the queue. No call waits for Redis longer than the timeout. */
 import type { Queue, QueueEvents } from 'bullmq';
-import type { Redis } from 'ioredis';
 import { ignore } from '../support/tasks.ts';
 import type { CheckedAddress } from './options.ts';
 import type { Ticket } from './protocol.ts';
-import { connect, countWorkers, PREFIX, redisMilliseconds, within } from './redis.ts';
+import { Connection } from './redis.ts';
 
 export type News =
   | { readonly kind: 'progress'; readonly fraction: number }
@@ -19,9 +18,8 @@ export class Link {
   private readonly listeners = new Map<string, (news: News) => void>();
 
   private constructor(
-    private readonly address: CheckedAddress,
     readonly timeout: number,
-    private readonly redis: Redis,
+    private readonly redis: Connection,
     private readonly queue: Queue,
     private readonly events: QueueEvents,
   ) {
@@ -35,23 +33,20 @@ export class Link {
   }
 
   static async open(address: CheckedAddress, timeout: number): Promise<Link> {
-    const { redis, bullMq } = await connect(address, timeout);
-    const now = await within(address, timeout, redisMilliseconds(redis)).catch((error) => {
-      redis.disconnect();
+    const redis = await Connection.open(address, timeout);
+    const { now } = await redis.within(timeout, redis.callRoll()).catch((error) => {
+      redis.close();
       throw error;
     });
-    const common = { connection: redis, prefix: PREFIX };
-    const queue = new bullMq.Queue(address.queue, {
-      ...common,
-      streams: { events: { maxLen: KEPT_EVENTS } },
-    });
+    const { bullMq, options } = redis;
+    const queue = new bullMq.Queue(redis.queue, { ...options, streams: { events: { maxLen: KEPT_EVENTS } } });
     // Listening from a moment ago misses nothing that happens before the listener has connected.
-    const events = new bullMq.QueueEvents(address.queue, { ...common, lastEventId: `${now - 1}-0` });
-    return new Link(address, timeout, redis, queue, events);
+    const events = new bullMq.QueueEvents(redis.queue, { ...options, lastEventId: `${now - 1}-0` });
+    return new Link(timeout, redis, queue, events);
   }
 
-  countWorkers(): Promise<number> {
-    return this.bounded(countWorkers(this.redis, this.address.queue));
+  async countWorkers(): Promise<number> {
+    return (await this.bounded(this.redis.callRoll())).workers;
   }
 
   /** Adding a job that is already there does nothing. News can be lost, so `has` must be asked too. */
@@ -67,20 +62,20 @@ export class Link {
   /** Stops listening for a job, and withdraws it unless a worker has it or Redis is away. */
   async forget(job: string): Promise<void> {
     this.listeners.delete(job);
-    if (this.redis.status === 'ready') await this.briefly(this.queue.remove(job));
+    if (this.redis.isReady) await this.briefly(this.queue.remove(job));
   }
 
   async close(): Promise<void> {
     await this.briefly(Promise.all([this.events.close(), this.queue.close()]));
-    this.redis.disconnect();
+    this.redis.close();
   }
 
   private bounded<T>(command: Promise<T>): Promise<T> {
-    return within(this.address, this.timeout, command);
+    return this.redis.within(this.timeout, command);
   }
 
   /** For tidying up, which must neither hold back nor replace the outcome of a run. */
   private briefly(command: Promise<unknown>): Promise<unknown> {
-    return within(this.address, Math.min(this.timeout, 1000), command).catch(ignore);
+    return this.redis.within(Math.min(this.timeout, 1000), command).catch(ignore);
   }
 }

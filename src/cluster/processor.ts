@@ -143,7 +143,7 @@ export class Processor {
     if (!bytes) {
       throw new CipherloomError(
         'MISSING_INPUT',
-        `${name} is not in the worker's store, ${store.location}. Unless the job was withdrawn, client and worker have different stores.`,
+        `${name} is not in the worker's store, ${store.location}. Unless it was removed meanwhile, client and worker have different stores.`,
       );
     }
     if (hash === undefined || contentHash(bytes) === hash) return bytes;

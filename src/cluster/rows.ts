@@ -1,25 +1,56 @@
 /** A caller's rows as they travel. Nothing leaves the client but ciphertexts and the circuit's plain inputs. */
+import { readNamedInputs } from '../circuit/running.ts';
+import { toBlockValues } from '../integer/circuit/clear-values.ts';
+import * as integers from '../integer/circuit/types.ts';
+import { toVector } from '../rlwe/clear-values.ts';
+import * as vectors from '../rlwe/types.ts';
+import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
 import { isRecord } from '../support/options.ts';
 import { mapValues, type WireRow } from './protocol.ts';
 import { type AnyCircuit, type Inputs, isPlain, type Scheme, type Storable } from './schemes.ts';
 
-/** Past the deepest arrays that a circuit can have. */
-const MAX_NESTING = 10;
+/** A row as the client keeps it until it is sent. Its plain inputs are copies, and ciphertexts never change. */
+export interface HeldRow {
+  readonly ciphertexts: Readonly<Record<string, Storable>>;
+  readonly plain: Readonly<Record<string, unknown>>;
+}
 
-/** JSON has no exact integers, so one travels as a string. No plain input is a string itself. */
-function plainToJson(value: unknown, name: string, depth = 0): unknown {
+interface Port {
+  readonly name: string;
+  readonly typeName: string;
+  /** Only a plain input has this. It throws what the local evaluator would. */
+  readonly checkPlain?: (value: unknown, what: string) => unknown;
+  /** By the caller's array, so that one which every row shares is checked and copied once. */
+  readonly copies: Map<unknown, unknown>;
+}
+
+function portOf(circuit: AnyCircuit, name: string): Port {
+  const type = circuit.inputs[name];
+  const port = (typeName: string, checkPlain: Port['checkPlain']): Port => ({
+    name,
+    typeName,
+    checkPlain: isPlain(type) ? checkPlain : undefined,
+    copies: new Map(),
+  });
+  const { scheme } = circuit as { scheme?: unknown };
+  if (scheme === 'bfv' || scheme === 'ckks') {
+    const shape = vectors.shapeOf(scheme, type);
+    return port(vectors.nameOf(shape), (value, what) => toVector(scheme, shape, value, what));
+  }
+  const shape = integers.shapeOf(type);
+  return port(integers.nameOf(shape), (value, what) => toBlockValues(shape, value, what));
+}
+
+/** A copy of a checked plain input. JSON has no exact integers, so one travels as a string; no plain input is one itself. */
+function plainToJson(value: unknown): unknown {
   if (typeof value === 'bigint') return String(value);
-  if (typeof value === 'boolean' || Number.isFinite(value)) return value;
-  const inner = (item: unknown): unknown => plainToJson(item, name, depth + 1);
-  if (depth < MAX_NESTING && isList(value)) return Array.from(value, inner);
-  if (depth < MAX_NESTING && isRecord(value)) return mapValues(value, inner);
-  const given = typeof value === 'number' ? 'one that is not finite' : kindOf(value);
-  throw new CipherloomError(
-    'TYPE_MISMATCH',
-    `The plain input '${name}' must be made of numbers or booleans, not ${given}.`,
-  );
+  if (isRecord(value) && 're' in value && 'im' in value)
+    return { re: plainToJson(value.re), im: plainToJson(value.im) };
+  return isList(value)
+    ? Array.from({ length: value.length }, (_, index) => plainToJson(value[index]))
+    : value;
 }
 
 function plainFromJson(value: unknown): unknown {
@@ -28,33 +59,44 @@ function plainFromJson(value: unknown): unknown {
   return isRecord(value) ? mapValues(value, plainFromJson) : value;
 }
 
-/** The rest is for the worker's own evaluator to check. */
-export function toWire(scheme: Scheme, circuit: AnyCircuit, row: unknown): WireRow {
-  if (!isRecord(row)) {
-    throw new CipherloomError(
-      'INVALID_ARGUMENT',
-      `The inputs must be an object with each by name, not ${kindOf(row)}.`,
-    );
-  }
-  const ciphertexts: [string, Uint8Array][] = [];
-  const plain: [string, unknown][] = [];
-  for (const [name, value] of Object.entries(row)) {
-    if (!Object.hasOwn(circuit.inputs, name)) {
-      throw new CipherloomError(
-        'INVALID_ARGUMENT',
-        `The inputs include '${name}', which the circuit does not take. It takes: ${Object.keys(circuit.inputs).join(', ')}.`,
-      );
-    }
-    if (value === undefined) continue;
-    if (isPlain(circuit.inputs[name])) plain.push([name, plainToJson(value, name)]);
-    else if (value instanceof scheme.Ciphertext) ciphertexts.push([name, (value as Storable).toBytes()]);
-    else
+/** Checks and copies the rows of one call. A ciphertext's key and type are for the worker's evaluator to check. */
+export function rowReader(scheme: Scheme, circuit: AnyCircuit): (row: unknown) => HeldRow {
+  const ports = Object.keys(circuit.inputs).map((name) => portOf(circuit, name));
+  const read = ({ checkPlain, copies }: Port, value: unknown, what: string): unknown => {
+    if (!checkPlain) {
+      if (value instanceof scheme.Ciphertext) return value;
+      const remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
       throw new CipherloomError(
         'TYPE_MISMATCH',
-        `Input '${name}' must be a Ciphertext, not ${kindOf(value)}.`,
+        `${what} must be a Ciphertext of this key's scheme, not ${kindOf(value)}.${remedy}`,
       );
-  }
-  return { ciphertexts: Object.fromEntries(ciphertexts), plain: Object.fromEntries(plain) };
+    }
+    const copy = (): unknown => {
+      checkPlain(value, what);
+      return plainToJson(value);
+    };
+    return typeof value === 'object' ? remembered(copies, value, copy) : copy();
+  };
+  return (row) => {
+    const values = readNamedInputs(ports, row, { describe: ({ typeName }) => typeName, read });
+    const inputsThatAre = (plain: boolean): Record<string, unknown> =>
+      Object.fromEntries(
+        ports.flatMap(({ name, checkPlain }, index) =>
+          Boolean(checkPlain) === plain ? [[name, values[index]]] : [],
+        ),
+      );
+    return { ciphertexts: inputsThatAre(false) as HeldRow['ciphertexts'], plain: inputsThatAre(true) };
+  };
+}
+
+/** With about as many bytes as it takes in a job. */
+export function toWire({ ciphertexts, plain }: HeldRow): { row: WireRow; bytes: number } {
+  const row = { ciphertexts: mapValues(ciphertexts, (ciphertext) => ciphertext.toBytes()), plain };
+  const bytes = Object.values(row.ciphertexts).reduce(
+    (sum, { length }) => sum + length,
+    JSON.stringify(plain).length,
+  );
+  return { row, bytes };
 }
 
 export function fromWire(scheme: Scheme, { ciphertexts, plain = {} }: WireRow): Inputs {

@@ -1,10 +1,10 @@
 /**
  * One call of `runAll`. The client holds the rows, and so the truth: a job counts once its output has been read, and
- * one that Redis has forgotten is sent again. A job may therefore run twice, but each row is filled in once.
+ * one that Redis or the store has lost is sent again. A job may therefore run twice, but each row is filled in once.
  */
 import { randomUUID } from 'node:crypto';
 import { corrupt } from '../format/container.ts';
-import { CipherloomError } from '../support/errors.ts';
+import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 import { throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import type { Link, News } from './link.ts';
 import {
@@ -16,8 +16,8 @@ import {
   type WireRow,
   writeRows,
 } from './protocol.ts';
-import { fromWire, toWire } from './rows.ts';
-import type { AnyCircuit, AnyRunOptions, Outputs, Scheme } from './schemes.ts';
+import { fromWire, type HeldRow, toWire } from './rows.ts';
+import type { AnyRunOptions, Outputs, Scheme } from './schemes.ts';
 import { JobSizes, MAX_JOB_BYTES } from './sizing.ts';
 import type { Store } from './store.ts';
 
@@ -25,6 +25,8 @@ const CHECK_MILLISECONDS = 1000;
 /** Each worker has one job in hand and one waiting. */
 const JOBS_PER_WORKER = 2;
 const MAX_SENDINGS = 10;
+/** How a job fails when the store loses its key, circuit or rows: before a worker has read them, or while it computes. */
+const LOST_FROM_STORE: readonly ErrorCode[] = ['MISSING_INPUT', 'ABORTED'];
 
 export type Outcome = PromiseSettledResult<Outputs>;
 
@@ -32,9 +34,11 @@ export interface RunSetup extends AnyRunOptions {
   readonly link: Link;
   readonly store: Store;
   readonly scheme: Scheme;
-  readonly circuit: AnyCircuit;
   readonly ticket: Ticket;
-  readonly rows: readonly unknown[];
+  /** Puts the key and the circuit in the store again, if they are gone. */
+  readonly restore: () => Promise<unknown>;
+  /** A row that was refused has its error. */
+  readonly rows: readonly (HeldRow | CipherloomError)[];
   readonly rowsPerJob: number | undefined;
 }
 
@@ -141,18 +145,20 @@ export class Run {
     return jobs;
   }
 
-  /** Takes up to `size` rows. One that must not be sent fails here. */
+  /** Takes up to `size` rows. One that was refused, or is too large to store, fails here. */
   private pack(size: number): Job {
-    const { scheme, circuit, rows } = this.setup;
+    const { rows } = this.setup;
     const id = `${this.id}-${this.nextRow}`;
     const places: number[] = [];
     const packed: WireRow[] = [];
     let bytes = 0;
     for (; this.nextRow < rows.length && places.length < size && bytes < MAX_JOB_BYTES; this.nextRow++) {
       try {
-        const row = toWire(scheme, circuit, rows[this.nextRow]);
-        for (const { length } of Object.values(row.ciphertexts)) bytes += length;
-        packed.push(row);
+        const held = rows[this.nextRow];
+        if (held instanceof CipherloomError) throw held;
+        const wire = toWire(held);
+        bytes += wire.bytes;
+        packed.push(wire.row);
         places.push(this.nextRow);
       } catch (reason) {
         if (!(reason instanceof CipherloomError)) throw reason;
@@ -164,12 +170,7 @@ export class Run {
 
   private async send(job: Job): Promise<void> {
     const { link, store, ticket, signal } = this.setup;
-    if (++job.sendings > MAX_SENDINGS) {
-      throw new CipherloomError(
-        'DEVICE_FAILURE',
-        `A job left the queue ${MAX_SENDINGS} times with no result in ${store.location}. Check that Redis does not evict keys.`,
-      );
-    }
+    job.sendings++;
     job.end = undefined;
     await store.put(inputName(job.id), job.input);
     const added = link.add(job.id, ticket, (news) => {
@@ -180,11 +181,26 @@ export class Run {
     await unlessAborted(added, signal);
   }
 
+  /** For a job that ended with no result. */
+  private async resend(job: Job): Promise<void> {
+    const { store, restore } = this.setup;
+    const failure = job.end?.kind === 'failed' ? errorOfReason(job.end.reason) : undefined;
+    if (failure && !LOST_FROM_STORE.includes(failure.code)) throw failure;
+    if (job.sendings === MAX_SENDINGS) {
+      if (failure?.code === 'MISSING_INPUT') throw failure;
+      throw new CipherloomError(
+        'DEVICE_FAILURE',
+        `A job left the queue ${MAX_SENDINGS} times with no result in ${store.location}. Check that neither Redis nor the store evicts what it holds.`,
+      );
+    }
+    await restore();
+    await this.send(job);
+  }
+
   private async collect(job: Job): Promise<void> {
     const { store, scheme } = this.setup;
     const bytes = await store.get(outputName(job.id));
-    if (!bytes && job.end?.kind === 'failed') throw errorOfReason(job.end.reason);
-    if (!bytes) return this.send(job);
+    if (!bytes) return this.resend(job);
 
     const { rows, milliseconds = 0 } = readRows(bytes);
     if (rows.length !== job.rows.length) throw corrupt('job', 'it came back with another number of rows');

@@ -1,12 +1,16 @@
 /** A store in a bucket of S3, or of anything that speaks its protocol. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CipherloomError } from '../support/errors.ts';
+import type { Blobs } from './blobs.ts';
 import type { S3Credentials } from './options.ts';
 import { importPeers } from './peers.ts';
-import type { Blobs } from './store.ts';
 
 const CONNECT_MILLISECONDS = 5000;
 /** For a transfer that has stopped moving. One that is merely slow goes on. */
 const SILENCE_MILLISECONDS = 30_000;
+/** The SDK retries a request, but not a download that breaks off after its headers. The pauses between ours double. */
+const DOWNLOAD_ATTEMPTS = 5;
+const FIRST_PAUSE_MILLISECONDS = 100;
 
 function absentIfMissing(error: Error): undefined {
   if (error.name === 'NoSuchKey' || error.name === 'NotFound') return undefined;
@@ -27,7 +31,7 @@ export async function openBucket(url: URL, credentials: S3Credentials | undefine
     // Other stores seldom have a host name for each bucket, or care about the region.
     forcePathStyle: endpoint !== undefined,
     region: region ?? (endpoint === undefined ? undefined : (process.env.AWS_REGION ?? 'us-east-1')),
-    credentials: credentials && { ...credentials },
+    credentials,
     // Every blob has a checksum of its own, and not every store knows the newer ones of S3.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
@@ -42,8 +46,16 @@ export async function openBucket(url: URL, credentials: S3Credentials | undefine
       await client.putObject({ ...at(name), Body: bytes });
     },
     async get(name) {
-      const object = await client.getObject(at(name)).catch(absentIfMissing);
-      return object?.Body?.transformToByteArray();
+      for (let attempt = 1; ; attempt++) {
+        const object = await client.getObject(at(name)).catch(absentIfMissing);
+        try {
+          return await object?.Body?.transformToByteArray();
+        } catch (cause) {
+          if (attempt === DOWNLOAD_ATTEMPTS)
+            throw new Error(`the download of ${name} broke off ${attempt} times`, { cause });
+          await sleep(FIRST_PAUSE_MILLISECONDS * 2 ** (attempt - 1));
+        }
+      }
     },
     has: async (name) => (await client.headObject(at(name)).catch(absentIfMissing)) !== undefined,
     async remove(name) {

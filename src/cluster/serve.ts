@@ -10,7 +10,7 @@ import { ignore } from '../support/tasks.ts';
 import { ADDRESS_OPTIONS, type ClusterAddress, checkAddress } from './options.ts';
 import { type JobSummary, Processor } from './processor.ts';
 import { checkTicket, inputName, reasonOf } from './protocol.ts';
-import { connect, HEARTBEAT_MILLISECONDS, PREFIX, signIn, signOut, within } from './redis.ts';
+import { Connection, HEARTBEAT_MILLISECONDS, RETRY_MILLISECONDS } from './redis.ts';
 import { openStore, type Store } from './store.ts';
 
 export type WorkerEvent =
@@ -42,6 +42,9 @@ export interface ClusterWorker {
 }
 
 const CONNECT_MILLISECONDS = 10_000;
+const ANSWER_MILLISECONDS = 2000;
+/** How often it looks for jobs whose lease has run out. All workers share one such timer in Redis, so it is fixed. */
+const LEASE_CHECK_MILLISECONDS = 1000;
 const PROGRESS_MILLISECONDS = 250;
 const WITHDRAWAL_CHECK_MILLISECONDS = 1000;
 /** A job that takes down more workers than this is given up. */
@@ -90,34 +93,36 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
   ]);
   checkOptionKind('onEvent', options.onEvent, 'function');
   const { onEvent = ignore } = options;
+  const deviceOptions = { device: options.device, threads: options.threads };
   const address = checkAddress(options);
   const lease = toCount(options.lease ?? 30_000, 'lease', 1000, HOUR);
   const cachedKeys = toCount(options.cachedKeys ?? 4, 'cachedKeys', 1, 10_000);
   const store = await openStore(address);
   await removeAbandoned(store);
 
-  const { redis, bullMq } = await connect(address, CONNECT_MILLISECONDS);
-  const { device, owned } = await resolveDevice(options, 'doubles').catch((error) => {
-    redis.disconnect();
+  const redis = await Connection.open(address, CONNECT_MILLISECONDS);
+  const { bullMq } = redis;
+  const { device, owned } = await resolveDevice(deviceOptions, 'doubles').catch((error) => {
+    redis.close();
     throw error;
   });
   const processor = new Processor(store, device, cachedKeys);
   const name = randomUUID();
-  const briefly = (command: Promise<unknown>): Promise<unknown> =>
-    within(address, 2000, command).catch(ignore);
 
-  let lastProblem: string | undefined;
+  let isStopping = false;
+  const problems = new Set<string>();
   const complain = (error: unknown): void => {
-    // While Redis is away, the same error comes several times a second.
+    // While Redis is away, the same errors come several times a second. Each is told once between two jobs.
     const message = messageOf(error) || 'The connection to Redis failed.';
-    if (message !== lastProblem) onEvent({ kind: 'problem', message });
-    lastProblem = message;
+    if (problems.has(message)) return;
+    problems.add(message);
+    onEvent({ kind: 'problem', message });
   };
 
   let inHand: Promise<unknown> = Promise.resolve();
   let deviceFailure: CipherloomError | undefined;
   async function handle(job: Job): Promise<void> {
-    lastProblem = undefined;
+    problems.clear();
     try {
       onEvent({ kind: 'started', job: String(job.id) });
       onEvent({ kind: 'finished', job: String(job.id), ...(await runJob(job, processor, store)) });
@@ -134,30 +139,37 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
     }
   }
 
-  const worker: Worker = new bullMq.Worker(address.queue, (job) => (inHand = handle(job)), {
-    connection: redis,
-    prefix: PREFIX,
+  const worker: Worker = new bullMq.Worker(redis.queue, (job) => (inHand = handle(job)), {
+    ...redis.options,
     lockDuration: lease,
-    stalledInterval: lease / 2,
+    stalledInterval: LEASE_CHECK_MILLISECONDS,
+    runRetryDelay: RETRY_MILLISECONDS,
     maxStalledCount: MAX_LOST_WORKERS,
   });
   worker.on('error', complain);
-  const beat = (): unknown => redis.status === 'ready' && signIn(redis, address.queue, name).catch(complain);
+  // One beat at a time, or they would pile up while Redis is away.
+  let beating: Promise<unknown> | undefined;
+  const beat = (): Promise<unknown> => {
+    beating ??= redis.callRoll(name).finally(() => {
+      beating = undefined;
+    });
+    return redis.within(ANSWER_MILLISECONDS, beating).catch((error) => isStopping || complain(error));
+  };
   const timers = [
     setInterval(beat, HEARTBEAT_MILLISECONDS),
     setInterval(() => removeAbandoned(store).catch(complain), HOUR),
   ];
-  await beat();
 
   let requestStop = ignore;
   const stopped = new Promise<void>((resolve) => {
     requestStop = resolve;
   }).then(async () => {
+    isStopping = true;
     const closing = worker.close();
     await inHand.catch(ignore);
     for (const timer of timers) clearInterval(timer);
-    await briefly(Promise.all([closing, signOut(redis, address.queue, name)]));
-    redis.disconnect();
+    await redis.within(ANSWER_MILLISECONDS, Promise.all([closing, redis.signOut(name)])).catch(ignore);
+    redis.close();
     await processor.close();
     if (owned) await device.close();
     return deviceFailure;
@@ -166,5 +178,6 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
     requestStop();
     await stopped;
   };
+  await beat();
   return { device, stopped, close, [Symbol.asyncDispose]: close };
 }

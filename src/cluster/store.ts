@@ -2,22 +2,11 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { CipherloomError, messageOf } from '../support/errors.ts';
+import type { Blobs } from './blobs.ts';
 import type { CheckedAddress } from './options.ts';
 import { openBucket } from './s3.ts';
-
-/** Names are `folder/file`. A reader sees all of a blob or none of it. */
-export interface Blobs {
-  put(name: string, bytes: Uint8Array): Promise<void>;
-  /** Undefined if there is none. */
-  get(name: string): Promise<Uint8Array | undefined>;
-  has(name: string): Promise<boolean>;
-  /** It need not exist. */
-  remove(name: string): Promise<void>;
-  /** The names of the blobs in a folder that were written before this time. */
-  listOlder(folder: string, time: Date): Promise<string[]>;
-}
 
 export interface Store extends Blobs {
   /** For messages. */
@@ -31,6 +20,8 @@ function absentIfMissing(error: NodeJS.ErrnoException): undefined {
   throw error;
 }
 
+const WRITE_ATTEMPTS = 5;
+
 function openFolder(root: string): Blobs {
   const statusOf = (name: string): Promise<Stats | undefined> =>
     stat(join(root, name)).catch(absentIfMissing);
@@ -39,13 +30,16 @@ function openFolder(root: string): Blobs {
       const path = join(root, name);
       // All unfinished files go where workers clear away old ones.
       const unfinished = join(root, 'jobs', `${randomUUID()}.partial`);
-      for (const file of [path, unfinished]) await mkdir(dirname(file), { recursive: true });
-      try {
-        await writeFile(unfinished, bytes);
-        await rename(unfinished, path);
-      } catch (error) {
-        await rm(unfinished, { force: true });
-        throw error;
+      for (let attempt = 1; ; attempt++) {
+        try {
+          for (const file of [path, unfinished]) await mkdir(dirname(file), { recursive: true });
+          await writeFile(unfinished, bytes);
+          return await rename(unfinished, path);
+        } catch (error) {
+          await rm(unfinished, { force: true });
+          // The folder may be deleted between any two of those steps.
+          if ((error as NodeJS.ErrnoException).code !== 'ENOENT' || attempt === WRITE_ATTEMPTS) throw error;
+        }
       }
     },
     async get(name) {
@@ -64,9 +58,8 @@ function openFolder(root: string): Blobs {
 }
 
 export async function openStore({ store, credentials }: CheckedAddress): Promise<Store> {
-  const url = store.startsWith('s3://') ? new URL(store) : undefined;
-  const location = url ? `s3://${url.host}${url.pathname}` : resolve(store);
-  const blobs = url ? await openBucket(url, credentials) : openFolder(location);
+  const location = store instanceof URL ? `s3://${store.host}${store.pathname}` : store;
+  const blobs = store instanceof URL ? await openBucket(store, credentials) : openFolder(store);
   const explain = (cause: unknown): never => {
     // A refused HEAD request has no body, so its status is all that tells what went wrong.
     const { code, $metadata } = cause as { code?: string; $metadata?: { httpStatusCode?: number } };

@@ -6,8 +6,17 @@ import { createEvaluator, RowsError, startWorker } from 'cipherloom/cluster';
 import { generateKeys } from 'cipherloom/tfhe';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hasProgram } from '../support/environment.ts';
-import { runModule } from '../support/processes.ts';
-import { decryptAll, expectCleanedUp, newCluster, redisOf, rowsOf, scale, storedIn, toy } from './support.ts';
+import {
+  decryptAll,
+  expectCleanedUp,
+  newCluster,
+  redisOf,
+  rowsOf,
+  runClient,
+  scale,
+  storedIn,
+  toy,
+} from './support.ts';
 
 async function runningCluster(workers = 1) {
   const made = await newCluster();
@@ -126,16 +135,20 @@ describe.skipIf(!hasProgram('redis-server'))('a cluster', () => {
     await expectCleanedUp(cluster);
   });
 
+  test('reads the options of a client and of a worker at the call', async () => {
+    const { address } = await runningCluster(0);
+    const options = [{ ...address, device: 'wasm', threads: 1 }, { ...address }];
+    const starting = [startWorker(options[0]), createEvaluator(toy.serverKey, options[1])];
+    for (const each of options) Object.assign(each, { queue: 'no such queue', device: 'no such device' });
+    const [worker, evaluator] = await Promise.all(starting);
+    onTestFinished(() => worker.close());
+    const { rows, expected } = await rowsOf(2);
+    expect(await decryptAll(await evaluator.runAll(scale, rows))).toEqual(expected);
+  });
+
   test('lets a process end without being closed', async () => {
     const { address } = await runningCluster();
-    const program = `
-      import { createEvaluator } from 'cipherloom/cluster';
-      import { circuit, generateKeys } from 'cipherloom/tfhe';
-      const { clientKey, serverKey } = await generateKeys({ insecure: true });
-      const evaluator = await createEvaluator(serverKey, ${JSON.stringify(address)});
-      const next = circuit({ x: 'u8' }, ({ x }) => ({ y: x.add(1) }));
-      console.log(await clientKey.decrypt((await evaluator.run(next, { x: await clientKey.encrypt('u8', 7) })).y));`;
-    expect(await runModule(program)).toEqual({ status: 0, stdout: '8n\n', stderr: '' });
+    expect(await runClient(address)).toEqual({ status: 0, stdout: '8n\n', stderr: '' });
   });
 
   test("has a worker refuse a job that names a path, and clear away a dead client's rows", async () => {
@@ -150,7 +163,7 @@ describe.skipIf(!hasProgram('redis-server'))('a cluster', () => {
     const connection = redisOf(cluster).duplicate({ maxRetriesPerRequest: null });
     onTestFinished(() => connection.disconnect());
     const [queue, events] = [Queue, QueueEvents].map(
-      (Class) => new Class('default', { connection, prefix: 'cipherloom' }),
+      (Class) => new Class('default', { connection, prefix: 'cipherloom', lastEventId: '0' }),
     );
     const job = await queue.add('rows', { version: 1, key: '../bystander', circuit: '../bystander' });
     await expect(job.waitUntilFinished(events)).rejects.toThrow(/does not name its key/);
@@ -162,6 +175,9 @@ describe.skipIf(!hasProgram('redis-server'))('a cluster', () => {
 test.each([
   [{}, /'redis' must be a URL/],
   [{ redis: 'host:1' }, /'redis' must be a URL/],
+  [{ redis: 'redis://:100%@127.0.0.1:0' }, /percent-encoded/],
+  [{ redis: 'redis://127.0.0.1:0', store: 's3://work/100%' }, /'store' must be/],
+  [{ redis: 'redis://127.0.0.1:0', queue: '{half' }, /'queue' must be/],
   [{ reddis: 'x' }, /no option 'reddis'/],
 ])('the options %j are refused', (options, message) =>
   expect(createEvaluator(toy.serverKey, options)).rejects.toThrow(message),

@@ -1,9 +1,9 @@
 /** Whatever breaks, every row comes back once, in order and right, or there is an error that says why not. */
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openDevice } from 'cipherloom';
 import { createEvaluator, startWorker } from 'cipherloom/cluster';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { hasProgram } from '../support/environment.ts';
 import { CLI, runNode } from '../support/processes.ts';
 import { decryptAll, expectCleanedUp, newCluster, rowsOf, scale, storedIn, toy } from './support.ts';
@@ -29,6 +29,60 @@ describe.skipIf(!hasProgram('redis-server'))('a run', () => {
     expect(await decryptAll(await run)).toEqual(expected);
     expect(survivor.lines).toContain(lost);
     await expectCleanedUp(cluster);
+  });
+
+  test('survives a dead worker when the lease is an odd number of milliseconds', async () => {
+    const { cluster, address } = await newCluster();
+    await cluster.startRedis();
+    const victim = await cluster.startWorker(['--lease', '2']);
+    const evaluator = await createEvaluator(toy.serverKey, { ...address, rowsPerJob: 20 });
+    const run = evaluator.runAll(scale, rows.slice(0, 20));
+    await victim.printed(/^Started/);
+    await victim.stop('SIGKILL');
+    expect(victim.lines.at(-1)).toMatch(/^Started job/);
+
+    const problems = [];
+    const onEvent = ({ message }) => /integer|ERR/.test(message) && problems.push(message);
+    const heir = await startWorker({ ...address, lease: 2001, device: 'cpu', threads: 1, onEvent });
+    onTestFinished(() => heir.close());
+    expect(await decryptAll(await run)).toEqual(expected.slice(0, 20));
+    expect(problems).toEqual([]);
+  });
+
+  test.each(['', 'keys', 'circuits', 'jobs'])(
+    "survives the loss of the store's folder '%s' together with its worker",
+    async (folder) => {
+      const { cluster, address } = await newCluster();
+      await cluster.startRedis();
+      const victim = await cluster.startWorker(['--lease', '1']);
+      const evaluator = await createEvaluator(toy.serverKey, { ...address, rowsPerJob: 6 });
+      const run = evaluator.runAll(scale, rows.slice(0, 24));
+      await victim.printed(/^Started/, 2);
+      await victim.stop('SIGKILL');
+      rmSync(join(cluster.store, folder), { recursive: true, maxRetries: 10 });
+
+      await cluster.startWorker();
+      expect(await decryptAll(await run)).toEqual(expected.slice(0, 24));
+      await expectCleanedUp(cluster);
+    },
+  );
+
+  test('survives the loss of the store under a worker, which takes that for a withdrawal', async () => {
+    const { cluster, address } = await newCluster();
+    await cluster.startRedis();
+    const worker = await cluster.startWorker();
+    const evaluator = await createEvaluator(toy.serverKey, { ...address, rowsPerJob: 5000 });
+    const controller = new AbortController();
+    const lose = vi.fn().mockImplementationOnce(() => rmSync(cluster.store, { recursive: true }));
+    const run = evaluator.runAll(scale, Array(5000).fill(rows[0]), {
+      signal: controller.signal,
+      onProgress: lose,
+    });
+    await Promise.race([run, worker.printed(/^Started/, 2)]);
+    expect(worker.lines).toContainEqual(expect.stringMatching(/^Problem: .*cancelled/));
+    expect(['keys', 'circuits', 'jobs'].map((folder) => storedIn(cluster, folder).length)).toEqual([1, 1, 1]);
+    controller.abort('seen enough');
+    await expect(run).rejects.toMatchObject({ code: 'ABORTED', cause: 'seen enough' });
   });
 
   test('survives a worker whose device is gone, which stops rather than fail more jobs', async () => {

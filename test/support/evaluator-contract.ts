@@ -1,0 +1,186 @@
+/** What every evaluator promises, whatever its scheme and wherever it computes. */
+import { CipherloomError } from 'cipherloom';
+import * as bfv from 'cipherloom/bfv';
+import * as ckks from 'cipherloom/ckks';
+import * as tfhe from 'cipherloom/tfhe';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+
+/** In each scheme, y = x w[0] + w[1], for an encrypted x and plain w from 0 to 15. `otherType` does not fit x. */
+function integerSample() {
+  const inputs = { x: 'u8', w: tfhe.plain(tfhe.array('u4', 2)) };
+  const body = ({ x, w }) => ({ y: x.mul(w[0].cast('u8')).add(w[1].cast('u8')) });
+  return {
+    library: tfhe,
+    circuit: tfhe.circuit(inputs, body),
+    otherType: ['u16', 1],
+    keyOptions: () => ({}),
+  };
+}
+
+function vectorSample(library) {
+  const vectorOf = (length) => library.vector(length, { range: [0, 15] });
+  const inputs = { x: vectorOf(1), w: library.plain(vectorOf(2)) };
+  const circuit = library.circuit(inputs, ({ x, w }) => ({ y: x.mul(w.slice(0, 1)).add(w.slice(1, 2)) }));
+  return {
+    library,
+    circuit,
+    otherType: [vectorOf(2), [1, 1]],
+    keyOptions: (device) => ({ circuits: [circuit], device }),
+  };
+}
+
+const SAMPLES = { TFHE: integerSample(), BFV: vectorSample(bfv), CKKS: vectorSample(ckks) };
+
+const codeOf = (promise) =>
+  promise.then(
+    () => 'no error',
+    (error) => (error instanceof CipherloomError ? error.code : error),
+  );
+
+/** `open(library, serverKey)` makes an evaluator. The keys work on `device`. */
+export function testEvaluatorContract(open, device) {
+  describe.each(Object.keys(SAMPLES))('%s', (name) => {
+    const { library, circuit, otherType } = SAMPLES[name];
+    const alien = SAMPLES[name === 'BFV' ? 'CKKS' : 'BFV'];
+    const keysOf = (sample) => sample.library.generateKeys({ insecure: true, ...sample.keyOptions(device) });
+    let keys;
+    let evaluator;
+    let x;
+    const encrypt = (value, { clientKey } = keys) => clientKey.encrypt(circuit.inputs.x, value);
+    const decrypt = async ({ y }) => Math.round(Number([await keys.clientKey.decrypt(y)].flat()[0]));
+    const decryptAll = (outputs) => Promise.all(outputs.map(decrypt));
+
+    beforeAll(async () => {
+      keys = await keysOf(SAMPLES[name]);
+      evaluator = await open(library, keys.serverKey);
+      x = await encrypt(10);
+    });
+    afterAll(() => evaluator?.close());
+
+    test.each([
+      ['an array', [0, 0]],
+      ['a typed array', new Uint8Array(2)],
+    ])('a plain input in %s is read at the call', async (_, w) => {
+      const runs = [1, 2, 3].map((factor) => {
+        w[0] = factor;
+        return evaluator.run(circuit, { x, w });
+      });
+      w.fill(15);
+      expect(await decryptAll(await Promise.all(runs))).toEqual([10, 20, 30]);
+    });
+
+    test('rows, their objects and the options are read at the call', async () => {
+      const fractions = [];
+      const shared = [2, 1];
+      const rows = [
+        { x, w: shared },
+        { x, w: [3, 0] },
+        { x: await encrypt(4), w: shared },
+      ];
+      const options = { onProgress: ({ fraction }) => fractions.push(fraction) };
+      const running = evaluator.runAll(circuit, rows, options);
+      Object.assign(options, { onProgress: undefined, signal: AbortSignal.abort(), goal: 'neither' });
+      shared.fill(0);
+      for (const row of rows.splice(0)) Object.assign(row, { x: undefined, w: [0, 0] });
+      expect(await decryptAll(await running)).toEqual([21, 30, 9]);
+      expect(fractions.at(-1)).toBe(1);
+    });
+
+    test('the values given to encrypt are read at the call', async () => {
+      const [type, values] = [circuit.inputs.w.type, [3, 4]];
+      const encrypting = keys.clientKey.encrypt(type, values);
+      values.fill(0);
+      const decrypted = await keys.clientKey.decrypt(await encrypting);
+      expect(Array.from(decrypted, (value) => Math.round(Number(value)))).toEqual([3, 4]);
+    });
+
+    test('results come in the order of their rows, and progress only rises', async () => {
+      const rows = Array.from({ length: 11 }, (_, index) => ({ x, w: [index, 11 - index] }));
+      const fractions = [];
+      const outputs = await evaluator.runAll(circuit, rows, {
+        onProgress: ({ fraction }) => fractions.push(fraction),
+      });
+      expect(await decryptAll(outputs)).toEqual(rows.map(({ w }) => 10 * w[0] + w[1]));
+      expect(fractions).toEqual(fractions.toSorted((a, b) => a - b));
+      expect(fractions.at(-1)).toBe(1);
+      expect(await evaluator.runAll(circuit, [])).toEqual([]);
+    });
+
+    test('a bad row has one code, from run and from runAll', async () => {
+      const w = [1, 1];
+      const faults = {
+        INVALID_ARGUMENT: [null, [x, w], { x, w, extra: 1 }],
+        MISSING_INPUT: [{ x }, { w }, { x: undefined, w }],
+        KEY_MISMATCH: [{ x: await encrypt(1, await keysOf(SAMPLES[name])), w }],
+        TYPE_MISMATCH: [
+          { x: 10, w },
+          { x: x.toBytes(), w },
+          { x: await keys.clientKey.encrypt(...otherType), w },
+          ...[x, '11', [1], [1, 1, 1], [1, '1'], [1, null], [1, true], [[1], [1]]].map((w) => ({ x, w })),
+        ],
+        VALUE_OUT_OF_RANGE: [16, -1, Number.NaN, Infinity].map((value) => ({ x, w: [1, value] })),
+      };
+      for (const [code, rows] of Object.entries(faults)) {
+        for (const [index, row] of rows.entries()) {
+          expect(await codeOf(evaluator.run(circuit, row)), `${code} ${index}`).toBe(code);
+        }
+        expect(await codeOf(evaluator.runAll(circuit, [{ x, w }, rows.at(-1)])), code).toBe(code);
+      }
+    });
+
+    test('a bad call is a rejection, never a throw', async () => {
+      const row = { x, w: [1, 1] };
+      const options = [null, { gaol: 'latency' }, { goal: 'neither' }, { signal: {} }, { onProgress: 1 }];
+      const calls = [
+        evaluator.run(circuit.toBytes(), row),
+        evaluator.run(alien.circuit, row),
+        evaluator.runAll(alien.circuit, [row]),
+        evaluator.runAll(circuit, row),
+        ...options.flatMap((each) => [
+          evaluator.run(circuit, row, each),
+          evaluator.runAll(circuit, [row], each),
+        ]),
+      ];
+      expect(await Promise.all(calls.map(codeOf))).toEqual(calls.map(() => 'INVALID_ARGUMENT'));
+    });
+
+    test('a signal cancels its own run, before the call or after, and no other', async () => {
+      const row = { x, w: [2, 2] };
+      const controller = new AbortController();
+      const cancelled = [
+        evaluator.run(circuit, row, { signal: AbortSignal.abort('enough') }),
+        evaluator.runAll(circuit, [row, row], { signal: controller.signal }),
+      ];
+      const other = evaluator.run(circuit, row);
+      controller.abort('enough');
+      for (const { reason } of await Promise.allSettled(cancelled))
+        expect(reason).toMatchObject({ code: 'ABORTED', cause: 'enough' });
+      expect(await decrypt(await other)).toBe(22);
+    });
+
+    test("an error from onProgress is the run's, and the evaluator goes on", async () => {
+      const error = new Error('The window was closed.');
+      const onProgress = () => {
+        throw error;
+      };
+      await expect(evaluator.run(circuit, { x, w: [1, 1] }, { onProgress })).rejects.toBe(error);
+      expect(await decrypt(await evaluator.run(circuit, { x, w: [1, 1] }))).toBe(11);
+    });
+
+    test('close waits for the runs already started, refuses later ones, and may be repeated', async () => {
+      const own = await open(library, keys.serverKey);
+      const row = { x, w: [3, 3] };
+      let fraction = 0;
+      const started = own.run(circuit, row, { onProgress: (progress) => (fraction = progress.fraction) });
+      const closing = own.close();
+      expect(await Promise.all([own.run(circuit, row), own.runAll(circuit, [])].map(codeOf))).toEqual([
+        'CLOSED',
+        'CLOSED',
+      ]);
+      await closing;
+      expect(fraction).toBe(1);
+      await own.close();
+      expect(await decrypt(await started)).toBe(33);
+    });
+  });
+}
