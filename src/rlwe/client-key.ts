@@ -12,7 +12,9 @@ import {
 } from './ciphertext.ts';
 import { keepNegatedSecret, phaseOf } from './core/encryption.ts';
 import { BodyMaker, evaluationsOf, generateSwitchingKey, writeEncryptionKey } from './core/keys.ts';
-import { type SchemeName, topLevel } from './core/parameters.ts';
+
+import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
+
 import { SecretSampler } from './core/sampling.ts';
 import { isValidSecret } from './core/secret.ts';
 import { floodingBitsAt, floodingSeeds } from './flooding.ts';
@@ -64,6 +66,11 @@ export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
     this.scheme = identity.scheme.name as S;
     this.#identity = identity;
     this.#secret = secret;
+  }
+
+  /** @internal */
+  get parameters(): Parameters {
+    return this.#identity.parameters;
   }
 
   /** The secret itself, unprotected. Store it as you would a private key. */
@@ -168,7 +175,7 @@ export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
       throw new CipherloomError(
         'KEY_MISMATCH',
         `The old key (${nameOfParameters(from.parameters)}) and the new one (${nameOfParameters(to.parameters)}) have different parameters. ` +
-          'Make both with the same circuits and options.',
+          'Make the new one with generateKeys({ circuits, like: oldKey }).',
       );
     }
     checkHostMemory(

@@ -1,4 +1,5 @@
 import type { DeviceOptions } from '../device/device.ts';
+import { CipherloomError } from '../support/errors.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, runNow } from '../support/tasks.ts';
 import { ClientKey } from './client-key.ts';
@@ -14,6 +15,7 @@ import {
   digitsOf,
   type KeySwitching,
   modulusBits,
+  type Parameters,
   type SchemeName,
   securityBits,
   topLevel,
@@ -25,11 +27,23 @@ import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options
 import type { Definition, Port } from './plan/definition.ts';
 import { freshState } from './plan/fitting.ts';
 import type { Scheme } from './plan/scheme.ts';
-import { type Choice, chooseParameters, serverKeyBytes } from './search/search.ts';
+import {
+  type Choice,
+  choiceOf,
+  chooseParameters,
+  serverKeyBytes,
+  switchingKeyBytes,
+} from './search/search.ts';
 import { ServerKey } from './server-key.ts';
 import { newKeyId } from './storage.ts';
 
-export interface KeyOptions<S extends SchemeName = SchemeName> extends PlanningOptions<S>, DeviceOptions {}
+export interface KeyOptions<S extends SchemeName = SchemeName> extends PlanningOptions<S>, DeviceOptions {
+  /**
+   * Takes this key's parameters, as `createSwitchKey` needs, whichever release chose them. It replaces `security`,
+   * `shareable`, `insecure` and `parameters`.
+   */
+  readonly like?: ClientKey<S>;
+}
 
 export interface Keys<S extends SchemeName> {
   readonly clientKey: ClientKey<S>;
@@ -67,6 +81,7 @@ export interface Plan {
     readonly publicKey: number;
     readonly serverKey: number;
     readonly serverKeyOnDevice: number;
+    readonly switchKey: number;
     /** For each circuit, by name. Inputs are twice this if a public key encrypts them. */
     readonly circuits: readonly {
       readonly inputs: Record<string, number>;
@@ -121,6 +136,7 @@ function describeChoice(scheme: Scheme, definitions: readonly Definition[], choi
         (sum, level) => sum + limbBytes * deviceLimbsOfKey(parameters, level),
         0,
       ),
+      switchKey: switchingKeyBytes(parameters, topLevel(parameters)),
       circuits,
     },
   };
@@ -133,16 +149,37 @@ export function planFor(scheme: Scheme, options: PlanningOptions): Plan {
   return describeChoice(scheme, request.definitions, runNow(chooseParameters(scheme, request)));
 }
 
+function parametersLike(scheme: Scheme, options: KeyOptions): Parameters {
+  const { like } = options;
+  if (!(like instanceof ClientKey) || like.scheme !== scheme.name) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `The option 'like' must be a ClientKey of ${scheme.name.toUpperCase()}.`,
+    );
+  }
+  const replaced = (['security', 'shareable', 'insecure', 'parameters'] as const).find(
+    (name) => options[name] !== undefined,
+  );
+  if (replaced === undefined) return like.parameters;
+  throw new CipherloomError(
+    'INVALID_ARGUMENT',
+    `The option 'like' settles '${replaced}'. Give only one of them.`,
+  );
+}
+
 /** @internal */
 export async function generateKeysFor<S extends SchemeName>(
   scheme: Scheme,
   options: KeyOptions<S>,
 ): Promise<Keys<S>> {
-  checkOptions('generateKeys', options ?? {}, [...PLANNING_OPTIONS, 'device', 'threads']);
+  checkOptions('generateKeys', options ?? {}, [...PLANNING_OPTIONS, 'like', 'device', 'threads']);
   // The caller may change the options once this call has returned its promise, so all are read before the first pause.
   const request = toRequest(scheme.name, options ?? {});
   const { device, threads } = options;
-  const choice = await runInSlices(chooseParameters(scheme, request));
+  const given = options.like === undefined ? undefined : parametersLike(scheme, options);
+  const choice = await runInSlices(
+    given ? choiceOf(scheme, request, given) : chooseParameters(scheme, request),
+  );
   const { parameters, keyLevels } = choice;
   checkHostMemory(
     `The server key for these circuits, ${keyLevels.size} switching keys in a ring of degree ${parameters.degree},`,

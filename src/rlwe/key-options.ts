@@ -29,7 +29,7 @@ export interface ExpertParameters {
   readonly secretWeight?: number;
   /** `hybrid` by default. `single` has one special prime, and a digit for each prime. */
   readonly keySwitching?: KeySwitching;
-  /** How many digits a key switch cuts a ciphertext into. */
+  /** The most digits that a key switch cuts a ciphertext into. */
   readonly digits?: number;
   /** CKKS: log2 of the scale. */
   readonly scaleBits?: number;

@@ -134,6 +134,7 @@ describe.each([
       clientKey,
       serverKey,
       await clientKey.createPublicKey(),
+      await clientKey.createSwitchKey(clientKey),
       x,
       (await evaluator.run(late, { x })).y,
     ];
@@ -141,6 +142,7 @@ describe.each([
       sizes.clientKey,
       sizes.serverKey,
       sizes.publicKey,
+      sizes.switchKey,
       sizes.circuits[0].inputs.x,
       sizes.circuits[0].outputs.y,
     ];

@@ -137,6 +137,35 @@ describe.each([
     await expectRefusal(() => library.plan({ circuits, parameters }), code, message);
   });
 
+  test("new keys can take an old key's parameters, which the planner would not choose", async () => {
+    const parameters = { ringDegree: 512, modulusBits: 400, digits: 2 };
+    const old = await library.generateKeys({ circuits, parameters, insecure: true, device });
+    const like = library.ClientKey.fromBytes(old.clientKey.toBytes(), { device });
+    const { clientKey, serverKey } = await library.generateKeys({ circuits, like, device });
+    const before = await library.createEvaluator(old.serverKey, { device });
+    const stored = await like.encrypt(
+      circuits[0].inputs.x,
+      range(8, (index) => index % 2),
+    );
+    const x = await before.switchKey(stored, await like.createSwitchKey(clientKey));
+    const { y } = await (await library.createEvaluator(serverKey, { device })).run(circuits[0], { x });
+    const values = Array.from(await clientKey.decrypt(y), (value) => Math.abs(Math.round(Number(value))));
+    expect([values, clientKey.insecure]).toEqual([range(8, (index) => index % 2), true]);
+
+    const deeper = [unary(library, 8, [0, 1], (value) => value.pow(2 ** 20))];
+    await expectRefusal(() => library.generateKeys({ circuits: deeper, like }), 'TOO_DEEP', /depth of 20/);
+    await expectRefusal(
+      () => library.generateKeys({ circuits, like, security: 256 }),
+      'INVALID_ARGUMENT',
+      /settles 'security'/,
+    );
+    await expectRefusal(
+      () => library.generateKeys({ circuits, like: serverKey }),
+      'INVALID_ARGUMENT',
+      /must be a ClientKey/,
+    );
+  });
+
   test('generateKeys and encrypt read their arguments before they return', async () => {
     const parameters = { primes: findPrimes({ size: 256, bits: 30, count: 12 }).map(Number) };
     const options = { circuits: [...circuits], insecure: true, device, parameters };
