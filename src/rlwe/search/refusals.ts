@@ -2,8 +2,8 @@
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import { bitsOf, PRIME_BITS } from '../algebra/residues.ts';
-import { checkSecurity, MAX_PRIMES } from '../core/parameters.ts';
-import { maxModulusBits } from '../core/security.ts';
+import { checkSecurity, MAX_PRIMES, modulusBits } from '../core/parameters.ts';
+import { maxModulusBits, toleratedModulusBits } from '../core/security.ts';
 import type { Scheme } from '../plan/scheme.ts';
 import { type Attempt, depthOf, type Request } from './ring-search.ts';
 
@@ -44,7 +44,9 @@ export function* nothingFits(
     );
   }
   const limit = insecure ? MAX_PRIMES * PRIME_BITS : maxModulusBits(degree, security, secretWeight);
-  if (request.primes || request.modulusBits !== undefined || limit === 0) checkSecurity(parameters, remedy);
+  const isAskedFor = request.primes !== undefined || request.modulusBits !== undefined || limit === 0;
+  if (isAskedFor && modulusBits(parameters) > toleratedModulusBits(degree, security, secretWeight))
+    checkSecurity(parameters, remedy);
   const depth = yield* depthOf(request.definitions, degree);
   const room = request.primes ? bitsOf(request.primes) : limit - PRIME_BITS;
   const available = Math.max(0, Math.floor(room / scheme.bitsPerProduct(parameters)) - 1);
