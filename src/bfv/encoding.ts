@@ -7,8 +7,9 @@ import { placesOfSlots } from '../rlwe/algebra/galois.ts';
 import { inverseMod, productOf, residueOf } from '../rlwe/algebra/residues.ts';
 import type { Parameters } from '../rlwe/core/parameters.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
-import { type Decoder, fetcher, type Message } from '../rlwe/plan/scheme.ts';
-import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { Polynomial } from '../rlwe/program/polynomial.ts';
+import { type Decoder, fetcher, type Message } from '../rlwe/scheme.ts';
 import { times } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 
@@ -18,7 +19,7 @@ function placesFor(degree: number): Uint32Array {
   return remembered(knownPlaces, degree, () => placesOfSlots(degree));
 }
 
-/** The message's coefficients modulo its copy's plain modulus. */
+/** The message's coefficients modulo its plain modulus. */
 export function plaintextOf<Inputs>(
   program: ProgramBuilder<Inputs>,
   { degree, plainModuli }: Parameters,
@@ -26,25 +27,17 @@ export function plaintextOf<Inputs>(
 ): Polynomial {
   const modulus = plainModuli[message.plainModulusIndex];
   const fetch = fetcher(message, ({ re }) => {
-    const residues = new Uint32Array(message.period);
+    const residues = new Uint32Array(re.length);
     for (let slot = 0; slot < residues.length; slot++) {
       const small = Number(re[slot]);
       residues[slot] = small >= 0 && small < modulus ? small : residueOf(re[slot] as bigint, modulus);
     }
     const places = placesFor(degree);
     const limb = new Uint32Array(degree);
-    for (let slot = 0; slot < degree; slot++) limb[places[slot]] = residues[slot & (message.period - 1)];
+    for (let slot = 0; slot < degree; slot++) limb[places[slot]] = residues[slot & (re.length - 1)];
     return [limb];
   });
   return program.inForm([program.load([modulus], fetch, 'evaluations')], 'coefficients')[0];
-}
-
-export function encode<Inputs>(
-  program: ProgramBuilder<Inputs>,
-  parameters: Parameters,
-  message: Message<Inputs>,
-): Polynomial {
-  return program.rescale([plaintextOf(program, parameters, message)], parameters.levels[message.level])[0];
 }
 
 /** Whether the slots repeat with this period, and are zero past `count` in each. */
@@ -69,11 +62,7 @@ export function createDecoder({ degree, plainModuli }: Parameters, { range }: Sh
   return {
     key: '',
     write(program, phase, plainModulusIndex) {
-      const [slots] = program.inForm(
-        program.rescale([phase], [plainModuli[plainModulusIndex]]),
-        'evaluations',
-      );
-      program.writer.store(slots.limbs);
+      program.store(program.rescale([phase], [plainModuli[plainModulusIndex]]), 'evaluations');
     },
     read(byPlainModulus, period, count) {
       const places = placesFor(degree);

@@ -3,16 +3,12 @@
  * for as long as their rounding stays well below it, so the end of a circuit is much cheaper than its start.
  */
 
-import { bitsOf, residueOf } from '../rlwe/algebra/residues.ts';
-import type { Encrypted } from '../rlwe/core/encryption.ts';
+import { bitsOf } from '../rlwe/algebra/residues.ts';
 import { auxiliaryPrimes, type Parameters, topLevel } from '../rlwe/core/parameters.ts';
-import { addPlaintext, combineCiphertexts, sumOfPlainProducts } from '../rlwe/plan/arithmetic.ts';
 import type { Numeric } from '../rlwe/plan/numbers.ts';
-import { type Cipher, lowestOf, type Operand, Planner, type RunData } from '../rlwe/plan/planner.ts';
-import type { Message } from '../rlwe/plan/scheme.ts';
+import { type Cipher, lowestOf, type Operand, Planner } from '../rlwe/plan/planner.ts';
 import type { Plain } from '../rlwe/plan/slot-graph.ts';
-import { join, type ProgramBuilder } from '../rlwe/program/builder.ts';
-import { encode, plaintextOf } from './encoding.ts';
+import { remembered } from '../support/caches.ts';
 
 /** A prime is dropped only if the noise that is left is this many times what rounding and a key switch add. */
 const NOISE_MARGIN = 16;
@@ -20,38 +16,28 @@ const NOISE_MARGIN = 16;
 /** Decryption is right while the noise is below this share of Q / t. The rest covers base conversion's fractions. */
 export const NOISE_LIMIT = 0.49;
 
-/** The second base of products, at the top level. Lower levels take the start of it. */
+const productBases = new WeakMap<Parameters, number[]>();
+
+/** The second base of products, at the top level. */
 export function productBase(parameters: Parameters): number[] {
-  return auxiliaryPrimes(parameters, bitsOf(parameters.levels[topLevel(parameters)]) - 1);
+  return remembered(productBases, parameters, () =>
+    auxiliaryPrimes(parameters, bitsOf(parameters.levels[topLevel(parameters)]) - 1),
+  );
 }
 
-/**
- * "HPS over Q" (Kim, Polyakov and Zucca, 2021). One operand is rescaled from Q to a second base B, and both are
- * extended to QB. There the product, times t / B, is the result modulo Q.
- */
-function writeProduct(
-  program: ProgramBuilder<RunData>,
-  a: Encrypted,
-  b: Encrypted,
-  base: readonly number[],
-): Encrypted {
-  const [{ primes }] = a;
-  const halves = [...a, ...program.rescale(b, base)];
-  const extensions = program.lift(
-    halves.map((source, index) => ({ source, targets: index < 2 ? base : primes })),
-  );
-  const extended = program.inForm(
-    halves.map((half, index) => join(half, extensions[index])),
-    'evaluations',
-  );
-  return program.inForm(program.tensor(extended.slice(0, 2), extended.slice(2)), 'coefficients');
+/** The start of that base, for a modulus of this many bits. */
+export function baseFor(parameters: Parameters, bits: number): number[] {
+  const base = productBase(parameters);
+  return base.filter((_, index) => bitsOf(base.slice(0, index)) < bits - 1);
 }
 
 export class BfvPlanner extends Planner {
-  protected readonly form = 'coefficients';
   private readonly plainModulus = Math.max(...this.parameters.plainModuli);
   private readonly levelBits = this.parameters.levels.map(bitsOf);
-  private readonly base = productBase(this.parameters);
+
+  protected unitOf(): number {
+    return 1;
+  }
 
   protected noiseUnitBits(level: number): number {
     return this.levelBits[level];
@@ -73,11 +59,11 @@ export class BfvPlanner extends Planner {
     return lowest;
   }
 
-  /** Pairs, all at one level. */
+  /** Two polynomials each, all at one level. */
   private prepared(operands: readonly Operand[]): Operand[] {
-    const settled = operands.map((operand) => this.settled(operand));
-    const level = lowestOf(settled.map((operand) => this.thriftyLevel(operand)));
-    return settled.map((operand) => this.at(operand, level));
+    const normalized = operands.map((operand) => this.normalized(operand));
+    const level = lowestOf(normalized.map((operand) => this.thriftyLevel(operand)));
+    return normalized.map((operand) => this.at(operand, level));
   }
 
   protected lowestLevel({ level, noise }: Operand): number {
@@ -92,9 +78,7 @@ export class BfvPlanner extends Planner {
 
   protected lower(cipher: Cipher, level: number): Cipher {
     const noise = this.shrunk(cipher.noise, cipher.level, level) + this.roundingOf(cipher.isQuadratic);
-    return this.step([cipher], { ...cipher, level, noise }, ({ program }, [own]) =>
-      program.rescale(own, this.primesAt(level)),
-    );
+    return this.step([cipher], { ...cipher, level, noise }, { kind: 'rescale' });
   }
 
   protected relinearizeAndRescale(cipher: Cipher): Cipher {
@@ -109,27 +93,7 @@ export class BfvPlanner extends Planner {
     );
     const noise = operands.reduce((sum, operand, index) => sum + growths[index] * operand.noise, 0);
     const isQuadratic = operands.some((operand) => operand.isQuadratic);
-    return this.step(
-      operands,
-      { level, noise, isQuadratic },
-      ({ program, plainModulusIndex, inForm }, values) => {
-        const modulus = this.parameters.plainModuli[plainModulusIndex];
-        const centred = weights.map((weight) => {
-          const residue = residueOf(BigInt(weight), modulus);
-          return BigInt(residue > modulus / 2 ? residue - modulus : residue);
-        });
-        const form = values.every(([body]) => body.form === 'evaluations') ? 'evaluations' : 'coefficients';
-        return combineCiphertexts(
-          program,
-          values.map((value) => inForm(value, form)),
-          centred,
-        );
-      },
-    );
-  }
-
-  private messageOf(plain: Plain, level: number, plainModulusIndex: number): Message<RunData> {
-    return { ...plain, level, plainModulusIndex, slots: (data) => plain.slots(data.plain) };
+    return this.step(operands, { level, noise, isQuadratic }, { kind: 'combine', weights });
   }
 
   protected plainProducts(given: readonly Operand[], plains: readonly Plain[]): Cipher {
@@ -139,27 +103,19 @@ export class BfvPlanner extends Planner {
     const growthOf = ({ period }: Plain): number =>
       Math.min(period, this.parameters.degree / 2) * this.plainModulus;
     const noise = operands.reduce((sum, operand, index) => sum + growthOf(plains[index]) * operand.noise, 0);
-    return this.step(operands, { level, noise }, ({ program, plainModulusIndex, inForm }, values) => {
-      const pairs = values.map((value) => inForm(value, 'evaluations'));
-      const sources = plains.map((plain) =>
-        plaintextOf(program, this.parameters, this.messageOf(plain, level, plainModulusIndex)),
-      );
-      return sumOfPlainProducts(
-        program,
-        pairs,
-        program.lift(sources.map((source) => ({ source, targets: this.primesAt(level) }))),
-      );
-    });
+    return this.step(
+      operands,
+      { level, noise },
+      { kind: 'plainProducts', plaintexts: plains.map((plain) => this.numberOf(plain)) },
+    );
   }
 
   protected addPlain(cipher: Cipher, plain: Plain): Cipher {
     const noise = cipher.noise + this.parameters.degree / 2;
-    return this.step([cipher], { ...cipher, noise }, ({ program, plainModulusIndex }, [own]) =>
-      addPlaintext(
-        program,
-        own,
-        encode(program, this.parameters, this.messageOf(plain, cipher.level, plainModulusIndex)),
-      ),
+    return this.step(
+      [cipher],
+      { ...cipher, noise },
+      { kind: 'addPlain', plaintext: this.numberOf(plain), needsRescale: false },
     );
   }
 
@@ -167,26 +123,16 @@ export class BfvPlanner extends Planner {
     const [a, b] = this.prepared([left, right]);
     const { rounding } = this.model;
     const bits = this.levelBits[a.level];
-    const base = this.base.filter((_, index) => bitsOf(this.base.slice(0, index)) < bits - 1);
+    const base = baseFor(this.parameters, bits);
     // Each operand's noise meets the other's phase over Q, which is as large as a rounding, and the other's noise.
     const grown =
       (this.plainModulus * rounding + 1) * (a.noise + b.noise + rounding * 2 ** (bits - bitsOf(base)));
     const level = this.thriftyLevel({ level: a.level, noise: grown, isQuadratic: true });
     const noise = this.shrunk(grown, a.level, level) + this.roundingOf(true);
-    return this.step(
-      [a, b],
-      { level, noise, isQuadratic: true },
-      ({ program, plainModulusIndex, inForm }, values) => {
-        const [first, second] = values.map((value) => inForm(value, 'coefficients'));
-        const multiplier = BigInt(this.parameters.plainModuli[plainModulusIndex]);
-        return program.rescale(writeProduct(program, first, second, base), this.primesAt(level), {
-          multiplier,
-        });
-      },
-    );
+    return this.step([a, b], { level, noise, isQuadratic: true }, { kind: 'tensor' });
   }
 
   protected rotate(operand: Operand, galoisIndex: number): Cipher {
-    return this.rotated(this.prepared([operand])[0], galoisIndex, 1);
+    return this.rotated(this.prepared([operand])[0], galoisIndex);
   }
 }

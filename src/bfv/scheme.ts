@@ -4,11 +4,13 @@ import { bitsOf, PRIME_BITS, productOf, suitsRing } from '../rlwe/algebra/residu
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { MAX_PRIMES, type Parameters } from '../rlwe/core/parameters.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
-import type { State } from '../rlwe/plan/planner.ts';
-import type { Chain, Scheme } from '../rlwe/plan/scheme.ts';
+import type { Chain } from '../rlwe/plan/rules.ts';
+import type { State } from '../rlwe/plan/steps.ts';
+import type { Scheme } from '../rlwe/scheme.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { bitLength } from '../support/modular.ts';
-import { createDecoder, encode } from './encoding.ts';
+import { BFV_EMITTER } from './emit.ts';
+import { createDecoder } from './encoding.ts';
 import { BfvPlanner, NOISE_LIMIT, productBase } from './planner.ts';
 
 /** How many values its elements can take. */
@@ -82,6 +84,6 @@ export const BFV: Scheme = {
   buildChain: ({ bits }, newSupply, leastBits) =>
     chainOf(newSupply().covering(Math.min(Math.max(bits, leastBits), MAX_PRIMES * PRIME_BITS))),
   arrangeChain: chainOf,
-  encode,
+  emitter: BFV_EMITTER,
   createDecoder: (parameters, _, shape) => createDecoder(parameters, shape),
 };

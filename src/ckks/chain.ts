@@ -2,7 +2,7 @@
 
 import { bitsOf, PRIME_BITS, type PrimeSupply } from '../rlwe/algebra/residues.ts';
 import { MAX_PRIMES } from '../rlwe/core/parameters.ts';
-import type { Chain, Sizes } from '../rlwe/plan/scheme.ts';
+import type { Chain, Sizes } from '../rlwe/plan/rules.ts';
 import { times } from '../support/arrays.ts';
 
 /** Terminal primes are smaller than the main ones by this many bits, which is the step in which scales can be had. */

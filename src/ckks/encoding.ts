@@ -9,25 +9,27 @@ import { auxiliaryPrimes, type Parameters } from '../rlwe/core/parameters.ts';
 import { DIGIT_BITS, fromDigits } from '../rlwe/core/sampling.ts';
 import { magnitudeOf } from '../rlwe/plan/numbers.ts';
 import type { Shape } from '../rlwe/plan/operations.ts';
-import type { State } from '../rlwe/plan/planner.ts';
-import { type Decoder, fetcher, type Message } from '../rlwe/plan/scheme.ts';
 import { DOUBLE_ERROR } from '../rlwe/plan/slot-graph.ts';
-import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { State } from '../rlwe/plan/steps.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { Polynomial } from '../rlwe/program/polynomial.ts';
+import { type Decoder, fetcher, type Message } from '../rlwe/scheme.ts';
 import { times } from '../support/arrays.ts';
 import { scaleAt, scaleBitsOf } from './scales.ts';
 
 /** Digits are signed, and stored plus this. */
 const DIGIT_BIAS = 2 ** (DIGIT_BITS - 1);
 
-/** A polynomial's coefficients times `scale`, rounded. With `needsRescale`, it is for a product that is not yet rescaled. */
+/** A polynomial's coefficients times this power of its level's scale, rounded. */
 export function encode<Inputs>(
   program: ProgramBuilder<Inputs>,
   parameters: Parameters,
   message: Message<Inputs>,
-  needsRescale = false,
+  primes: readonly number[],
+  power: 1 | 2,
 ): Polynomial {
-  const { degree, levels } = parameters;
-  const scale = scaleAt(parameters, message.level) ** (needsRescale ? 2 : 1);
+  const { degree } = parameters;
+  const scale = scaleAt(parameters, message.level) ** power;
   const digitCount = Math.ceil((Math.log2(Math.max(1, message.magnitude * scale)) + 2) / DIGIT_BITS);
   const fetch = fetcher(message, ({ re, im }) => {
     const remaining = fromSlots(re as number[], im as number[] | undefined).map((value) => value * scale);
@@ -48,7 +50,7 @@ export function encode<Inputs>(
   const bias = times(digitCount, (place) => BigInt(DIGIT_BIAS) << BigInt(DIGIT_BITS * place)).reduce(
     (sum, each) => sum + each,
   );
-  return fromDigits(program, program.writer.load(digitCount, fetch), bias, levels[message.level]);
+  return fromDigits(program, program.loadLimbs(digitCount, fetch), bias, primes);
 }
 
 /** The bound on what flooding adds to a slot, or 0 if the parameters have none. */

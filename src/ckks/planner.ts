@@ -1,32 +1,30 @@
 /**
- * CKKS's arithmetic. Noise is counted in the units of the values. A product stays raised, at the square of its level's
- * scale, and with its third polynomial, until something needs it settled. So a sum of products is rescaled once.
+ * CKKS's noise and levels. Noise is counted in the units of the values. A product keeps the square of its level's scale,
+ * and its third polynomial, until something needs it without them. So a sum of products is rescaled once.
  */
-
-import { bitsOf, productOf, shared, without } from '../rlwe/algebra/residues.ts';
-import { TAIL } from '../rlwe/core/noise.ts';
-import { addPlaintext, combineCiphertexts, sumOfPlainProducts } from '../rlwe/plan/arithmetic.ts';
+import { bitsOf, shared, without } from '../rlwe/algebra/residues.ts';
+import { plaintextRounding } from '../rlwe/core/noise.ts';
 import type { Numeric } from '../rlwe/plan/numbers.ts';
-import { type Cipher, lowestOf, type Operand, Planner, type RunData } from '../rlwe/plan/planner.ts';
-import type { Message } from '../rlwe/plan/scheme.ts';
+import { type Cipher, lowestOf, type Operand, Planner } from '../rlwe/plan/planner.ts';
 import { isWhole, type Plain } from '../rlwe/plan/slot-graph.ts';
-import { select } from '../rlwe/program/builder.ts';
-import { encode } from './encoding.ts';
-import { exactScale, roundedQuotient, scaleBitsOf, scaledWeight } from './scales.ts';
+import { scaleBitsOf } from './scales.ts';
 
-const settledLevel = ({ level, needsRescale }: Cipher): number => level - (needsRescale ? 1 : 0);
+const levelAfterRescale = ({ level, needsRescale }: Cipher): number => level - (needsRescale ? 1 : 0);
 
 export class CkksPlanner extends Planner {
-  protected readonly form = 'evaluations';
   private readonly scaleBits = scaleBitsOf(this.parameters);
 
   protected noiseUnitBits(): number {
     return 0;
   }
 
-  /** What the whole number 1 stands for. */
-  private unitAt(level: number, needsRescale = false): number {
-    return 2 ** (-this.scaleBits[Math.max(level, 0)] * (needsRescale ? 2 : 1));
+  protected unitOf({ level, needsRescale }: Cipher): number {
+    return this.unitAt(level, needsRescale);
+  }
+
+  /** One over the level's scale, or over its square. */
+  private unitAt(level: number, isSquared = false): number {
+    return 2 ** (-this.scaleBits[Math.max(level, 0)] * (isSquared ? 2 : 1));
   }
 
   protected lowestLevel({ level, magnitude, noise }: Operand): number {
@@ -47,15 +45,11 @@ export class CkksPlanner extends Planner {
       operand.noise +
       (operand.magnitude + operand.noise) / (2 * multiplier) +
       this.model.rounding * this.unitAt(level);
-    return this.step([operand], { level, noise: level < 0 ? operand.noise : noise }, ({ program }, [own]) => {
-      const [oldScale, newScale] = [operand.level, level].map((each) => exactScale(this.parameters, each));
-      const exact = roundedQuotient(newScale * productOf(kept), oldScale * productOf(to));
-      return program.rescale(
-        own.map((half) => select(half, kept)),
-        to,
-        { multiplier: exact },
-      );
-    });
+    return this.step(
+      [operand],
+      { level, noise: level < 0 ? operand.noise : noise },
+      { kind: 'rescale', kept },
+    );
   }
 
   protected relinearizeAndRescale(cipher: Cipher): Cipher {
@@ -63,48 +57,40 @@ export class CkksPlanner extends Planner {
     const noise = cipher.noise + this.model.rounding * this.unitAt(level);
     if (cipher.isQuadratic)
       return this.relinearized(cipher, level, (fromKey) => noise + fromKey * this.unitAt(cipher.level, true));
-    return this.step([cipher], { level, noise }, ({ program }, [own]) =>
-      program.rescale(own, this.primesAt(level)),
-    );
+    return this.step([cipher], { level, noise }, { kind: 'rescale' });
   }
 
+  /** Two polynomials each, all at one level and its scale. */
   private prepared(operands: readonly Operand[]): Operand[] {
-    const level = lowestOf(operands.map(settledLevel));
-    return operands.map((operand) => this.at(this.settled(operand), level));
+    const level = lowestOf(operands.map(levelAfterRescale));
+    return operands.map((operand) => this.at(this.normalized(operand), level));
   }
 
+  /**
+   * A sum with a fractional weight has the squared scale. A term that has it already, and a whole weight, goes in as it
+   * is. Any other gets it from its weight, which is multiplied by the scale and rounded.
+   */
   protected combine(given: readonly Operand[], weights: readonly Numeric[]): Cipher {
-    // A raised term with a whole weight is ready as it is. Any other is raised by its weight times the scale.
-    const staysRaised = (index: number): boolean => given[index].needsRescale && isWhole(weights[index]);
+    const keepsScale = (index: number): boolean => given[index].needsRescale && isWhole(weights[index]);
     const level = lowestOf(
-      given.map((operand, index) => (staysRaised(index) ? operand.level : settledLevel(operand))),
+      given.map((operand, index) => (keepsScale(index) ? operand.level : levelAfterRescale(operand))),
     );
-    const isReady = (index: number): boolean => staysRaised(index) && given[index].level === level;
+    const isReady = (index: number): boolean => keepsScale(index) && given[index].level === level;
     const needsRescale = weights.some((weight, index) => !isWhole(weight) || isReady(index));
     const operands = given.map((operand, index) =>
-      isReady(index) ? operand : this.at(this.settled(operand), level),
+      isReady(index) ? operand : this.at(this.normalized(operand), level),
     );
-    const isScaled = (index: number): boolean => needsRescale && !isReady(index);
+    const scaled = weights.map((_, index) => needsRescale && !isReady(index));
     const noise = operands.reduce((sum, { noise: own, magnitude }, index) => {
-      const fromWeight = isScaled(index) ? ((magnitude + own) * this.unitAt(level)) / 2 : 0;
+      const fromWeight = scaled[index] ? ((magnitude + own) * this.unitAt(level)) / 2 : 0;
       return sum + Math.abs(Number(weights[index])) * own + fromWeight;
     }, 0);
     const isQuadratic = operands.some((operand) => operand.isQuadratic);
-    return this.step(operands, { level, noise, needsRescale, isQuadratic }, ({ program }, values) => {
-      const factors = weights.map((weight, index) =>
-        isScaled(index) ? scaledWeight(this.parameters, level, weight) : BigInt(weight),
-      );
-      return combineCiphertexts(program, values, factors);
-    });
-  }
-
-  private messageOf(plain: Plain, level: number): Message<RunData> {
-    return { ...plain, level, plainModulusIndex: 0, slots: (data) => plain.slots(data.plain) };
-  }
-
-  /** Of rounding a plaintext's coefficients, of which twice its period are not zero. */
-  private encodingError({ period }: Plain): number {
-    return Math.min(period, TAIL * Math.sqrt(period / 6));
+    return this.step(
+      operands,
+      { level, noise, needsRescale, isQuadratic },
+      { kind: 'combine', weights, scaled },
+    );
   }
 
   protected plainProducts(given: readonly Operand[], plains: readonly Plain[]): Cipher {
@@ -112,39 +98,36 @@ export class CkksPlanner extends Planner {
     const [{ level }] = operands;
     const noise = operands.reduce((sum, { noise: own, magnitude }, index) => {
       const plain = plains[index];
-      return sum + plain.magnitude * own + (magnitude + own) * this.encodingError(plain) * this.unitAt(level);
+      return (
+        sum + plain.magnitude * own + (magnitude + own) * plaintextRounding(plain.period) * this.unitAt(level)
+      );
     }, 0);
-    return this.step(operands, { level, noise, needsRescale: true }, ({ program }, values) =>
-      sumOfPlainProducts(
-        program,
-        values,
-        plains.map((plain) => encode(program, this.parameters, this.messageOf(plain, level))),
-      ),
-    );
+    const plaintexts = plains.map((plain) => this.numberOf(plain));
+    return this.step(operands, { level, noise, needsRescale: true }, { kind: 'plainProducts', plaintexts });
   }
 
   protected addPlain(cipher: Cipher, plain: Plain): Cipher {
-    const { level, needsRescale } = cipher;
-    const noise = cipher.noise + this.encodingError(plain) * this.unitAt(level, needsRescale);
-    return this.step([cipher], { ...cipher, noise }, ({ program }, [own]) =>
-      addPlaintext(
-        program,
-        own,
-        encode(program, this.parameters, this.messageOf(plain, level), needsRescale),
-      ),
+    const noise = cipher.noise + plaintextRounding(plain.period) * this.unitOf(cipher);
+    const { needsRescale } = cipher;
+    return this.step(
+      [cipher],
+      { ...cipher, noise },
+      { kind: 'addPlain', plaintext: this.numberOf(plain), needsRescale },
     );
   }
 
   protected multiply(left: Operand, right: Operand): Cipher {
     const [a, b] = this.prepared([left, right]);
     const noise = a.magnitude * b.noise + b.magnitude * a.noise + a.noise * b.noise;
-    const result = { level: a.level, noise, needsRescale: true, isQuadratic: true };
-    return this.step([a, b], result, ({ program }, [first, second]) => program.tensor(first, second));
+    return this.step(
+      [a, b],
+      { level: a.level, noise, needsRescale: true, isQuadratic: true },
+      { kind: 'tensor' },
+    );
   }
 
-  /** A raised pair moves as it is, since a key's noise is then as nothing beside its scale. */
+  /** Rotate before rescaling: key-switch noise is negligible at the squared scale. */
   protected rotate(operand: Operand, galoisIndex: number): Cipher {
-    const pair = operand.isQuadratic ? this.settled(operand) : operand;
-    return this.rotated(pair, galoisIndex, this.unitAt(pair.level, pair.needsRescale));
+    return this.rotated(operand.isQuadratic ? this.normalized(operand) : operand, galoisIndex);
   }
 }

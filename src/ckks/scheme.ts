@@ -4,10 +4,11 @@ import { bitsOf } from '../rlwe/algebra/residues.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { type Parameters, topLevel } from '../rlwe/core/parameters.ts';
 import { magnitudeOf } from '../rlwe/plan/numbers.ts';
-import type { Scheme } from '../rlwe/plan/scheme.ts';
+import type { Scheme } from '../rlwe/scheme.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { arrangeChain, buildChain } from './chain.ts';
-import { createDecoder, encode, errorOf, phaseBits } from './encoding.ts';
+import { CKKS_EMITTER } from './emit.ts';
+import { createDecoder, errorOf, phaseBits } from './encoding.ts';
 import { CkksPlanner } from './planner.ts';
 import { scaleBitsOf } from './scales.ts';
 
@@ -70,6 +71,6 @@ export const CKKS: Scheme = {
   },
   buildChain,
   arrangeChain,
-  encode,
+  emitter: CKKS_EMITTER,
   createDecoder,
 };

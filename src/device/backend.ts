@@ -29,6 +29,18 @@ export interface Read {
 
 export type Command = Write | Launch | Read;
 
+/**
+ * Launches with one upload before them and one download after. No other work in flight may touch the memory of either,
+ * so a device is free to overlap them with other launches.
+ */
+export interface Exchange {
+  /** The parts go end to end. They stay the caller's, and must not change until the exchange has ended. */
+  readonly upload: { readonly to: number; readonly parts: readonly ArrayBufferView[] };
+  /** Given the same array again, a device may replay it as a whole, so an array must never change. */
+  readonly launches: readonly Launch[];
+  readonly download: { readonly from: number; readonly sizes: readonly number[] };
+}
+
 export interface Backend {
   readonly info: DeviceInfo;
   readonly target: Target;
@@ -44,6 +56,8 @@ export interface Backend {
   load(kernels: readonly Kernel[]): Promise<void>;
   /** Runs commands in order, after all earlier ones, and resolves with the bytes of each read. */
   submit(commands: readonly Command[]): Promise<Uint8Array[]>;
+  /** For a device that can do better than `submit`, in the same order as it. Call it through `exchange.ts`. */
+  exchange?(round: Exchange): Promise<Uint8Array[]>;
   close(): Promise<void>;
 }
 

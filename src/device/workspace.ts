@@ -115,9 +115,11 @@ export class Workspace {
     if (buffer !== NO_BUFFER) this.enqueue(() => this.giveBack([buffer])).catch(ignore);
   }
 
-  /** For a turn that finds too little memory outside `take`, which does this by itself. */
-  freeSpares(): Promise<void> {
-    return this.trim(0);
+  /** For a turn that finds too little memory outside `take`, which does this by itself. Says if there were any. */
+  async freeSpares(): Promise<boolean> {
+    const hadSome = this.spare.length > 0;
+    await this.trim(0);
+    return hadSome;
   }
 
   close(): Promise<void> {

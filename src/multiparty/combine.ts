@@ -2,15 +2,15 @@
 import type { DeviceOptions } from '../device/device.ts';
 import { Ciphertext, type CiphertextContents, layoutOf } from '../rlwe/ciphertext.ts';
 import { ClientKey } from '../rlwe/client-key.ts';
-import type { Limbs } from '../rlwe/core/keys.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
 import { generateSecret } from '../rlwe/core/secret.ts';
 import { floodingBitsAt } from '../rlwe/flooding.ts';
 import { decodeVector } from '../rlwe/messages.ts';
 import { addBits, refreshedState } from '../rlwe/plan/fitting.ts';
-import { plainModulusCount } from '../rlwe/plan/scheme.ts';
+import { plainModulusCount } from '../rlwe/plan/rules.ts';
 import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { Limbs } from '../rlwe/program/polynomial.ts';
 import type { PublicKey } from '../rlwe/public-key.ts';
 import { newKeyId } from '../rlwe/storage.ts';
 import type { ClearOutput, NumbersOf, Unchecked } from '../rlwe/types.ts';

@@ -1,4 +1,5 @@
 /** A committee is public: the circuits, the parameters that were chosen for them, and a seed for the common masks. */
+
 import { BFV } from '../bfv/scheme.ts';
 import { CKKS } from '../ckks/scheme.ts';
 import type { DeviceOptions } from '../device/device.ts';
@@ -14,12 +15,13 @@ import { hashOf } from '../random/hash.ts';
 import { randomSeed, SEED_BYTES } from '../random/seed.ts';
 import { Circuit } from '../rlwe/circuit/circuit.ts';
 import { readCircuit } from '../rlwe/circuit/storage.ts';
+import { storedNumberOf } from '../rlwe/core/key-ids.ts';
 import { switchingKeyLayout } from '../rlwe/core/keys.ts';
 import { FLOODING_BITS } from '../rlwe/core/noise.ts';
 import { MAX_PARTIES, type Parameters, type SchemeName, topLevel } from '../rlwe/core/parameters.ts';
 import { MAX_RUNS, PLANNING_OPTIONS, type PlanningOptions, toRequest } from '../rlwe/key-options.ts';
-import type { Scheme } from '../rlwe/plan/scheme.ts';
 import { DeviceBound } from '../rlwe/ring-context.ts';
+import type { Scheme } from '../rlwe/scheme.ts';
 import { chooseParameters } from '../rlwe/search/search.ts';
 import { headerOf, type Identity, readObject, readSections } from '../rlwe/storage.ts';
 import type { Unchecked } from '../rlwe/types.ts';
@@ -214,7 +216,14 @@ export async function createCommittee<S extends SchemeName>(
     chooseParameters(scheme, { ...request, parties, refreshes, floods: true }),
   );
   return new Committee(
-    { scheme, parameters, threshold, circuits, seed: randomSeed(), keyLevels: [...keyLevels] },
+    {
+      scheme,
+      parameters,
+      threshold,
+      circuits,
+      seed: randomSeed(),
+      keyLevels: [...keyLevels].map(([id, level]) => [storedNumberOf(id), level]),
+    },
     { device, threads },
   );
 }

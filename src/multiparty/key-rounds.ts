@@ -8,17 +8,17 @@
  *
  * The second round's sum is the key's body, and H1 is its mask.
  */
+
 import type { DeviceOptions } from '../device/device.ts';
 import { KEY_ID_BYTES, toHex } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
+import { keyIdOfStored, RELINEARIZATION, type SwitchingKeyId, storedNumberOf } from '../rlwe/core/key-ids.ts';
 import {
   BodyMaker,
   evaluationsOf,
-  type Limbs,
   loadAt,
   loadMask,
   publicKeyPrimes,
-  RELINEARIZE,
   type SwitchingKey,
   secretsOfKey,
   switchingKeyLayout,
@@ -27,7 +27,8 @@ import {
 } from '../rlwe/core/keys.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
 import { SecretSampler } from '../rlwe/core/sampling.ts';
-import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { Limbs, Polynomial } from '../rlwe/program/polynomial.ts';
 import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { PublicKey } from '../rlwe/public-key.ts';
 import { ServerKey } from '../rlwe/server-key.ts';
@@ -47,6 +48,9 @@ import {
 } from './shares.ts';
 import { sealedBytes } from './threshold.ts';
 
+/** A charter and its seeds name keys by their stored numbers. */
+const SQUARE = storedNumberOf(RELINEARIZATION);
+
 export const hasThreshold = ({ threshold, parties }: Committee): boolean => threshold < parties;
 
 function bodiesOf({ charter }: Committee, level: number): PolynomialList {
@@ -55,7 +59,7 @@ function bodiesOf({ charter }: Committee, level: number): PolynomialList {
 }
 
 const squareLevelOf = ({ charter }: Committee): number | undefined =>
-  charter.keyLevels.find(([move]) => move === RELINEARIZE)?.[1];
+  charter.keyLevels.find(([move]) => move === SQUARE)?.[1];
 
 /** The public key; each switching key, with h0 for the square's; and last h1, if there is a key for the square. */
 export function firstRound(committee: Committee): Round {
@@ -115,12 +119,12 @@ export async function makeFirstShare(
       seed: committee.commonSeed(`key ${move}`),
       errorSeed: () => seedFor(`key ${move}`),
       secrets:
-        move === RELINEARIZE
+        move === SQUARE
           ? (_, primes) => ({
               from: evaluationsOf(program, secret, primes),
               to: passingSecret(program, holder, primes),
             })
-          : secretsOfKey(secret, move),
+          : secretsOfKey(secret, keyIdOfStored(move)),
     });
   }
   const level = squareLevelOf(committee);
@@ -131,11 +135,11 @@ export async function makeFirstShare(
       new SecretSampler(program, () => seedFor('h1')),
       evaluationsOf(program, secret, primes),
     );
-    const masks = { seed: committee.commonSeed(`key ${RELINEARIZE}`) };
+    const masks = { seed: committee.commonSeed(`key ${SQUARE}`) };
     for (let digit = 0; digit < count; digit++)
       program.store([maker.body(loadMask(program, masks, digit, primes))]);
   }
-  return runner.runOnce(program);
+  return runner.runAlone(program);
 }
 
 export interface FirstSums {
@@ -177,7 +181,7 @@ export async function makeSecondShare(
   if (level === undefined) return [];
   const { count, primes } = bodiesOf(committee, level);
   const sums = [
-    sections[1 + committee.charter.keyLevels.findIndex(([move]) => move === RELINEARIZE)],
+    sections[1 + committee.charter.keyLevels.findIndex(([move]) => move === SQUARE)],
     sections[sections.length - 1],
   ];
   const program = runner.write();
@@ -196,7 +200,7 @@ export async function makeSecondShare(
     const sum = program.sums([{ primes, form: 'evaluations', outputs: [{}], products }]);
     program.store(sampler.withErrors(sum));
   }
-  return runner.runOnce(program);
+  return runner.runAlone(program);
 }
 
 /**
@@ -244,9 +248,9 @@ export async function combineKeys<S extends SchemeName>(
   const { scheme, parameters, keyLevels } = committee.charter;
   const device = committee.deviceFor(options);
   const { keyId, sections, squareBodies } = await sumBothRounds(committee, firstShares, secondShares);
-  const keys = keyLevels.map(([move, level], index): [number, SwitchingKey] => [
-    move,
-    move === RELINEARIZE
+  const keys = keyLevels.map(([move, level], index): [SwitchingKeyId, SwitchingKey] => [
+    keyIdOfStored(move),
+    move === SQUARE
       ? { level, bodies: squareBodies, masks: { limbs: sections[sections.length - 1] } }
       : { level, bodies: sections[1 + index], masks: { seed: committee.commonSeed(`key ${move}`) } },
   ]);

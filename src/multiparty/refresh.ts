@@ -6,7 +6,8 @@ import { exactScale, roundedQuotient } from '../ckks/scales.ts';
 import { bitsOf, productOf, shared, without } from '../rlwe/algebra/residues.ts';
 import { auxiliaryPrimes, type Parameters, topLevel } from '../rlwe/core/parameters.ts';
 import type { SecretSampler } from '../rlwe/core/sampling.ts';
-import { join, type Polynomial, type ProgramBuilder, select } from '../rlwe/program/builder.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import { join, type Polynomial, select } from '../rlwe/program/polynomial.ts';
 
 export interface Refresher {
   /** A pad as a phase holds it. */

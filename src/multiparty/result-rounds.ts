@@ -3,15 +3,14 @@
 import { toHex } from '../format/header.ts';
 import { hashOf } from '../random/hash.ts';
 import { Ciphertext, type CiphertextContents, loadRlweCiphertext, rlweCount } from '../rlwe/ciphertext.ts';
-import type { Limbs } from '../rlwe/core/keys.ts';
 import { topLevel } from '../rlwe/core/parameters.ts';
 import { isShort } from '../rlwe/plan/fitting.ts';
+import type { Limbs } from '../rlwe/program/polynomial.ts';
 import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { PublicKey, type PublicKeyContents } from '../rlwe/public-key.ts';
 import { haveSameParameters, type Identity } from '../rlwe/storage.ts';
 import { chunks, times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
-import { runInSlices } from '../support/tasks.ts';
 import type { Committee } from './committee.ts';
 import type { Round, RoundSum } from './shares.ts';
 
@@ -77,7 +76,7 @@ export async function digestOfExpandedMasks(
   ]);
   program.store([mask]);
   const rlweCiphertexts = times(rlweCount(identity.parameters, shape), (rlweIndex) => rlweIndex);
-  const masks = await runner.run(await runInSlices(program.writer.link()), rlweCiphertexts);
+  const masks = await runner.runOnce(program, rlweCiphertexts);
   return hashOf([String(state.level), ...masks.flat()]);
 }
 

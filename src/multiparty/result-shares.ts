@@ -11,14 +11,14 @@
 import { hashOf } from '../random/hash.ts';
 import { type CiphertextContents, layoutOf, loadRlweCiphertext, maskSeedOf } from '../rlwe/ciphertext.ts';
 import { encryptPublicly, loadEncryptionKey, timesSecret } from '../rlwe/core/encryption.ts';
-import { type EncryptionKey, evaluationsOf, type Limbs, loadAt } from '../rlwe/core/keys.ts';
+import { type EncryptionKey, evaluationsOf, loadAt } from '../rlwe/core/keys.ts';
 import { SecretSampler } from '../rlwe/core/sampling.ts';
 import { floodingBitsAt } from '../rlwe/flooding.ts';
-import { plainModulusCount } from '../rlwe/plan/scheme.ts';
-import type { Polynomial, ProgramBuilder } from '../rlwe/program/builder.ts';
+import { plainModulusCount } from '../rlwe/plan/rules.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { Limbs, Polynomial } from '../rlwe/program/polynomial.ts';
 import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { times } from '../support/arrays.ts';
-import { runInSlices } from '../support/tasks.ts';
 import type { Member } from './holder.ts';
 import { refresherFor } from './refresh.ts';
 import { refreshSeed } from './result-rounds.ts';
@@ -158,7 +158,7 @@ export async function makeResultShare(runner: ProgramRunner, request: ShareReque
     const program = runner.write<number>();
     program.store(new ShareWriter(program, request, topics).write(plainModulusIndex));
     const rlweCiphertexts = times(parts, (part) => plainModulusIndex * parts + part);
-    stored.push(...(await runner.run(await runInSlices(program.writer.link()), rlweCiphertexts)));
+    stored.push(...(await runner.runOnce(program, rlweCiphertexts)));
   }
   const { length } = round.polynomials[0].primes;
   return [

@@ -1,7 +1,7 @@
 /** Parties' messages: writing them, and reading and adding up a round's, one at a time and in any order. */
 import { type Container, readContainer, writeContainer } from '../format/container.ts';
 import { shown } from '../format/header.ts';
-import type { Limbs } from '../rlwe/core/keys.ts';
+import type { Limbs } from '../rlwe/program/polynomial.ts';
 import { readSections, type Section } from '../rlwe/storage.ts';
 import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';

@@ -9,9 +9,9 @@
 import { hashOf } from '../random/hash.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { inverseMod, multiplyMod } from '../rlwe/algebra/residues.ts';
-import type { Limbs } from '../rlwe/core/keys.ts';
 import { loadSecret, SecretSampler } from '../rlwe/core/sampling.ts';
-import type { Factor, ProgramBuilder, Term } from '../rlwe/program/builder.ts';
+import type { ProgramBuilder } from '../rlwe/program/builder.ts';
+import type { Factor, Limbs, Term } from '../rlwe/program/polynomial.ts';
 import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { readSections } from '../rlwe/storage.ts';
 import { bytesOf, joinWords, modulo, times, wordsOf } from '../support/arrays.ts';
@@ -53,7 +53,7 @@ async function evaluateAt(
     );
     program.store(program.combine([terms]));
   }
-  const limbs = await runner.runOnce(program);
+  const limbs = await runner.runAlone(program);
   return parties.map((_, index) => limbs.slice(index * primes.length, (index + 1) * primes.length));
 }
 

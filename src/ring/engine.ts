@@ -32,6 +32,8 @@ export interface Rows {
   readonly from: number;
   readonly rows: number;
   readonly basis: Basis;
+  /** For transforms: the rows from the start of one group of the basis's limbs to the next. By default they are packed. */
+  readonly stride?: number;
 }
 
 export interface Extras {
@@ -135,7 +137,7 @@ export class RingEngine {
     return kernel.launch(blocks, { other: 0, factors, number: sources, ...this.argumentsFor(rows) });
   }
 
-  private argumentsFor({ to, from, rows, basis }: Rows): RowArguments {
-    return { to, from, rows, ...basis, tables: this.tables };
+  private argumentsFor({ to, from, rows, basis, stride = basis.limbs }: Rows): RowArguments {
+    return { to, from, rows, stride, ...basis, tables: this.tables };
   }
 }

@@ -1,3 +1,4 @@
+import { ResidentValue } from '../circuit/resident.ts';
 import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
 import { expandSeed, SEED_BYTES } from '../random/seed.ts';
@@ -5,14 +6,15 @@ import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import type { Encrypted } from './core/encryption.ts';
-import type { Limbs } from './core/keys.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
 import { isShort } from './plan/fitting.ts';
 import { Layout, slotCountOf } from './plan/layout.ts';
 import type { Shape } from './plan/operations.ts';
-import type { State } from './plan/planner.ts';
-import { plainModulusCount, type Scheme } from './plan/scheme.ts';
-import type { Polynomial, ProgramBuilder } from './program/builder.ts';
+import { plainModulusCount } from './plan/rules.ts';
+import type { State } from './plan/steps.ts';
+import type { ProgramBuilder } from './program/builder.ts';
+import type { Limbs, Polynomial } from './program/polynomial.ts';
+import type { Scheme } from './scheme.ts';
 import {
   checkSameKey,
   headerOf,
@@ -70,36 +72,50 @@ export function loadRlweCiphertext<Inputs>(
   return [loadHalf(0), ...program.masks(seed, [0], primes)];
 }
 
+/** What a ciphertext shows of itself, on the host or on a device. */
+export type CiphertextFacts<N extends Numbers> = Pick<
+  Ciphertext<N>,
+  'scheme' | 'type' | 'keyId' | 'insecure' | 'errorBound' | 'noiseBudget' | 'depthLeft'
+>;
+
+/** @internal */
+export function factsOf({
+  identity,
+  shape,
+  state,
+}: Omit<CiphertextContents, 'limbs'>): CiphertextFacts<Unchecked> {
+  const { scheme, parameters, keyId } = identity;
+  return {
+    scheme: scheme.name,
+    type: typeOf(shape),
+    keyId,
+    insecure: parameters.insecure,
+    ...scheme.describeNoise(parameters, state, shape),
+    depthLeft: scheme.depthLeft(parameters, state),
+  };
+}
+
 /** An encrypted vector. It never changes, and is ordinary memory: there is nothing to free. */
 export class Ciphertext<out N extends Numbers = Unchecked> {
-  readonly scheme: N extends 'integer' ? 'bfv' : 'ckks';
+  declare readonly scheme: N extends 'integer' ? 'bfv' : 'ckks';
   /** Its range is the one that the circuit's own ranges lead to. */
-  readonly type: VectorType<N>;
+  declare readonly type: VectorType<N>;
   /** The same as that of the keys it belongs to. */
-  readonly keyId: string;
+  declare readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
-  readonly insecure: boolean;
+  declare readonly insecure: boolean;
   /** The most by which a decrypted element can differ from the true one. It is 0 for BFV. */
-  readonly errorBound: number;
+  declare readonly errorBound: number;
   /** The bits between the bound on its noise and the most that decrypts: for CKKS, the bits of precision. */
-  readonly noiseBudget: number;
+  declare readonly noiseBudget: number;
   /** How many more products in a limb it has room for. */
-  readonly depthLeft: number;
+  declare readonly depthLeft: number;
   readonly #contents: CiphertextContents;
 
   /** @internal */
   constructor(contents: CiphertextContents) {
-    const { identity, shape, state } = contents;
-    const { scheme, parameters } = identity;
     this.#contents = contents;
-    this.scheme = scheme.name as never;
-    this.type = typeOf(shape);
-    this.keyId = identity.keyId;
-    this.insecure = parameters.insecure;
-    const noise = scheme.describeNoise(parameters, state, shape);
-    this.errorBound = noise.errorBound;
-    this.noiseBudget = noise.noiseBudget;
-    this.depthLeft = scheme.depthLeft(parameters, state);
+    Object.assign(this, factsOf(contents));
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
@@ -117,7 +133,8 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
   /** @internal The contents of `value`, if it is a ciphertext under this key. */
   static open(value: unknown, what: string, key: Identity): CiphertextContents {
     if (!(value instanceof Ciphertext)) {
-      const remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
+      let remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
+      if (value instanceof ResidentValue && 'download' in value) remedy = ' Call its download method first.';
       throw new CipherloomError(
         'TYPE_MISMATCH',
         `${what} must be a Ciphertext of ${key.scheme.name.toUpperCase()}, not ${kindOf(value)}.${remedy}`,

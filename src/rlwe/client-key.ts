@@ -10,7 +10,7 @@ import {
   maskSeedOf,
   type RlweCiphertexts,
 } from './ciphertext.ts';
-import { keepNegatedSecret, phaseOf } from './core/encryption.ts';
+import { deviceSecret, phaseOf } from './core/encryption.ts';
 import { BodyMaker, evaluationsOf, generateSwitchingKey, writeEncryptionKey } from './core/keys.ts';
 
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
@@ -20,10 +20,10 @@ import { isValidSecret } from './core/secret.ts';
 import { floodingBitsAt, floodingSeeds } from './flooding.ts';
 import { checkHostMemory, checkRoomToEncrypt } from './host-memory.ts';
 import { decodeVector, encryptVector, toPlaintext } from './messages.ts';
-import type { Scheme } from './plan/scheme.ts';
-import type { Polynomial } from './program/builder.ts';
+import type { Polynomial } from './program/polynomial.ts';
 import { PublicKey } from './public-key.ts';
 import { DeviceBound, type RingContext } from './ring-context.ts';
+import type { Scheme } from './scheme.ts';
 import { switchingKeyBytes } from './search/search.ts';
 import { SwitchKey } from './server-key.ts';
 import {
@@ -78,10 +78,8 @@ export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
     return writeContainer('client key', headerOf(this.#identity), [this.#secret]);
   }
 
-  #negatedSecret(context: RingContext): Promise<Polynomial> {
-    return context.resident('secret', (runner) =>
-      keepNegatedSecret(runner, this.#identity.parameters, this.#secret),
-    );
+  #negatedSecret(context: RingContext): Polynomial {
+    return context.key('secret', (runner) => deviceSecret(runner, this.#identity.parameters, this.#secret));
   }
 
   /** A value outside the type's range is refused. The result is half the size of a public key's. */
@@ -94,7 +92,7 @@ export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
     checkRoomToEncrypt(this.#identity.parameters, shapeOf(this.scheme, type), 1);
     const plaintext = toPlaintext(this.#identity, type, values);
     return this.contexts.use(options, async (context) => {
-      const [secret, seed] = [await this.#negatedSecret(context), randomSeed()];
+      const [secret, seed] = [this.#negatedSecret(context), randomSeed()];
       const contents = await encryptVector(context, this.#identity, plaintext, {
         name: 'encrypt',
         extra: { seed },
@@ -125,7 +123,7 @@ export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
   }
 
   async #decrypt(context: RingContext, contents: CiphertextContents, floodingBits: number): Promise<unknown> {
-    const secret = await this.#negatedSecret(context);
+    const secret = this.#negatedSecret(context);
     const isSeeded = contents.seed !== undefined;
     const primes = this.#identity.parameters.levels[contents.state.level];
     const floodSeeds = floodingBits > 0 ? await floodingSeeds(context, this.#secret, contents) : [];
@@ -157,7 +155,7 @@ export class ClientKey<S extends SchemeName = SchemeName> extends DeviceBound {
     const body = await this.contexts.use({}, ({ runner }) => {
       const program = runner.write();
       writeEncryptionKey(program, this.#identity.parameters, { secret: this.#secret, seed });
-      return runner.runOnce(program);
+      return runner.runAlone(program);
     });
     return new PublicKey(this.#identity, { seed, body }, this.contexts.defaults);
   }

@@ -1,66 +1,96 @@
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
 
-import { checkGoal, checkRows, checkWatchers, readNamedInputs, type Watchers } from '../circuit/running.ts';
+import {
+  CircuitEvaluator,
+  notAServerKey,
+  type Run,
+  type RunSettings,
+  readWatchers,
+} from '../circuit/evaluator.ts';
 import type { DeviceOptions } from '../device/device.ts';
-import { DeviceUser, Workspace } from '../device/workspace.ts';
+import { type Turn, Workspace } from '../device/workspace.ts';
 import { times } from '../support/arrays.ts';
-import { BoundedMap, remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
-import { checkOptions } from '../support/options.ts';
-import { runInSlices, type Task, throwIfAborted, unlessAborted } from '../support/tasks.ts';
-import { Ciphertext, type CiphertextContents, loadRlweCiphertext, rlweCount } from './ciphertext.ts';
-import { Circuit, describePort, type NumbersIn, type PlanOptions } from './circuit/circuit.ts';
+import { toCount } from '../support/integers.ts';
+import { checkOptions, isRecord } from '../support/options.ts';
+import { ignore } from '../support/tasks.ts';
+import type { Watchers } from '../support/watchers.ts';
+import { Ciphertext, loadRlweCiphertext, rlweCount } from './ciphertext.ts';
+import { Circuit, type NumbersIn, type PlanOptions } from './circuit/circuit.ts';
 import { toVector } from './clear-values.ts';
-import { type Compiled, compile, type InputForms, limbsOfOutput, type Target } from './compile.ts';
-import { KeySwitcher, type LoadedKey, loadSwitchingKey, switchingBase } from './core/key-switch.ts';
+import { deviceEncryptionKey } from './core/encryption.ts';
+import { type DeviceKey, deviceKeyOf, KeySwitcher, switchingBase } from './core/key-switch.ts';
 import type { SchemeName } from './core/parameters.ts';
-import { type Definition, evaluateLazily, type Port } from './plan/definition.ts';
-import { afterKeySwitch, fitsInput, isShort, scheduleRun } from './plan/fitting.ts';
-import type { Vector } from './plan/numbers.ts';
-import { openRingRunner } from './ring-context.ts';
+import { afterKeySwitch, isShort } from './plan/fitting.ts';
+import type { Lasting } from './program/lasting.ts';
+import { PublicKey } from './public-key.ts';
+import { RingContext } from './ring-context.ts';
+import { execute } from './run/execute.ts';
+import { ProgramCache } from './run/program-cache.ts';
+import { copyToDevice, ResidentCiphertext, ResidentPlain, residentBytes } from './run/residents.ts';
+import { type Input, RowReader } from './run/rows.ts';
+import type { Target } from './run/target.ts';
 import { ServerKey, SwitchKey } from './server-key.ts';
 import { checkSameKey, type Identity } from './storage.ts';
-import { type ClearInput, type NumbersOf, nameOf, type PlainType, type Unchecked } from './types.ts';
+import {
+  type ClearInput,
+  type MatrixType,
+  type NumbersOf,
+  type PlainType,
+  shapeOf,
+  type Unchecked,
+  type VectorType,
+} from './types.ts';
 
-export interface RunOptions extends Watchers, PlanOptions {}
+export interface RunOptions<Stays extends boolean = false> extends Watchers, PlanOptions {
+  /** Leaves the outputs on the device, as inputs for later runs. */
+  readonly resident?: Stays;
+  /** Adds a new encryption of zero to each output, so that the outputs are no longer a function of the inputs. */
+  readonly rerandomize?: PublicKey;
+}
+
+export interface EvaluatorOptions extends DeviceOptions {
+  /**
+   * The most bytes of device memory for encoded constants and uploaded plain inputs. What does not fit is encoded in
+   * every run. The default is a quarter of what the device has free.
+   */
+  readonly constantBytes?: number;
+}
 
 type RunInput<T> = unknown extends T
   ? Unchecked
   : T extends PlainType
-    ? ClearInput<T>
-    : Ciphertext<NumbersIn<T>>;
+    ? ClearInput<T> | ResidentPlain<T>
+    : Ciphertext<NumbersIn<T>> | ResidentCiphertext<NumbersIn<T>>;
 
-/** A ciphertext for each encrypted input, and the value itself for each plain one. */
+/** A ciphertext for each encrypted input, and the value itself for each plain one; or for either, a resident. */
 export type RunInputs<Inputs> = { readonly [Name in keyof Inputs]: RunInput<Inputs[Name]> };
-export type RunOutputs<Outputs> = { -readonly [Name in keyof Outputs]: Ciphertext<NumbersIn<Outputs[Name]>> };
 
-type Row = readonly (CiphertextContents | Vector)[];
+type RunOutput<T, Stays extends boolean> = Stays extends true
+  ? ResidentCiphertext<NumbersIn<T>>
+  : Ciphertext<NumbersIn<T>>;
+export type RunOutputs<Outputs, Stays extends boolean = false> = {
+  -readonly [Name in keyof Outputs]: RunOutput<Outputs[Name], Stays>;
+};
 
-/** The rows that one program serves, by their numbers. */
-interface Group {
-  readonly compiled: Compiled;
-  readonly members: number[];
-}
-
-const asEncrypted = (input: Row[number]): CiphertextContents | undefined =>
-  'state' in input ? input : undefined;
-
-/** For each circuit. One that is fed its own outputs meets new noise in every run. */
-const KEPT_PROGRAMS = 4;
+/** Of the keys that calls bring, the latest of each kind stays on the device. */
+type Latest<Key> = Key & { readonly source: object; readonly location: Lasting<unknown> };
 
 /** Runs circuits under one server key, on one device. Calls take turns, in the order made. */
-export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
+export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluator {
   readonly #identity: Identity;
   readonly #target: Target;
-  readonly #programs = new WeakMap<Definition, BoundedMap<string, Compiled>>();
-  /** The latest one stays on the device. */
-  #switching: { source: SwitchKey; key: LoadedKey } | undefined;
+  readonly #cache: ProgramCache;
+  #owners = 0;
+  #switchKey: Latest<DeviceKey> | undefined;
+  #publicKey: Latest<object> | undefined;
 
   /** @internal */
   constructor(workspace: Workspace, identity: Identity, target: Target) {
     super(workspace);
     this.#identity = identity;
     this.#target = target;
+    this.#cache = new ProgramCache(target);
   }
 
   /** @internal */
@@ -69,26 +99,48 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
   }
 
   /** A circuit that the keys, or the noise already in its inputs, leave no room for is refused before it runs. */
-  async run<Inputs, Outputs>(
+  run<Inputs, Outputs, Stays extends boolean = false>(
     circuit: Circuit<S, Inputs, Outputs>,
     inputs: RunInputs<NoInfer<Inputs>>,
-    options: RunOptions = {},
-  ): Promise<RunOutputs<Outputs>> {
-    const definition = this.#checkRun('run', circuit, options);
-    const [outputs] = await this.#runRows(definition, [this.#readRow(definition, inputs)], options);
-    return outputs as RunOutputs<Outputs>;
+    options: RunOptions<Stays> = {},
+  ): Promise<RunOutputs<Outputs, NoInfer<Stays>>> {
+    return this.runOne(circuit, inputs, options) as Unchecked;
   }
 
-  /** Runs many rows, preparing each while the device works on the last. All are checked before any work starts. */
-  async runAll<Inputs, Outputs>(
+  /** Runs many rows in the same launches, which is what fills a GPU. All are checked before any work starts. */
+  runAll<Inputs, Outputs, Stays extends boolean = false>(
     circuit: Circuit<S, Inputs, Outputs>,
     rows: readonly RunInputs<NoInfer<Inputs>>[],
-    options: RunOptions = {},
-  ): Promise<RunOutputs<Outputs>[]> {
-    const definition = this.#checkRun('runAll', circuit, options);
-    checkRows(rows);
-    const inputs = Array.from(rows, (row, index) => this.#readRow(definition, row, index));
-    return (await this.#runRows(definition, inputs, options)) as RunOutputs<Outputs>[];
+    options: RunOptions<Stays> = {},
+  ): Promise<RunOutputs<Outputs, NoInfer<Stays>>[]> {
+    return this.runMany(circuit, rows, options) as Unchecked;
+  }
+
+  /** Puts a ciphertext on the device, where any number of runs can use it with no transfer. */
+  upload<N extends NumbersOf<S>>(
+    ciphertext: Ciphertext<N>,
+    options?: Watchers,
+  ): Promise<ResidentCiphertext<N>>;
+  /** Takes a plain input that many runs will use. The first of them encodes it, and the encoding stays on the device. */
+  upload<T extends PlainType<VectorType<NumbersOf<S>> | MatrixType<NumbersOf<S>>>>(
+    type: T,
+    values: ClearInput<NoInfer<T>>,
+    options?: Watchers,
+  ): Promise<ResidentPlain<T>>;
+  async upload(first: unknown, second?: unknown, third: unknown = {}): Promise<unknown> {
+    if (isRecord(first)) return this.#uploadPlain(first, second, readWatchers('upload', third));
+    const watchers = readWatchers('upload', second ?? {});
+    const contents = Ciphertext.open(first, 'The value to upload', this.#identity);
+    const { identity, shape, state } = contents;
+    return this.inTurn(watchers, async (turn) => {
+      const buffer = await this.#target.context.runner.makingRoom(() => turn.take(residentBytes(contents)));
+      await copyToDevice(this.#target, contents, buffer, watchers);
+      return new ResidentCiphertext(this.workspace, turn.keep(buffer), this.#target, {
+        identity,
+        shape,
+        state,
+      });
+    });
   }
 
   /** The same vector under the switch key's new key. */
@@ -112,174 +164,140 @@ export class Evaluator<S extends SchemeName = SchemeName> extends DeviceUser {
         "This ciphertext has no room left for a key switch's noise. Keys keep room for one.",
       );
     }
-    return this.workspace.inTurn(async () => {
-      const { runner } = this.#target;
-      const key = await this.#load(switchKey);
+    return this.inTurn({}, async () => {
+      const { runner } = this.#target.context;
+      this.#switchKey = await this.#replace(this.#switchKey, switchKey, () =>
+        deviceKeyOf(runner, parameters, switchKey.contents.key),
+      );
       const program = runner.write<number>();
       const switcher = new KeySwitcher(program, parameters);
       const [body, mask] = loadRlweCiphertext(
         program,
         parameters.levels[state.level],
         contents.seed !== undefined,
-        (pair) => [contents, pair],
+        (index) => [contents, index],
       );
-      program.store(switcher.switch(switcher.decompose(mask), key, [body]));
-      const stored = await runner.run(
-        await runInSlices(program.writer.link()),
-        times(rlweCount(parameters, contents.shape), (pair) => pair),
+      program.store(switcher.switch(switcher.modUp(mask), this.#switchKey, [body]));
+      const stored = await runner.runOnce(
+        program,
+        times(rlweCount(parameters, contents.shape), (index) => index),
       );
       const identity = { ...this.#identity, keyId: switchKey.newKeyId };
       return new Ciphertext({ identity, shape: contents.shape, state, limbs: stored.flat() });
     });
   }
 
-  async #load(source: SwitchKey): Promise<LoadedKey> {
-    const { runner, parameters } = this.#target;
-    const last = this.#switching;
-    if (last?.source === source) return last.key;
-    this.#switching = undefined;
-    if (last) await runner.arena.free(last.key.home);
-    this.#switching = { source, key: await loadSwitchingKey(runner, parameters, source.contents.key) };
-    return this.#switching.key;
-  }
-
-  #checkRun(caller: string, circuit: unknown, options: RunOptions): Definition {
-    const definition = Circuit.open(circuit, `The first argument of ${caller}`, this.#identity.scheme.name);
-    checkOptions(caller, options, ['signal', 'onProgress', 'goal']);
-    checkGoal(options.goal);
-    checkWatchers(options);
-    return definition;
-  }
-
-  #readRow({ inputs, scheme }: Definition, row: unknown, index?: number): Row {
-    const read = ({ shape }: Port, value: unknown, what: string): Row[number] => {
-      if (shape.isPlain) return toVector(scheme, shape, value, what);
-      const contents = Ciphertext.open(value, what, this.#identity);
-      if (fitsInput(contents.shape, shape)) return contents;
-      const code = fitsInput({ ...contents.shape, range: shape.range }, shape)
-        ? 'VALUE_OUT_OF_RANGE'
-        : 'TYPE_MISMATCH';
-      throw new CipherloomError(
-        code,
-        `${what} is an encrypted ${nameOf(contents.shape)}, where a ${nameOf(shape)} was expected.`,
+  /** @internal */
+  protected startRun(caller: string, given: unknown, settings: RunSettings): Run<Input[]> {
+    const [identity, target] = [this.#identity, this.#target];
+    const definition = Circuit.open(given, `The first argument of ${caller}`, identity.scheme.name);
+    const { signal, onProgress, resident = false, rerandomize } = settings;
+    if (rerandomize !== undefined) checkPublicKey(identity, rerandomize);
+    const reader = new RowReader(identity, this.workspace, definition);
+    const run = async (rows: Input[][], turn: Turn): Promise<unknown[]> => {
+      const publicKey = rerandomize ? await this.#loadPublicKey(rerandomize as PublicKey) : undefined;
+      const circuit = await this.#cache.open(definition);
+      const { workspace } = this;
+      return execute(
+        { identity, target, workspace, turn, definition, circuit, resident, publicKey, signal, onProgress },
+        rows,
       );
     };
-    return readNamedInputs(inputs, row, { describe: describePort, read }, index);
+    return {
+      readRow: (row, index) => reader.read(row, index),
+      execute: (rows, turn) => this.#sharingPlains(rows, () => run(rows, turn)),
+    };
   }
 
-  *#compile(definition: Definition, key: string, forms: InputForms): Task<Compiled> {
-    const known = remembered(this.#programs, definition, () => new BoundedMap(KEPT_PROGRAMS));
-    let compiled = known.get(key);
-    if (!compiled) {
-      const { scheme, parameters } = this.#identity;
-      const schedule = yield* scheduleRun(
-        scheme,
-        parameters,
-        definition,
-        forms.map((form) => form?.state),
+  /** A plain input that all of several rows share is kept for the length of the call. */
+  async #sharingPlains<T>(rows: Input[][], work: () => Promise<T>): Promise<T> {
+    const owners: number[] = [];
+    for (const [place, input] of (rows.length > 1 ? rows[0] : []).entries()) {
+      if (!('vector' in input) || 'owner' in input || !rows.every((row) => row[place] === input)) continue;
+      const kept = { ...input, owner: this.#owners++ };
+      owners.push(kept.owner);
+      for (const row of rows) row[place] = kept;
+    }
+    try {
+      return await work();
+    } finally {
+      for (const owner of owners) await this.#cache.forget(owner).catch(ignore);
+    }
+  }
+
+  #uploadPlain(type: unknown, values: unknown, watchers: Watchers): Promise<ResidentPlain> {
+    const { name } = this.#identity.scheme;
+    const shape = shapeOf(name, type);
+    if (!shape.isPlain) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        'upload takes a Ciphertext, or a plain type and its values. Wrap this type in plain(), or encrypt the values.',
       );
-      compiled = yield* compile(this.#target, definition, schedule, forms);
-      known.set(key, compiled);
     }
-    return compiled;
+    const kept = {
+      owner: this.#owners++,
+      shape,
+      vector: toVector(name, shape, values, 'The value to upload'),
+    };
+    const forget = forgetter(this.workspace, this.#cache, kept.owner);
+    return this.inTurn(watchers, async () => new ResidentPlain(this.workspace, kept, forget));
   }
 
-  /** Rows whose inputs have the same levels and noise share a program. */
-  *#group(definition: Definition, rows: readonly Row[]): Task<Group[]> {
-    const groups = new Map<string, Group>();
-    for (const [index, row] of rows.entries()) {
-      const forms = row
-        .map(asEncrypted)
-        .map((input) => input && { state: input.state, isSeeded: input.seed !== undefined });
-      const key = JSON.stringify(forms);
-      const group = groups.get(key) ?? {
-        compiled: yield* this.#compile(definition, key, forms),
-        members: [],
-      };
-      groups.set(key, group);
-      group.members.push(index);
-    }
-    return [...groups.values()];
+  async #loadPublicKey(source: PublicKey): Promise<Lasting<unknown>> {
+    const { parameters, context } = this.#target;
+    this.#publicKey = await this.#replace(this.#publicKey, source, () => ({
+      location: deviceEncryptionKey(context.runner, parameters, source.contents.key),
+    }));
+    return this.#publicKey.location;
   }
 
-  #runRows(
-    definition: Definition,
-    rows: readonly Row[],
-    { signal, onProgress }: Watchers,
-  ): Promise<unknown[]> {
-    const result = this.workspace.inTurn(async () => {
-      throwIfAborted(signal);
-      const groups = await runInSlices(this.#group(definition, rows), signal);
-      const stepsOf = ({ compiled, members }: Group): number =>
-        compiled.program.instructions.length * members.length;
-      const total = groups.reduce((sum, group) => sum + stepsOf(group), 0);
-      const outputs: unknown[] = [];
-      let before = 0;
-      for (const group of groups) {
-        const items = group.members.map((member) => ({
-          encrypted: rows[member].map(asEncrypted),
-          plain: evaluateLazily(
-            definition,
-            rows[member].map((input) => ('state' in input ? undefined : input)),
-          ),
-        }));
-        const stored = await this.#target.runner.run(group.compiled.program, items, {
-          signal,
-          onProgress: ({ done }) =>
-            onProgress?.({ done: before + done, total, fraction: (before + done) / total }),
-        });
-        for (const [place, member] of group.members.entries())
-          outputs[member] = this.#wrap(definition, group.compiled, stored[place]);
-        before += stepsOf(group);
-      }
-      if (total === 0) onProgress?.({ done: 0, total, fraction: 1 });
-      return outputs;
-    });
-    return unlessAborted(result, signal);
-  }
-
-  #wrap({ outputs }: Definition, compiled: Compiled, stored: readonly Uint32Array[]): unknown {
-    const identity = this.#identity;
-    const entries = outputs.map(({ name, shape }, index) => {
-      const output = compiled.outputs[index];
-      return [
-        name,
-        new Ciphertext({
-          identity,
-          shape,
-          state: output.state,
-          limbs: limbsOfOutput(identity.parameters, output, stored),
-        }),
-      ];
-    });
-    return Object.fromEntries(entries);
+  async #replace<Key>(
+    last: Latest<Key> | undefined,
+    source: object,
+    make: () => Key & { readonly location: Lasting<unknown> },
+  ): Promise<Latest<Key>> {
+    if (last?.source === source) return last;
+    if (last) await this.#target.context.runner.lasting.drop(last.location.homeFor(undefined));
+    return { ...make(), source };
   }
 }
 
-/** Puts a server key on a device. */
-export async function createEvaluator<S extends SchemeName>(
-  serverKey: ServerKey<S>,
-  options: DeviceOptions = {},
-): Promise<Evaluator<S>> {
-  if (!(serverKey instanceof ServerKey)) {
-    const remedy = ArrayBuffer.isView(serverKey) ? ' Read it with ServerKey.fromBytes.' : '';
+/** It is made out here so that it holds nothing of the values that it forgets. */
+function forgetter(workspace: Workspace, cache: ProgramCache, owner: number): () => void {
+  return () => void workspace.inTurn(() => cache.forget(owner)).catch(ignore);
+}
+
+/** @internal */
+export function checkPublicKey(identity: Identity, given: unknown): asserts given is PublicKey {
+  if (!(given instanceof PublicKey)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',
-      `createEvaluator takes a ServerKey of BFV or CKKS, not ${kindOf(serverKey)}.${remedy}`,
+      `The option 'rerandomize' must be a PublicKey of ${identity.scheme.name.toUpperCase()}, not ${kindOf(given)}. The client makes one with createPublicKey.`,
     );
   }
-  checkOptions('createEvaluator', options, ['device', 'threads']);
+  checkSameKey(identity, given.contents.identity, "The public key in the option 'rerandomize'");
+}
+
+/** Opens a device for a server key. Each of its keys goes there when a run first needs it. */
+export async function createEvaluator<S extends SchemeName>(
+  serverKey: ServerKey<S>,
+  options: EvaluatorOptions = {},
+): Promise<Evaluator<S>> {
+  if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey of BFV or CKKS');
+  checkOptions('createEvaluator', options, ['device', 'threads', 'constantBytes']);
+  const { constantBytes, ...device } = options;
+  if (constantBytes !== undefined)
+    toCount(constantBytes, "The option 'constantBytes'", 0, Number.MAX_SAFE_INTEGER);
   const { identity, keys: stored } = serverKey.contents;
   const { scheme, parameters } = identity;
-  return Workspace.open(options, async (workspace) => {
-    const runner = await openRingRunner(workspace, parameters, [
+  return Workspace.open(device, async (workspace) => {
+    const context = await RingContext.open(workspace, parameters, [
       ...scheme.workingPrimes(parameters),
       ...switchingBase(parameters),
     ]);
-    const keys = new Map<number, LoadedKey>();
-    for (const [galoisIndex, key] of stored)
-      keys.set(galoisIndex, await loadSwitchingKey(runner, parameters, key));
-    await runner.pool.release();
-    return new Evaluator(workspace, identity, { runner, parameters, keys });
+    const { runner } = context;
+    runner.lasting.budget = constantBytes ?? Math.floor((await runner.backend.availableBytes()) / 4);
+    const keys = new Map([...stored].map(([id, key]) => [id, deviceKeyOf(runner, parameters, key)]));
+    return new Evaluator(workspace, identity, { scheme, parameters, context, keys });
   });
 }

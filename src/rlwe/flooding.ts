@@ -3,8 +3,8 @@ import { hashOf } from '../random/hash.ts';
 import { chunks, times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { type CiphertextContents, maskSeedOf, rlweCount } from './ciphertext.ts';
-import type { Limbs } from './core/keys.ts';
 import { NoiseModel } from './core/noise.ts';
+import type { Limbs } from './program/polynomial.ts';
 import type { RingContext } from './ring-context.ts';
 import type { Identity } from './storage.ts';
 

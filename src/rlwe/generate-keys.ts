@@ -3,14 +3,9 @@ import { CipherloomError } from '../support/errors.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, runNow } from '../support/tasks.ts';
 import { ClientKey } from './client-key.ts';
+import { galoisIndexOf, type SwitchingKeyId } from './core/key-ids.ts';
 import { deviceLimbsOfKey } from './core/key-switch.ts';
-import {
-  generateSwitchingKey,
-  publicKeyPrimes,
-  RELINEARIZE,
-  type SwitchingKey,
-  secretsOfKey,
-} from './core/keys.ts';
+import { generateSwitchingKey, publicKeyPrimes, type SwitchingKey, secretsOfKey } from './core/keys.ts';
 import {
   digitsOf,
   type KeySwitching,
@@ -26,7 +21,7 @@ import { checkHostMemory, ciphertextBytes } from './host-memory.ts';
 import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options.ts';
 import type { Definition, Port } from './plan/definition.ts';
 import { freshState } from './plan/fitting.ts';
-import type { Scheme } from './plan/scheme.ts';
+import type { Scheme } from './scheme.ts';
 import {
   type Choice,
   choiceOf,
@@ -125,9 +120,7 @@ function describeChoice(scheme: Scheme, definitions: readonly Definition[], choi
     maxModulusBits: maxModulusBits(degree, security, secretWeight),
     plainModuli,
     depth: scheme.depthLeft(parameters, freshState(scheme, parameters, definitions[0].outputs[0].shape)),
-    rotations: [...keyLevels.keys()]
-      .filter((galoisIndex) => galoisIndex !== RELINEARIZE)
-      .sort((a, b) => a - b),
+    rotations: [...keyLevels.keys()].flatMap((id) => galoisIndexOf(id) ?? []).sort((a, b) => a - b),
     sizes: {
       clientKey: degree,
       publicKey: publicKeyPrimes(parameters).length * limbBytes,
@@ -189,23 +182,18 @@ export async function generateKeysFor<S extends SchemeName>(
   const identity = { scheme, parameters, keyId: newKeyId() };
   const secret = generateSecret(parameters);
   const clientKey = new ClientKey<S>(identity, secret, { device, threads });
-  const keys = new Map<number, SwitchingKey>();
+  const keys = new Map<SwitchingKeyId, SwitchingKey>();
   try {
     await clientKey.contexts.use({}, async ({ runner }) => {
       // The largest key comes first, so that a device with too little memory refuses before any is made.
-      for (const [galoisIndex, level] of [...keyLevels].sort(([, a], [, b]) => b - a))
-        keys.set(
-          galoisIndex,
-          await generateSwitchingKey(runner, parameters, level, secretsOfKey(secret, galoisIndex)),
-        );
-      await runner.pool.release();
+      for (const [id, level] of [...keyLevels].sort(([, a], [, b]) => b - a))
+        keys.set(id, await generateSwitchingKey(runner, parameters, level, secretsOfKey(secret, id)));
+      await runner.shrink();
     });
   } catch (error) {
     await clientKey.close();
     throw error;
   }
-  const inOrderOfUse = [...keyLevels.keys()].map(
-    (galoisIndex) => [galoisIndex, keys.get(galoisIndex) as SwitchingKey] as const,
-  );
+  const inOrderOfUse = [...keyLevels.keys()].map((id) => [id, keys.get(id) as SwitchingKey] as const);
   return { clientKey, serverKey: new ServerKey(identity, new Map(inOrderOfUse)) };
 }

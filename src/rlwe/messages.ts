@@ -3,12 +3,12 @@ import { times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { type CiphertextContents, layoutOf } from './ciphertext.ts';
 import { fromVector, toVector } from './clear-values.ts';
-import type { Limbs } from './core/keys.ts';
 import { freshState, isShort } from './plan/fitting.ts';
 import { magnitudeOf, type Numeric, type Vector } from './plan/numbers.ts';
 import type { Shape } from './plan/operations.ts';
-import { plainModulusCount } from './plan/scheme.ts';
-import type { Polynomial, ProgramBuilder } from './program/builder.ts';
+import { plainModulusCount } from './plan/rules.ts';
+import type { ProgramBuilder } from './program/builder.ts';
+import type { Limbs, Polynomial } from './program/polynomial.ts';
 import type { RingContext } from './ring-context.ts';
 import type { Identity } from './storage.ts';
 import { nameOf, shapeOf } from './types.ts';
@@ -63,13 +63,12 @@ export async function encryptVector<Extra>(
   const state = freshState(scheme, parameters, shape);
   const magnitude =
     scheme.name === 'bfv' ? 0 : 2 ** Math.ceil(Math.log2(magnitudeOf(shape.range, shape.isComplex)));
-  const limbs: Uint32Array[][] = [];
+  const limbs: Limbs[] = [];
   for (let plainModulusIndex = 0; plainModulusIndex < plainModulusCount(parameters); plainModulusIndex++) {
     const message = {
       level: state.level,
       plainModulusIndex,
       magnitude,
-      period: layout.period,
       isConstant: false,
       slots: (item: PartOfVector) => layoutOf(parameters, item.vector).slotsOf(item.vector, item.part),
     };
@@ -79,10 +78,10 @@ export async function encryptVector<Extra>(
       part,
       rlweIndex: plainModulusIndex * layout.parts + part,
     }));
-    const key = [name, plainModulusIndex, magnitude, layout.period].join();
+    const key = [name, plainModulusIndex, magnitude].join();
     const stored = await context.run(
       key,
-      (program) => write(program, scheme.encode(program, parameters, message)),
+      (program) => write(program, scheme.emitter.addend(program, parameters, message)),
       items,
     );
     limbs.push(stored.flat());

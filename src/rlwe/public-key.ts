@@ -3,13 +3,13 @@ import { type Bytes, writeContainer } from '../format/container.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { checkOptions } from '../support/options.ts';
 import { Ciphertext } from './ciphertext.ts';
-import { encryptPublicly, keepEncryptionKey } from './core/encryption.ts';
+import { deviceEncryptionKey, encryptionKeyAt, encryptPublicly } from './core/encryption.ts';
 import { type EncryptionKey, publicKeyPrimes } from './core/keys.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { SecretSampler } from './core/sampling.ts';
 import { encryptVector, toPlaintext } from './messages.ts';
-import type { Scheme } from './plan/scheme.ts';
 import { DeviceBound } from './ring-context.ts';
+import type { Scheme } from './scheme.ts';
 import { headerOf, type Identity, readObject, readSections } from './storage.ts';
 import type { ClearVector, NumbersOf, VectorType } from './types.ts';
 
@@ -54,9 +54,10 @@ export class PublicKey<S extends SchemeName = SchemeName> extends DeviceBound {
     const identity = this.#identity;
     const plaintext = toPlaintext(identity, type, values);
     return this.contexts.use(options, async (context) => {
-      const key = await context.resident('key', (runner) =>
-        keepEncryptionKey(runner, identity.parameters, this.#key),
+      const location = context.key('public', (runner) =>
+        deviceEncryptionKey(runner, identity.parameters, this.#key),
       );
+      const key = encryptionKeyAt(location, identity.parameters);
       const contents = await encryptVector(context, identity, plaintext, {
         name: 'encrypt',
         extra: {},

@@ -3,28 +3,16 @@
 
 import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
 import { Workspace } from '../device/workspace.ts';
-import { BoundedMap } from '../support/caches.ts';
+import { BoundedMap, remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { ignore, runInSlices } from '../support/tasks.ts';
+import type { Watchers } from '../support/watchers.ts';
 import type { Parameters } from './core/parameters.ts';
 import type { ProgramBuilder } from './program/builder.ts';
+import type { Limbs } from './program/polynomial.ts';
 import type { Program } from './program/program.ts';
-import { ProgramRunner } from './program/runner.ts';
-import { checkKernels } from './program/self-check.ts';
-
-/** @internal `extraPrimes` need transforms too. */
-export async function openRingRunner(
-  { backend, arena }: Workspace,
-  parameters: Parameters,
-  extraPrimes: readonly number[] = [],
-): Promise<ProgramRunner> {
-  const { degree, primes, specialPrimes, plainModuli } = parameters;
-  const runner = await ProgramRunner.open(backend, arena, degree, [
-    ...new Set([...primes, ...specialPrimes, ...plainModuli, ...extraPrimes]),
-  ]);
-  await checkKernels(runner, [primes[0], specialPrimes[0]]);
-  return runner;
-}
+import type { ProgramRunner } from './program/runner.ts';
+import { openRunner } from './program/self-check.ts';
 
 /** Keys that name the same device share it, so that many keys do not mean many threads. It closes when none is left. */
 const namedDevices = new Map<string, Promise<WeakRef<Device>>>();
@@ -48,45 +36,48 @@ async function sharedDevice(options: DeviceOptions): Promise<Device> {
 
 const KEPT_PROGRAMS = 32;
 
-/** @internal A machine, with what has been put on it or written for it. */
+/** @internal A ring on one device: its runner, and the keys and small programs that have been made for it. */
 export class RingContext {
   private readonly programs = new BoundedMap<string, Program<never>>(KEPT_PROGRAMS);
-  private readonly residents = new Map<string, unknown>();
+  private readonly keys = new Map<string, unknown>();
 
-  constructor(readonly runner: ProgramRunner) {}
+  private constructor(readonly runner: ProgramRunner) {}
 
-  /** Something that stays on the device, made on first use. */
-  async resident<T>(name: string, make: (runner: ProgramRunner) => Promise<T>): Promise<T> {
-    if (!this.residents.has(name)) this.residents.set(name, await make(this.runner));
-    return this.residents.get(name) as T;
+  /** `extraPrimes` need transforms too. */
+  static async open(
+    { backend, arena }: Workspace,
+    parameters: Parameters,
+    extraPrimes: readonly number[] = [],
+  ): Promise<RingContext> {
+    const { degree, primes, specialPrimes, plainModuli } = parameters;
+    const all = new Set([...primes, ...specialPrimes, ...plainModuli, ...extraPrimes]);
+    return new RingContext(await openRunner(backend, arena, degree, [...all]));
   }
 
-  /** `name` must say all that the program depends on. */
-  async program<Inputs>(
+  /** A key as this device holds it, described once. */
+  key<T>(name: string, make: (runner: ProgramRunner) => T): T {
+    return remembered(this.keys, name, () => make(this.runner)) as T;
+  }
+
+  /** Runs a program on each row, and gives the limbs that each stored. `name` must say all that the program depends on. */
+  async run<Inputs>(
     name: string,
     write: (program: ProgramBuilder<Inputs>) => void,
-  ): Promise<Program<Inputs>> {
+    rows: readonly Inputs[],
+    watchers?: Watchers,
+  ): Promise<Limbs[]> {
     let linked = this.programs.get(name);
     if (!linked) {
       const program = this.runner.write<Inputs>();
       write(program);
-      linked = await runInSlices(program.writer.link());
+      linked = await runInSlices(program.link());
       this.programs.set(name, linked);
     }
-    return linked as Program<Inputs>;
-  }
-
-  /** Runs a program once for each item, and gives the limbs that each stored. */
-  async run<Inputs>(
-    name: string,
-    write: (program: ProgramBuilder<Inputs>) => void,
-    items: readonly Inputs[],
-  ): Promise<Uint32Array[][]> {
-    return this.runner.run(await this.program(name, write), items);
+    return this.runner.run(linked as Program<Inputs>, rows, watchers);
   }
 }
 
-/** @internal One object's stations: one for each device that it has been asked to work on. */
+/** @internal One object's contexts: one for each device that it has been asked to work on. */
 export class RingContexts {
   /** The default device, once it has been used. */
   device: Device | undefined;
@@ -118,7 +109,7 @@ export class RingContexts {
     if (!opening) {
       opening = Workspace.open({ device }, async (workspace) => ({
         workspace,
-        context: new RingContext(await openRingRunner(workspace, this.parameters)),
+        context: await RingContext.open(workspace, this.parameters),
       }));
       this.opened.set(device, opening);
       opening.catch(() => this.opened.delete(device));

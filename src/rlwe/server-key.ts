@@ -1,19 +1,26 @@
 /** The keys that a server holds. None of them can decrypt. */
+
 import { type Bytes, type Container, corrupt, type Kind, writeContainer } from '../format/container.ts';
 import { readKeyId } from '../format/header.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { chunks } from '../support/arrays.ts';
 import { isRecord } from '../support/options.ts';
-import { type Limbs, type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
+import { keyIdOfStored, type SwitchingKeyId, storedNumberOf } from './core/key-ids.ts';
+import { type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
-import type { Scheme } from './plan/scheme.ts';
+import type { Limbs } from './program/polynomial.ts';
+import type { Scheme } from './scheme.ts';
 import { headerOf, type Identity, readObject, readSections, type Section } from './storage.ts';
 
-/** @internal By move. */
-export type SwitchingKeys = ReadonlyMap<number, SwitchingKey>;
+/** @internal */
+export type SwitchingKeys = ReadonlyMap<SwitchingKeyId, SwitchingKey>;
 
 function writeKeys(kind: Kind, header: object, keys: SwitchingKeys): Uint8Array<ArrayBuffer> {
-  const list = [...keys].map(([move, { level, masks }]) => ({ move, level, seeded: 'seed' in masks }));
+  const list = [...keys].map(([id, { level, masks }]) => ({
+    move: storedNumberOf(id),
+    level,
+    seeded: 'seed' in masks,
+  }));
   const parts = [...keys.values()].flatMap(({ masks, bodies }) => [
     ...('seed' in masks ? [masks.seed] : masks.limbs),
     ...bodies,
@@ -47,7 +54,7 @@ function readKeys(container: Container, parameters: Parameters): SwitchingKeys {
     list.map(({ move, level }, index) => {
       const [masks, bodies] = parts[index];
       return [
-        move,
+        keyIdOfStored(move),
         {
           level,
           bodies: bodies as Limbs,
@@ -123,7 +130,7 @@ export class SwitchKey<S extends SchemeName = SchemeName> {
     return writeKeys(
       'switch key',
       { ...headerOf(this.#identity), newKeyId: this.newKeyId },
-      new Map([[0, this.#key]]),
+      new Map([[keyIdOfStored(0), this.#key]]),
     );
   }
 }

@@ -7,12 +7,12 @@ import { times, wordsOf } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
-import type { Limbs } from './core/keys.ts';
 import { modulusBits, type Parameters, type SchemeName } from './core/parameters.ts';
 import { readParameters, storedParameters } from './core/stored-parameters.ts';
 import type { Numeric } from './plan/numbers.ts';
 import type { Shape } from './plan/operations.ts';
-import type { Scheme } from './plan/scheme.ts';
+import type { Limbs } from './program/polynomial.ts';
+import type { Scheme } from './scheme.ts';
 import { shapeOf, toNumeric, typeOf } from './types.ts';
 
 /** What ties keys and ciphertexts together. It is public, and guards against mix-ups, not against forgery. */

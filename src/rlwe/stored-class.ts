@@ -6,8 +6,8 @@ import { Circuit } from './circuit/circuit.ts';
 import { readCircuit } from './circuit/storage.ts';
 import { ClientKey, readClientKey } from './client-key.ts';
 import type { SchemeName } from './core/parameters.ts';
-import type { Scheme } from './plan/scheme.ts';
 import { PublicKey, readPublicKey } from './public-key.ts';
+import type { Scheme } from './scheme.ts';
 import { readServerKey, readSwitchKey, ServerKey, SwitchKey } from './server-key.ts';
 import type { Unchecked } from './types.ts';
 

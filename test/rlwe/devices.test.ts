@@ -4,6 +4,7 @@ import * as ckks from 'cipherloom/ckks';
 import { findPrimes } from 'cipherloom/ring';
 import { describe, expect, test } from 'vitest';
 import { convertKernel } from '#internal/rlwe/program/kernels/convert';
+import { copyKernel } from '#internal/rlwe/program/kernels/copy';
 import { gatherKernel } from '#internal/rlwe/program/kernels/gather';
 import { sampleKernel } from '#internal/rlwe/program/kernels/sample';
 import { sumsKernel } from '#internal/rlwe/program/kernels/sums';
@@ -100,7 +101,8 @@ onEveryDevice((context) => {
 test.skipIf(!hasProgram('ptxas')).each(['Turing', 'Hopper'])('the kernels assemble for %s', (name) => {
   const card = CARDS[name];
   const kernels = [
-    sumsKernel(card, 'tight32', 2),
+    sumsKernel(card, 'tight32', 2, 'right'),
+    copyKernel(card, 'import'),
     convertKernel(card, 'lazy32', 24),
     gatherKernel(card),
     sampleKernel(card, true),

@@ -24,6 +24,8 @@ export const ROWS = {
   primes: 'global',
   limbs: 'u32',
   rows: 'u32',
+  /** For transforms: the rows from the start of one group to the next. */
+  stride: 'u32',
 } as const;
 
 export type RowArguments = Record<keyof typeof ROWS, number>;
@@ -38,9 +40,9 @@ export function tableOf({ tables, primes }: Received<typeof ROWS>, limb: U32): P
 
 /** Where the transform with this number finds its table, and which rows it reads and writes. */
 export function jobOf(values: Received<typeof ROWS>, number: U32): { table: Pointer; from: U32; to: U32 } {
-  const limb = limbOf(values, number);
+  const [groupNumber, limb] = number.divRem(values.limbs);
   const entry = values.primes.at(limb, ENTRY.words * WORD).loadWords(4);
-  const group = number.sub(limb);
+  const group = groupNumber.mul(values.stride);
   return {
     table: values.tables.at(entry[ENTRY.table], 1),
     from: group.add(entry[ENTRY.from]),

@@ -1,26 +1,32 @@
 /**
- * Key switching. A polynomial is cut into digits, each the centred remainder modulo a few of its primes. The sum of
- * the digits times a key is the wanted pair times the special primes, which are then divided out.
+ * Key switching, in three parts. ModUp cuts a polynomial into digits, each its centred remainder modulo a few of its
+ * primes, and extends them to all of Q and the special primes P. The inner product of the digits with a key is the
+ * wanted ciphertext times P, modulo QP: an extended ciphertext. ModDown divides by P. Many rotations can share one ModUp
+ * (hoisting), and a sum of extended ciphertexts needs only one ModDown (double hoisting; Bossuat and others, 2021). The
+ * linker merges the launches of key switches that do not depend on one another.
  *
- * `single` and `hybrid` take that sum modulo every prime, so each digit needs a transform for each. `decomposed` (Kim,
- * Lee, Seo and Song, 2023) cuts the key into digits too. Products of two digits are small integers, which a short
+ * `single` and `hybrid` take the inner product modulo every prime, so each digit needs a transform for each. `decomposed`
+ * (Kim, Lee, Seo and Song, 2023) cuts the key into digits too. Products of two digits are small integers, which a short
  * auxiliary base holds exactly. It needs fewer transforms when digits are many, and a larger key on the device.
  */
 import { chunks } from '../../support/arrays.ts';
+import type { Form } from '../algebra/galois.ts';
 import { bitsOf, productOf, shared, without } from '../algebra/residues.ts';
-import { join, type Polynomial, type ProgramBuilder, select, type Term } from '../program/builder.ts';
+import type { ProgramBuilder } from '../program/builder.ts';
+import { type Lasting, lastingKey } from '../program/lasting.ts';
+import { join, locatedAt, type Polynomial, select, type Term } from '../program/polynomial.ts';
 import type { ProgramRunner } from '../program/runner.ts';
 import type { Encrypted } from './encryption.ts';
 import { loadAt, loadMask, type SwitchingKey, switchingKeyLayout } from './keys.ts';
 import { auxiliaryPrimes, digitsOf, type Parameters } from './parameters.ts';
 
-/** A key on a device. Its primes are cut into blocks, of which only `decomposed` has more than one. */
-export interface LoadedKey {
+/** A key as programs use it. Its primes are cut into blocks, of which only `decomposed` has more than one. */
+export interface DeviceKey {
   readonly level: number;
-  readonly home: number;
+  readonly location: Lasting<unknown>;
   readonly blocks: readonly (readonly number[])[];
   /** By digit number: the body and the mask for each block. */
-  readonly pairs: ReadonlyMap<number, readonly Encrypted[]>;
+  readonly digits: ReadonlyMap<number, readonly Encrypted[]>;
 }
 
 /** A polynomial's digits as evaluations, by number. Any number of keys can use them. */
@@ -53,41 +59,58 @@ export function deviceLimbsOfKey(parameters: Parameters, level: number): number 
   );
 }
 
-export async function loadSwitchingKey(
-  runner: ProgramRunner,
-  parameters: Parameters,
-  key: SwitchingKey,
-): Promise<LoadedKey> {
+/** The key goes to the device when a run first needs it, a digit at a time, with its masks expanded there. */
+export function deviceKeyOf(runner: ProgramRunner, parameters: Parameters, key: SwitchingKey): DeviceKey {
   const { digits, primes } = switchingKeyLayout(parameters, key.level);
   const base = switchingBase(parameters);
   const blocks = base.length > 0 ? chunks(primes, blockSize(parameters)) : [primes];
-  const limbs = deviceLimbsOfKey(parameters, key.level);
-  const home = await runner.allocateLimbs(limbs);
-  const program = runner.write();
-  const pairs = digits.map(({ number }, index) => {
-    let halves = [loadAt(program, key.bodies, index, primes), loadMask(program, key.masks, index, primes)];
-    if (base.length > 0) {
-      halves = program.lift(
-        blocks.flatMap((block) => halves.map((half) => ({ source: select(half, block), targets: base }))),
-      );
+  const bytes = deviceLimbsOfKey(parameters, key.level) * runner.limbBytes;
+  const location = lastingKey(bytes, (address) => {
+    const program = runner.write();
+    for (const index of digits.keys()) {
+      let halves = [loadAt(program, key.bodies, index, primes), loadMask(program, key.masks, index, primes)];
+      if (base.length > 0) {
+        halves = program.lift(
+          blocks.flatMap((block) => halves.map((half) => ({ source: select(half, block), targets: base }))),
+        );
+      }
+      program.storeAt(() => address + (index * bytes) / digits.length, halves, 'evaluations');
     }
-    return [number, chunks(program.keep(halves, home, (index * limbs) / digits.length), 2)] as const;
+    return runner.runAlone(program);
   });
-  await runner.runOnce(program);
-  return { level: key.level, home, blocks, pairs: new Map(pairs) };
+  const halvesOf = (digit: number, block: number): Encrypted =>
+    [0, 1].map((half) =>
+      locatedAt(location, 2 * (digit * blocks.length + block) + half, base.length > 0 ? base : primes),
+    );
+  const entries = digits.map(
+    ({ number }, digit) => [number, blocks.map((_, block) => halvesOf(digit, block))] as const,
+  );
+  return { level: key.level, location, blocks, digits: new Map(entries) };
 }
 
 export class KeySwitcher<Inputs> {
   private readonly base: number[];
+  private readonly special: bigint;
 
   constructor(
     private readonly program: ProgramBuilder<Inputs>,
     private readonly parameters: Parameters,
   ) {
     this.base = switchingBase(parameters);
+    this.special = productOf(parameters.specialPrimes);
   }
 
-  decompose(polynomial: Polynomial): Digits {
+  /** Whether it is P times what it stands for, modulo QP. */
+  isExtended({ primes }: Polynomial): boolean {
+    return primes.includes(this.parameters.specialPrimes[0]);
+  }
+
+  /** A multiple of any polynomial, as a term of an extended sum. P times one that is not extended is zero modulo P. */
+  extendedTerm(polynomial: Polynomial, weight = 1n): Term {
+    return [polynomial, this.isExtended(polynomial) ? weight : weight * this.special];
+  }
+
+  modUp(polynomial: Polynomial): Digits {
     const { program, parameters, base } = this;
     const { primes } = polynomial;
     const digits = digitsOf(parameters, primes);
@@ -111,49 +134,57 @@ export class KeySwitcher<Inputs> {
   }
 
   /**
-   * The pair that the key makes of the digits, plus `addends` (a body, or a whole pair), and rescaled to `primes`.
-   * The result has the form of the addends.
+   * The extended ciphertext that the key makes of the digits, plus `addends`: a body, or a body and a mask, as
+   * evaluations, extended or not. A decomposed key takes no addends, and gives coefficients.
    */
-  switch(digits: Digits, key: LoadedKey, addends: Encrypted, primes = digits.primes): Encrypted {
-    const { program, parameters } = this;
-    const special = productOf(parameters.specialPrimes);
-    const termsOf = (factor: bigint): Term[][] =>
-      [0, 1].map((half) => (addends[half] ? [[addends[half], factor]] : []));
-    const [{ form }] = addends;
-
-    if (this.base.length === 0 && form === 'evaluations') {
-      // One division serves both the special primes and the rescale.
-      return program.rescale(this.multiply(digits, key, termsOf(special)), primes);
-    }
-    const raised = this.base.length > 0 ? this.multiplyInBlocks(digits, key) : this.multiply(digits, key);
-    const divided = program.rescale(program.inForm(raised, 'coefficients'), digits.primes, {
-      addends: form === 'coefficients' ? termsOf(1n) : [],
-    });
-    const sum =
-      form === 'coefficients'
-        ? divided
-        : program.combine(
-            program.inForm(divided, form).map((half, index) => [[half, 1n], ...termsOf(1n)[index]]),
-          );
-    return primes.join() === digits.primes.join() ? sum : program.rescale(sum, primes);
-  }
-
-  private multiply({ primes, parts }: Digits, key: LoadedKey, addends: Term[][] = [[], []]): Encrypted {
+  innerProduct(digits: Digits, key: DeviceKey, addends: Encrypted = []): Encrypted {
+    if (this.base.length > 0) return this.innerProductInBlocks(digits, key);
     return this.program.sums([
       {
-        primes: [...primes, ...this.parameters.specialPrimes],
+        primes: [...digits.primes, ...this.parameters.specialPrimes],
         form: 'evaluations',
-        outputs: addends.map((terms) => ({ terms })),
-        products: productsWith(parts, key, 0),
+        outputs: [0, 1].map((half) => ({ terms: addends[half] ? [this.extendedTerm(addends[half])] : [] })),
+        products: productsWith(digits, key, 0),
       },
     ]);
   }
 
-  private multiplyInBlocks({ primes, parts }: Digits, key: LoadedKey): Encrypted {
+  /** Extended polynomials over P, rounded, in this form. Given fewer `primes` than Q has, the same division rescales them. */
+  modDown(
+    extended: Encrypted,
+    form: Form,
+    primes = without(extended[0].primes, this.parameters.specialPrimes),
+  ): Encrypted {
+    return this.program.rescale(this.program.inForm(extended, form), primes);
+  }
+
+  /** A whole key switch, plus `addends` (a body, or a body and a mask), rescaled to `primes`, in the addends' form. */
+  switch(digits: Digits, key: DeviceKey, addends: Encrypted, primes = digits.primes): Encrypted {
+    const { program } = this;
+    const [{ form }] = addends;
+    if (this.base.length === 0 && form === 'evaluations')
+      return this.modDown(this.innerProduct(digits, key, addends), form, [...primes]);
+
+    const terms = [0, 1].map((half): Term[] => (addends[half] ? [[addends[half], 1n]] : []));
+    const divided = program.rescale(
+      program.inForm(this.innerProduct(digits, key), 'coefficients'),
+      digits.primes,
+      {
+        addends: form === 'coefficients' ? terms : [],
+      },
+    );
+    const sum =
+      form === 'coefficients'
+        ? divided
+        : program.combine(program.inForm(divided, form).map((half, index) => [[half, 1n], ...terms[index]]));
+    return primes.join() === digits.primes.join() ? sum : program.rescale(sum, primes);
+  }
+
+  private innerProductInBlocks(digits: Digits, key: DeviceKey): Encrypted {
     const { program, base } = this;
-    const wanted = [...primes, ...this.parameters.specialPrimes];
+    const wanted = [...digits.primes, ...this.parameters.specialPrimes];
     const blocks = key.blocks
-      .map((block, index) => ({ targets: shared(block, wanted), products: productsWith(parts, key, index) }))
+      .map((block, index) => ({ targets: shared(block, wanted), products: productsWith(digits, key, index) }))
       .filter(({ targets }) => targets.length > 0);
     const sums = program.sums(
       blocks.map(({ products }) => ({ primes: base, form: 'evaluations', outputs: [{}, {}], products })),
@@ -167,6 +198,6 @@ export class KeySwitcher<Inputs> {
   }
 }
 
-function productsWith(parts: Digits['parts'], { pairs }: LoadedKey, block: number): Polynomial[][] {
-  return [...parts].map(([number, digit]) => [digit, ...(pairs.get(number) as Encrypted[])[block]]);
+function productsWith({ parts }: Digits, key: DeviceKey, block: number): Polynomial[][] {
+  return [...parts].map(([number, digit]) => [digit, ...(key.digits.get(number) as Encrypted[])[block]]);
 }

@@ -2,18 +2,16 @@
  * Switching keys, and the public key, as the host holds them. Each is a list of encryptions (body, mask) with
  * body + mask * secret small or a message. Polynomials are coefficients, a limb for each prime, and masks are a seed.
  */
+
 import { randomSeed } from '../../random/seed.ts';
 import { inverseGaloisIndex } from '../algebra/galois.ts';
 import { productOf, residueOf } from '../algebra/residues.ts';
-import type { Factor, Polynomial, ProgramBuilder, Term } from '../program/builder.ts';
+import type { ProgramBuilder } from '../program/builder.ts';
+import type { Factor, Limbs, Polynomial, Term } from '../program/polynomial.ts';
 import type { ProgramRunner } from '../program/runner.ts';
+import { galoisIndexOf, type SwitchingKeyId } from './key-ids.ts';
 import { type Digit, digitsOf, type Parameters, primesUpTo, topLevel } from './parameters.ts';
 import { loadSecret, SecretSampler } from './sampling.ts';
-
-export type Limbs = readonly Uint32Array[];
-
-/** Keys are named by their moves. Moving by nothing needs none, so that name is the relinearisation key's. */
-export const RELINEARIZE = 0;
 
 /** Where to find masks: the seed whose stream n is the mask with number n, or else their limbs. */
 export type Masks = { readonly seed: Uint8Array } | { readonly limbs: Limbs };
@@ -119,13 +117,14 @@ export function evaluationsOf<Inputs>(
 }
 
 /**
- * A ciphertext is switched first and moved after, so that many moves can share its digits. The key for a move thus
- * leads to the secret moved back.
+ * A rotation switches keys first and applies its automorphism after, so that many rotations can share one ModUp. A
+ * Galois key thus leads to the secret under the inverse automorphism.
  */
-export function secretsOfKey(secret: Uint8Array, galoisIndex: number): Secrets {
+export function secretsOfKey(secret: Uint8Array, id: SwitchingKeyId): Secrets {
+  const galoisIndex = galoisIndexOf(id);
   return (program, primes) => {
     const own = evaluationsOf(program, secret, primes);
-    if (galoisIndex !== RELINEARIZE)
+    if (galoisIndex !== undefined)
       return {
         from: own,
         to: program.automorphism([own], inverseGaloisIndex(galoisIndex, program.degree))[0],
@@ -164,7 +163,7 @@ export async function generateSwitchingKey(
 ): Promise<SwitchingKey> {
   const [program, seed] = [runner.write(), randomSeed()];
   writeSwitchingKey(program, parameters, { level, secrets, seed });
-  return { level, masks: { seed }, bodies: await runner.runOnce(program) };
+  return { level, masks: { seed }, bodies: await runner.runAlone(program) };
 }
 
 export function writeEncryptionKey(

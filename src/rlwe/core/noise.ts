@@ -24,6 +24,8 @@ export class NoiseModel {
   readonly secret: number;
   /** Of rounding both halves of a ciphertext. */
   readonly rounding: number;
+  /** Of an encryption of zero under a public key. */
+  readonly publicEncryption: number;
   /** Of a new ciphertext, whichever key made it. */
   readonly fresh: number;
   /** Of the sum of all parties' errors. */
@@ -40,8 +42,9 @@ export class NoiseModel {
     this.error = TAIL * Math.sqrt((parties * degree * ERROR_COINS) / 2);
     this.ternary = TAIL * Math.sqrt((2 * degree) / 3);
     // Public-key encryption has one prime more, and divides by it. Encoding rounds each coefficient once.
-    const fromPublicKey = (this.error * (this.ternary + this.secret + 1)) / specialPrimes[0] + this.rounding;
-    this.fresh = Math.max(this.error, fromPublicKey) + degree / 2;
+    this.publicEncryption =
+      (this.error * (this.ternary + this.secret + 1)) / specialPrimes[0] + this.rounding;
+    this.fresh = Math.max(this.error, this.publicEncryption) + degree / 2;
   }
 
   /** Each digit times its key's error, over the special primes. The rounding that follows is not included. */
@@ -66,3 +69,6 @@ export class NoiseModel {
     return Math.ceil(noiseBits + FLOODING_BITS + Math.log2(this.parameters.degree) / 2);
   }
 }
+
+/** Of rounding a CKKS plaintext's coefficients, of which twice its period are not zero. */
+export const plaintextRounding = (period: number): number => Math.min(period, TAIL * Math.sqrt(period / 6));

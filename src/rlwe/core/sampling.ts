@@ -1,8 +1,9 @@
 /** Small and wide integers as polynomials: secrets, errors and flooding. */
 import { randomSeed } from '../../random/seed.ts';
 import { times } from '../../support/arrays.ts';
-import { everywhere, type Polynomial, type ProgramBuilder, type Term } from '../program/builder.ts';
+import type { ProgramBuilder } from '../program/builder.ts';
 import { ERROR_COINS, HEADS } from '../program/kernels/sample.ts';
+import { everywhere, type Polynomial, type Term } from '../program/polynomial.ts';
 
 /** Wide integers go to a device as limbs of digits of this many bits, the lowest first. */
 export const DIGIT_BITS = 30;
@@ -30,7 +31,7 @@ export function loadSecret<Inputs>(
 ): Polynomial {
   return fromDigits(
     program,
-    program.writer.load(1, () => [Uint32Array.from(secret)]),
+    program.loadLimbs(1, () => [Uint32Array.from(secret)]),
     1n,
     primes,
   );

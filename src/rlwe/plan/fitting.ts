@@ -8,14 +8,15 @@ import type { Definition } from './definition.ts';
 import { type Lowered, lowerCircuit } from './lower.ts';
 import { magnitudeOf } from './numbers.ts';
 import type { Shape } from './operations.ts';
-import { lowestOf, type Schedule, type State } from './planner.ts';
-import type { Scheme, Shortfall } from './scheme.ts';
+import { lowestOf } from './planner.ts';
+import type { SchemeRules, Shortfall } from './rules.ts';
 import { DOUBLE_ERROR } from './slot-graph.ts';
+import type { Schedule, State } from './steps.ts';
 
 /** By input. A plain one has none. */
 export type InputStates = readonly (State | undefined)[];
 
-export function freshState(scheme: Scheme, parameters: Parameters, shape: Shape): State {
+export function freshState(scheme: SchemeRules, parameters: Parameters, shape: Shape): State {
   const level = topLevel(parameters);
   const noiseBits = Math.log2(new NoiseModel(parameters).fresh) - scheme.unitBits(parameters, level);
   return {
@@ -25,7 +26,11 @@ export function freshState(scheme: Scheme, parameters: Parameters, shape: Shape)
   };
 }
 
-export function freshStates(scheme: Scheme, parameters: Parameters, { inputs }: Definition): InputStates {
+export function freshStates(
+  scheme: SchemeRules,
+  parameters: Parameters,
+  { inputs }: Definition,
+): InputStates {
   return inputs.map(({ shape }) => (shape.isPlain ? undefined : freshState(scheme, parameters, shape)));
 }
 
@@ -45,7 +50,7 @@ export const addBits = (a: number, b: number): number =>
   Math.max(a, b) + Math.log2(1 + 2 ** -Math.abs(a - b));
 
 /** With the noise of a switch to another key, for which every output keeps room. */
-export function afterKeySwitch(scheme: Scheme, parameters: Parameters, state: State): State {
+export function afterKeySwitch(scheme: SchemeRules, parameters: Parameters, state: State): State {
   const model = new NoiseModel(parameters);
   const level = Math.max(state.level, 0);
   const addedBits = Math.log2(model.keySwitch(level) + model.rounding) - scheme.unitBits(parameters, level);
@@ -53,7 +58,12 @@ export function afterKeySwitch(scheme: Scheme, parameters: Parameters, state: St
 }
 
 /** After a committee's refresh. BFV's noise is gone; CKKS's is part of the values, and stays. */
-export function refreshedState(scheme: Scheme, parameters: Parameters, state: State, shape: Shape): State {
+export function refreshedState(
+  scheme: SchemeRules,
+  parameters: Parameters,
+  state: State,
+  shape: Shape,
+): State {
   const fresh = freshState(scheme, parameters, shape);
   if (scheme.name === 'bfv') return fresh;
   // The parties' errors at the old level and at the new one are each less than a new ciphertext's noise.
@@ -76,7 +86,7 @@ export function worstShortfall(shortfalls: readonly Shortfall[]): Shortfall {
 }
 
 export function shortfallOfOutputs(
-  scheme: Scheme,
+  scheme: SchemeRules,
   parameters: Parameters,
   definition: Definition,
   { outputs }: Schedule,
@@ -110,7 +120,7 @@ export function* loweredFor(definition: Definition, degree: number, inputs: Inpu
 }
 
 function refusal(
-  scheme: Scheme,
+  scheme: SchemeRules,
   parameters: Parameters,
   definition: Definition,
   { depth }: Lowered,
@@ -142,7 +152,7 @@ function refusal(
 
 /** More runs help only if an input has been through some. */
 function remedyFor(
-  scheme: Scheme,
+  scheme: SchemeRules,
   parameters: Parameters,
   definition: Definition,
   inputs: InputStates,
@@ -158,10 +168,11 @@ function remedyFor(
 
 /** The schedule that a run follows. Unless depth is to be kept, it starts at the lowest level that will do. */
 export function* scheduleRun(
-  scheme: Scheme,
+  scheme: SchemeRules,
   parameters: Parameters,
   definition: Definition,
   inputs: InputStates,
+  rerandomizes = false,
 ): Task<Schedule> {
   for (const { name, shape } of definition.outputs) scheme.checkFits(parameters, shape, `Output '${name}'`);
   const { plainModulus } = definition;
@@ -174,9 +185,13 @@ export function* scheduleRun(
   const lowered = yield* loweredFor(definition, parameters.degree, inputs);
   const top = topLevel(parameters);
   for (let start = parameters.keepsDepth ? top : 0; ; ) {
-    const schedule = scheme.createPlanner(parameters).schedule(lowered, inputs, start);
+    const schedule = scheme.createPlanner(parameters).schedule(lowered, inputs, start, rerandomizes);
     const shortfall = shortfallOfOutputs(scheme, parameters, definition, schedule);
     if (!isShort(shortfall)) return schedule;
+    // Keys keep room in every output for one key switch. Where there is no other, rerandomising takes that.
+    const decrypts = ({ state }: Schedule['outputs'][number], index: number): boolean =>
+      !isShort(scheme.shortfall(parameters, state, definition.outputs[index].shape, definition.tolerance));
+    if (start === top && rerandomizes && schedule.outputs.every(decrypts)) return schedule;
     if (start === top) throw refusal(scheme, parameters, definition, lowered, inputs, shortfall);
     start = Math.min(top, start + Math.max(1, shortfall.depth));
     yield;

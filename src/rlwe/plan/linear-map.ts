@@ -20,7 +20,8 @@ export interface LinearMap {
   indexOf(row: number, column: number): number | undefined;
   weights(values: PlainValues): Vector;
   readonly magnitude: number;
-  readonly isConstant: boolean;
+  /** The plain inputs that the weights depend on. */
+  readonly inputs: readonly number[];
   /** Whether all entries are 1. */
   readonly isSelection: boolean;
 }
@@ -89,7 +90,7 @@ function plainOf(
   { fromPart, toPart, galoisIndex }: Diagonal,
   giant: number,
 ): Plain {
-  const { from, to, magnitude, isConstant } = map;
+  const { from, to, magnitude, inputs } = map;
   const period = Math.max(from.period, to.period);
   const indexOf = (early: number): number | undefined => {
     const slot = slotAfter(early, inverseGaloisIndex(giant, degree), degree);
@@ -97,7 +98,7 @@ function plainOf(
     const column = fromPart * from.period + (slotAfter(slot, galoisIndex, degree) % from.period);
     return row < to.length && column < from.length ? map.indexOf(row, column) : undefined;
   };
-  return { period, magnitude, isConstant, slots: (values) => gathered(map.weights(values), period, indexOf) };
+  return { period, magnitude, inputs, slots: (values) => gathered(map.weights(values), period, indexOf) };
 }
 
 /** The padding of the result is zero, whatever that of the input was. */
@@ -138,7 +139,7 @@ export function selectionMap(from: Layout, to: Layout, shift: number, one: Numer
     from,
     to,
     magnitude: 1,
-    isConstant: true,
+    inputs: [],
     isSelection: true,
     weights: () => ({ length: 1, re: [one] }),
     indexOf: (row, column) => (column === (row + shift) % from.length ? 0 : undefined),
@@ -153,7 +154,7 @@ export function selectionMap(from: Layout, to: Layout, shift: number, one: Numer
 export function matrixMap(
   from: Layout,
   to: Layout,
-  matrix: Pick<LinearMap, 'weights' | 'magnitude'>,
+  matrix: Pick<LinearMap, 'weights' | 'magnitude' | 'inputs'>,
   constant?: Vector,
 ): LinearMap {
   const [rows, columns] = [to.length, from.length];
@@ -165,7 +166,6 @@ export function matrixMap(
     ...matrix,
     from,
     to,
-    isConstant: constant !== undefined,
     isSelection: false,
     indexOf: (row, column) => row * columns + column,
     eachRun(visit) {

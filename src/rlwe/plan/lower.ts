@@ -1,6 +1,8 @@
 /** Lowers a circuit's operations on vectors to operations on whole ciphertexts. */
+
 import { listSteps, type Step } from '../../circuit/graph.ts';
 import { times } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import { runNow, type Task } from '../../support/tasks.ts';
 import { MAX_DEGREE } from '../core/security.ts';
 import { fitOfConstants, normalizing } from './chebyshev.ts';
@@ -34,7 +36,8 @@ interface Hidden {
 interface Known {
   readonly length: number;
   readonly magnitude: number;
-  readonly isConstant: boolean;
+  /** The plain inputs that it depends on, in order. A constant has none. */
+  readonly inputs: readonly number[];
   read(values: PlainValues): Vector;
 }
 
@@ -53,19 +56,13 @@ const MAX_POWER = 2 ** 12;
 const isHidden = (operand: Operand): operand is Hidden => 'parts' in operand;
 const magnitudeOfShape = ({ range, isComplex }: Shape): number => magnitudeOf(range, isComplex);
 
-function scalar(value: Numeric): Known {
-  return {
-    length: 1,
-    magnitude: Math.abs(Number(value)),
-    isConstant: true,
-    read: () => ({ length: 1, re: [value] }),
-  };
-}
-
 class Lowering {
   private readonly graph: SlotGraph;
   private readonly constants: PlainValues;
   private readonly one: Numeric;
+  /** Equal plaintexts are one object, so that they are encoded once. */
+  private readonly scalars = new Map<Numeric, Known>();
+  private readonly plains = new Map<Known, Map<string, Plain>>();
 
   constructor(
     private readonly definition: Definition,
@@ -82,7 +79,7 @@ class Lowering {
     // Counting is far quicker than lowering, so what is sure to be too much is refused first.
     this.scratchGraph().spend('operations on ciphertexts', this.leastOperations());
     const values = inputs.map(({ shape }, input): Operand => {
-      if (shape.isPlain) return this.known(input, false);
+      if (shape.isPlain) return this.known(input, [input]);
       const [layout, magnitude] = [this.layoutOf(shape.length), magnitudeOfShape(shape)];
       const drift = Math.max(drifts[input] ?? 0, DOUBLE_ERROR * magnitude);
       return {
@@ -105,8 +102,13 @@ class Lowering {
         errors.push(
           carried + (operation.name === 'approximate' ? fitOfConstants(operation.constants).error : 0),
         );
-        const isConstant = given.every((operand) => (operand as Known).isConstant);
-        values.push(this.known(values.length, isConstant));
+        const used = new Set(given.flatMap((operand) => (operand as Known).inputs));
+        values.push(
+          this.known(
+            values.length,
+            [...used].sort((a, b) => a - b),
+          ),
+        );
       } else {
         const result = this.lower(operation, given, shapes[operands[0]], this.layoutOf(shape.length));
         if (carried !== 0) for (const slots of new Set(result.parts)) boundsOf(slots).drift += carried;
@@ -171,10 +173,20 @@ class Lowering {
     return new Layout(length, this.graph.slotCount);
   }
 
-  private known(value: number, isConstant: boolean): Known {
+  private known(value: number, inputs: readonly number[]): Known {
     const shape = this.definition.shapes[value];
-    const read = (values: PlainValues): Vector => (isConstant ? this.constants : values)(value);
-    return { length: shape.length, magnitude: magnitudeOfShape(shape), isConstant, read };
+    const read = (values: PlainValues): Vector => (inputs.length === 0 ? this.constants : values)(value);
+    return { length: shape.length, magnitude: magnitudeOfShape(shape), inputs, read };
+  }
+
+  private scalar(value: Numeric): Known {
+    const read = (): Vector => ({ length: 1, re: [value] });
+    return remembered(this.scalars, value, () => ({
+      length: 1,
+      magnitude: Math.abs(Number(value)),
+      inputs: [],
+      read,
+    }));
   }
 
   /** The circuit's range is often tighter than the graph's bound. It says nothing of spilt padding. */
@@ -225,14 +237,18 @@ class Lowering {
   }
 
   /** Zero in the padding. */
-  private plainOf({ length, magnitude, isConstant, read }: Known, layout: Layout, part: number): Plain {
-    if (length === 1 && !layout.hasPadding(part)) return { period: 1, magnitude, isConstant, slots: read };
-    return {
-      period: layout.period,
-      magnitude,
-      isConstant,
-      slots: (values) => layout.slotsOf(read(values), part),
-    };
+  private plainOf(known: Known, layout: Layout, part: number): Plain {
+    const { length, magnitude, inputs, read } = known;
+    const fillsSlots = length === 1 && !layout.hasPadding(part);
+    const slots = (values: PlainValues): Vector => layout.slotsOf(read(values), part);
+    return remembered(
+      remembered(this.plains, known, () => new Map()),
+      fillsSlots ? '' : `${layout.length} ${part}`,
+      () =>
+        fillsSlots
+          ? { period: 1, magnitude, inputs, slots: read }
+          : { period: layout.period, magnitude, inputs, slots },
+    );
   }
 
   /** A vector of length 1 is in every slot already. */
@@ -254,7 +270,7 @@ class Lowering {
     const { layout, isSpilt } = vector;
     const cleaned = this.mapped(vector, (slots, part) =>
       isSpilt && layout.hasPadding(part)
-        ? this.graph.plainProducts([[slots, this.plainOf(scalar(weight), layout, part)]])
+        ? this.graph.plainProducts([[slots, this.plainOf(this.scalar(weight), layout, part)]])
         : this.graph.combine([[slots, weight]]),
     );
     return { ...cleaned, isSpilt: false };
@@ -283,7 +299,7 @@ class Lowering {
       const product = this.mapped(left, (slots, part) => this.graph.multiply(slots, right.parts[part]));
       return { ...product, isSpilt: left.isSpilt && right.isSpilt };
     }
-    const constant = b.isConstant && b.length === 1 ? b.read(this.constants) : undefined;
+    const constant = b.inputs.length === 0 && b.length === 1 ? b.read(this.constants) : undefined;
     if (constant && !constant.im) {
       const [weight] = constant.re;
       // A fraction costs a level in any case, so the padding can be cleaned for nothing.
@@ -304,11 +320,15 @@ class Lowering {
     return this.throughMap(vector, selectionMap(vector.layout, to, shift, this.one));
   }
 
-  private matVec({ length, magnitude, isConstant, read }: Known, vector: Hidden, to: Layout): Hidden {
+  private matVec({ length, magnitude, inputs, read }: Known, vector: Hidden, to: Layout): Hidden {
+    const isConstant = inputs.length === 0;
     // A matrix that is an input is gone through by its diagonals, and not entry by entry.
     this.graph.spend('entries in its matrices', isConstant ? length : to.length + vector.layout.length);
     const constant = isConstant ? read(this.constants) : undefined;
-    return this.throughMap(vector, matrixMap(vector.layout, to, { weights: read, magnitude }, constant));
+    return this.throughMap(
+      vector,
+      matrixMap(vector.layout, to, { weights: read, magnitude, inputs }, constant),
+    );
   }
 
   private sum(vector: Hidden): Hidden {
@@ -325,7 +345,7 @@ class Lowering {
   private variance(vector: Hidden, shape: Shape): Hidden {
     const [low, high] = shape.range as [number, number];
     const around = { ...shape, range: [(low - high) / 2, (high - low) / 2] } as const;
-    const centred = this.limited(this.add(vector, scalar(-(low + high) / 2), vector.layout), around);
+    const centred = this.limited(this.add(vector, this.scalar(-(low + high) / 2), vector.layout), around);
     const mean = this.limited(this.mean(centred), around);
     const meanSquare = this.mean(this.multiply(centred, centred, centred.layout));
     return this.add(meanSquare, this.negated(this.multiply(mean, mean, mean.layout)), mean.layout);
@@ -333,7 +353,7 @@ class Lowering {
 
   private evaluated(x: Hidden, basis: 'powers' | 'chebyshev', coefficients: readonly Numeric[]): Hidden {
     return this.mapped(x, (slots, part) => {
-      const constant = (value: Numeric): Plain => this.plainOf(scalar(value), x.layout, part);
+      const constant = (value: Numeric): Plain => this.plainOf(this.scalar(value), x.layout, part);
       return new PolynomialEvaluator(this.graph, basis, slots, constant).evaluate(coefficients);
     });
   }
@@ -352,7 +372,7 @@ class Lowering {
     const { interval, coefficients, error } = fitOfConstants(constants);
     const [factor, addend] = normalizing(interval);
     const scaled = this.cleaned(x, factor);
-    const unit = addend === 0 ? scaled : this.add(scaled, scalar(addend), x.layout);
+    const unit = addend === 0 ? scaled : this.add(scaled, this.scalar(addend), x.layout);
     const result = this.evaluated(
       this.mapped(unit, (slots) => this.graph.limit(slots, 1)),
       'chebyshev',

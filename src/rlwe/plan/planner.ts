@@ -4,49 +4,13 @@
  * arithmetic. Planning touches no polynomial, so many parameters can be tried.
  */
 import { remembered } from '../../support/caches.ts';
-import type { Form } from '../algebra/galois.ts';
-import type { Encrypted } from '../core/encryption.ts';
-import type { Digits, KeySwitcher, LoadedKey } from '../core/key-switch.ts';
-import { type Limbs, RELINEARIZE } from '../core/keys.ts';
+import { galoisKey, RELINEARIZATION, type SwitchingKeyId } from '../core/key-ids.ts';
 import { NoiseModel } from '../core/noise.ts';
 import type { Parameters } from '../core/parameters.ts';
-import type { Polynomial, ProgramBuilder } from '../program/builder.ts';
 import type { Lowered } from './lower.ts';
 import type { Numeric } from './numbers.ts';
-import type { Bounds, Plain, PlainValues } from './slot-graph.ts';
-
-/** What a ciphertext says of itself. */
-export interface State {
-  readonly level: number;
-  /** log2 of the bound on its noise: for BFV as a share of the modulus, for CKKS in the units of its values. */
-  readonly noiseBits: number;
-  /** CKKS: the bound on its error from approximations and from doubles. */
-  readonly drift: number;
-}
-
-/** What changes from one run of a program to the next. */
-export interface RunData {
-  readonly plain: PlainValues;
-  /** By input: its limbs, and the seed of its masks if it has one. */
-  readonly encrypted: readonly ({ readonly limbs: Limbs; readonly seed?: Uint8Array } | undefined)[];
-}
-
-/** Where steps write themselves. BFV writes each step once for each plain modulus, its copy. */
-export interface Writing {
-  readonly program: ProgramBuilder<RunData>;
-  readonly switcher: KeySwitcher<RunData>;
-  readonly plainModulusIndex: number;
-  key(galoisIndex: number): LoadedKey;
-  input(input: number, part: number): Encrypted;
-  /** These two remember their results. */
-  inForm(encrypted: Encrypted, form: Form): Encrypted;
-  digitsOf(mask: Polynomial): Digits;
-}
-
-export interface CipherStep {
-  readonly operands: readonly number[];
-  write(writing: Writing, operands: Encrypted[]): Encrypted;
-}
+import type { Bounds, Plain } from './slot-graph.ts';
+import type { Action, Schedule, State, Step } from './steps.ts';
 
 /** A ciphertext while it is being planned. */
 export interface Cipher {
@@ -67,30 +31,24 @@ export interface Operand extends Cipher {
   readonly magnitude: number;
 }
 
-export interface Schedule {
-  readonly steps: readonly CipherStep[];
-  /** The highest level at which each move's key is used. */
-  readonly keyLevels: ReadonlyMap<number, number>;
-  readonly outputs: readonly { readonly parts: readonly number[]; readonly state: State }[];
-}
-
 export abstract class Planner {
   protected readonly model: NoiseModel;
-  private readonly steps: CipherStep[] = [];
-  private readonly keyLevels = new Map<number, number>();
+  private readonly steps: Step[] = [];
+  private readonly plaintexts = new Map<Plain, number>();
+  private readonly keyLevels = new Map<SwitchingKeyId, number>();
   private readonly results = new Map<string, Cipher>();
 
   constructor(protected readonly parameters: Parameters) {
     this.model = new NoiseModel(parameters);
   }
 
-  /** The form in which inputs start. */
-  protected abstract readonly form: Form;
   /** log2 of what `State.noiseBits` measures noise against, in the units of `Cipher.noise`. */
   protected abstract noiseUnitBits(level: number): number;
-  /** The same values at a lower level, not raised. */
+  /** What the whole number 1 stands for in this ciphertext, in the units of its noise. */
+  protected abstract unitOf(cipher: Cipher): number;
+  /** The same values at a lower level. The operand must not need a rescale. */
   protected abstract lower(operand: Operand, level: number): Cipher;
-  /** The same values as a pair at its level's own scale. */
+  /** The same values as two polynomials, at its level's own scale. */
   protected abstract relinearizeAndRescale(operand: Operand): Cipher;
   protected abstract combine(operands: readonly Operand[], weights: readonly Numeric[]): Cipher;
   protected abstract plainProducts(operands: readonly Operand[], plains: readonly Plain[]): Cipher;
@@ -101,7 +59,12 @@ export abstract class Planner {
   protected abstract lowestLevel(operand: Operand): number;
 
   /** `start` is the level to which higher inputs are first brought. */
-  schedule({ steps, outputs }: Lowered, inputs: readonly (State | undefined)[], start: number): Schedule {
+  schedule(
+    { steps, outputs }: Lowered,
+    inputs: readonly (State | undefined)[],
+    start: number,
+    rerandomizes = false,
+  ): Schedule {
     const values: Operand[] = [];
     for (const { operation, operands: numbers } of steps) {
       const operands = numbers.map((number) => values[number]);
@@ -133,28 +96,36 @@ export abstract class Planner {
     return {
       outputs: outputs.map((numbers) =>
         this.output(
-          numbers.map((number) => values[number]),
+          numbers.map((number) => (rerandomizes ? this.rerandomized(values[number]) : values[number])),
           numbers.map((number) => steps[number].operation),
         ),
       ),
       steps: this.steps,
+      plaintexts: [...this.plaintexts.keys()],
       keyLevels: this.keyLevels,
     };
   }
 
   private input(input: number, part: number, { level, noiseBits }: State): Cipher {
     const noise = 2 ** (noiseBits + this.noiseUnitBits(level));
-    return this.step([], { level, noise }, (writing) =>
-      writing.inForm(writing.input(input, part), this.form),
-    );
+    return this.step([], { level, noise }, { kind: 'input', input, part });
+  }
+
+  /** It comes before an output's last rescale, if there is one, which then leaves next to nothing of its noise. */
+  private rerandomized(operand: Operand): Operand {
+    const noise = operand.noise + this.unitOf(operand) * this.model.publicEncryption;
+    return {
+      ...this.step([operand], { ...operand, noise }, { kind: 'rerandomize' }),
+      magnitude: operand.magnitude,
+    };
   }
 
   private output(parts: readonly Operand[], bounds: readonly Bounds[]): Schedule['outputs'][number] {
-    const settled = parts.map((part) => this.settled(part));
-    const highest = lowestOf(settled.map((part) => part.level));
-    const needed = settled.reduce((most, part) => Math.max(most, this.lowestLevel(part)), -Infinity);
+    const normalized = parts.map((part) => this.normalized(part));
+    const highest = lowestOf(normalized.map((part) => part.level));
+    const needed = normalized.reduce((most, part) => Math.max(most, this.lowestLevel(part)), -Infinity);
     const level = this.parameters.keepsDepth ? highest : Math.min(highest, needed);
-    const finished = settled.map((part) => this.at(part, level));
+    const finished = normalized.map((part) => this.at(part, level));
     const noise = finished.reduce((most, part) => Math.max(most, part.noise), 0);
     const drift =
       this.parameters.scheme === 'bfv' ? 0 : bounds.reduce((most, part) => Math.max(most, part.drift), 0);
@@ -170,11 +141,16 @@ export abstract class Planner {
   protected step(
     operands: readonly Cipher[],
     result: Pick<Cipher, 'level' | 'noise'> & Partial<Cipher>,
-    write: CipherStep['write'],
+    action: Action,
   ): Cipher {
-    const number = this.steps.push({ operands: operands.map((operand) => operand.number), write }) - 1;
     const { level, noise, isQuadratic = false, needsRescale = false } = result;
+    const number =
+      this.steps.push({ ...action, level, operands: operands.map((operand) => operand.number) }) - 1;
     return { number, level, noise, isQuadratic, needsRescale };
+  }
+
+  protected numberOf(plain: Plain): number {
+    return remembered(this.plaintexts, plain, () => this.plaintexts.size);
   }
 
   /** Makes each change of a ciphertext once, however many operations want it. */
@@ -183,9 +159,10 @@ export abstract class Planner {
     return { ...result, magnitude: operand.magnitude };
   }
 
-  protected settled(operand: Operand): Operand {
+  /** The operand as two polynomials at its level's own scale, which it may be already. */
+  protected normalized(operand: Operand): Operand {
     return operand.isQuadratic || operand.needsRescale
-      ? this.once(operand, 'settled', () => this.relinearizeAndRescale(operand))
+      ? this.once(operand, 'normalized', () => this.relinearizeAndRescale(operand))
       : operand;
   }
 
@@ -195,26 +172,25 @@ export abstract class Planner {
       : this.once(operand, `at ${level}`, () => this.lower(operand, level));
   }
 
-  /** Notes the use of a key, and gives the noise of it, in whole numbers, before the rounding. */
-  private useKey(galoisIndex: number, level: number): number {
+  /** Notes the use of a key, and gives the noise that it adds, in whole numbers, before ModDown's rounding. */
+  private useKey(id: SwitchingKeyId, level: number): number {
     const clamped = Math.max(level, 0);
-    this.keyLevels.set(galoisIndex, Math.max(this.keyLevels.get(galoisIndex) ?? 0, clamped));
-    return this.model.keySwitch(clamped, galoisIndex === RELINEARIZE);
+    this.keyLevels.set(id, Math.max(this.keyLevels.get(id) ?? 0, clamped));
+    return this.model.keySwitch(clamped, id === RELINEARIZATION);
   }
 
   /** `noiseAfter` gives the result's noise from the key's. The result is rescaled to `level` on the way. */
   protected relinearized(cipher: Cipher, level: number, noiseAfter: (fromKey: number) => number): Cipher {
-    const noise = noiseAfter(this.useKey(RELINEARIZE, cipher.level));
-    return this.step([cipher], { level, noise }, ({ switcher, key }, [[body, mask, square]]) =>
-      switcher.switch(switcher.decompose(square), key(RELINEARIZE), [body, mask], this.primesAt(level)),
-    );
+    const noise = noiseAfter(this.useKey(RELINEARIZATION, cipher.level));
+    return this.step([cipher], { level, noise }, { kind: 'relinearize' });
   }
 
-  /** `unit` is the size of the whole number 1, in the units of the cipher's noise. */
-  protected rotated(cipher: Cipher, galoisIndex: number, unit: number): Cipher {
-    const noise = cipher.noise + unit * (this.useKey(galoisIndex, cipher.level) + this.model.rounding);
-    return this.step([cipher], { ...cipher, noise }, ({ program, switcher, key, digitsOf }, [[body, mask]]) =>
-      program.automorphism(switcher.switch(digitsOf(mask), key(galoisIndex), [body]), galoisIndex),
+  protected rotated(cipher: Cipher, galoisIndex: number): Cipher {
+    const added = this.useKey(galoisKey(galoisIndex), cipher.level) + this.model.rounding;
+    return this.step(
+      [cipher],
+      { ...cipher, noise: cipher.noise + this.unitOf(cipher) * added },
+      { kind: 'rotate', galoisIndex },
     );
   }
 }

@@ -25,8 +25,8 @@ export type PlainValues = (value: number) => Vector;
 export interface Plain {
   readonly period: number;
   readonly magnitude: number;
-  /** Whether they are the same in every run. */
-  readonly isConstant: boolean;
+  /** The plain inputs that they depend on, in order. A constant has none. */
+  readonly inputs: readonly number[];
   slots(values: PlainValues): Vector;
 }
 

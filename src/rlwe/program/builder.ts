@@ -1,29 +1,28 @@
 /** Operations on residue polynomials, written into a program. Each takes a list, and is one launch or a few. */
 
-import { chunks, times, wordsOf } from '../../support/arrays.ts';
+import { bytesOf, chunks, times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { invariant } from '../../support/errors.ts';
+import { runNow, type Task } from '../../support/tasks.ts';
 import { automorphismOrder, type Form } from '../algebra/galois.ts';
 import { inverseMod, multiplyMod, productOf, residueOf, without } from '../algebra/residues.ts';
 import { Conversion, type ScaledLimb, sumsJob, tensorJob } from './jobs.ts';
 import { paddedSources } from './kernels/convert.ts';
+import { COPY_WORDS } from './kernels/copy.ts';
 import { HEADS } from './kernels/sample.ts';
-import { type Job, ProgramWriter } from './program.ts';
+import type { Lasting } from './lasting.ts';
+import { link } from './link.ts';
+import type { MergeLimits } from './merging.ts';
+import { type Limbs, limbOf, type Polynomial, select, type Term } from './polynomial.ts';
+import { type Job, type LastingSide, type Program, ProgramWriter } from './program.ts';
 
-export interface Polynomial {
-  readonly primes: readonly number[];
-  /** One for each prime. */
-  readonly limbs: readonly number[];
-  readonly form: Form;
-  /** A key's polynomial lies at this address, outside the pool. It can only be the right side of a product. */
-  readonly home?: number;
+/** What a program depends on, besides what is written into it. */
+export interface Ring {
+  readonly degree: number;
+  readonly limits: MergeLimits;
+  /** The record of a transform from one place to another. */
+  transformJob(prime: number, from: number, to: number): number[];
 }
-
-/** An integer, or a residue for each prime. */
-export type Factor = bigint | ((prime: number) => number);
-
-/** Modulo a prime that the polynomial lacks, it counts as zero. */
-export type Term = readonly [polynomial: Polynomial, factor: Factor];
 
 /** One polynomial, or two whose products have the same left sides. */
 export interface Sum {
@@ -35,29 +34,17 @@ export interface Sum {
   readonly products?: readonly (readonly Polynomial[])[];
 }
 
+/** A linked program that other programs call, with the primes and forms of its results. */
+export interface Subroutine<Inputs> {
+  readonly program: Program<Inputs>;
+  readonly results: readonly Polynomial[];
+}
+
 interface Converted {
   readonly source: Polynomial;
   readonly targets: readonly number[];
   readonly multiplier?: bigint;
   readonly addends?: readonly Term[];
-}
-
-const limbOf = ({ primes, limbs }: Polynomial, prime: number): number => limbs[primes.indexOf(prime)];
-
-/** The same polynomial modulo some of its primes. It costs nothing. */
-export function select(polynomial: Polynomial, primes: readonly number[]): Polynomial {
-  const limbs = primes.map((prime) => limbOf(polynomial, prime));
-  invariant(!limbs.includes(undefined as never), 'a polynomial lacks a prime');
-  return { ...polynomial, primes, limbs };
-}
-
-export function join(a: Polynomial, b: Polynomial): Polynomial {
-  return { primes: [...a.primes, ...b.primes], limbs: [...a.limbs, ...b.limbs], form: a.form };
-}
-
-/** A limb of small numbers, which is the same modulo every prime. */
-export function everywhere(limb: number, primes: readonly number[]): Polynomial {
-  return { primes, limbs: primes.map(() => limb), form: 'coefficients' };
 }
 
 function scaledLimbs(terms: readonly Term[], prime: number): ScaledLimb[] {
@@ -72,88 +59,139 @@ function scaledLimbs(terms: readonly Term[], prime: number): ScaledLimb[] {
     .filter(([, factor]) => factor !== 0);
 }
 
+const limbsIn = (polynomials: readonly Polynomial[]): number[] => polynomials.flatMap(({ limbs }) => limbs);
+
+/** Polynomials of the same primes and forms as `shapes`, in these limbs. */
+function shapedLike(shapes: readonly Polynomial[], limbs: readonly number[]): Polynomial[] {
+  let next = 0;
+  return shapes.map(({ primes, form }) => ({ primes, form, limbs: primes.map(() => limbs[next++]) }));
+}
+
+const sideOf = ([left, right]: readonly Polynomial[]): LastingSide =>
+  (left.location && 'left') ?? (right.location && 'right') ?? 'neither';
+
 export class ProgramBuilder<Inputs> {
-  readonly writer = new ProgramWriter<Inputs>();
+  readonly degree: number;
+  private readonly writer = new ProgramWriter<Inputs>();
   private readonly conversions = new Map<string, Conversion>();
   private readonly orders = new Map<string, Uint32Array>();
 
-  constructor(
-    readonly degree: number,
-    private readonly transformJob: (prime: number, from: number, to: number) => number[],
-  ) {}
+  constructor(private readonly ring: Ring) {
+    this.degree = ring.degree;
+  }
+
+  link(): Task<Program<Inputs>> {
+    return link(this.writer, this.degree, this.ring.limits);
+  }
 
   private fresh(primes: readonly number[], form: Form): Polynomial {
     return { primes, limbs: this.writer.newLimbs(primes.length), form };
   }
 
-  load(
-    primes: readonly number[],
-    fetch: (inputs: Inputs) => readonly Uint32Array[],
-    form: Form = 'coefficients',
-  ): Polynomial {
-    return { primes, limbs: this.writer.load(primes.length, fetch), form };
+  /** Limbs from the host. The arrays are not copied, so they must not change during a run. */
+  loadLimbs(count: number, fetch: (inputs: Inputs) => Limbs, words = this.degree): number[] {
+    return this.writer.load(count, { kind: 'host', words, fetch });
   }
 
-  /** The limb that holds a seed. */
+  load(primes: readonly number[], fetch: (inputs: Inputs) => Limbs, form: Form = 'coefficients'): Polynomial {
+    return { primes, limbs: this.loadLimbs(primes.length, fetch), form };
+  }
+
+  /** The limb that starts with a seed. */
   loadSeed(fetch: (inputs: Inputs) => Uint8Array): number {
-    return this.writer.load(1, (inputs) => [wordsOf(Uint8Array.from(fetch(inputs)))])[0];
+    const padded = (inputs: Inputs): Limbs => {
+      const words = new Uint32Array(COPY_WORDS);
+      bytesOf(words).set(fetch(inputs));
+      return [words];
+    };
+    return this.loadLimbs(1, padded, COPY_WORDS)[0];
   }
 
-  store(polynomials: readonly Polynomial[]): void {
-    this.writer.store(this.inForm(polynomials, 'coefficients').flatMap(({ limbs }) => limbs));
+  /** `count` polynomials that lie end to end on the device. */
+  loadFrom(
+    address: (inputs: Inputs) => number,
+    count: number,
+    primes: readonly number[],
+    form: Form,
+  ): Polynomial[] {
+    const limbs = this.writer.load(count * primes.length, { kind: 'device', address });
+    return chunks(limbs, primes.length).map((own) => ({ primes, limbs: own, form }));
+  }
+
+  /** The same polynomial in the pool. The limbs of one that is not there must be consecutive. */
+  fetch(polynomial: Polynomial): Polynomial {
+    const { primes, limbs, form } = polynomial;
+    const location = polynomial.location as Lasting<Inputs> | undefined;
+    if (!location) return polynomial;
+    this.writer.use(location);
+    const address = (inputs: Inputs): number =>
+      (location.homeFor(inputs).address as number) + 4 * this.degree * limbs[0];
+    return this.loadFrom(address, 1, primes, form)[0];
+  }
+
+  /** Sends polynomials to the host. A run gives the limbs of all that were stored, in order. */
+  store(polynomials: readonly Polynomial[], form: Form = 'coefficients'): void {
+    this.writer.store(limbsIn(this.inForm(polynomials, form)));
+  }
+
+  /** Puts polynomials end to end on the device, outside the pool. */
+  storeAt(address: (inputs: Inputs) => number, polynomials: readonly Polynomial[], form: Form): void {
+    this.writer.store(limbsIn(this.inForm(polynomials, form)), address);
+  }
+
+  /**
+   * Links `write` as a program of its own, for arguments with the primes and forms of `like`. It is linked once
+   * however often it is called. It may use keys and constants and call other subroutines, but not load or store.
+   */
+  define(
+    like: readonly Polynomial[],
+    write: (program: ProgramBuilder<Inputs>, parameters: Polynomial[]) => readonly Polynomial[],
+  ): Subroutine<Inputs> {
+    const inner = new ProgramBuilder<Inputs>(this.ring);
+    const results = write(inner, shapedLike(like, inner.writer.parameters(limbsIn(like).length)));
+    const transfers = inner.writer.operations.some(({ kind }) => kind === 'load' || kind === 'store');
+    invariant(!transfers, 'a subroutine loads or stores');
+    inner.writer.results(limbsIn(results));
+    return { program: runNow(inner.link()), results };
+  }
+
+  call({ program, results }: Subroutine<Inputs>, given: readonly Polynomial[]): Polynomial[] {
+    return shapedLike(results, this.writer.call(program, limbsIn(given)));
   }
 
   /** Those that are in this form already stay as they are. */
   inForm(polynomials: readonly Polynomial[], form: Form): Polynomial[] {
     const results = polynomials.map((each) => (each.form === form ? each : this.fresh(each.primes, form)));
-    this.transform(polynomials, results, form);
-    return results;
-  }
-
-  /** Puts the evaluations of polynomials outside the pool, from limb `first` at `home` on. */
-  keep(polynomials: readonly Polynomial[], home: number, first = 0): Polynomial[] {
-    let next = first;
-    const results = polynomials.map(({ primes }): Polynomial => {
-      return { primes, limbs: primes.map(() => next++), form: 'evaluations', home };
+    const jobOf = (prime: number, from: number, to: number): Job => ({
+      reads: [from],
+      writes: [to],
+      overwrites: [[from]],
+      // Limbs of one prime go together, so that its twiddles are still in the cache.
+      rank: prime,
+      encode: (encoder) => this.ring.transformJob(prime, encoder.placeOf(from), encoder.placeOf(to)),
     });
-    this.transform(polynomials, results, 'evaluations', home);
-    return results;
-  }
-
-  private transform(
-    inputs: readonly Polynomial[],
-    results: readonly Polynomial[],
-    form: Form,
-    home?: number,
-  ): void {
-    const jobs = (): Job[] => {
-      const limbs = inputs.flatMap((input, index) =>
+    this.writer.compute([form === 'evaluations' ? 'forward' : 'inverse'], () =>
+      polynomials.flatMap((input, index) =>
         input === results[index]
           ? []
-          : input.primes.map((prime, limb) => ({
-              prime,
-              from: input.limbs[limb],
-              to: results[index].limbs[limb],
-            })),
-      );
-      // Limbs of one prime go together, so that its twiddles are still in the cache.
-      return limbs
-        .sort((a, b) => a.prime - b.prime)
-        .map(({ prime, from, to }) => ({
-          reads: [from],
-          writes: home === undefined ? [to] : [],
-          overwrites: [[from]],
-          encode: (encoder) =>
-            this.transformJob(prime, encoder.placeOf(from), home === undefined ? encoder.placeOf(to) : to),
-        }));
-    };
-    this.writer.compute([form === 'evaluations' ? 'forward' : 'inverse'], jobs, home);
+          : input.primes.map((prime, limb) => jobOf(prime, input.limbs[limb], results[index].limbs[limb])),
+      ),
+    );
+    return results;
   }
 
-  /** All must have the same number of outputs, and their right sides one home. Gives every output, in order. */
+  /** All must have the same number of outputs, and the same side outside the pool. Gives every output, in order. */
   sums(sums: readonly Sum[]): Polynomial[] {
     const results = sums.map(({ outputs, primes, form }) => outputs.map(() => this.fresh(primes, form)));
-    const home = sums[0].products?.[0]?.[1].home;
+    const all = sums.flatMap(({ products = [] }) => products);
+    const side = all.length > 0 ? sideOf(all[0]) : 'neither';
+    invariant(
+      all.every((sides) => sideOf(sides) === side),
+      'products lie in different kinds of place',
+    );
+    const locationOf = ([left, right]: readonly Polynomial[]): Lasting | undefined =>
+      left.location ?? right.location;
+    if (side !== 'neither') for (const sides of all) this.writer.use(locationOf(sides) as Lasting);
     const jobs = (): Job[] =>
       sums.flatMap(({ primes, outputs, products = [] }, index) =>
         primes.map((prime, limb) => {
@@ -162,16 +200,18 @@ export class ProgramBuilder<Inputs> {
             scaled: scaledLimbs(terms, prime),
             constant: residueOf(constant, prime),
           }));
-          const factors = products.map((sides) => sides.map((side) => limbOf(side, prime)));
-          invariant(!factors.flat().includes(undefined as never), 'a factor lacks a prime');
-          return sumsJob(prime, limbs, factors, home !== undefined);
+          const factors = products.map((sides) => ({
+            limbs: sides.map((each) => limbOf(each, prime)),
+            location: locationOf(sides),
+          }));
+          return sumsJob(prime, limbs, factors, side);
         }),
       );
-    this.writer.compute(['sums', sums[0].outputs.length], jobs, home);
+    this.writer.compute(['sums', sums[0].outputs.length, side], jobs);
     return results.flat();
   }
 
-  /** The three polynomials of the product of two pairs of evaluations. */
+  /** The three polynomials of the product of two ciphertexts, all as evaluations. */
   tensor(a: readonly Polynomial[], b: readonly Polynomial[]): Polynomial[] {
     const [{ primes }] = a;
     const results = times(3, () => this.fresh(primes, 'evaluations'));
@@ -216,7 +256,7 @@ export class ProgramBuilder<Inputs> {
     return results;
   }
 
-  /** Each polynomial's centred coefficients, modulo other primes. */
+  /** Base conversion: each polynomial's centred coefficients, modulo other primes. */
   lift(list: readonly { source: Polynomial; targets: readonly number[] }[]): Polynomial[] {
     invariant(
       list.every(({ source }) => source.form === 'coefficients'),

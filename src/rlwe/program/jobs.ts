@@ -1,7 +1,9 @@
 /** The records of the jobs that kernels read. Each kernel's file describes its layout. */
+
 import { roundUp, times } from '../../support/arrays.ts';
 import { inverseMod, multiplyMod, withQuotient } from '../algebra/residues.ts';
-import type { Encoder, Job } from './program.ts';
+import type { Lasting } from './lasting.ts';
+import type { Encoder, Job, LastingSide } from './program.ts';
 
 const RADIX = 2 ** 32;
 
@@ -32,29 +34,36 @@ function encodeScaled(encoder: Encoder, { scaled }: OutputLimb, prime: number): 
   return [encoder.add(terms), scaled.length];
 }
 
-/** Each product is a left limb, then a right limb for each output. Right limbs may be a key's, and not the pool's. */
+/** A left limb, then a right limb for each output; and the key or constant that one side lies in, if any. */
+export interface Product {
+  readonly limbs: readonly number[];
+  readonly location?: Lasting;
+}
+
 export function sumsJob(
   prime: number,
   outputs: readonly OutputLimb[],
-  products: readonly (readonly number[])[],
-  rightIsKey: boolean,
+  products: readonly Product[],
+  side: LastingSide,
 ): Job {
+  const isInPool = (index: number): boolean => side !== (index === 0 ? 'left' : 'right');
   const reads = [
     ...outputs.flatMap(limbsIn),
-    ...products.flatMap((limbs) => (rightIsKey ? [limbs[0]] : limbs)),
+    ...products.flatMap(({ limbs }) => limbs.filter((_, index) => isInPool(index))),
   ];
   return {
     reads,
     writes: outputs.map(({ limb }) => limb),
     overwrites: outputs.map(() => reads),
+    // Sums over one prime often share limbs, as baby steps do their digits.
+    rank: prime,
     encode(encoder) {
-      const terms = products.flatMap((limbs) =>
-        times(4, (side) =>
-          side >= limbs.length || (side > 0 && rightIsKey)
-            ? (limbs[side] ?? 0)
-            : encoder.placeOf(limbs[side]),
+      const terms = products.flatMap(({ limbs, location }) => [
+        ...times(3, (index) =>
+          index < limbs.length && isInPool(index) ? encoder.placeOf(limbs[index]) : (limbs[index] ?? 0),
         ),
-      );
+        location ? encoder.addressOf(location) : 0,
+      ]);
       return [
         ...constantsOf(prime),
         ...[encoder.add(terms), products.length, 0, 0],

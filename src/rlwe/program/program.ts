@@ -1,181 +1,163 @@
 /**
- * Work on limbs as a straight list of operations, which is made once and run many times. While it is being written,
- * each limb has a number of its own. Linking drops what nothing reads and gives limbs places for as long as they live.
+ * A program is a straight list of operations on limbs, which is made once and run many times. `Inputs` is whatever
+ * changes from one row to the next. While a program is being written, each limb has a number of its own; `link.ts` turns
+ * the operations into launches, and the numbers into places in a pool.
  */
-import { IntList, roundUp } from '../../support/arrays.ts';
-import type { Task } from '../../support/tasks.ts';
+import { times } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
+import type { Lasting } from './lasting.ts';
+import type { Limbs } from './polynomial.ts';
 
-/** A kernel by its name and what it is specialised for. */
+/** Which side of a sum's products lies outside the pool, in keys or constants. */
+export type LastingSide = 'neither' | 'left' | 'right';
+
+/** A kernel by its name and what it is specialised for: a sum's number of outputs, or a conversion's of sources. */
 export type KernelName =
-  | readonly ['forward' | 'inverse' | 'gather' | 'tensor' | 'sampleBelow' | 'sampleHeads']
-  | readonly ['sums' | 'convert', number];
+  | readonly [
+      'forward' | 'inverse' | 'gather' | 'tensor' | 'sampleBelow' | 'sampleHeads' | 'import' | 'export',
+    ]
+  | readonly ['sums', number, LastingSide]
+  | readonly ['convert', number];
 
 /** What a job needs to write itself down. */
 export interface Encoder {
   placeOf(limb: number): number;
+  /** Where the table has the address of a key or constant. */
+  addressOf(lasting: Lasting): number;
   /** Puts words in the table, and returns where they start. */
   add(words: ArrayLike<number>): number;
   /** The same for a large record that many jobs share. */
   share(words: Uint32Array): number;
 }
 
-export interface Job {
+/** The limbs of the pool that a piece of work touches. */
+export interface Access {
   readonly reads: readonly number[];
-  /** A job that writes no limb of the pool, but a key's, is never dropped. */
   readonly writes: readonly number[];
   /** For each limb written, the limbs whose place it may take if nothing else needs them. */
   readonly overwrites?: readonly (readonly number[])[];
+}
+
+export interface Job extends Access {
+  /** A launch's jobs are sorted by this, so that those which share data run together. */
+  readonly rank?: number;
   encode(encoder: Encoder): number[];
 }
 
-/** `Inputs` is whatever changes from one run to the next. */
-type Transfer<Inputs> =
-  | {
-      readonly kind: 'load';
-      readonly limbs: readonly number[];
-      fetch(inputs: Inputs): readonly Uint32Array[];
-    }
-  | { readonly kind: 'store'; readonly limbs: readonly number[] };
+/** Limbs that lie end to end on the device, such as a resident's. */
+interface OnDevice<Inputs> {
+  readonly kind: 'device';
+  address(inputs: Inputs): number;
+}
 
-interface Computation {
-  readonly kind: 'compute';
-  readonly kernel: KernelName;
-  /** The address of a key's limbs: the factors of products, or the destination of transforms. */
-  readonly home?: number;
+/** `words` is the length of each array that `fetch` gives, which may be less than a limb's. */
+export type Source<Inputs> =
+  OnDevice<Inputs> | { readonly kind: 'host'; readonly words: number; fetch(inputs: Inputs): Limbs };
+
+/** `number` counts a program's stores to the host. A run gives their limbs in that order. */
+export type Sink<Inputs> = OnDevice<Inputs> | { readonly kind: 'host'; readonly number: number };
+
+export type Operation<Inputs> =
   /** Jobs are many, so they are made when needed and not kept. */
-  jobs(): Job[];
+  | { readonly kind: 'compute'; readonly kernel: KernelName; jobs(): Job[] }
+  | { readonly kind: 'load'; readonly limbs: readonly number[]; readonly source: Source<Inputs> }
+  | { readonly kind: 'store'; readonly limbs: readonly number[]; readonly sink: Sink<Inputs> }
+  | {
+      readonly kind: 'call';
+      readonly routine: Program<Inputs>;
+      readonly given: readonly number[];
+      readonly limbs: readonly number[];
+    }
+  /** A subroutine's first and last operation. */
+  | { readonly kind: 'parameters' | 'results'; readonly limbs: readonly number[] };
+
+/** The jobs of one launch: where they start in the table, how many they are, and how many limbs they read and write. */
+export interface JobList {
+  readonly start: number;
+  readonly count: number;
+  readonly traffic: number;
+}
+
+/** The far end of a load or store. Only `count` of its limbs are used, from `first` on. */
+export interface Port<End> {
+  readonly end: End;
+  readonly first: number;
+  readonly count: number;
 }
 
 export type Instruction<Inputs> =
-  | Transfer<Inputs>
-  | (Omit<Computation, 'jobs'> & { readonly start: number; readonly count: number; readonly limbs: number });
+  | { readonly kind: 'compute'; readonly kernel: KernelName; readonly jobs: JobList }
+  | { readonly kind: 'load'; readonly ports: readonly Port<Source<Inputs>>[]; readonly jobs: JobList }
+  | { readonly kind: 'store'; readonly ports: readonly Port<Sink<Inputs>>[]; readonly jobs: JobList }
+  /** Calls that run together, as rows of the subroutine: one launch copies all their arguments, and one their results. */
+  | {
+      readonly kind: 'call';
+      readonly routine: Program<Inputs>;
+      readonly calls: number;
+      readonly given: JobList;
+      readonly results: JobList;
+    };
 
 export interface Program<Inputs> {
-  /** Limbs are now places in the pool, or UNUSED. A computation's `limbs` is how many it reads and writes. */
   readonly instructions: readonly Instruction<Inputs>[];
+  /** It starts with a quad for each of `lastings`, in which the runner puts that one's address. */
   readonly table: Int32Array;
+  readonly lastings: readonly Lasting<Inputs>[];
+  /** How many places one row takes, without its subroutines'. */
   readonly poolLimbs: number;
+  /** Of a subroutine: where it expects its arguments, or UNUSED, and where it leaves its results. */
+  readonly parameterPlaces: readonly number[];
+  readonly resultPlaces: readonly number[];
 }
 
 export const UNUSED = -1;
 
-class Table implements Encoder {
-  readonly words = new IntList();
-  private readonly starts = new Map<string | Uint32Array, number>();
-
-  constructor(private readonly places: Int32Array) {}
-
-  placeOf(limb: number): number {
-    return this.places[limb];
-  }
-
-  add(words: ArrayLike<number>): number {
-    return words.length === 0 ? 0 : this.intern(Array.prototype.join.call(words), words);
-  }
-
-  share(words: Uint32Array): number {
-    return this.intern(words, words);
-  }
-
-  private intern(key: string | Uint32Array, words: ArrayLike<number>): number {
-    let start = this.starts.get(key);
-    if (start === undefined) {
-      start = this.words.length;
-      this.starts.set(key, start);
-      for (let index = 0; index < roundUp(words.length, 4); index++) this.words.push(words[index] ?? 0);
-    }
-    return start;
-  }
-}
-
-class Pool {
-  readonly places: Int32Array;
-  size = 0;
-  private readonly free: number[] = [];
-
-  constructor(private readonly lastUses: Int32Array) {
-    this.places = new Int32Array(lastUses.length).fill(UNUSED);
-  }
-
-  /** Places the limbs that an operation writes, and then frees those that it is the last to touch. */
-  step(operation: number, jobs: readonly Pick<Job, 'reads' | 'writes' | 'overwrites'>[]): void {
-    const { places, lastUses } = this;
-    const readers = new Map<number, number>();
-    for (const limb of jobs.flatMap((job) => [...new Set(job.reads)])) {
-      if (lastUses[limb] === operation) readers.set(limb, (readers.get(limb) ?? 0) + 1);
-    }
-    for (const { writes, overwrites } of jobs) {
-      for (const [index, limb] of writes.entries()) {
-        const spent = overwrites?.[index].find((other) => readers.get(other) === 1);
-        if (spent !== undefined) readers.delete(spent);
-        places[limb] = spent === undefined ? (this.free.pop() ?? this.size++) : places[spent];
-      }
-    }
-    const unread = jobs.flatMap((job) => job.writes).filter((limb) => lastUses[limb] === UNUSED);
-    for (const limb of [...readers.keys(), ...unread]) this.free.push(places[limb]);
-  }
-}
-
 export class ProgramWriter<Inputs> {
-  private readonly operations: (Transfer<Inputs> | Computation)[] = [];
-  private limbCount = 0;
+  readonly operations: Operation<Inputs>[] = [];
+  /** Numbered in the order of their first use. */
+  readonly lastings = new Map<Lasting, number>();
+  limbCount = 0;
+  private hostStores = 0;
 
   newLimbs(count: number): number[] {
-    return Array.from({ length: count }, () => this.limbCount++);
+    return times(count, () => this.limbCount++);
   }
 
-  /** Limbs from the host. An array may be shorter than a limb. */
-  load(count: number, fetch: (inputs: Inputs) => readonly Uint32Array[]): number[] {
+  use(lasting: Lasting): void {
+    remembered(this.lastings, lasting, () => this.lastings.size);
+  }
+
+  compute(kernel: KernelName, jobs: () => Job[]): void {
+    this.operations.push({ kind: 'compute', kernel, jobs });
+  }
+
+  load(count: number, source: Source<Inputs>): number[] {
     const limbs = this.newLimbs(count);
-    this.operations.push({ kind: 'load', limbs, fetch });
+    this.operations.push({ kind: 'load', limbs, source });
     return limbs;
   }
 
-  /** Sends limbs to the host. A run gives all that were stored, in order. */
-  store(limbs: readonly number[]): void {
-    this.operations.push({ kind: 'store', limbs });
+  /** Sends limbs to an address on the device, or else to the host. */
+  store(limbs: readonly number[], address?: (inputs: Inputs) => number): void {
+    const sink: Sink<Inputs> = address
+      ? { kind: 'device', address }
+      : { kind: 'host', number: this.hostStores++ };
+    this.operations.push({ kind: 'store', limbs, sink });
   }
 
-  compute(kernel: KernelName, jobs: () => Job[], home?: number): void {
-    this.operations.push({ kind: 'compute', kernel, jobs, home });
+  call(routine: Program<Inputs>, given: readonly number[]): number[] {
+    const limbs = this.newLimbs(routine.resultPlaces.length);
+    this.operations.push({ kind: 'call', routine, given, limbs });
+    return limbs;
   }
 
-  *link(): Task<Program<Inputs>> {
-    const lastUses = new Int32Array(this.limbCount).fill(UNUSED);
-    const isLive = (limb: number): boolean => lastUses[limb] !== UNUSED;
-    const liveJobs = ({ jobs }: Computation): Job[] =>
-      jobs().filter(({ writes }) => writes.length === 0 || writes.some(isLive));
-    for (let index = this.operations.length - 1; index >= 0; index--) {
-      const operation = this.operations[index];
-      if (operation.kind === 'load') continue;
-      const reads =
-        operation.kind === 'store' ? operation.limbs : liveJobs(operation).flatMap((job) => job.reads);
-      for (const limb of reads) lastUses[limb] = Math.max(lastUses[limb], index);
-      yield;
-    }
+  parameters(count: number): number[] {
+    const limbs = this.newLimbs(count);
+    this.operations.push({ kind: 'parameters', limbs });
+    return limbs;
+  }
 
-    const pool = new Pool(lastUses);
-    const table = new Table(pool.places);
-    const instructions: Instruction<Inputs>[] = [];
-    for (const [index, operation] of this.operations.entries()) {
-      if (operation.kind === 'compute') {
-        const jobs = liveJobs(operation);
-        if (jobs.length === 0) continue;
-        pool.step(index, jobs);
-        const start = table.add(jobs.flatMap((job) => job.encode(table)));
-        const limbs = jobs.reduce((sum, { reads, writes }) => sum + reads.length + writes.length, 0);
-        const { kind, kernel, home } = operation;
-        instructions.push({ kind, kernel, home, start, count: jobs.length, limbs });
-      } else {
-        const limbs = operation.limbs.filter(isLive);
-        if (limbs.length === 0) continue;
-        pool.step(index, [
-          operation.kind === 'load' ? { reads: [], writes: limbs } : { reads: limbs, writes: [] },
-        ]);
-        instructions.push({ ...operation, limbs: operation.limbs.map((limb) => pool.places[limb]) });
-      }
-      yield;
-    }
-    return { instructions, table: table.words.toArray(), poolLimbs: pool.size };
+  results(limbs: readonly number[]): void {
+    this.operations.push({ kind: 'results', limbs });
   }
 }

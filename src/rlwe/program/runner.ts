@@ -1,199 +1,303 @@
-/** Runs programs on one device, for one ring. It owns the transforms' tables and the pool of limbs. */
-import type { Watchers } from '../../circuit/running.ts';
+/**
+ * Runs programs on one device, for one ring. Rows go through in groups that share every launch, each row in a part of
+ * the pool of its own. The runner owns the pool, the transfer buffer, and the memory of keys, constants and tables.
+ */
 import type { Backend } from '../../device/backend.ts';
-import type { Arena } from '../../device/memory.ts';
-import { loadOnce } from '../../device/once.ts';
-import { type Launch, WORD } from '../../kernel/builder.ts';
-import { RingEngine } from '../../ring/engine.ts';
-import { defaultRoot } from '../../ring/primes.ts';
-import { bytesOf } from '../../support/arrays.ts';
-import { invariant } from '../../support/errors.ts';
-import { ignore, runInSlices, throwIfAborted, unlessAborted } from '../../support/tasks.ts';
-import { Batch } from './batch.ts';
+import { exchange } from '../../device/exchange.ts';
+import { type Arena, GrowingBuffer, outOfMemory } from '../../device/memory.ts';
+import { runPipeline } from '../../device/pipeline.ts';
+import type { Launch } from '../../kernel/builder.ts';
+import { bytesOf, chunks, times, wordsOf } from '../../support/arrays.ts';
+import { BoundedMap, remembered } from '../../support/caches.ts';
+import { runInSlices, throwIfAborted } from '../../support/tasks.ts';
+import type { Watchers } from '../../support/watchers.ts';
+import { type Batch, batchesOf, type Footprint, footprintOf } from './batches.ts';
 import { ProgramBuilder } from './builder.ts';
-import { convertKernel } from './kernels/convert.ts';
-import { gatherKernel } from './kernels/gather.ts';
-import { sampleKernel } from './kernels/sample.ts';
-import { sumsKernel } from './kernels/sums.ts';
-import { tensorKernel } from './kernels/tensor.ts';
-import type { LimbKernel } from './kernels/tiling.ts';
-import { type Instruction, type KernelName, type Program, UNUSED } from './program.ts';
+import { wordsOfAddress } from './kernels/tiling.ts';
+import { bytesIn, Home, isOutOfMemory, LastingMemory, type Need } from './lasting.ts';
+import type { Launcher } from './launcher.ts';
+import type { Limbs } from './polynomial.ts';
+import type { KernelName, Program } from './program.ts';
+import { type Tuning, tuningFor } from './tuning.ts';
 
-const BATCHES_AHEAD = 2;
+/** Tables stay on the device for this many programs and subroutines, besides those that are running. */
+const KEPT_TABLES = 256;
 
-type Computation = Extract<Instruction<unknown>, { kind: 'compute' }>;
+/** A program's table on the device, and the addresses of keys and constants that were last written into it. */
+interface Table {
+  readonly home: Home;
+  written?: string;
+}
 
-/** Device memory that is replaced by a larger piece when it must be. What it held is then lost. */
-class GrowingBuffer {
-  address = 0;
-  bytes = 0;
-
-  constructor(private readonly arena: Arena) {}
-
-  async reserve(bytes: number): Promise<void> {
-    if (bytes <= this.bytes) return;
-    await this.release();
-    this.address = await this.arena.allocate(bytes);
-    this.bytes = bytes;
-  }
-
-  async release(): Promise<void> {
-    if (this.bytes > 0) await this.arena.free(this.address);
-    this.bytes = 0;
-  }
+/** What is worked out once for each program. */
+interface Known<Inputs> extends Footprint<Inputs> {
+  isVerified: boolean;
+  /** By the number of rows in a group. */
+  readonly batches: BoundedMap<number, Batch<Inputs>[]>;
 }
 
 export class ProgramRunner {
   readonly backend: Backend;
   readonly degree: number;
+  readonly limbBytes: number;
+  readonly lasting: LastingMemory;
   readonly pool: GrowingBuffer;
-  private readonly table: GrowingBuffer;
-  private tableOwner: object | undefined;
+  private readonly transfers: GrowingBuffer;
+  private readonly tuning: Tuning;
+  private readonly known = new WeakMap<object, Known<never>>();
+  private readonly tables = new WeakMap<object, Table>();
+  /** By the addresses that they were made for. A device that sees one array again may replay it as a whole. */
+  private readonly launches = new WeakMap<object, BoundedMap<string, Launch[]>>();
 
-  private constructor(
-    private readonly engine: RingEngine,
-    readonly arena: Arena,
-    private readonly primes: readonly number[],
-  ) {
-    this.backend = engine.backend;
-    this.degree = 2 ** engine.shape.logSize;
-    this.pool = new GrowingBuffer(arena);
-    this.table = new GrowingBuffer(arena);
-  }
-
-  /** `primes` are all that will need transforms, and include the largest of any other use. */
-  static async open(
-    backend: Backend,
+  /** `verify` resolves once a kernel has given known answers on this device. */
+  constructor(
+    private readonly launcher: Launcher,
     arena: Arena,
-    degree: number,
-    primes: readonly number[],
-  ): Promise<ProgramRunner> {
-    const transforms = primes.map(BigInt).map((prime) => {
-      return { prime, root: defaultRoot(prime, 2n * BigInt(degree)), negacyclic: true };
-    });
-    return new ProgramRunner(
-      await RingEngine.open(backend, arena, Math.log2(degree), transforms),
-      arena,
-      primes,
-    );
+    private readonly verify: (kernel: KernelName) => Promise<void>,
+  ) {
+    ({ backend: this.backend, degree: this.degree } = launcher);
+    this.limbBytes = 4 * this.degree;
+    this.lasting = new LastingMemory(arena);
+    this.pool = new GrowingBuffer(arena);
+    this.transfers = new GrowingBuffer(arena);
+    this.tuning = tuningFor(this.backend);
   }
 
   /** An empty program to write. */
   write<Inputs = void>(): ProgramBuilder<Inputs> {
-    return new ProgramBuilder(this.degree, (prime, from, to) => {
-      invariant(this.primes.includes(prime), 'a prime has no transform');
-      return this.engine.entry(this.primes.indexOf(prime), from, to);
+    const { degree, launcher, tuning } = this;
+    return new ProgramBuilder({
+      degree,
+      limits: { launchLimbs: tuning.mergedElements / degree, aheadLimbs: tuning.aheadElements / degree },
+      transformJob: (prime, from, to) => launcher.transformJob(prime, from, to),
     });
   }
 
-  /** Room for limbs that outlast a run. */
-  allocateLimbs(count: number): Promise<number> {
-    return this.arena.allocate(count * this.engine.rowBytes);
+  /** Links a program that is needed for this one run, and gives the limbs that each row stored. */
+  async runOnce<Inputs>(
+    builder: ProgramBuilder<Inputs>,
+    rows: readonly Inputs[],
+    watchers?: Watchers,
+  ): Promise<Limbs[]> {
+    const program = await runInSlices(builder.link());
+    try {
+      return await this.run(program, rows, watchers);
+    } finally {
+      await Promise.allSettled([this.lasting.drop(this.tableOf(program).home)]);
+    }
   }
 
-  /** Links and runs a program that is needed only once. */
-  async runOnce({ writer }: ProgramBuilder<void>): Promise<Uint32Array[]> {
-    const [limbs] = await this.run(await runInSlices(writer.link()), [undefined]);
-    return limbs;
+  /** The same for a program that takes no inputs. */
+  async runAlone(builder: ProgramBuilder<void>): Promise<Limbs> {
+    return (await this.runOnce(builder, [undefined]))[0];
   }
 
-  /**
-   * Runs a program once for each item, and gives the limbs that each stored. The host stays two batches ahead of the
-   * device. One run at a time: they share the pool.
-   */
+  /** The steps in which one row's progress is reported. */
+  stepsOf<Inputs>(program: Program<Inputs>): number {
+    return this.know(program).stages;
+  }
+
+  /** Refuses a program of which not even one row fits the device. */
+  async demand<Inputs>(program: Program<Inputs>, row: Inputs): Promise<void> {
+    const needs = this.needsOf(program, row);
+    await this.lasting.holding(needs, () => this.groupSize(program, 1, needs));
+  }
+
+  /** Makes an allocation outside any run, giving up the pool and then keys and constants if there is no room for it. */
+  async makingRoom<T>(allocate: () => Promise<T>): Promise<T> {
+    try {
+      return await allocate();
+    } catch (error) {
+      if (!isOutOfMemory(error)) throw error;
+      await this.shrink();
+      return this.lasting.makingRoom(allocate);
+    }
+  }
+
+  /** Gives back the pool and the transfer buffer. The next run takes them again. */
+  async shrink(): Promise<void> {
+    await this.pool.release();
+    await this.transfers.release();
+  }
+
+  /** Runs a program on each row, and gives the limbs that each stored. One run at a time: they share the pool. */
   async run<Inputs>(
     program: Program<Inputs>,
-    items: readonly Inputs[],
-    { signal, onProgress }: Watchers = {},
-  ): Promise<Uint32Array[][]> {
-    const launches = await this.prepare(program);
-    const total = items.length * program.instructions.length;
-    const stored = items.map((): Uint32Array[] => []);
-    const inFlight: Promise<number>[] = [];
-    let batch = new Batch();
-    let done = 0;
-
-    const awaitOldest = async (): Promise<void> => {
-      done += await unlessAborted(inFlight.shift() as Promise<number>, signal);
-      if (done < total) onProgress?.({ done, total, fraction: done / total });
-    };
-    const send = async (): Promise<void> => {
-      if (inFlight.length >= BATCHES_AHEAD) await awaitOldest();
-      throwIfAborted(signal);
-      const finished = batch.submit(this.backend);
-      // If the run ends early, nobody is left to hear how its last batches went.
-      finished.catch(ignore);
-      inFlight.push(finished);
-      batch = new Batch();
-    };
-
-    for (const [item, inputs] of items.entries()) {
-      for (const [index, instruction] of program.instructions.entries()) {
-        batch.steps++;
-        if (instruction.kind === 'compute') {
-          batch.commands.push(...launches[index]);
-          batch.elements += instruction.limbs * this.degree;
-        } else {
-          const arrays = instruction.kind === 'load' ? instruction.fetch(inputs) : undefined;
-          for (const [place, limb] of instruction.limbs.entries()) {
-            const address = this.pool.address + limb * this.engine.rowBytes;
-            if (!arrays) batch.read(address, this.engine.rowBytes, stored[item]);
-            else if (limb !== UNUSED) batch.write(address, arrays[place]);
-          }
-        }
-        if (batch.isFull(this.backend)) await send();
+    rows: readonly Inputs[],
+    watchers: Watchers = {},
+  ): Promise<Limbs[]> {
+    if (rows.length === 0) return [];
+    const known = this.know(program);
+    if (!known.isVerified) for (const kernel of known.kernels) await this.verify(kernel);
+    known.isVerified = true;
+    const needs = this.needsOf(program, rows[0]);
+    return this.lasting.holding(needs, async () => {
+      const size = await this.groupSize(program, rows.length, needs);
+      for (const need of needs) {
+        throwIfAborted(watchers.signal);
+        await this.lasting.load(need);
       }
-    }
-    if (batch.steps > 0) await send();
-    while (inFlight.length > 0) await awaitOldest();
-    onProgress?.({ done: total, total, fraction: 1 });
-    return stored;
+      for (const each of known.programs) await this.writeTable(each, rows[0]);
+      return this.runGroups(program, chunks(rows, size), watchers);
+    });
   }
 
-  /** Makes room for a program, and gives the launches of each instruction. They hold until the next call. */
-  async prepare<Inputs>(program: Program<Inputs>): Promise<Launch[][]> {
-    await this.pool.reserve(program.poolLimbs * this.engine.rowBytes);
-    if (this.tableOwner !== program && program.table.length > 0) {
-      this.tableOwner = undefined;
-      await this.table.reserve(program.table.byteLength);
-      await this.backend.submit([
-        { kind: 'write', to: this.table.address, data: bytesOf(program.table.slice()) },
-      ]);
-      this.tableOwner = program;
-    }
-    return Promise.all(
-      program.instructions.map((instruction) =>
-        instruction.kind === 'compute' ? this.launchesOf(instruction) : [],
-      ),
+  private know<Inputs>(program: Program<Inputs>): Known<Inputs> {
+    const known = this.known as WeakMap<object, unknown> as WeakMap<object, Known<Inputs>>;
+    return remembered(known, program, () => ({
+      ...footprintOf(program, this.degree),
+      isVerified: false,
+      batches: new BoundedMap(8),
+    }));
+  }
+
+  private batchesFor<Inputs>(program: Program<Inputs>, rows: number): Batch<Inputs>[] {
+    return remembered(this.know(program).batches, rows, () =>
+      batchesOf(program, rows, this.degree, this.tuning.batch),
     );
   }
 
-  private async launchesOf({ kernel: name, start, count, home }: Computation): Promise<Launch[]> {
-    const [pool, table] = [this.pool.address, this.table.address];
-    const jobs = table + start * WORD;
-    if (name[0] === 'forward' || name[0] === 'inverse') {
-      const basis = { primes: jobs, limbs: count };
-      return this.engine.transform(name[0], { to: home ?? pool, from: pool, rows: count, basis });
-    }
-    const { kind, logSize } = this.engine.shape;
-    const kernel = await loadOnce(this.backend, [...name, kind], () => this.define(name));
-    return [
-      kernel.launch(count * Math.ceil(this.degree / kernel.chunk), {
-        pool,
-        factors: home ?? pool,
-        table,
-        jobs,
-        logSize,
-      }),
-    ];
+  private tableOf<Inputs>(program: Program<Inputs>): Table {
+    return remembered(this.tables, program, () => ({ home: new Home('table', program.table.byteLength) }));
   }
 
-  private define(name: KernelName): LimbKernel {
-    const { target } = this.backend;
-    const { kind } = this.engine.shape;
-    if (name[0] === 'tensor') return tensorKernel(target);
-    if (name[0] === 'sums') return sumsKernel(target, kind, name[1]);
-    if (name[0] === 'convert') return convertKernel(target, kind, name[1]);
-    return name[0] === 'gather' ? gatherKernel(target) : sampleKernel(target, name[0] === 'sampleHeads');
+  private needsOf<Inputs>(program: Program<Inputs>, row: Inputs): Need[] {
+    return this.know(program).programs.flatMap((each): Need[] => {
+      const table = this.tableOf(each);
+      const makeRoom = async (): Promise<void> => {
+        table.written = undefined;
+        const idle = this.lasting.idle().filter(({ kind }) => kind === 'table');
+        for (const home of idle.slice(0, -KEPT_TABLES)) await this.lasting.drop(home);
+      };
+      const lastings = each.lastings.map((lasting) => ({
+        home: lasting.homeFor(row),
+        fill: (address: number) => lasting.fill(address, row),
+      }));
+      return [...lastings, { home: table.home, fill: makeRoom }];
+    });
+  }
+
+  /** Writes the table if it is new to the device, and its addresses if a key or constant has moved. */
+  private async writeTable<Inputs>(program: Program<Inputs>, row: Inputs): Promise<void> {
+    const table = this.tableOf(program);
+    const addresses = program.lastings.map((lasting) => lasting.homeFor(row).address as number);
+    if (table.written === addresses.join()) return;
+    const words = program.table.slice(0, table.written === undefined ? undefined : 4 * addresses.length);
+    for (const [index, address] of addresses.entries()) words.set(wordsOfAddress(address), 4 * index);
+    table.written = undefined;
+    await this.backend.submit([{ kind: 'write', to: table.home.address as number, data: bytesOf(words) }]);
+    table.written = addresses.join();
+  }
+
+  /** The bytes of the pool and of the transfer buffer, which has a room for each batch that may be in flight. */
+  private roomFor<Inputs>(
+    program: Program<Inputs>,
+    size: number,
+    rows: number,
+  ): { pool: number; room: number; rooms: number } {
+    const batches = [size, rows % size].flatMap((count) =>
+      count > 0 ? this.batchesFor(program, count) : [],
+    );
+    const count = Math.ceil(rows / size) * batches.length;
+    return {
+      pool: size * this.know(program).poolLimbs * this.limbBytes,
+      room: batches.reduce((most, { bytes }) => Math.max(most, bytes), 0),
+      rooms: this.backend.exchange ? Math.min(count, this.tuning.lookAhead) : 1,
+    };
+  }
+
+  /** Enough rows to fill the average launch, as far as memory allows. Unless it is all the rows, it is a power of two. */
+  private async groupSize<Inputs>(
+    program: Program<Inputs>,
+    rows: number,
+    needs: readonly Need[],
+  ): Promise<number> {
+    const { tuning, pool, transfers } = this;
+    const { stages, traffic, poolLimbs, hostBytes } = this.know(program);
+    const most = Math.min(
+      tuning.rows,
+      (2 * tuning.launchElements * stages) / (traffic * this.degree),
+      tuning.poolBytes / (poolLimbs * this.limbBytes),
+      tuning.batch.hostBytes / hostBytes,
+    );
+    let size = rows <= most ? rows : 2 ** Math.floor(Math.log2(Math.max(1, most)));
+    const homes = new Set(needs.map(({ home }) => home));
+    const missing = bytesIn([...homes].filter(({ address }) => address === undefined));
+    const wanted = this.roomFor(program, size, rows);
+    if (missing === 0 && wanted.pool <= pool.bytes && wanted.room * wanted.rooms <= transfers.bytes)
+      return size;
+
+    const free = (await this.backend.availableBytes()) + pool.bytes + transfers.bytes;
+    const bytesFor = (count: number): number => {
+      const { pool: places, room, rooms } = this.roomFor(program, count, rows);
+      return places + room * rooms;
+    };
+    // Rows only add speed, so they take at most half of what is free, and evict nothing.
+    while (size > 1 && missing + 2 * bytesFor(size) > free) size = 2 ** Math.ceil(Math.log2(size) - 1);
+    const [needed, available] = [missing + bytesFor(size), free + bytesIn(this.lasting.idle())];
+    const present = bytesIn(homes) - missing;
+    if (needed > available) throw outOfMemory(this.backend.info, needed + present, available + present);
+    if (missing > free - pool.bytes - transfers.bytes) await this.shrink();
+    return size;
+  }
+
+  private async launchesOf<Inputs>(
+    program: Program<Inputs>,
+    batch: Batch<Inputs>,
+    room: number,
+  ): Promise<Launch[]> {
+    const pool = this.pool.address;
+    const addressOf = (each: Program<Inputs>): number => this.tableOf(each).home.address as number;
+    const key = [pool, room, ...this.know(program).programs.map(addressOf)].join();
+    const known = remembered(this.launches, batch, () => new BoundedMap(this.tuning.lookAhead));
+    let launches = known.get(key);
+    if (!launches) {
+      launches = [];
+      for (const { stage, addresses } of batch.stages) {
+        const places = { pool, table: addressOf(stage.program), ports: room + addresses };
+        launches.push(...(await this.launcher.launchesOf(stage, places)));
+      }
+      known.set(key, launches);
+    }
+    return launches;
+  }
+
+  private async runGroups<Inputs>(
+    program: Program<Inputs>,
+    groups: readonly Inputs[][],
+    watchers: Watchers,
+  ): Promise<Limbs[]> {
+    const { degree, pool, transfers } = this;
+    const rows = groups.reduce((sum, group) => sum + group.length, 0);
+    const wanted = this.roomFor(program, groups[0].length, rows);
+    await this.lasting.makingRoom(() => pool.reserve(wanted.pool));
+    await this.lasting.makingRoom(() => transfers.reserve(wanted.room * wanted.rooms));
+
+    const stored = groups.map((group) => group.map((): Limbs[] => []));
+    const options = { ...watchers, lookAhead: this.tuning.lookAhead, total: rows * this.stepsOf(program) };
+    await runPipeline(options, async (send) => {
+      let sent = 0;
+      for (const [number, group] of groups.entries()) {
+        for (const batch of this.batchesFor(program, group.length)) {
+          const room = transfers.address + (sent++ % wanted.rooms) * wanted.room;
+          const launches = await this.launchesOf(program, batch, room);
+          const { parts, destinations } = batch.gather(group, pool.address, room);
+          const download = {
+            from: room + batch.downloadStart,
+            sizes: destinations.map(({ bytes }) => bytes),
+          };
+          await send(batch.stages.length * group.length, async () => {
+            const arrays = await exchange(this.backend, { upload: { to: room, parts }, launches, download });
+            for (const [index, { row, store }] of destinations.entries()) {
+              const words = wordsOf(arrays[index]);
+              stored[number][row][store] = times(words.length / degree, (limb) =>
+                words.subarray(limb * degree, (limb + 1) * degree),
+              );
+            }
+          });
+        }
+      }
+    });
+    return stored.flat().map((stores) => stores.flat());
   }
 }

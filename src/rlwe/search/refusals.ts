@@ -4,7 +4,7 @@ import type { Task } from '../../support/tasks.ts';
 import { bitsOf, PRIME_BITS } from '../algebra/residues.ts';
 import { checkSecurity, MAX_PRIMES, modulusBits } from '../core/parameters.ts';
 import { maxModulusBits, toleratedModulusBits } from '../core/security.ts';
-import type { Scheme } from '../plan/scheme.ts';
+import type { SchemeRules } from '../plan/rules.ts';
 import { type Attempt, depthOf, type Request } from './ring-search.ts';
 
 /** A circuit that wraps sets the plain modulus for all. */
@@ -30,7 +30,7 @@ export function checkPlainModulus(request: Request): void {
 
 /** The refusal of the last attempt. `remedy` says what would fit, if anything is known to. */
 export function* nothingFits(
-  scheme: Scheme,
+  scheme: SchemeRules,
   request: Request,
   { parameters, sizes, isBeyondTolerance }: Attempt,
   remedy: string | undefined,

@@ -18,7 +18,7 @@ import {
   shortfallOfOutputs,
   worstShortfall,
 } from '../plan/fitting.ts';
-import type { Scheme, Shortfall, Sizes } from '../plan/scheme.ts';
+import type { SchemeRules, Shortfall, Sizes } from '../plan/rules.ts';
 import { type Runs, scheduleAll } from './runs.ts';
 
 export interface Request extends Runs {
@@ -87,7 +87,7 @@ interface Assessment {
 export class RingSearch {
   /** `limit` is the most bits that all the primes together may have. */
   constructor(
-    private readonly scheme: Scheme,
+    private readonly scheme: SchemeRules,
     private readonly request: Request,
     private readonly degree: number,
     private readonly plainModuli: readonly number[],

@@ -7,8 +7,8 @@ import type { Parameters } from '../core/parameters.ts';
 import type { Definition, Port } from '../plan/definition.ts';
 import { fitsInput, freshStates, type InputStates, refreshedState } from '../plan/fitting.ts';
 import type { Shape } from '../plan/operations.ts';
-import type { Schedule, State } from '../plan/planner.ts';
-import type { Scheme } from '../plan/scheme.ts';
+import type { SchemeRules } from '../plan/rules.ts';
+import type { Schedule, State } from '../plan/steps.ts';
 
 export interface Runs {
   readonly definitions: readonly Definition[];
@@ -74,7 +74,7 @@ type Scheduler = (
 
 /** Each circuit's schedule in each run, when every input is the worst earlier output that fits it. */
 export function* scheduleAll(
-  scheme: Scheme,
+  scheme: SchemeRules,
   parameters: Parameters,
   { definitions, runs, refreshes }: Runs,
   scheduler: Scheduler,

@@ -1,14 +1,16 @@
 /** Chooses parameters: those of the smallest ring that the circuits fit, unless the next has a far smaller key. */
+
 import { times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import { PrimeSupply, suitsRing } from '../algebra/residues.ts';
+import type { SwitchingKeyId } from '../core/key-ids.ts';
 import { switchingKeyLayout } from '../core/keys.ts';
 import { checkPrimes, checkSecurity, digitsOf, type Parameters } from '../core/parameters.ts';
 import { MAX_DEGREE, maxModulusBits, toleratedModulusBits } from '../core/security.ts';
 import { scheduleRun } from '../plan/fitting.ts';
-import type { Schedule } from '../plan/planner.ts';
-import type { Scheme } from '../plan/scheme.ts';
+import type { SchemeRules } from '../plan/rules.ts';
+import type { Schedule } from '../plan/steps.ts';
 import { checkPlainModulus, nothingFits, wrappingModulusOf } from './refusals.ts';
 import { type Attempt, depthOf, hasFixedDigits, type Request, RingSearch } from './ring-search.ts';
 import { checkFeedback, scheduleAll } from './runs.ts';
@@ -16,7 +18,7 @@ import { checkFeedback, scheduleAll } from './runs.ts';
 export interface Choice {
   readonly parameters: Parameters;
   /** The highest level at which each switching key is used. */
-  readonly keyLevels: ReadonlyMap<number, number>;
+  readonly keyLevels: ReadonlyMap<SwitchingKeyId, number>;
   /** Of each circuit, on fresh inputs. */
   readonly schedules: readonly Schedule[];
 }
@@ -84,7 +86,7 @@ function* unlessTooLarge<T>(task: Task<T>): Task<T | CipherloomError> {
 
 /** The outcome in the first ring that fits, or else in the last that was tried. `limitOf` gives its most bits. */
 function* searchRings(
-  scheme: Scheme,
+  scheme: SchemeRules,
   request: Request,
   degrees: readonly number[],
   limitOf = maxModulusBits,
@@ -109,22 +111,22 @@ function* searchRings(
 }
 
 /** The keys that these parameters need for the circuits. Circuits that do not fit them are refused. */
-export function* choiceOf(scheme: Scheme, request: Request, parameters: Parameters): Task<Choice> {
+export function* choiceOf(scheme: SchemeRules, request: Request, parameters: Parameters): Task<Choice> {
   const { primes, specialPrimes, plainModuli, degree } = parameters;
   checkPrimes([...primes, ...specialPrimes, ...plainModuli], degree, 2);
   checkSecurity(parameters);
   const schedules = yield* scheduleAll(scheme, parameters, request, function* (definition, inputs) {
     return { schedule: yield* scheduleRun(scheme, parameters, definition, inputs) };
   });
-  const keyLevels = new Map<number, number>();
-  for (const [galoisIndex, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
-    keyLevels.set(galoisIndex, Math.max(keyLevels.get(galoisIndex) ?? 0, level));
+  const keyLevels = new Map<SwitchingKeyId, number>();
+  for (const [id, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
+    keyLevels.set(id, Math.max(keyLevels.get(id) ?? 0, level));
   }
   return { parameters, keyLevels, schedules: schedules.slice(0, request.definitions.length) };
 }
 
 /** This choice, or that of the next ring if its key is far smaller. An expert's primes and digits are left alone. */
-function* withLighterKey(scheme: Scheme, request: Request, choice: Choice): Task<Choice> {
+function* withLighterKey(scheme: SchemeRules, request: Request, choice: Choice): Task<Choice> {
   const { parameters } = choice;
   const bytes = serverKeyBytes(choice);
   const isHeavy = bytes > LARGE_KEY_BYTES && digitsOf(parameters, parameters.primes).length > MANY_DIGITS;
@@ -137,7 +139,7 @@ function* withLighterKey(scheme: Scheme, request: Request, choice: Choice): Task
 }
 
 /** Names the smallest ring that fits, where an expert's parameters or the plain modulus kept the search from it. */
-function* remedyFor(scheme: Scheme, request: Request, tried: number): Task<string | undefined> {
+function* remedyFor(scheme: SchemeRules, request: Request, tried: number): Task<string | undefined> {
   const larger = SECURE_DEGREES.filter((degree) => degree > tried);
   // An expert's primes may be too few, or suit no larger ring.
   const free = { ...request, primes: undefined, specialPrimes: undefined };
@@ -152,7 +154,7 @@ function* remedyFor(scheme: Scheme, request: Request, tried: number): Task<strin
   return `The plain modulus ${modulus} allows no ring of degree ${unsuited} or more. 786433 suits every ring.`;
 }
 
-export function* chooseParameters(scheme: Scheme, request: Request): Task<Choice> {
+export function* chooseParameters(scheme: SchemeRules, request: Request): Task<Choice> {
   checkPlainModulus(request);
   checkFeedback(request);
   const degrees = degreesFor(request);

@@ -3,13 +3,18 @@
  * products share their left-hand limbs, as the two halves of a ciphertext do. Its quads are:
  *
  *   prime, its inverse modulo 2^32, 2^32 modulo it, Shoup's quotient for that
- *   where its products are, their count                  each is (left limb, right limb, second right limb)
+ *   where its products are, their count
  *   for each output: constant, limb, where its scaled limbs are, their count
+ *
+ * A product is (left limb, right limb, second right limb, where the address of its key or constant is). The limbs of the
+ * side that is lasting count from that address, and the others are places in the pool.
  */
+
 import { loopOver, ProductSum, Variable, WideVariable } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { times } from '../../../support/arrays.ts';
+import type { LastingSide } from '../program.ts';
 import {
   addScaledLimbs,
   below,
@@ -21,10 +26,10 @@ import {
   termsPerReduction,
 } from './tiling.ts';
 
-export function sumsKernel(target: Target, kind: PrimeKind, width: number): LimbKernel {
+export function sumsKernel(target: Target, kind: PrimeKind, width: number, side: LastingSide): LimbKernel {
   const held = target.style === 'gpu' ? 4 : 4 / width;
-  return defineLimbKernel(target, { name: `sums${width}`, jobQuads: 2 + width, held }, (tile) => {
-    const { job, factors } = tile.buffers;
+  return defineLimbKernel(target, { name: `sums${width}${side}`, jobQuads: 2 + width, held }, (tile) => {
+    const { job, pool } = tile.buffers;
     const [prime, primeInverse, radix, radixQuotient] = tile.spread(job);
     const [products, productCount] = job.at(1, QUAD).loadWords(4);
     const outputs = times(width, (output) => {
@@ -46,10 +51,13 @@ export function sumsKernel(target: Target, kind: PrimeKind, width: number): Limb
         const sums = totals.map(() => times(held, () => zero.parts.map((part) => new WideVariable(part))));
         const sumIn = (parts: WideVariable[]): ProductSum => new ProductSum(parts.map((part) => part.get()));
         loopOver(first, first.add(run).min(productCount), 1, (number) => {
-          const [leftLimb, ...rightLimbs] = tile.record(products, number).loadWords(4);
-          const left = tile.load(leftLimb, index);
+          const [leftLimb, ...rest] = tile.record(products, number).loadWords(4);
+          const lasting = side === 'neither' ? pool : tile.follow(tile.record(rest[2]));
+          const left = tile.load(leftLimb, index, side === 'left' ? lasting : pool);
           for (const [output, own] of sums.entries()) {
-            for (const [place, right] of tile.load(rightLimbs[output], index, factors).entries()) {
+            for (const [place, right] of tile
+              .load(rest[output], index, side === 'right' ? lasting : pool)
+              .entries()) {
               const { parts } = sumIn(own[place]).addProduct(left[place], right);
               for (const [half, part] of parts.entries()) own[place][half].set(part);
             }

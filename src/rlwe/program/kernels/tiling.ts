@@ -1,7 +1,7 @@
 /**
- * What the limb kernels share. A limb is one polynomial modulo one prime, and limbs lie end to end in a pool. A launch
- * is a list of jobs in a table of words. A block serves one chunk of one job's limbs, and each of its threads holds a
- * few consecutive elements of them: scalars on a GPU, vectors on a CPU.
+ * What the limb kernels share. A limb is one polynomial modulo one prime. Each row has its limbs end to end in a part of
+ * the pool. A launch is a list of jobs in a table of words, done for every row. A block serves one chunk of one job's
+ * limbs in one row, and each of its threads holds a few consecutive elements of them: scalars on a GPU, vectors on a CPU.
  */
 import {
   blockIndex,
@@ -21,17 +21,32 @@ import type { Target } from '../../../kernel/ir.ts';
 import type { PrimeKind } from '../../../ring/kernels/field.ts';
 import { times } from '../../../support/arrays.ts';
 
-/**
- * `factors` holds the right-hand limbs of products, which may be a key's. `jobs` points into `table`. One
- * kernel serves every ring: `logSize` is log2 of its degree, which is at least 64.
- */
 const PARAMETERS = {
   pool: 'global',
-  factors: 'aliased',
+  /** Address 0, from which the addresses in `table` and `ports` count. */
+  origin: 'global',
   table: 'global',
+  /** It points into `table`. */
   jobs: 'global',
+  /** For copies: an address for each port, and within that for each row. */
+  ports: 'global',
+  /** One kernel serves every ring. This is log2 of its degree, which is at least 64. */
   logSize: 'u32',
+  /** log2 of the number of rows, rounded up. Blocks beyond the last row do nothing. */
+  logRows: 'u32',
+  rows: 'u32',
+  /** The limbs from the start of one row's part of the pool to the next. */
+  stride: 'u32',
 } as const;
+
+/** An address is two words: its whole gibibytes, and the words beyond them. */
+export const ADDRESS_BYTES = 2 * WORD;
+const GIBIBYTE = 2 ** 30;
+
+export const wordsOfAddress = (address: number): number[] => [
+  Math.floor(address / GIBIBYTE),
+  (address % GIBIBYTE) / WORD,
+];
 
 export interface LimbKernel extends DefinedKernel<typeof PARAMETERS> {
   /** How many elements of a limb one block takes, if the limb has so many. */
@@ -54,7 +69,8 @@ export class Tile {
     readonly logSize: U32,
     /** How many values a thread holds of each limb. */
     readonly held: number,
-    readonly buffers: Record<'pool' | 'factors' | 'table' | 'job', Pointer>,
+    readonly buffers: Record<'pool' | 'origin' | 'table' | 'job' | 'ports', Pointer>,
+    private readonly rows: U32,
     readonly eachIndex: (build: (index: U32) => void) => void,
     isScalar: boolean,
   ) {
@@ -65,6 +81,17 @@ export class Tile {
   /** A record of a list that starts `list` words into the table. */
   record(list: U32, number: Word = 0, quads = 1): Pointer {
     return this.buffers.table.at(U32.of(number).mulAdd(4 * quads, list), WORD);
+  }
+
+  /** The address that is written at `place`. */
+  follow(place: Pointer): Pointer {
+    const [gibibytes, words] = place.loadWords(2);
+    return this.buffers.origin.at(gibibytes, GIBIBYTE).at(words, WORD);
+  }
+
+  /** Where a port lies for this block's row. */
+  port(number: U32): Pointer {
+    return this.follow(this.buffers.ports.at(number.mul(this.rows), ADDRESS_BYTES));
   }
 
   /** The first `count` words of a quad, each in every lane. */
@@ -105,23 +132,34 @@ export function defineLimbKernel(
 ): LimbKernel {
   const chunk = target.style === 'gpu' ? GPU_THREADS * held : CPU_CHUNK;
   const options = { name, target, threads: GPU_THREADS, residentBlocks, parameters: PARAMETERS };
-  const kernel = defineKernel(options, ({ jobs, logSize, ...buffers }) => {
-    const chunkLog = logSize.min(Math.log2(chunk));
-    const partsLog = logSize.sub(chunkLog);
-    const job = blockIndex().shr(partsLog);
-    const first = blockIndex().sub(job.shl(partsLog)).shl(chunkLog);
-    const eachIndex = (body: (index: U32) => void): void => {
-      const stride = held * tile.lanes;
-      const steps = U32.of(1).shl(chunkLog).shr(Math.log2(stride));
-      const visit = (step: U32): void => body(step.mulAdd(stride, first));
-      // A GPU thread has at most one step. Shown a loop, the compiler would keep every constant in a register.
-      if (target.style === 'gpu') when(threadIndex().lt(steps), () => visit(threadIndex()));
-      else loop(steps, visit);
-    };
-    const all = { ...buffers, job: jobs.at(job, jobQuads * QUAD) };
-    const tile: Tile = new Tile(target, logSize, held, all, eachIndex, isScalar);
-    build(tile);
-  });
+  const kernel = defineKernel(
+    options,
+    ({ pool, jobs, ports, logSize, logRows, rows, stride, ...buffers }) => {
+      const chunkLog = logSize.min(Math.log2(chunk));
+      const partsLog = logSize.sub(chunkLog);
+      // The rows of one job are neighbours, so that they find its key or constant in the cache.
+      const task = blockIndex().shr(partsLog);
+      const job = task.shr(logRows);
+      const row = task.sub(job.shl(logRows));
+      const first = blockIndex().sub(task.shl(partsLog)).shl(chunkLog);
+      const eachIndex = (body: (index: U32) => void): void => {
+        const width = held * tile.lanes;
+        const steps = U32.of(1).shl(chunkLog).shr(Math.log2(width));
+        const visit = (step: U32): void => body(step.mulAdd(width, first));
+        // A GPU thread has at most one step. Shown a loop, the compiler would keep every constant in a register.
+        if (target.style === 'gpu') when(threadIndex().lt(steps), () => visit(threadIndex()));
+        else loop(steps, visit);
+      };
+      const all = {
+        ...buffers,
+        pool: pool.atRow(row.mul(stride), U32.of(WORD).shl(logSize)),
+        job: jobs.at(job, jobQuads * QUAD),
+        ports: ports.at(row, ADDRESS_BYTES),
+      };
+      const tile: Tile = new Tile(target, logSize, held, all, rows, eachIndex, isScalar);
+      when(row.lt(rows), () => build(tile));
+    },
+  );
   return Object.assign(kernel, { chunk });
 }
 

@@ -1,0 +1,181 @@
+/** One call's rows, from their inputs to their outputs. Rows with the same program and kept inputs share launches. */
+import { outOfMemory } from '../../device/memory.ts';
+import type { DeviceBuffer, Turn, Workspace } from '../../device/workspace.ts';
+import { remembered } from '../../support/caches.ts';
+import { runInSlices, type Task } from '../../support/tasks.ts';
+import { progressOf, type Watchers } from '../../support/watchers.ts';
+import { Ciphertext } from '../ciphertext.ts';
+import type { Compiled, Variant } from '../compile.ts';
+import { type Definition, evaluateLazily } from '../plan/definition.ts';
+import { isOutOfMemory, type Lasting } from '../program/lasting.ts';
+import type { Limbs } from '../program/polynomial.ts';
+import type { ProgramRunner } from '../program/runner.ts';
+import type { Identity } from '../storage.ts';
+import type { KnownCircuit, Planned } from './program-cache.ts';
+import { type Described, ResidentCiphertext, residentBytes } from './residents.ts';
+import type { Input } from './rows.ts';
+import type { InputKind, RunData, Target } from './target.ts';
+
+export interface Call extends Watchers {
+  readonly identity: Identity;
+  readonly target: Target;
+  readonly workspace: Workspace;
+  readonly turn: Turn;
+  readonly definition: Definition;
+  readonly circuit: KnownCircuit;
+  readonly resident: boolean;
+  /** With it, outputs are rerandomised. */
+  readonly publicKey?: Lasting<unknown>;
+}
+
+interface Member {
+  readonly index: number;
+  readonly inputs: readonly Input[];
+  readonly outputs: readonly Described[];
+  buffers: readonly DeviceBuffer[];
+}
+
+interface Group {
+  readonly planned: Planned;
+  readonly variant: Variant;
+  readonly members: Member[];
+}
+
+function kindOf(input: Input): InputKind {
+  if ('vector' in input) return input.owner === undefined ? 'plain' : 'kept';
+  if ('address' in input) return 'resident';
+  return input.seed ? 'seeded' : 'whole';
+}
+
+function* groupRows(
+  { identity, target, definition, circuit, resident, publicKey }: Call,
+  rows: readonly Input[][],
+): Task<Group[]> {
+  const groups = new Map<string, Group>();
+  for (const [index, inputs] of rows.entries()) {
+    const planned = yield* circuit.plan(
+      inputs.map((input) => ('state' in input ? input.state : undefined)),
+      publicKey !== undefined,
+    );
+    const kinds = inputs.map(kindOf);
+    const key = `${planned.digest} ${kinds} ${inputs.map((input) => ('owner' in input ? input.owner : ''))}`;
+    const { members } = remembered(groups, key, () => {
+      const constantBytes = target.context.runner.lasting.budget;
+      return {
+        planned,
+        variant: { inputs: kinds, areOutputsResident: resident, constantBytes },
+        members: [],
+      };
+    });
+    const outputs = planned.schedule.outputs.map(({ state }, output) => ({
+      identity,
+      state,
+      shape: definition.outputs[output].shape,
+    }));
+    members.push({ index, inputs, outputs, buffers: [] });
+    yield;
+  }
+  return [...groups.values()];
+}
+
+/** Takes the memory of every resident output, or refuses with the bytes of them all. */
+async function takeBuffers(runner: ProgramRunner, turn: Turn, members: readonly Member[]): Promise<void> {
+  let taken = 0;
+  try {
+    for (const member of members) {
+      const buffers: DeviceBuffer[] = [];
+      for (const output of member.outputs) {
+        buffers.push(await runner.makingRoom(() => turn.take(residentBytes(output))));
+        taken += residentBytes(output);
+      }
+      member.buffers = buffers;
+    }
+  } catch (error) {
+    if (!isOutOfMemory(error)) throw error;
+    const needed = members
+      .flatMap(({ outputs }) => outputs)
+      .reduce((sum, output) => sum + residentBytes(output), 0);
+    throw outOfMemory(runner.backend.info, needed, taken + (await runner.backend.availableBytes()));
+  }
+}
+
+function dataOf({ definition, publicKey }: Call, { inputs, buffers }: Member): RunData {
+  const plain = evaluateLazily(
+    definition,
+    inputs.map((input) => ('vector' in input ? input.vector : undefined)),
+  );
+  return { inputs, plain, outputs: buffers.map(({ address }) => address), publicKey };
+}
+
+/** The group's program, if the device can hold it. Where it cannot hold the plaintexts too, they are encoded in every run. */
+async function prepare(call: Call, { planned, variant, members }: Group): Promise<Compiled> {
+  const compiled = await runInSlices(call.circuit.compile(planned, variant), call.signal);
+  try {
+    await call.target.context.runner.demand(compiled.program, dataOf(call, members[0]));
+    return compiled;
+  } catch (error) {
+    if (!isOutOfMemory(error)) throw error;
+    if (await call.workspace.freeSpares()) return prepare(call, { planned, members, variant });
+    if (compiled.constantBytes === 0) throw error;
+    return prepare(call, { planned, members, variant: { ...variant, constantBytes: 0 } });
+  }
+}
+
+function outputsOf(
+  { definition, target, workspace, turn, resident }: Call,
+  { starts }: Compiled,
+  member: Member,
+  stored: Limbs,
+): unknown {
+  const entries = member.outputs.map((described, output) => {
+    const { name } = definition.outputs[output];
+    if (resident)
+      return [name, new ResidentCiphertext(workspace, turn.keep(member.buffers[output]), target, described)];
+    const count = 2 * target.parameters.levels[described.state.level].length;
+    const limbs = starts[output].flatMap((start) => stored.slice(start, start + count));
+    return [name, new Ciphertext({ ...described, limbs })];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Everything that can be refused is refused before the first launch. */
+export async function execute(call: Call, rows: readonly Input[][]): Promise<unknown[]> {
+  const { signal, onProgress } = call;
+  const { runner } = call.target.context;
+  const groups = await runInSlices(groupRows(call, rows), signal);
+  if (call.resident)
+    await takeBuffers(
+      runner,
+      call.turn,
+      groups.flatMap(({ members }) => members),
+    );
+  const programs: Compiled[] = [];
+  for (const group of groups) programs.push(await prepare(call, group));
+
+  const work = groups.map(({ members }, index) => members.length * runner.stepsOf(programs[index].program));
+  const total = work.reduce((sum, steps) => sum + steps, 0);
+  const stored: Limbs[][] = [];
+  let before = 0;
+  for (const [index, { members }] of groups.entries()) {
+    const watchers = {
+      signal,
+      onProgress: onProgress && (({ done }) => onProgress(progressOf(before + done, total))),
+    } satisfies Watchers;
+    stored.push(
+      await runner.run(
+        programs[index].program,
+        members.map((member) => dataOf(call, member)),
+        watchers,
+      ),
+    );
+    before += work[index];
+  }
+  if (total === 0) onProgress?.(progressOf(0, 0));
+
+  const outputs: unknown[] = [];
+  for (const [index, { members }] of groups.entries()) {
+    for (const [place, member] of members.entries())
+      outputs[member.index] = outputsOf(call, programs[index], member, stored[index][place]);
+  }
+  return outputs;
+}

@@ -1,0 +1,152 @@
+/**
+ * What an evaluator keeps of the circuits that it has run. A circuit is known by its contents, so one that is read from
+ * bytes for every request is still compiled once. A program is known by its steps, so inputs that differ only in their
+ * noise, as outputs that are fed back do, are planned again but share it.
+ */
+import { createSha256 } from '#platform';
+import { toHex } from '../../format/identity.ts';
+import { hashOf } from '../../random/hash.ts';
+import { bytesOf, chunks } from '../../support/arrays.ts';
+import { BoundedMap, remembered } from '../../support/caches.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import type { Task } from '../../support/tasks.ts';
+import { type Compiled, compile, type Variant } from '../compile.ts';
+import { galoisIndexOf, type SwitchingKeyId } from '../core/key-ids.ts';
+import type { Parameters } from '../core/parameters.ts';
+import type { Definition } from '../plan/definition.ts';
+import { type InputStates, scheduleRun } from '../plan/fitting.ts';
+import type { Schedule } from '../plan/steps.ts';
+import type { ConstantHomes } from './plaintexts.ts';
+import type { Target } from './target.ts';
+
+/** The least recently run circuit goes when there are more than this many, or they have more steps and constants in all. */
+const KEPT_CIRCUITS = 64;
+const KEPT_SIZE = 2 ** 24;
+/** For each circuit. */
+const KEPT_SCHEDULES = 32;
+const KEPT_PROGRAMS = 8;
+
+const toJson = (value: unknown): string =>
+  JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? `${each}n` : each));
+
+const digests = new WeakMap<Definition, string>();
+
+function digestOf(definition: Definition): string {
+  return remembered(digests, definition, () => {
+    const hash = createSha256();
+    const add = (text: string): unknown => hash.update(new TextEncoder().encode(`${text};`));
+    const { steps, shapes, ...ports } = definition;
+    add(toJson(ports));
+    for (const {
+      operation: { constants, ...call },
+      operands,
+    } of steps) {
+      add(toJson([call, operands, constants.length]));
+      if (definition.scheme === 'ckks') hash.update(bytesOf(Float64Array.from(constants as number[])));
+      else for (const run of chunks(constants, 2 ** 12)) add(run.join());
+    }
+    return toHex(hash.digest());
+  });
+}
+
+function nameOfKey({ degree, scheme }: Parameters, id: SwitchingKeyId): string {
+  const galoisIndex = galoisIndexOf(id);
+  if (galoisIndex === undefined) return 'products';
+  if (galoisIndex < degree / 2) return `a rotation by ${galoisIndex}`;
+  return scheme === 'ckks' ? 'conjugation' : `a swap of rows with a rotation by ${galoisIndex - degree / 2}`;
+}
+
+function checkKeys({ parameters, keys }: Target, { keyLevels }: Schedule): void {
+  for (const [id, level] of keyLevels) {
+    const key = keys.get(id);
+    if (key && key.level >= level) continue;
+    const fault = key ? `has that key only up to level ${key.level}, not ${level}` : 'has no such key';
+    throw new CipherloomError(
+      'MISSING_KEY',
+      `This circuit needs a key for ${nameOfKey(parameters, id)}, and the server key ${fault}. ` +
+        "List the circuit in the option 'circuits' of generateKeys.",
+    );
+  }
+}
+
+/** A schedule, and a digest of its steps. */
+export interface Planned {
+  readonly schedule: Schedule;
+  readonly digest: string;
+}
+
+export class KnownCircuit {
+  readonly homes: ConstantHomes = new Map();
+  readonly size: number;
+  private readonly schedules = new BoundedMap<string, Planned>(KEPT_SCHEDULES);
+  private readonly programs = new BoundedMap<string, Compiled>(KEPT_PROGRAMS);
+
+  constructor(
+    private readonly target: Target,
+    private readonly definition: Definition,
+  ) {
+    this.size = definition.steps.reduce((sum, { operation }) => sum + 1 + operation.constants.length, 0);
+  }
+
+  *plan(states: InputStates, rerandomizes: boolean): Task<Planned> {
+    const key = `${rerandomizes} ${states.map((state) => state && `${state.level} ${state.noiseBits} ${state.drift}`)}`;
+    let planned = this.schedules.get(key);
+    if (!planned) {
+      const { scheme, parameters } = this.target;
+      const schedule = yield* scheduleRun(scheme, parameters, this.definition, states, rerandomizes);
+      checkKeys(this.target, schedule);
+      const text = toJson([schedule.steps, schedule.outputs.map(({ parts }) => parts)]);
+      planned = { schedule, digest: toHex(hashOf([text])) };
+      this.schedules.set(key, planned);
+    }
+    return planned;
+  }
+
+  *compile({ schedule, digest }: Planned, variant: Variant): Task<Compiled> {
+    const key = `${digest} ${variant.inputs} ${variant.areOutputsResident} ${variant.constantBytes}`;
+    const compiled =
+      this.programs.get(key) ?? (yield* compile(this.target, this.definition, schedule, variant, this.homes));
+    this.programs.set(key, compiled);
+    return compiled;
+  }
+}
+
+/** Its calls free device memory, so they must be made in the evaluator's turn. */
+export class ProgramCache {
+  /** From the least recently run. */
+  private readonly circuits = new Map<string, KnownCircuit>();
+
+  constructor(private readonly target: Target) {}
+
+  async open(definition: Definition): Promise<KnownCircuit> {
+    const { circuits } = this;
+    const digest = digestOf(definition);
+    const circuit = circuits.get(digest) ?? new KnownCircuit(this.target, definition);
+    circuits.delete(digest);
+    let size = [...circuits.values()].reduce((sum, other) => sum + other.size, 0);
+    for (const [key, oldest] of circuits) {
+      if (circuits.size < KEPT_CIRCUITS && size <= KEPT_SIZE) break;
+      circuits.delete(key);
+      size -= oldest.size;
+      await this.drop(oldest, () => true);
+    }
+    circuits.set(digest, circuit);
+    return circuit;
+  }
+
+  /** Frees the plaintexts that were made from the kept input with this number. */
+  async forget(owner: number): Promise<void> {
+    for (const circuit of this.circuits.values())
+      await this.drop(circuit, (owners) => owners.split(',').includes(String(owner)));
+  }
+
+  private async drop({ homes }: KnownCircuit, isUnwanted: (owners: string) => boolean): Promise<void> {
+    for (const byOwners of homes.values()) {
+      for (const [owners, home] of byOwners) {
+        if (!isUnwanted(owners)) continue;
+        byOwners.delete(owners);
+        await this.target.context.runner.lasting.drop(home);
+      }
+    }
+  }
+}

@@ -1,0 +1,73 @@
+/** Reads the rows of a run: checks each input against its port, and copies all that the caller could change. */
+import { ResidentValue } from '../../circuit/resident.ts';
+import { readNamedInputs } from '../../circuit/running.ts';
+import type { Workspace } from '../../device/workspace.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { Ciphertext, type CiphertextContents } from '../ciphertext.ts';
+import { describePort } from '../circuit/circuit.ts';
+import { toVector } from '../clear-values.ts';
+import type { Definition, Port } from '../plan/definition.ts';
+import { fitsInput } from '../plan/fitting.ts';
+import type { Vector } from '../plan/numbers.ts';
+import type { Shape } from '../plan/operations.ts';
+import type { State } from '../plan/steps.ts';
+import type { Identity } from '../storage.ts';
+import { nameOf } from '../types.ts';
+import { type ResidentCiphertext, ResidentPlain } from './residents.ts';
+
+/** A plain input has an `owner` if it is kept. */
+export type Input =
+  | CiphertextContents
+  | { readonly address: number; readonly state: State }
+  | { readonly vector: Vector; readonly owner?: number };
+
+function checkFits(given: Shape, wanted: Shape, what: string): void {
+  const isOfKind = given.isPlain === wanted.isPlain && given.columns === wanted.columns;
+  if (isOfKind && fitsInput(given, wanted)) return;
+  const code =
+    isOfKind && fitsInput({ ...given, range: wanted.range }, wanted) ? 'VALUE_OUT_OF_RANGE' : 'TYPE_MISMATCH';
+  throw new CipherloomError(
+    code,
+    `${what} is ${given.isPlain ? 'a plain' : 'an encrypted'} ${nameOf(given)}, where a ${wanted.isPlain ? 'plain ' : ''}${nameOf(wanted)} was expected.`,
+  );
+}
+
+export class RowReader {
+  /** The latest value of each plain input. Rows that pass one array share what was read from it. */
+  private readonly latest = new Map<Port, { readonly value: unknown; readonly input: Input }>();
+
+  constructor(
+    private readonly identity: Identity,
+    private readonly workspace: Workspace,
+    private readonly definition: Definition,
+  ) {}
+
+  read(row: unknown, index?: number): Input[] {
+    const reader = { describe: describePort, read: this.readInput.bind(this) };
+    return readNamedInputs(this.definition.inputs, row, reader, index);
+  }
+
+  private readInput(port: Port, value: unknown, what: string): Input {
+    const { shape } = port;
+    if (value instanceof ResidentValue) {
+      const { buffer } = value.claim(what, this.workspace);
+      if (value instanceof ResidentPlain) {
+        checkFits(value.kept.shape, shape, what);
+        return value.kept;
+      }
+      const { described } = value as ResidentCiphertext;
+      checkFits(described.shape, shape, what);
+      return { address: buffer.address, state: described.state };
+    }
+    if (!shape.isPlain) {
+      const contents = Ciphertext.open(value, what, this.identity);
+      checkFits(contents.shape, shape, what);
+      return contents;
+    }
+    const latest = this.latest.get(port);
+    if (latest && latest.value === value) return latest.input;
+    const input = { vector: toVector(this.definition.scheme, shape, value, what) };
+    this.latest.set(port, { value, input });
+    return input;
+  }
+}
