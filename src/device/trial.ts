@@ -11,7 +11,7 @@ import type { Backend } from './backend.ts';
 const WORDS = [3, 5, 0x10001, 0xffffffff];
 
 /** output[i] = input[i]^2 + 1, modulo 2^32. */
-function trialKernel(target: Target): DefinedKernel<{ output: 'global'; input: 'global' }> {
+export function trialKernel(target: Target): DefinedKernel<{ output: 'global'; input: 'global' }> {
   const parameters = { output: 'global', input: 'global' } as const;
   return defineKernel({ name: 'trial', target, threads: 32, parameters }, ({ output, input }) =>
     shareAmongThreads(WORDS.length, (index) => {

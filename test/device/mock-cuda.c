@@ -21,7 +21,7 @@ typedef struct { char *start; size_t bytes; } Range;
 typedef struct { char name[128]; } Module;
 typedef struct Step { struct Step *next; enum { COPY, TRIAL, WAIT } kind; char *to, *from, *owned; size_t bytes;
                       struct Stream *other; long until; } Step;
-typedef struct Stream { Step *first, *last; long queued, done; } Stream;
+typedef struct Stream { Step *first, *last; long queued, done; struct Stream *capture; } Stream;
 typedef struct { Stream *stream; long position; int queries; } Event;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -67,6 +67,7 @@ static size_t total(Range *ranges) {
 }
 
 static int enqueue(Stream *stream, Step step) {
+  if (stream->capture) stream = stream->capture;
   Step *copy = memcpy(malloc(sizeof step), &step, sizeof step);
   *(stream->first ? &stream->last->next : &stream->first) = copy;
   stream->last = copy;
@@ -133,6 +134,19 @@ int cuStreamWaitEvent(Stream *stream, Event *event, int flags) {
   ENTER;
   return enqueue(stream, (Step){.kind = WAIT, .other = event->stream, .until = event->position});
 }
+
+/* A graph is a queue that is copied and never run. It counts as a module in the report. */
+static Stream *copy_of(Stream *graph, Stream *to) {
+  for (Step *step = graph->first; step; step = step->next) enqueue(to, (Step){.kind = step->kind, .to = step->to, .from = step->from});
+  return to;
+}
+
+int cuStreamBeginCapture_v2(Stream *stream, int mode) { ENTER; return stream->capture = calloc(1, sizeof(Stream)), 0; }
+int cuStreamEndCapture(Stream *stream, Stream **graph) { ENTER; return modules++, *graph = stream->capture, stream->capture = NULL, 0; }
+int cuGraphInstantiateWithFlags(Stream **made, Stream *graph, long flags) { ENTER; return modules++, *made = copy_of(graph, calloc(1, sizeof(Stream))), 0; }
+int cuGraphLaunch(Stream *graph, Stream *stream) { ENTER; return graph ? copy_of(graph, stream), 0 : INVALID_VALUE; }
+int cuGraphDestroy(Stream *graph) { ENTER; return modules--, 0; }
+int cuGraphExecDestroy(Stream *graph) { ENTER; return modules--, 0; }
 
 int cuEventCreate(Event **event, int flags) { ENTER; return events++, *event = calloc(1, sizeof(Event)), 0; }
 int cuEventRecord(Event *event, Stream *stream) { ENTER; return *event = (Event){stream, stream->queued, 0}, 0; }

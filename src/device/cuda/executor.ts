@@ -1,7 +1,13 @@
-/** What the worker of a CUDA device runs: it owns the context and one stream. */
+/**
+ * What the worker of a CUDA device runs. It owns the context and the stream of commands. The large transfers of exchanges
+ * have a stream for each direction, so that they overlap other exchanges' launches and one another.
+ */
+
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { times } from '../../support/arrays.ts';
+import { ignore } from '../../support/tasks.ts';
 import type { WireCommand } from '../backend.ts';
+import { bytesInPieces, Copiers, type Pieces } from './copiers.ts';
 import { Driver, STATUS } from './driver.ts';
 import { Staging } from './staging.ts';
 
@@ -21,10 +27,27 @@ export interface KernelImage {
   readonly sharedBytes: number;
 }
 
+/** A graph comes with its launches the first time. */
+export type QueuedCommand =
+  WireCommand | { readonly kind: 'graph'; readonly number: number; readonly launches?: WireCommand[] };
+
+/** A run of device memory, and the pieces of the host's that it is copied from or to. */
+interface Transfer {
+  readonly address: number;
+  readonly pieces: Pieces;
+}
+
+export interface Round {
+  readonly commands: QueuedCommand[];
+  readonly upload?: Transfer;
+  readonly download?: Transfer;
+}
+
 const DEVICE_ATTRIBUTE = { multiprocessors: 16, major: 75, minor: 76, maxSharedBytes: 97 };
 const MAX_DYNAMIC_SHARED_BYTES = 8;
 const NON_BLOCKING_STREAM = 1;
 const EVENT_WITHOUT_TIMING = 2;
+const CAPTURE_IN_THIS_THREAD = 1;
 const MAX_PARAMETERS = 512;
 
 /** A wait shorter than this is polled without sleeping, since a timer would add a millisecond to it. */
@@ -35,12 +58,17 @@ export class CudaExecutor {
   private staging!: Staging;
   /** Set once the card's context is retained. */
   private device: number | undefined;
-  private stream = 0n;
+  private readonly streams = { commands: 0n, uploads: 0n, downloads: 0n, capture: 0n };
+  private readonly copiers = new Copiers();
+  private readonly graphs = new Map<number, bigint>();
   private readonly modules: bigint[] = [];
   private readonly allocations = new Set<number>();
   private readonly kernels = new Map<number, { handle: bigint; threads: number; sharedBytes: number }>();
   /** The latest submission's wait. Waits form a chain, so only one polls at a time. */
   private latest: Promise<unknown> = Promise.resolve();
+  /** While an upload is being gathered, settles when all that was asked for so far has reached its streams. */
+  private backlog: Promise<unknown> | undefined;
+  private readonly rounds = new Set<Promise<unknown>>();
   /** An explicit ArrayBuffer lies outside the JavaScript heap, so its address is stable. */
   private readonly parameters = new BigUint64Array(new ArrayBuffer(8 * MAX_PARAMETERS));
   private parameterAddresses!: BigUint64Array;
@@ -70,7 +98,8 @@ export class CudaExecutor {
     const context = driver.fetch('cuDevicePrimaryCtxRetain', device);
     this.device = device;
     driver.call('cuCtxSetCurrent', context);
-    this.stream = driver.fetch('cuStreamCreate', NON_BLOCKING_STREAM);
+    for (const name of ['commands', 'uploads', 'downloads', 'capture'] as const)
+      this.streams[name] = driver.fetch('cuStreamCreate', NON_BLOCKING_STREAM);
     const first = driver.koffi.address(this.parameters);
     this.parameterAddresses = this.parameters.map((_, index) => first + BigInt(8 * index));
   }
@@ -88,10 +117,19 @@ export class CudaExecutor {
     return Number(result[0]);
   }
 
-  free(address: number): void {
-    this.driver.call('cuStreamSynchronize', this.stream);
-    this.driver.call('cuMemFree_v2', address);
-    this.allocations.delete(address);
+  free(address: number): Promise<void> {
+    return this.inOrder(undefined, () => {
+      const { commands, downloads } = this.streams;
+      for (const stream of [commands, downloads]) this.driver.call('cuStreamSynchronize', stream);
+      this.driver.call('cuMemFree_v2', address);
+      this.allocations.delete(address);
+    });
+  }
+
+  /** The driver keeps a graph until its launches have ended. */
+  dropGraph(number: number): void {
+    const graph = this.graphs.get(number);
+    if (this.graphs.delete(number)) this.driver.statusOf('cuGraphExecDestroy', graph);
   }
 
   load({ number, name, ptx, threads, sharedBytes }: KernelImage): void {
@@ -102,52 +140,148 @@ export class CudaExecutor {
     this.kernels.set(number, { handle, threads, sharedBytes });
   }
 
-  /** Queues every command before it first awaits, so submissions reach the stream in order. */
   run(commands: WireCommand[]): Promise<Uint8Array[]> {
-    const staging = this.staging.take(commands.reduce((sum, command) => sum + copiedBytes(command), 0));
-    const reads: Uint8Array[] = [];
-    const finish = async (event: bigint): Promise<Uint8Array[]> => {
-      try {
-        await this.waitFor(event);
-        return reads.map((bytes) => bytes.slice());
-      } finally {
-        this.staging.giveBack(staging);
-      }
+    return this.exchange({ commands });
+  }
+
+  /** Resolves with the bytes of each read among the commands. */
+  exchange(round: Round): Promise<Uint8Array[]> {
+    const result = this.carryOut(round);
+    this.rounds.add(result);
+    return result.finally(() => this.rounds.delete(result));
+  }
+
+  /** A round's pinned memory holds its upload, its download, and then what its commands write and read. */
+  private async carryOut(round: Round): Promise<Uint8Array[]> {
+    const { commands, upload, download } = round;
+    const [up, down] = [upload, download].map((transfer) => (transfer ? bytesInPieces(transfer.pieces) : 0));
+    const staging = this.staging.take(
+      commands.reduce((sum, command) => sum + copiedBytes(command), up + down),
+    );
+    const pinned = (offset: number): number => Number(this.driver.koffi.address(staging)) + offset;
+    const windows = {
+      upload: staging.subarray(0, up),
+      download: staging.subarray(up, up + down),
+      commands: staging.subarray(up + down),
     };
     try {
-      let used = 0;
-      for (const command of commands) {
-        const window = staging.subarray(used, used + copiedBytes(command));
-        used += window.length;
-        this.enqueue(command, window);
-        if (command.kind === 'read') reads.push(window);
-      }
-      const event = this.driver.fetch('cuEventCreate', EVENT_WITHOUT_TIMING);
-      this.driver.call('cuEventRecord', event, this.stream);
-      const result = this.latest.then(() => finish(event));
-      this.latest = result.catch(() => {});
-      return result;
+      const gathered = upload && this.copiers.gather(pinned(0), upload.pieces);
+      const { reads, finished } = await this.inOrder(gathered, () => this.enqueueRound(round, windows));
+      await finished;
+      if (download) await this.copiers.scatter(pinned(up), download.pieces);
+      return reads.map((bytes) => bytes.slice());
     } catch (error) {
-      this.staging.giveBack(staging);
       // Copies that were queued before the failure must end before the buffer is used again.
-      this.driver.statusOf('cuStreamSynchronize', this.stream);
+      this.synchronize();
       throw error;
+    } finally {
+      this.staging.giveBack(staging);
     }
   }
 
-  private enqueue(command: WireCommand, window: Uint8Array): void {
-    const { driver, stream } = this;
+  /** Does `work` after `ready` and after all earlier work: at once, if there is nothing to wait for. */
+  private async inOrder<T>(ready: Promise<void> | undefined, work: () => T): Promise<T> {
+    if (!ready && !this.backlog) return work();
+    ready?.catch(ignore);
+    const result = Promise.resolve(this.backlog)
+      .then(() => ready)
+      .then(work);
+    const backlog = result.then(ignore, ignore).then(() => {
+      if (this.backlog === backlog) this.backlog = undefined;
+    });
+    this.backlog = backlog;
+    return result;
+  }
+
+  private enqueueRound(
+    { commands, upload, download }: Round,
+    windows: Record<keyof Round, Uint8Array>,
+  ): { reads: Uint8Array[]; finished: Promise<void> } {
+    const { driver, streams } = this;
+    if (upload) {
+      driver.call(
+        'cuMemcpyHtoDAsync_v2',
+        upload.address,
+        windows.upload,
+        windows.upload.length,
+        streams.uploads,
+      );
+      this.follow(streams.commands, streams.uploads);
+    }
+    const reads: Uint8Array[] = [];
+    let used = 0;
+    for (const command of commands) {
+      const window = windows.commands.subarray(used, used + copiedBytes(command));
+      used += window.length;
+      this.enqueue(command, window, streams.commands);
+      if (command.kind === 'read') reads.push(window);
+    }
+    if (download) {
+      this.follow(streams.downloads, streams.commands);
+      driver.call(
+        'cuMemcpyDtoHAsync_v2',
+        windows.download,
+        download.address,
+        windows.download.length,
+        streams.downloads,
+      );
+    }
+    const event = this.record(download ? streams.downloads : streams.commands);
+    const finished = this.latest.then(() => this.waitFor(event));
+    this.latest = finished.catch(ignore);
+    return { reads, finished };
+  }
+
+  private record(stream: bigint): bigint {
+    const event = this.driver.fetch('cuEventCreate', EVENT_WITHOUT_TIMING);
+    this.driver.call('cuEventRecord', event, stream);
+    return event;
+  }
+
+  /** What is put on `stream` from now on waits for all that is on `other` now. */
+  private follow(stream: bigint, other: bigint): void {
+    const event = this.record(other);
+    this.driver.call('cuStreamWaitEvent', stream, event, 0);
+    this.driver.call('cuEventDestroy_v2', event);
+  }
+
+  private enqueue(command: QueuedCommand, window: Uint8Array, stream: bigint): void {
+    const { driver } = this;
     if (command.kind === 'write') {
       window.set(command.data);
       driver.call('cuMemcpyHtoDAsync_v2', command.to, window, window.length, stream);
     } else if (command.kind === 'read') {
       driver.call('cuMemcpyDtoHAsync_v2', window, command.from, window.length, stream);
+    } else if (command.kind === 'graph') {
+      if (command.launches) this.graphs.set(command.number, this.capture(command.launches));
+      driver.call('cuGraphLaunch', this.graphs.get(command.number) ?? 0n, stream);
     } else if (command.blocks > 0) {
       const { handle, threads, sharedBytes } = this.kernels.get(command.kernel) ?? {};
       for (const [index, value] of command.values.entries()) this.parameters[index] = BigInt(value);
       const shape = [command.blocks, 1, 1, threads, 1, 1];
       driver.call('cuLaunchKernel', handle, ...shape, sharedBytes, stream, this.parameterAddresses, null);
     }
+  }
+
+  private capture(launches: readonly WireCommand[]): bigint {
+    const { driver } = this;
+    const [stream, graph] = [this.streams.capture, new BigUint64Array(1)];
+    driver.call('cuStreamBeginCapture_v2', stream, CAPTURE_IN_THIS_THREAD);
+    try {
+      for (const launch of launches) this.enqueue(launch, new Uint8Array(), stream);
+    } finally {
+      driver.call('cuStreamEndCapture', stream, graph);
+    }
+    try {
+      return driver.fetch('cuGraphInstantiateWithFlags', graph[0], 0);
+    } finally {
+      driver.statusOf('cuGraphDestroy', graph[0]);
+    }
+  }
+
+  private synchronize(): void {
+    for (const stream of Object.values(this.streams))
+      if (stream) this.driver.statusOf('cuStreamSynchronize', stream);
   }
 
   /** Polls, because blocking would keep the next submission from being queued behind this one. */
@@ -167,19 +301,22 @@ export class CudaExecutor {
    * are ignored: after a fault in a kernel every call fails, until the last release of the context resets it.
    */
   async close(): Promise<void> {
-    const { driver, device, stream } = this;
+    const { driver, device } = this;
     if (device === undefined) return;
-    await this.latest;
-    if (stream) driver.statusOf('cuStreamSynchronize', stream);
+    await Promise.allSettled(this.rounds);
+    await this.copiers.close();
+    this.synchronize();
+    for (const number of this.graphs.keys()) this.dropGraph(number);
     this.staging.release();
     for (const address of this.allocations) driver.statusOf('cuMemFree_v2', address);
     for (const module of this.modules) driver.statusOf('cuModuleUnload', module);
-    if (stream) driver.statusOf('cuStreamDestroy_v2', stream);
+    for (const stream of Object.values(this.streams))
+      if (stream) driver.statusOf('cuStreamDestroy_v2', stream);
     driver.statusOf('cuDevicePrimaryCtxRelease_v2', device);
   }
 }
 
-function copiedBytes(command: WireCommand): number {
-  if (command.kind === 'launch') return 0;
+function copiedBytes(command: QueuedCommand): number {
+  if (command.kind === 'launch' || command.kind === 'graph') return 0;
   return command.kind === 'write' ? command.data.length : command.bytes;
 }

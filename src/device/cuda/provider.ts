@@ -1,4 +1,5 @@
 /** The `cuda` device: kernels printed as PTX and compiled by the NVIDIA driver. */
+
 import { emitPtx } from '../../kernel/emit/ptx.ts';
 import type { GpuTarget, Kernel } from '../../kernel/ir.ts';
 import { startWorker } from '../../platform/node.ts';
@@ -8,10 +9,13 @@ import {
   type BackendProvider,
   type Command,
   type DeviceInfo,
+  type Exchange,
   KernelNumbers,
 } from '../backend.ts';
+import { type Koffi, loadKoffi } from '../koffi.ts';
 import { outOfMemory } from '../memory.ts';
 import { Remote } from '../remote.ts';
+import { Exchanges } from './exchanges.ts';
 import type { Card, CudaExecutor } from './executor.ts';
 
 /** Turing, the first with integer tensor cores. */
@@ -25,12 +29,15 @@ class CudaBackend implements Backend {
   readonly info: DeviceInfo;
   readonly units: number;
   private readonly numbers = new KernelNumbers();
+  private readonly exchanges: Exchanges;
 
   constructor(
     private readonly remote: Remote<CudaExecutor>,
     card: Card,
     readonly target: GpuTarget,
+    koffi: Koffi,
   ) {
+    this.exchanges = new Exchanges(remote, this.numbers, koffi);
     this.info = describe(card);
     this.units = card.multiprocessors;
   }
@@ -68,6 +75,10 @@ class CudaBackend implements Backend {
     return this.remote.call('run', wire, transfer);
   }
 
+  exchange(round: Exchange): Promise<Uint8Array[]> {
+    return this.exchanges.run(round);
+  }
+
   close(): Promise<void> {
     return this.remote.close('close');
   }
@@ -98,13 +109,8 @@ export async function openCuda(ordinal: number, lower: Partial<GpuTarget> = {}):
     const card = chooseCard(await remote.call('findCards', undefined), ordinal);
     await remote.call('open', ordinal);
     const { architecture, maxSharedBytes } = card;
-    return new CudaBackend(remote, card, {
-      style: 'gpu',
-      architecture,
-      maxSharedBytes,
-      maxThreads: 1024,
-      ...lower,
-    });
+    const target: GpuTarget = { style: 'gpu', architecture, maxSharedBytes, maxThreads: 1024, ...lower };
+    return new CudaBackend(remote, card, target, await loadKoffi('cuda'));
   } catch (error) {
     await remote.close('close');
     throw error;

@@ -12,8 +12,9 @@ export class Staging {
   constructor(private readonly driver: Driver) {}
 
   take(bytes: number): Uint8Array {
+    const index = this.idle.findLastIndex((buffer) => buffer.length >= bytes);
+    if (index >= 0) return this.idle.splice(index, 1)[0];
     const kept = this.idle.pop();
-    if (kept && kept.length >= bytes) return kept;
     if (kept) this.driver.call('cuMemHostUnregister', kept);
 
     // Locking works on whole pages, and no page may be locked twice.
