@@ -1,9 +1,11 @@
 /** `npm run bench`. Every suite uses secure parameters, real keys and random data, and checks what it computes. */
+
 import { writeFile } from 'node:fs/promises';
 import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { Argument, program } from 'commander';
 import { bigint, scanning } from './bigint.ts';
+import { calls } from './calls.ts';
 import { cluster } from './cluster.ts';
 import { compression, draws, gates, publicKeys, squashing } from './deployment.ts';
 import { extraNoise } from './extra-noise.ts';
@@ -29,7 +31,7 @@ const DEPLOYMENT_SUITES = {
   gates,
   'extra-noise': extraNoise,
 };
-const VECTOR_SUITES = { vectors, 'key-switching': keySwitching, encryption, shares, committees };
+const VECTOR_SUITES = { calls, vectors, 'key-switching': keySwitching, encryption, shares, committees };
 const INTEGER_SUITES = { ...VECTOR_SUITES, ntt, bigint, scanning, peers };
 const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...DEPLOYMENT_SUITES, ...INTEGER_SUITES };
 

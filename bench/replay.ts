@@ -4,21 +4,31 @@ import type { Launch } from '#internal/kernel/builder';
 import { times } from '#internal/support/arrays';
 import { steadyTime } from './report.ts';
 
-/** The launches that `call` makes. They can be made again for as long as no other call takes their memory. */
+/** What the last recorded call gave back, which its launches still use. */
+const frees: (() => Promise<void>)[] = [];
+
+/**
+ * The launches that `call` makes, without those that copy its inputs and outputs. They can be made again for as long as no
+ * other call takes their memory. A first call also loads keys and checks kernels, so it should not be that one.
+ */
 export async function recordLaunches<T>(
   backend: Backend,
   call: () => Promise<T>,
 ): Promise<{ launches: Launch[]; result: T }> {
+  await Promise.allSettled(frees.splice(0).map((free) => free()));
   const launches: Launch[] = [];
-  const { submit } = backend;
+  const { submit, exchange, free } = backend;
+  backend.free = async (address) => void frees.push(() => free.call(backend, address));
+  backend.exchange = undefined;
   backend.submit = (commands) => {
     launches.push(...commands.filter((command) => command.kind === 'launch'));
     return submit.call(backend, commands);
   };
   try {
-    return { launches, result: await call() };
+    const result = await call();
+    return { launches: launches.filter(({ kernel }) => !kernel.entry.name.endsWith('portLimbs')), result };
   } finally {
-    backend.submit = submit;
+    Object.assign(backend, { submit, exchange, free });
   }
 }
 

@@ -26,8 +26,11 @@ export interface Timed {
   close(): Promise<void>;
 }
 
-function describe({ parameters: { primes, specialPrimes, digits }, modulusBits }: bfv.Plan): string {
-  return `${Math.round(modulusBits)} bits, ${primes.length}+${specialPrimes.length} primes, ${digits} digits`;
+export function describe({
+  parameters: { ringDegree, primes, specialPrimes, digits },
+  modulusBits,
+}: bfv.Plan): string {
+  return `degree 2^${Math.log2(ringDegree)}, ${Math.round(modulusBits)} bits, ${primes.length}+${specialPrimes.length} primes, ${digits} digits`;
 }
 
 /** The work of one hybrid key switch, which every product and rotation includes. */
@@ -78,6 +81,7 @@ export async function openBfv(
     values: x,
     run,
     async launchesOf(operation) {
+      await run(operation);
       const { launches, result } = await recordLaunches(backendOf(device), () => run(operation));
       const expected = x.map((value, index) =>
         operation === 'rotate' ? x[(index + 1) % x.length] : (value * y[index]) % BigInt(PLAIN_MODULUS),
@@ -114,6 +118,7 @@ export async function openCkks(
     keySwitch: keySwitchWork(ckks.plan(options)),
     run,
     async launchesOf(operation) {
+      await run(operation);
       const { launches, result } = await recordLaunches(backendOf(device), () => run(operation));
       const expected = (index: number): number =>
         operation === 'rotate' ? x[(index + 1) % x.length] : x[index] * y[index];
@@ -143,13 +148,13 @@ function eightDigits(): bfv.ExpertParameters & { ringDegree: number } {
 }
 
 export const BFV_LARGE = { ringDegree: 2 ** 15, modulusBits: 655, digits: 3 };
+export const CKKS_LARGE = { ringDegree: 2 ** 16, modulusBits: 1300, scaleBits: 40, digits: 4 };
 
 /** The rings and digit counts of the fastest other libraries. */
 export const SETS: Record<string, (device: Device) => Promise<Timed>> = {
   'BFV 2^14': (device) => openBfv(device, eightDigits()),
   'BFV 2^15': (device) => openBfv(device, BFV_LARGE),
-  'CKKS 2^16': (device) =>
-    openCkks(device, { ringDegree: 2 ** 16, modulusBits: 1300, scaleBits: 40, digits: 4 }),
+  'CKKS 2^16': (device) => openCkks(device, CKKS_LARGE),
 };
 
 async function* timeOperations(

@@ -40,7 +40,10 @@ test.each([
   ['column-statistics', '60 values: mean 66.6117, variance 102.4337.\n'],
   ['joint-statistics/main', '60 values: mean 66.6117, variance 102.4337.\n'],
   ['logistic-regression', "29 of 30 labels are right, and 30 chances are within 0.001 of the model's own.\n"],
-  ['private-lookup', '7777 is 0x1e61\n'],
+  [
+    'private-lookup',
+    expect.stringMatching(/^777777 is 0xbde31\nThe question took \d{1,6} bytes, and the answer \d{1,6}\.\n$/),
+  ],
   ['vote', 'Yes: 5, No: 3, Abstain: 1\n'],
 ])('the %s example', async (name, stdout) => {
   expect(await runNode([`build/examples/${name}.js`])).toMatchObject({ status: 0, stdout });

@@ -5,7 +5,7 @@ import { isList } from '../support/integers.ts';
 import { isRecord } from '../support/options.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { elementAt, type Numeric, type Vector } from './plan/numbers.ts';
-import { MAX_LENGTH, type Shape } from './plan/operations.ts';
+import { MAX_ENTRIES, MAX_LENGTH, type Shape } from './plan/operations.ts';
 import { nameOf, toNumeric } from './types.ts';
 
 export interface Clear extends Vector {
@@ -15,7 +15,19 @@ export interface Clear extends Vector {
 
 const mismatch = (message: string): CipherloomError => new CipherloomError('TYPE_MISMATCH', message);
 
-function readReal(scheme: SchemeName, value: unknown, what: string, isMatrix: boolean): Clear {
+/** `packed` is a matrix whose entries are kept off the JavaScript heap, as doubles or as 64-bit integers. */
+type Arrangement = 'vector' | 'matrix' | 'packed';
+
+const [LEAST_PACKED, MOST_PACKED] = [-(2n ** 63n), 2n ** 63n - 1n];
+
+/** Nothing but `matVec` takes a matrix, and it only reads entries, so a typed array can stand for their list. */
+function roomFor(scheme: SchemeName, arrangement: Arrangement, length: number): Numeric[] {
+  if (arrangement !== 'packed') return [];
+  return new (scheme === 'bfv' ? BigInt64Array : Float64Array)(length) as unknown as Numeric[];
+}
+
+function readReal(scheme: SchemeName, value: unknown, what: string, arrangement: Arrangement): Clear {
+  const [isMatrix, isPacked] = [arrangement !== 'vector', arrangement === 'packed'];
   if (!isList(value)) {
     if (isMatrix || typeof value === 'object')
       throw mismatch(`${what} must be an array, not ${kindOf(value)}.`);
@@ -24,15 +36,16 @@ function readReal(scheme: SchemeName, value: unknown, what: string, isMatrix: bo
   const columns = isMatrix && isList(value[0]) ? value[0].length : 1;
   const length = value.length * columns;
   if (length === 0) throw mismatch(`${what} is empty.`);
-  if (length > MAX_LENGTH)
-    throw new CipherloomError('TOO_LARGE', `${what} has ${length} elements; the limit is ${MAX_LENGTH}.`);
+  const most = isPacked ? MAX_ENTRIES : MAX_LENGTH;
+  if (length > most)
+    throw new CipherloomError('TOO_LARGE', `${what} has ${length} elements; the limit is ${most}.`);
   if (!isMatrix)
     return {
       length,
       re: times(length, (index) => toNumeric(scheme, value[index], () => `${what} at [${index}]`)),
     };
 
-  const re: Numeric[] = [];
+  const re = roomFor(scheme, arrangement, length);
   for (let index = 0; index < value.length; index++) {
     const row = value[index];
     if (!isList(row) || row.length !== columns) {
@@ -40,18 +53,29 @@ function readReal(scheme: SchemeName, value: unknown, what: string, isMatrix: bo
         `${what} must be rows of one length, but row ${index} ${isList(row) ? `has ${row.length} and row 0 has ${columns}` : `is ${kindOf(row)}`}.`,
       );
     }
-    for (let column = 0; column < columns; column++)
-      re.push(toNumeric(scheme, row[column], () => `${what} at [${index}][${column}]`));
+    let column = 0;
+    const place = (): string => `${what} at [${index}][${column}]`;
+    for (; column < columns; column++) {
+      const entry = toNumeric(scheme, row[column], place);
+      // An integer that would wrap round is held as the nearest that does not, which is still outside the matrix's range.
+      const wraps = isPacked && typeof entry === 'bigint' && BigInt.asIntN(64, entry) !== entry;
+      re[index * columns + column] = wraps ? (entry < 0n ? LEAST_PACKED : MOST_PACKED) : entry;
+    }
   }
   return { length, columns, re };
 }
 
 /** A number, a list, or rows; or for CKKS, two of those as { re, im }. */
-export function readClear(scheme: SchemeName, value: unknown, what: string, isMatrix = false): Clear {
+export function readClear(
+  scheme: SchemeName,
+  value: unknown,
+  what: string,
+  arrangement: Arrangement = 'vector',
+): Clear {
   if (scheme === 'bfv' || !isRecord(value) || !('re' in value && 'im' in value))
-    return readReal(scheme, value, what, isMatrix);
+    return readReal(scheme, value, what, arrangement);
   const [re, im] = ['re', 'im'].map((part) =>
-    readReal(scheme, value[part], `${what}, in its part '${part}',`, isMatrix),
+    readReal(scheme, value[part], `${what}, in its part '${part}',`, arrangement),
   );
   if (re.length !== im.length || re.columns !== im.columns)
     throw mismatch(`${what} has parts 're' and 'im' of different sizes.`);
@@ -60,7 +84,14 @@ export function readClear(scheme: SchemeName, value: unknown, what: string, isMa
 
 /** Checks that `value` is one of this shape. */
 export function toVector(scheme: SchemeName, shape: Shape, value: unknown, what: string): Vector {
-  const clear = readClear(scheme, value, what, shape.columns !== undefined);
+  const [low, high] = shape.range;
+  const canPack = scheme === 'ckks' || (low > LEAST_PACKED && high < MOST_PACKED);
+  const clear = readClear(
+    scheme,
+    value,
+    what,
+    shape.columns === undefined ? 'vector' : canPack ? 'packed' : 'matrix',
+  );
   if (clear.length !== shape.length || clear.columns !== shape.columns) {
     const size =
       clear.columns === undefined
@@ -71,7 +102,6 @@ export function toVector(scheme: SchemeName, shape: Shape, value: unknown, what:
   if (clear.im && !shape.isComplex)
     throw mismatch(`${what} is complex. Declare its type with { complex: true }.`);
   const vector = { ...clear, im: clear.im ?? (shape.isComplex ? [0] : undefined) };
-  const [low, high] = shape.range;
   for (const part of [vector.re, vector.im ?? []]) {
     const index = part.findIndex((element) => element < low || element > high);
     if (index < 0) continue;

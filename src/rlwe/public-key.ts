@@ -7,11 +7,13 @@ import { deviceEncryptionKey, encryptionKeyAt, encryptPublicly } from './core/en
 import { type EncryptionKey, publicKeyPrimes } from './core/keys.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { SecretSampler } from './core/sampling.ts';
+import { checkRoomToEncrypt } from './host-memory.ts';
 import { encryptVector, toPlaintext } from './messages.ts';
 import { DeviceBound } from './ring-context.ts';
 import type { Scheme } from './scheme.ts';
 import { headerOf, type Identity, readObject, readSections } from './storage.ts';
 import type { ClearVector, NumbersOf, VectorType } from './types.ts';
+import { shapeOf } from './types.ts';
 
 export interface PublicKeyContents {
   readonly identity: Identity;
@@ -52,6 +54,7 @@ export class PublicKey<S extends SchemeName = SchemeName> extends DeviceBound {
   ): Promise<Ciphertext<N>> {
     checkOptions('encrypt', options, ['device', 'threads']);
     const identity = this.#identity;
+    checkRoomToEncrypt(identity.parameters, shapeOf(this.scheme, type), 2);
     const plaintext = toPlaintext(identity, type, values);
     return this.contexts.use(options, async (context) => {
       const location = context.key('public', (runner) =>

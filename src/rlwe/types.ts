@@ -4,7 +4,7 @@ import { toCount, toInteger } from '../support/integers.ts';
 import { checkOptionKind, checkOptions, isRecord } from '../support/options.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { type Interval, LIMITS, type Numeric } from './plan/numbers.ts';
-import { MAX_LENGTH, type Shape } from './plan/operations.ts';
+import { MAX_ENTRIES, MAX_LENGTH, type Shape } from './plan/operations.ts';
 
 /** BFV has integers. CKKS has the other two. */
 export type Numbers = 'integer' | 'real' | 'complex';
@@ -125,7 +125,7 @@ export function shapeOf(scheme: SchemeName, type: unknown): Shape {
   return {
     ...common,
     columns,
-    length: toCount(rows * columns, "A matrix's number of entries", 1, MAX_LENGTH),
+    length: toCount(rows * columns, "A matrix's number of entries", 1, MAX_ENTRIES),
   };
 }
 

@@ -36,7 +36,7 @@ function wireOf(tracer: Tracer, operand: unknown, what: string, isMatrix = false
       `${what} is a ciphertext, which goes in as an input of the circuit.`,
     );
   }
-  const { re, im, columns } = readClear(tracer.rules.scheme, operand, what, isMatrix);
+  const { re, im, columns } = readClear(tracer.rules.scheme, operand, what, isMatrix ? 'matrix' : 'vector');
   return tracer.record('constant', [], {
     constants: re,
     imaginary: im as number[] | undefined,

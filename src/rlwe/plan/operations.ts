@@ -14,8 +14,10 @@ import {
   type Vectors,
 } from './numbers.ts';
 
-/** The most elements in a vector or a matrix. */
+/** The most elements in a vector or a constant matrix. */
 export const MAX_LENGTH = 2 ** 24;
+/** The most entries in a matrix that is an input. Those are packed, at eight bytes each. */
+export const MAX_ENTRIES = 2 ** 27;
 
 /** What is known of a value before it is computed. */
 export interface Shape {
