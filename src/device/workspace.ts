@@ -47,7 +47,7 @@ export class Workspace {
     abandoned.register(this, this.arena, this);
   }
 
-  /** Makes an object on a new workspace, which is closed again if that fails. */
+  /** @internal Makes an object on a new workspace, which is closed again if that fails. */
   static async open<T>(
     options: DeviceOptions,
     make: (workspace: Workspace) => Promise<T>,
