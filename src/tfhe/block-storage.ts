@@ -1,5 +1,5 @@
 /** The payload of a ciphertext or a list of them, in each form. docs/format.md specifies it. */
-import { type Container, corrupt, splitPayload } from '../format/container.ts';
+import { corrupt, type Head, takeParts } from '../format/container.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { wordsOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
@@ -71,7 +71,7 @@ export function writeBlocks(blocks: Blocks, count: number): StoredBlocks {
   return { header: { seeded: false }, parts: [blocks.words] };
 }
 
-export function readForm({ kind, header }: Container): SharedForm {
+export function readForm({ kind, header }: Head): SharedForm {
   const form = SHARED_FORMS.find((known) => known === header.form);
   if (form) return form;
   if (typeof header.form !== 'string') throw corrupt(kind, 'it does not say what form it has');
@@ -81,24 +81,27 @@ export function readForm({ kind, header }: Container): SharedForm {
   );
 }
 
-export function readSharedBlocks(container: Container, parameters: Parameters, count: number): SharedBlocks {
-  const form = readForm(container);
+/** The part of a decoder that takes the payload; see `Decoder`. */
+type Decoding<T> = Generator<number, T, Uint8Array>;
+
+export function* readSharedBlocks(head: Head, parameters: Parameters, count: number): Decoding<SharedBlocks> {
+  const form = readForm(head);
   const maskLayout = maskLayoutOf(form, parameters);
   const { blocksPerBody, bodiesPerMask, words, storedBits } = maskLayout;
-  const { first } = container.header;
+  const { first } = head.header;
   if (
     typeof first !== 'number' ||
     !Number.isInteger(first) ||
     first < 0 ||
     first >= blocksPerBody * bodiesPerMask
   )
-    throw corrupt(container.kind, 'it has no valid place for its first block');
+    throw corrupt(head.kind, 'it has no valid place for its first block');
 
   const total = wordsFor(maskLayout, first + count);
   const skipped = Math.floor(first / blocksPerBody) * words;
   const counts = [total.masks, total.bodies - skipped];
-  const parts = splitPayload(
-    container,
+  const parts = yield* takeParts(
+    head,
     counts.map((each) => packedBytes(each, storedBits)),
   );
   const [masks, ownBodies] = parts.map((part, index) => unpackTopBits(part, counts[index], storedBits));
@@ -108,11 +111,11 @@ export function readSharedBlocks(container: Container, parameters: Parameters, c
 }
 
 /** Every word is a valid element of the torus, so the length is all there is to check. */
-export function readBlocks(container: Container, parameters: Parameters, count: number): Blocks {
-  const { seeded, form } = container.header;
-  if (form !== undefined) return readSharedBlocks(container, parameters, count);
-  if (typeof seeded !== 'boolean') throw corrupt(container.kind, 'it does not say whether it is seeded');
-  if (!seeded) return { words: wordsOf(splitPayload(container, [4 * BLOCK_WORDS * count])[0]) };
-  const [seed, bodies] = splitPayload(container, [SEED_BYTES, 4 * count]);
+export function* readBlocks(head: Head, parameters: Parameters, count: number): Decoding<Blocks> {
+  const { seeded, form } = head.header;
+  if (form !== undefined) return yield* readSharedBlocks(head, parameters, count);
+  if (typeof seeded !== 'boolean') throw corrupt(head.kind, 'it does not say whether it is seeded');
+  if (!seeded) return { words: wordsOf((yield* takeParts(head, [4 * BLOCK_WORDS * count]))[0]) };
+  const [seed, bodies] = yield* takeParts(head, [SEED_BYTES, 4 * count]);
   return { seed, bodies: wordsOf(bodies) };
 }

@@ -1,7 +1,16 @@
-import { type Bytes, type Container, corrupt, writeContainer } from '../format/container.ts';
+import {
+  type Bytes,
+  corrupt,
+  type Decoder,
+  decodeBytes,
+  type Head,
+  writeContainer,
+} from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
+import { type ByteSource, decodeStream, streamContainer } from '../format/stream.ts';
 import { type EncryptedType, nameOf, shapeNamed, type Unchecked } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
+import type { Watchers } from '../support/watchers.ts';
 import { readForm, readSharedBlocks, writeBlocks } from './block-storage.ts';
 import { Ciphertext } from './ciphertext.ts';
 import type { SharedBlocks } from './core/shared-masks.ts';
@@ -15,7 +24,7 @@ import {
   paddedBlocks,
   totalBlocks,
 } from './list-layout.ts';
-import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
+import { headerOf, type Identity, readIdentity, typesAndOptions } from './storage.ts';
 
 /** The types of a list's members, in an array or by name. */
 export type ListTypes = readonly EncryptedType[] | Readonly<Record<string, EncryptedType>>;
@@ -25,7 +34,7 @@ export type Ciphertexts<Types> = unknown extends Types
   ? Unchecked
   : { readonly [Key in keyof Types]: Ciphertext<Extract<Types[Key], EncryptedType>> };
 
-function readLayout({ kind, header: { names, types } }: Container): ListLayout {
+function readLayout({ kind, header: { names, types } }: Head): ListLayout {
   if (!Array.isArray(types) || types.length === 0) throw corrupt(kind, 'it lists no types');
   const shapes = types.map((type) => whileReading(kind, () => shapeNamed(type)));
   if (names === undefined) return { names, shapes };
@@ -42,14 +51,31 @@ function describe({ names, shapes }: ListLayout): string {
   return `{ ${members.sort().join(', ')} }`;
 }
 
-function checkTypes(actual: ListLayout, types: unknown): void {
-  const { names, items } = membersOf(types, 'fromBytes takes the types in an array or by name');
-  const [given, expected] = [actual, { names, shapes: items.map(encryptedShapeOf) }].map(describe);
+function layoutOfTypes(caller: string, types: unknown): ListLayout {
+  const { names, items } = membersOf(types, `${caller} takes the types in an array or by name`);
+  return { names, shapes: items.map(encryptedShapeOf) };
+}
+
+function checkTypes(actual: ListLayout, wanted: ListLayout): void {
+  const [given, expected] = [actual, wanted].map(describe);
   if (given === expected) return;
   throw new CipherloomError(
     'TYPE_MISMATCH',
     `This list holds ${given.slice(0, 400)}, where ${expected.slice(0, 400)} was expected.`,
   );
+}
+
+function decoderFor(caller: string, types: unknown): Decoder<CiphertextList> {
+  const expected = types === undefined ? undefined : layoutOfTypes(caller, types);
+  return function* (head) {
+    const identity = readIdentity(head);
+    const layout = readLayout(head);
+    const form = readForm(head);
+    checkListSize(layout, form);
+    if (expected) checkTypes(layout, expected);
+    const blocks = yield* readSharedBlocks(head, identity.parameters, totalBlocks(layout, form));
+    return new CiphertextList(identity, layout, blocks);
+  };
 }
 
 /** Several values that share their masks, and so take far less room together than apart. It never changes. */
@@ -85,19 +111,32 @@ export class CiphertextList<Types = Unchecked> {
     bytes: Bytes,
     types?: Types,
   ): CiphertextList<NoInfer<Types>> {
-    const container = readTfheContainer(bytes, 'ciphertext list');
-    const identity = readIdentity(container);
-    const layout = readLayout(container);
-    const form = readForm(container);
-    checkListSize(layout, form);
-    if (types !== undefined) checkTypes(layout, types);
-    const blocks = readSharedBlocks(container, identity.parameters, totalBlocks(layout, form));
-    return new CiphertextList(identity, layout, blocks);
+    return decodeBytes(bytes, 'ciphertext list', decoderFor('fromBytes', types));
+  }
+
+  /** As `fromBytes`, from bytes that arrive in pieces. Progress counts bytes. */
+  static fromStream(source: ByteSource, options?: Watchers): Promise<CiphertextList>;
+  static fromStream<const Types extends ListTypes = Unchecked>(
+    source: ByteSource,
+    types?: Types,
+    options?: Watchers,
+  ): Promise<CiphertextList<NoInfer<Types>>>;
+  static async fromStream(source: ByteSource, second?: unknown, third?: Watchers): Promise<CiphertextList> {
+    const [types, options] = typesAndOptions(second, third);
+    return decodeStream(source, 'ciphertext list', decoderFor('fromStream', types), options);
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer('ciphertext list', ...this.#stored());
+  }
+
+  /** The bytes of `toBytes`, in pieces that are made as they are read. */
+  toStream(options?: Watchers): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return streamContainer('ciphertext list', ...this.#stored(), options);
+  }
+
+  #stored(): [header: object, parts: ArrayBufferView[]] {
     const { header, parts } = writeBlocks(this.#blocks, totalBlocks(this.#layout, this.#blocks.form));
-    const fields = { ...headerOf(this.#identity), ...layoutFields(this.#layout), ...header };
-    return writeContainer('ciphertext list', fields, parts);
+    return [{ ...headerOf(this.#identity), ...layoutFields(this.#layout), ...header }, parts];
   }
 }

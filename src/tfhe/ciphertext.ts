@@ -1,5 +1,7 @@
-import { type Bytes, writeContainer } from '../format/container.ts';
+import { ResidentValue } from '../circuit/resident.ts';
+import { type Bytes, type Decoder, decodeBytes, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
+import { type ByteSource, decodeStream, streamContainer } from '../format/stream.ts';
 import {
   blocksIn,
   type EncryptedType,
@@ -11,9 +13,10 @@ import {
   type Unchecked,
 } from '../integer/circuit/types.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
+import type { Watchers } from '../support/watchers.ts';
 import { type CiphertextForm, formOf, readBlocks, writeBlocks } from './block-storage.ts';
 import type { Blocks } from './core/lwe.ts';
-import { checkSameKey, headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
+import { checkSameKey, headerOf, type Identity, readIdentity, typesAndOptions } from './storage.ts';
 
 /** @internal */
 export interface CiphertextContents {
@@ -29,6 +32,21 @@ export function checkType(actual: Shape, expected: Shape, what: string): void {
     'TYPE_MISMATCH',
     `${what} is an encrypted ${nameOf(actual)}, where ${nameOf(expected)} was expected.`,
   );
+}
+
+function decoderFor(type: unknown): Decoder<CiphertextContents> {
+  const expected = type === undefined ? undefined : shapeOf(type);
+  return function* (head) {
+    const identity = readIdentity(head);
+    const shape = whileReading('ciphertext', () => shapeNamed(head.header.type));
+    if (expected) checkType(shape, expected, 'This');
+    return { identity, shape, blocks: yield* readBlocks(head, identity.parameters, blocksIn(shape)) };
+  };
+}
+
+function remedyFor(value: unknown): string {
+  if (value instanceof ResidentValue) return ' It is resident on a device: download it first.';
+  return ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
 }
 
 /** An encrypted value or array. It never changes, and is ordinary memory: there is nothing to free. */
@@ -56,31 +74,46 @@ export class Ciphertext<out T extends EncryptedType = Unchecked> {
     bytes: Bytes,
     type?: T,
   ): Ciphertext<NoInfer<T>> {
-    const container = readTfheContainer(bytes, 'ciphertext');
-    const identity = readIdentity(container);
-    const shape = whileReading('ciphertext', () => shapeNamed(container.header.type));
-    if (type !== undefined) checkType(shape, shapeOf(type), 'This');
-    const blocks = readBlocks(container, identity.parameters, blocksIn(shape));
-    return new Ciphertext({ identity, shape, blocks });
+    return new Ciphertext(decodeBytes(bytes, 'ciphertext', decoderFor(type)));
+  }
+
+  /** As `fromBytes`, from bytes that arrive in pieces. Progress counts bytes. */
+  static fromStream(source: ByteSource, options?: Watchers): Promise<Ciphertext>;
+  static fromStream<const T extends EncryptedType = Unchecked>(
+    source: ByteSource,
+    type?: T,
+    options?: Watchers,
+  ): Promise<Ciphertext<NoInfer<T>>>;
+  static async fromStream(source: ByteSource, second?: unknown, third?: Watchers): Promise<Ciphertext> {
+    const [type, options] = typesAndOptions(second, third);
+    return new Ciphertext(await decodeStream(source, 'ciphertext', decoderFor(type), options));
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer('ciphertext', ...this.#stored());
+  }
+
+  /** The bytes of `toBytes`, in pieces that are made as they are read. */
+  toStream(options?: Watchers): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return streamContainer('ciphertext', ...this.#stored(), options);
+  }
+
+  #stored(): [header: object, parts: ArrayBufferView[]] {
     const { identity, shape, blocks } = this.#contents;
     const { header, parts } = writeBlocks(blocks, blocksIn(shape));
-    return writeContainer('ciphertext', { ...headerOf(identity), type: nameOf(shape), ...header }, parts);
+    return [{ ...headerOf(identity), type: nameOf(shape), ...header }, parts];
   }
 
   /** @internal The contents of `value`, if it is a ciphertext, and has the key and the shape where those are given. */
   static open(value: unknown, what: string, key?: Identity, shape?: Shape): CiphertextContents {
     if (!(value instanceof Ciphertext)) {
-      const remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
       throw new CipherloomError(
         'TYPE_MISMATCH',
-        `${what} must be a Ciphertext, not ${kindOf(value)}.${remedy}`,
+        `${what} must be a Ciphertext, not ${kindOf(value)}.${remedyFor(value)}`,
       );
     }
     const contents = value.#contents;
-    if (key) checkSameKey(key, contents.identity, what);
+    if (key) checkSameKey(key, contents.identity, `${what} was encrypted under`);
     if (shape) checkType(contents.shape, shape, what);
     return contents;
   }

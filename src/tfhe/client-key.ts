@@ -1,4 +1,4 @@
-import { type Bytes, corrupt, splitPayload, writeContainer } from '../format/container.ts';
+import { type Bytes, corrupt, readContainer, splitPayload, writeContainer } from '../format/container.ts';
 import { fromBlockValues, toBlockValues } from '../integer/circuit/clear-values.ts';
 import {
   blocksIn,
@@ -18,14 +18,7 @@ import { generateEncryptionKey } from './core/public-key.ts';
 import { decryptBlock, extraOf, type Secrets, secretLengths } from './core/secrets.ts';
 import { collect, encryptedShapeOf, membersOf } from './list-layout.ts';
 import { PublicKey } from './public-key.ts';
-import {
-  headerOf,
-  type Identity,
-  missingKey,
-  readExtras,
-  readIdentity,
-  readTfheContainer,
-} from './storage.ts';
+import { headerOf, type Identity, missingKey, readExtras, readIdentity } from './storage.ts';
 
 /** The values of a list, arranged as its types are. */
 type ClearOutputs<Types> = unknown extends Types
@@ -74,7 +67,7 @@ export class ClientKey {
   }
 
   static fromBytes(bytes: Bytes): ClientKey {
-    const container = readTfheContainer(bytes, 'client key');
+    const container = readContainer(bytes, 'client key');
     const identity = readIdentity(container);
     const lengths = secretLengths(identity.parameters, readExtras(container, identity));
     const parts = splitPayload(

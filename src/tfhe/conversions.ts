@@ -1,10 +1,8 @@
 /** What `compress`, `expand` and `squash` are given, as one run of blocks, and what they give back. */
 
-import { blocksIn, type Shape } from '../integer/circuit/types.ts';
-import { CipherloomError } from '../support/errors.ts';
+import { blocksIn, type EncryptedType, type Unchecked } from '../integer/circuit/types.ts';
 import { isRecord } from '../support/options.ts';
-import { formOf } from './block-storage.ts';
-import { Ciphertext, type CiphertextContents } from './ciphertext.ts';
+import { Ciphertext } from './ciphertext.ts';
 import { CiphertextList } from './ciphertext-list.ts';
 import type { ExpandedBlocks } from './core/lwe.ts';
 import { BLOCK_WORDS } from './core/parameters.ts';
@@ -18,46 +16,43 @@ import {
   membersOf,
   paddedBlocks,
 } from './list-layout.ts';
+import { type Operand, type Owner, openEncrypted } from './operands.ts';
+import type { ResidentCiphertext } from './resident.ts';
 import type { Identity } from './storage.ts';
 
+/** A ciphertext, on the host or on the evaluator's device. */
+export type Encrypted<T extends EncryptedType = Unchecked> = Ciphertext<T> | ResidentCiphertext<T>;
+
 /** Ciphertexts in an array or by name, such as the outputs of a run. */
-export type Collection = readonly Ciphertext[] | Readonly<Record<string, Ciphertext>>;
+export type Collection = readonly Encrypted[] | Readonly<Record<string, Encrypted>>;
 
 export type TypesOf<Values> = {
-  -readonly [Key in keyof Values]: Values[Key] extends Ciphertext<infer T> ? T : never;
+  -readonly [Key in keyof Values]: Values[Key] extends Encrypted<infer T> ? T : never;
 };
 
 /** What fills the second place of a squashed pair that has only one block. */
 const ZERO: Source = { from: { clear: [0] }, index: 0 };
 
-/** @internal The contents of a ciphertext that a device can load. */
-export function openInput(value: unknown, what: string, key: Identity, shape?: Shape): CiphertextContents {
-  const contents = Ciphertext.open(value, what, key, shape);
-  if (formOf(contents.blocks) !== 'squashed') return contents;
-  throw new CipherloomError(
-    'TYPE_MISMATCH',
-    `${what} has been squashed, and can only be decrypted. Pass the ciphertext that it was made from.`,
-  );
-}
-
 /** @internal */
 export class Conversion {
-  readonly members: CiphertextContents[];
+  private readonly identity: Identity;
+  private readonly members: Operand[];
   private readonly layout: ListLayout;
   private readonly isSingle: boolean;
 
-  constructor(
-    caller: string,
-    given: unknown,
-    private readonly identity: Identity,
-  ) {
+  constructor(caller: string, given: unknown, owner: Owner) {
+    this.identity = owner.identity;
     const values = given instanceof CiphertextList ? given.ciphertexts : given;
     this.isSingle = !Array.isArray(values) && !isRecord(values);
     const { names, items } = membersOf(this.isSingle ? [values] : values, `${caller} takes ciphertexts`);
     this.members = items.map((item, index) =>
-      openInput(item, this.isSingle ? `The value to ${caller}` : memberName(names, index), identity),
+      openEncrypted(item, this.isSingle ? `The value to ${caller}` : memberName(names, index), owner),
     );
     this.layout = { names, shapes: this.members.map(({ shape }) => shape) };
+  }
+
+  get inputs(): Operand['blocks'][] {
+    return this.members.map(({ blocks }) => blocks);
   }
 
   /** The blocks as they will lie in this form. */

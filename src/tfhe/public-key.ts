@@ -1,16 +1,16 @@
-import { type Bytes, splitPayload, writeContainer } from '../format/container.ts';
+import { type Bytes, readContainer, splitPayload, writeContainer } from '../format/container.ts';
 import { toBlockValues } from '../integer/circuit/clear-values.ts';
 import type { ClearInput, EncryptedType } from '../integer/circuit/types.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { wordsOf } from '../support/arrays.ts';
-import { CipherloomError } from '../support/errors.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
 import { runInSlices } from '../support/tasks.ts';
 import { Ciphertext } from './ciphertext.ts';
 import { CiphertextList, type ListTypes } from './ciphertext-list.ts';
 import { WIDE_POLYNOMIAL_WORDS } from './core/parameters.ts';
 import { type EncryptionKey, encryptCompact } from './core/public-key.ts';
 import { checkListSize, encryptedShapeOf, memberName, membersOf, type Names } from './list-layout.ts';
-import { headerOf, type Identity, readIdentity, readTfheContainer } from './storage.ts';
+import { checkSameKey, headerOf, type Identity, readIdentity } from './storage.ts';
 
 /** The values of a list, in the order of its types. */
 function valuesFor(names: Names, count: number, values: unknown): unknown[] {
@@ -46,10 +46,22 @@ export class PublicKey {
   }
 
   static fromBytes(bytes: Bytes): PublicKey {
-    const container = readTfheContainer(bytes, 'public key');
+    const container = readContainer(bytes, 'public key');
     const identity = readIdentity(container);
     const [seed, body] = splitPayload(container, [SEED_BYTES, 4 * WIDE_POLYNOMIAL_WORDS]);
     return new PublicKey(identity, { seed, body: wordsOf(body) });
+  }
+
+  /** @internal The key in `value`, if that is a public key for the ciphertexts of `identity`. */
+  static open(value: unknown, what: string, identity: Identity): EncryptionKey {
+    if (!(value instanceof PublicKey)) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `${what} must be a PublicKey of TFHE, not ${kindOf(value)}. The client makes one with createPublicKey.`,
+      );
+    }
+    checkSameKey(identity, value.#identity, `${what} is a public key of`);
+    return value.#key;
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {

@@ -1,5 +1,7 @@
-import { type Bytes, splitPayload, writeContainer } from '../format/container.ts';
+import { type Bytes, type Decoder, decodeBytes, takeParts, writeContainer } from '../format/container.ts';
+import { type ByteSource, decodeStream, streamContainer } from '../format/stream.ts';
 import { wordsOf } from '../support/arrays.ts';
+import type { Watchers } from '../support/watchers.ts';
 import {
   bootstrapBodyWords,
   type EvaluationKeys,
@@ -11,10 +13,29 @@ import {
 } from './core/keys.ts';
 import { seedBytes } from './core/masks.ts';
 import type { Extra } from './core/parameters.ts';
-import { headerOf, type Identity, readExtras, readIdentity, readTfheContainer } from './storage.ts';
+import { headerOf, type Identity, readExtras, readIdentity } from './storage.ts';
 
-const partsOf = (extras: readonly Extra[]): OptionalKeyName[] =>
+const keysOf = (extras: readonly Extra[]): OptionalKeyName[] =>
   extras.flatMap((extra) => OPTIONAL_KEYS[extra]);
+
+const decode: Decoder<ServerKey> = function* (head) {
+  const identity = readIdentity(head);
+  const { parameters, keyId } = identity;
+  const optionalKeys = keysOf(readExtras(head, identity));
+  const wordCounts = [
+    keySwitchRows(parameters),
+    ...parameters.keyKinds.map((kind) => bootstrapBodyWords(parameters, kind)),
+    ...optionalKeys.map((name) => optionalBodyWords(parameters, name)),
+  ];
+  const [seed, ...parts] = yield* takeParts(head, [
+    seedBytes(parameters),
+    ...wordCounts.map((words) => 4 * words),
+  ]);
+  const [keySwitchBodies, ...rest] = parts.map(wordsOf);
+  const bootstrapBodies = rest.splice(0, parameters.keyKinds.length);
+  const optionalBodies = Object.fromEntries(optionalKeys.map((name, index) => [name, rest[index]]));
+  return new ServerKey(keyId, { parameters, seed, keySwitchBodies, bootstrapBodies, optionalBodies });
+};
 
 /** What a server needs to compute on one client's ciphertexts. It cannot decrypt them. */
 export class ServerKey {
@@ -38,34 +59,27 @@ export class ServerKey {
   }
 
   static fromBytes(bytes: Bytes): ServerKey {
-    const container = readTfheContainer(bytes, 'server key');
-    const identity = readIdentity(container);
-    const { parameters, keyId } = identity;
-    const optionalKeys = partsOf(readExtras(container, identity));
-    const wordCounts = [
-      keySwitchRows(parameters),
-      ...parameters.keyKinds.map((kind) => bootstrapBodyWords(parameters, kind)),
-      ...optionalKeys.map((part) => optionalBodyWords(parameters, part)),
-    ];
-    const [seed, ...parts] = splitPayload(container, [
-      seedBytes(parameters),
-      ...wordCounts.map((words) => 4 * words),
-    ]);
-    const [keySwitchBodies, ...rest] = parts.map(wordsOf);
-    const bootstrapBodies = rest.splice(0, parameters.keyKinds.length);
-    const optionalBodies = Object.fromEntries(optionalKeys.map((part, index) => [part, rest[index]]));
-    return new ServerKey(keyId, { parameters, seed, keySwitchBodies, bootstrapBodies, optionalBodies });
+    return decodeBytes(bytes, 'server key', decode);
+  }
+
+  /** As `fromBytes`, from bytes that arrive in pieces, with no second copy of the key in memory. Progress counts bytes. */
+  static fromStream(source: ByteSource, options?: Watchers): Promise<ServerKey> {
+    return decodeStream(source, 'server key', decode, options);
   }
 
   toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer('server key', ...this.#stored());
+  }
+
+  /** The bytes of `toBytes`, in pieces that are made as they are read. */
+  toStream(options?: Watchers): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return streamContainer('server key', ...this.#stored(), options);
+  }
+
+  #stored(): [header: object, parts: ArrayBufferView[]] {
     const { seed, keySwitchBodies, bootstrapBodies, optionalBodies } = this.#keys;
-    const extras = partsOf(this.extras).map((part) => optionalBodies[part] as Uint32Array);
-    return writeContainer('server key', headerOf(this.identity, this.extras), [
-      seed,
-      keySwitchBodies,
-      ...bootstrapBodies,
-      ...extras,
-    ]);
+    const optional = keysOf(this.extras).map((name) => optionalBodies[name] as Uint32Array);
+    return [headerOf(this.identity, this.extras), [seed, keySwitchBodies, ...bootstrapBodies, ...optional]];
   }
 
   /** @internal */

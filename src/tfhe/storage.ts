@@ -1,8 +1,10 @@
 /** What all of TFHE's stored objects have in common. */
-import { type Bytes, type Container, corrupt, type Kind } from '../format/container.ts';
-import { KEY_ID_BYTES, readKeyId, readSchemeContainer, shown, toHex } from '../format/header.ts';
-import { fillRandom } from '../random/secret.ts';
+import { corrupt, type Head } from '../format/container.ts';
+import { checkScheme, shown } from '../format/header.ts';
+import { KEY_ID_BYTES, keyMismatch, type NamedKey, newKeyId, readKeyId, toHex } from '../format/identity.ts';
 import { CipherloomError } from '../support/errors.ts';
+import { isRecord } from '../support/options.ts';
+import type { Watchers } from '../support/watchers.ts';
 import { EXTRAS, type Extra, PARAMETER_SETS, type Parameters, TFHE_RS } from './core/parameters.ts';
 
 const SCHEME = 'tfhe';
@@ -22,17 +24,16 @@ export function identityOf(parameters: Parameters, bytes: Uint8Array): Identity 
 }
 
 export function newIdentity(parameters: Parameters): Identity {
-  return identityOf(parameters, fillRandom(new Uint8Array(KEY_ID_BYTES)));
+  return { parameters, keyId: newKeyId() };
 }
 
+const named = ({ keyId, parameters }: Identity): NamedKey => ({ keyId, parameters: parameters.name });
+
+/** `what` starts the sentence of an error, as in "Input 'x' was encrypted under". */
 export function checkSameKey(own: Identity, other: Identity, what: string): void {
   const isUnnamed = other.parameters === TFHE_RS && other.keyId === FROM_TFHE_RS.keyId;
   if (own.parameters === other.parameters && (own.keyId === other.keyId || isUnnamed)) return;
-  const [theirs, ours] = [other, own].map(({ keyId, parameters }) => `${keyId} (${parameters.name})`);
-  throw new CipherloomError(
-    'KEY_MISMATCH',
-    `${what} was encrypted under key ${theirs}, but this key is ${ours}. Use keys from one call of generateKeys.`,
-  );
+  throw keyMismatch(what, named(other), named(own));
 }
 
 /** `what` is the work that was asked for, as the subject of a sentence. */
@@ -49,11 +50,21 @@ export function headerOf({ parameters, keyId }: Identity, extras: readonly Extra
   return extras.length === 0 ? header : { ...header, extras };
 }
 
-export function readTfheContainer(bytes: Bytes, kind: Kind): Container {
-  return readSchemeContainer(bytes, kind, SCHEME);
+/** For `fromStream(source, types, options)`, whose options may take the place of the types. No type looks like them. */
+export function typesAndOptions(
+  second: unknown,
+  third: Watchers | undefined,
+): [types: unknown, options?: Watchers] {
+  const isWatcher = (value: unknown): boolean =>
+    value === undefined || typeof value === 'function' || value instanceof AbortSignal;
+  const areOptions = third === undefined && isRecord(second) && Object.values(second).every(isWatcher);
+  return areOptions ? [undefined, second] : [second, third];
 }
 
-export function readIdentity({ kind, header }: Container): Identity {
+/** Also refuses an object of another scheme. */
+export function readIdentity(head: Head): Identity {
+  checkScheme(head, SCHEME);
+  const { kind, header } = head;
   const parameters = PARAMETER_SETS.find((set) => set.name === header.parameters);
   if (!parameters) {
     throw new CipherloomError(
@@ -67,7 +78,7 @@ export function readIdentity({ kind, header }: Container): Identity {
 }
 
 /** The optional parts of a client or server key, in their stored order. */
-export function readExtras({ kind, header: { extras = [] } }: Container, { parameters }: Identity): Extra[] {
+export function readExtras({ kind, header: { extras = [] } }: Head, { parameters }: Identity): Extra[] {
   if (!Array.isArray(extras)) throw corrupt(kind, 'its extras are not a list');
   const stranger = extras.findIndex((extra) => !EXTRAS.includes(extra));
   if (stranger >= 0) {

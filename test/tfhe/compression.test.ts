@@ -21,6 +21,19 @@ const step = circuit({ x: 'u16', y: 'i6', flag: 'bool' }, ({ x, y, flag }) => ({
 }));
 
 withKeysOnEachDevice({ compression: true, lowLatency: true }, (keyed) => {
+  test('compress takes residents, and does not read its arguments later', async () => {
+    const { clientKey, evaluator } = keyed;
+    const resident = await evaluator.upload(await clientKey.encrypt('u6', 41));
+    const [members, options] = [{ resident, other: await clientKey.encrypt('bool', true) }, {}];
+    const calls = [evaluator.compress(resident, options), evaluator.compress(members, options)];
+    members.other = resident;
+    options.signal = AbortSignal.abort();
+    resident.close();
+    const [single, list] = await Promise.all(calls);
+    expect(await clientKey.decrypt(list)).toEqual({ resident: 41n, other: true });
+    expect(await clientKey.decrypt(await (await evaluator.upload(single)).download())).toBe(41n);
+  });
+
   test('outputs are compressed, stored, decrypted, and computed on again', async () => {
     const { clientKey, evaluator } = keyed;
     const outputs = await evaluator.run(

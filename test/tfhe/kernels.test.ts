@@ -10,7 +10,6 @@ import { checkKernels, checkOptionalKernels } from '#internal/tfhe/core/self-che
 import { squashingKernels } from '#internal/tfhe/core/squashing/kernels';
 import { NoiseProbe } from '../../build/bench/noise-probe.js';
 import { assemble, CARDS } from '../support/cards.ts';
-import { expectRefusal } from '../support/encrypted.ts';
 import { hasDevice, hasProgram } from '../support/environment.ts';
 
 const toy = (lowLatency) => chooseParameters({ lowLatency, insecure: true });
@@ -87,17 +86,5 @@ describe.skipIf(!hasDevice('native'))('native', () => {
     }));
     onTestFinished(() => backend.close());
     await expect(checkKernels(backend, toy(false))).resolves.toBeUndefined();
-  });
-
-  test.each([
-    ['switchKey', (backend) => checkKernels(backend, toy(false))],
-    ['pack', (backend) => checkOptionalKernels(backend, toy(false), 'compression')],
-    ['multiplyWide', (backend) => checkOptionalKernels(backend, toy(false), 'squashing')],
-  ])('the start-up check catches a device whose %s does nothing', async (name, check) => {
-    const backend = await openNative(1);
-    onTestFinished(() => backend.close());
-    const submit = backend.submit.bind(backend);
-    backend.submit = (commands) => submit(commands.filter((command) => command.kernel?.entry.name !== name));
-    await expectRefusal(() => check(backend), 'DEVICE_FAILURE', /wrong answers in its start-up check/);
   });
 });

@@ -32,6 +32,19 @@ function phases(clientKey, ciphertext) {
 }
 
 withKeysOnEachDevice({ squashing: true }, (keyed) => {
+  test('squash takes residents, and does not read its arguments later', async () => {
+    const { clientKey, evaluator } = keyed;
+    const resident = await evaluator.upload(await clientKey.encrypt('u6', 41));
+    const [members, options] = [{ resident, other: await clientKey.encrypt('bool', true) }, {}];
+    const calls = [evaluator.squash(resident, options), evaluator.squash(members, options)];
+    members.other = resident;
+    options.signal = AbortSignal.abort();
+    resident.close();
+    const [single, list] = await Promise.all(calls);
+    expect(await clientKey.decrypt(list)).toEqual({ resident: 41n, other: true });
+    await expectRefusal(() => evaluator.upload(single), 'TYPE_MISMATCH', /can only be decrypted/);
+  });
+
   test('every pair of blocks comes out with noise below 2^-60 of the torus', async () => {
     const { clientKey, evaluator } = keyed;
     const squashed = await evaluator.squash(await clientKey.encrypt('u64', 0xfedcba9876543210n));

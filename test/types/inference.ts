@@ -23,7 +23,7 @@ import {
 import { readCiphertext, writeCiphertext } from 'cipherloom/tfhe-rs';
 
 /** Compiles only if the value's type is exactly `Expected`, so `any` does not pass. */
-declare function exactly<Expected>(): <Actual>(
+export declare function exactly<Expected>(): <Actual>(
   value: Actual,
   ...mismatch: 0 extends 1 & Actual ? [never] : [Expected, Actual] extends [Actual, Expected] ? [] : [never]
 ) => void;

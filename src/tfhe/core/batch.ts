@@ -6,6 +6,7 @@ import { bytesOf, chunks, roundUp, times, wordsOf } from '../../support/arrays.t
 import { invariant } from '../../support/errors.ts';
 import { drawTable, EXPONENT_BITS } from './draws.ts';
 import type { Engine, ReadyRotation } from './engine.ts';
+import { COPY_JOB_WORDS, type Copy, describeCopies } from './kernels/copy.ts';
 import {
   BOOTSTRAP_JOB,
   MAX_TERMS,
@@ -24,9 +25,15 @@ export interface ClearBlocks {
   readonly clear: ArrayLike<number>;
 }
 
+/** Clean blocks that stay on the device, a slot apart. run/salt.ts explains the fingerprint. */
+export interface DeviceBlocks {
+  readonly address: number;
+  readonly fingerprint: number;
+}
+
 export interface Load {
   readonly slot: number;
-  readonly from: Blocks | ClearBlocks | DrawnBlocks;
+  readonly from: Blocks | ClearBlocks | DrawnBlocks | DeviceBlocks;
   readonly index: number;
 }
 
@@ -43,7 +50,7 @@ export interface Bootstrap {
   readonly span: number;
   /** A slot for each result. */
   readonly results: ArrayLike<number>;
-  /** Must differ between any two bootstraps whose results may be added together. */
+  /** Must differ between any two bootstraps whose results may be added together; see run/salt.ts. */
   readonly salt: number;
 }
 
@@ -51,9 +58,10 @@ export interface Bootstrap {
 const FIRST_RECORD_WORDS = 4096;
 
 /** How each source gets into the pool. Squashed blocks cannot. */
-function routeOf({ from }: Load): 'seeded' | 'whole' | 'drawn' | SharedBlocks['form'] {
+function routeOf({ from }: Load): 'seeded' | 'whole' | 'drawn' | 'resident' | SharedBlocks['form'] {
   if ('form' in from) return from.form === 'compact' ? 'whole' : from.form;
   if ('words' in from) return 'whole';
+  if ('address' in from) return 'resident';
   return 'streamKey' in from ? 'drawn' : 'seeded';
 }
 
@@ -89,6 +97,7 @@ export class Batch {
     for (const piece of pieces('paired')) this.unpair(piece);
     for (const piece of pieces('compressed')) this.decompress(piece);
     for (const piece of pieces('drawn')) this.draw(piece);
+    for (const piece of pieces('resident')) this.fetch(piece);
   }
 
   /** At most `engine.capacity` jobs. All inputs are read before any result is written. */
@@ -118,6 +127,20 @@ export class Batch {
       this.combine(piece);
       this.waiting.push({ kind: 'read', from: this.engine.buffers.sums, bytes: piece.length * SLOT_BYTES });
       this.copiedBytes += piece.length * SLOT_BYTES;
+    }
+  }
+
+  /** Leaves sum i in the slot-sized piece of device memory at `addressOf(i)`, which must lie outside the pool. */
+  storeOnDevice(sums: readonly Sum[], addressOf: (index: number) => number): void {
+    const { capacity, buffers } = this.engine;
+    for (const [number, piece] of chunks(sums, capacity).entries()) {
+      this.combine(piece);
+      this.copy(
+        piece.map((_, job) => ({
+          from: buffers.sums + job * SLOT_BYTES,
+          to: addressOf(number * capacity + job),
+        })),
+      );
     }
   }
 
@@ -206,6 +229,21 @@ export class Batch {
       engine.modulusSwitchLaunch(loads.length, records, rotation, buffer),
       ...engine.rotateLaunches(loads.length, records, rotation),
     );
+  }
+
+  private fetch(loads: readonly Load[]): void {
+    this.copy(
+      loads.map(({ slot, from, index }) => ({
+        from: (from as DeviceBlocks).address + index * SLOT_BYTES,
+        to: this.engine.pool + slot * SLOT_BYTES,
+      })),
+    );
+  }
+
+  private copy(copies: readonly Copy[]): void {
+    const { words, address } = this.reserve(copies.length * COPY_JOB_WORDS);
+    const base = describeCopies(copies, words);
+    this.waiting.push(this.engine.kernels.copy.launch(copies.length, { base, jobs: address }));
   }
 
   private scatter(loads: readonly Load[]): void {

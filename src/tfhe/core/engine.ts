@@ -3,20 +3,20 @@
  * One bootstrap is: linear combination, key switch, modulus switch, blind rotation, sample extraction.
  */
 import type { Backend } from '../../device/backend.ts';
-import { Arena } from '../../device/memory.ts';
+import { Arena, GrowingBuffer, outOfMemory } from '../../device/memory.ts';
+import type { Workspace } from '../../device/workspace.ts';
 import { type Launch, WORD } from '../../kernel/builder.ts';
-import { roundUp } from '../../support/arrays.ts';
-import { type KernelSet, loadKernelSet, type Rotation } from './kernel-set.ts';
 import {
-  ACCUMULATOR_BYTES,
-  BOOTSTRAP_JOB,
-  exponentBytes,
-  MAX_TERMS,
-  SLOT_BYTES,
-  SUM_JOB,
-  smallWords,
-} from './kernels/layout.ts';
-import { columnsOf, packingOutput, smallOutput } from './key-switch/key-switcher.ts';
+  type Buffers,
+  bootstrapKeyBytes,
+  bufferBytes,
+  capacityOf,
+  engineBytes,
+  jobWordsFor,
+} from './footprint.ts';
+import { type KernelSet, loadKernelSet, type Rotation } from './kernel-set.ts';
+import { SLOT_BYTES, smallWords } from './kernels/layout.ts';
+import { smallOutput } from './key-switch/key-switcher.ts';
 import {
   type BootstrapKey,
   ggswsIn,
@@ -26,7 +26,7 @@ import {
 } from './key-upload.ts';
 import { type EvaluationKeys, keySwitchRows } from './keys.ts';
 import { keySwitchMask, type RotationKeyName } from './masks.ts';
-import { KEY_KINDS, type KeyKind, type Parameters, packingDimension, rotationSteps } from './parameters.ts';
+import { KEY_KINDS, type KeyKind, type Parameters } from './parameters.ts';
 import type { Scratch } from './rotation/rotator.ts';
 
 /** A rotation with its key in place. */
@@ -37,27 +37,21 @@ export interface ReadyRotation extends Rotation {
   readonly scratch: Scratch;
 }
 
-/** Device addresses. Each has room for `capacity` ciphertexts. */
-interface Buffers {
-  /** Linear combinations on their way to a key switch or to the host, and blocks on their way from the host. */
-  readonly sums: number;
-  readonly digits: number;
-  readonly smalls: number;
-  readonly exponents: number;
-  readonly starts: number;
-  readonly accumulators: number;
-  /** The records that tell kernels what to do: `jobWords` words. */
-  readonly jobs: number;
-}
+/** Where an engine allocates: an evaluator's workspace, or an arena of its own. */
+type Memory = Pick<Workspace, 'arena' | 'freeSpares'>;
 
-/** Launches this large leave little of the device idle at their ends, and still finish in a fraction of a second. */
-const WAVES_PER_LAUNCH = { gpu: 4, cpu: 16 };
-
-/** A larger pool would let more rows run together, but gain next to nothing. A CPU's pool is host memory. */
+/** The pool that a run aims to keep within. More rows together would gain next to nothing. A CPU's is host memory. */
 const POOL_BYTES = { gpu: 4 * 2 ** 30, cpu: 256 * 2 ** 20 };
 
 /** The share of a device's free memory that one rotator's working memory may take. */
 const SCRATCH_SHARE = 1 / 4;
+
+/** Refuses a key that the device cannot hold, before any of it is expanded. */
+export async function checkRoomForKey(backend: Backend, keys: EvaluationKeys): Promise<void> {
+  const needed = engineBytes(backend, await loadKernelSet(backend, keys.parameters), keys);
+  const available = await backend.availableBytes();
+  if (needed > available) throw outOfMemory(backend.info, needed, available);
+}
 
 export class Engine {
   /** How many bootstraps fill the device. */
@@ -68,31 +62,46 @@ export class Engine {
   readonly rotations: ReadyRotation[] = [];
   /** The classic rotations under each optional key that has been added. */
   readonly optionalRotations = new Map<RotationKeyName, ReadyRotation[]>();
+  /** Device addresses. */
   buffers!: Buffers;
   /** The slots that a run should keep within. A row that needs more by itself may ask for them. */
   slotBudget = 0;
-  pool = 0;
-  private poolSlots = 0;
+  private readonly slots: GrowingBuffer;
   private keySwitchKey = 0;
   private encryptedZero = 0;
   private readonly arena: Arena;
-  private readonly extensions: Arena[] = [];
 
   private constructor(
     readonly backend: Backend,
     readonly parameters: Parameters,
     readonly kernels: KernelSet,
+    private readonly memory: Memory,
   ) {
-    this.arena = new Arena(backend);
+    this.arena = memory.arena;
+    this.slots = new GrowingBuffer(this.arena);
     this.wave = kernels.rotations[0].rotator.wave;
-    this.capacity = this.wave * WAVES_PER_LAUNCH[backend.target.style];
-    this.jobWords = this.capacity * (SUM_JOB.words + 2 * MAX_TERMS + BOOTSTRAP_JOB.words + 4);
+    this.capacity = capacityOf(backend, kernels);
+    this.jobWords = jobWordsFor(this.capacity);
   }
 
-  static async open(backend: Backend, keys: EvaluationKeys): Promise<Engine> {
-    const engine = new Engine(backend, keys.parameters, await loadKernelSet(backend, keys.parameters));
+  /** The address of slot 0. */
+  get pool(): number {
+    return this.slots.address;
+  }
+
+  static async open(
+    backend: Backend,
+    keys: EvaluationKeys,
+    memory: Memory = { arena: new Arena(backend), freeSpares: async () => false },
+  ): Promise<Engine> {
+    const engine = new Engine(
+      backend,
+      keys.parameters,
+      await loadKernelSet(backend, keys.parameters),
+      memory,
+    );
     try {
-      await engine.allocateBuffers(keys.optionalBodies.packing !== undefined);
+      await engine.allocateBuffers(bufferBytes(backend, engine.kernels, keys));
       await engine.uploadKeys(keys);
       const budget = Math.min(POOL_BYTES[backend.target.style], (await backend.availableBytes()) / 2);
       engine.slotBudget = Math.floor(budget / SLOT_BYTES);
@@ -103,26 +112,10 @@ export class Engine {
     return engine;
   }
 
-  private async allocateBuffers(compresses: boolean): Promise<void> {
-    const { arena, parameters, kernels } = this;
-    const count = roundUp(this.capacity, kernels.keySwitcher.countMultiple);
-    const exponentSize = (kind: KeyKind, steps: number): number =>
-      steps * exponentBytes(kind).perStep + exponentBytes(kind).extra;
-    const exponentSizes = parameters.keyKinds.map((kind) =>
-      exponentSize(kind, rotationSteps(parameters, kind)),
-    );
-    // Compression's key switch has fewer levels than the usual one, and a wider output.
-    const output = compresses ? packingOutput(parameters) : smallOutput(parameters);
-    if (compresses) exponentSizes.push(exponentSize('classic', packingDimension(parameters)));
-    this.buffers = {
-      sums: await arena.allocate(count * SLOT_BYTES),
-      digits: await arena.allocate(count * kernels.keySwitcher.digitBytes),
-      smalls: await arena.allocate(count * columnsOf(output) * WORD),
-      exponents: await arena.allocate(count * Math.max(...exponentSizes)),
-      starts: await arena.allocate(count * ACCUMULATOR_BYTES),
-      accumulators: await arena.allocate(count * ACCUMULATOR_BYTES),
-      jobs: await arena.allocate(this.jobWords * WORD),
-    };
+  private async allocateBuffers(sizes: Buffers): Promise<void> {
+    const entries: [string, number][] = [];
+    for (const [name, bytes] of Object.entries(sizes)) entries.push([name, await this.arena.allocate(bytes)]);
+    this.buffers = { ...sizes, ...Object.fromEntries(entries) };
   }
 
   private async uploadKeys(keys: EvaluationKeys): Promise<void> {
@@ -136,13 +129,13 @@ export class Engine {
     this.encryptedZero = await arena.upload(zeroAccumulator(keys));
     for (const [index, name] of parameters.keyKinds.entries()) {
       const key = { parameters, seed: keys.seed, name, bodies: keys.bootstrapBodies[index] };
-      this.rotations.push(...(await this.uploadRotations(arena, name, key)));
+      this.rotations.push(...(await this.uploadRotations(name, key)));
     }
   }
 
   /** Each rotator of this kind gets the key in its own layout. */
-  private async uploadRotations(arena: Arena, kind: KeyKind, key: BootstrapKey): Promise<ReadyRotation[]> {
-    const { backend, kernels } = this;
+  private async uploadRotations(kind: KeyKind, key: BootstrapKey): Promise<ReadyRotation[]> {
+    const { backend, arena, kernels } = this;
     const steps = ggswsIn(key) / KEY_KINDS[kind].ggswsPerGroup;
     const ready: ReadyRotation[] = [];
     for (const rotation of kernels.rotations.filter(({ rotator }) => rotator.keyKind === kind)) {
@@ -158,22 +151,30 @@ export class Engine {
     return ready;
   }
 
-  /** Gives `make` device memory that lasts as long as the engine, or is freed at once if it fails. */
-  async extend<T>(make: (arena: Arena) => Promise<T>): Promise<T> {
-    const arena = new Arena(this.backend);
-    this.extensions.push(arena);
-    try {
-      return await make(arena);
-    } catch (error) {
-      await arena.freeAll();
-      throw error;
-    }
+  /**
+   * Refuses unless `bytes` more fit beside a pool of `poolSlots`. If need be it first gives up the pool, with what that
+   * held, and the buffers that were kept for reuse.
+   */
+  async makeRoom(bytes: number, poolSlots = 0): Promise<void> {
+    const { backend, slots } = this;
+    const needed = (): number => bytes + Math.max(0, poolSlots * SLOT_BYTES - slots.bytes);
+    if (needed() <= (await backend.availableBytes())) return;
+    await Promise.all([this.memory.freeSpares(), slots.release()]);
+    const available = await backend.availableBytes();
+    if (needed() > available) throw outOfMemory(backend.info, needed(), available);
+  }
+
+  /** Lets `make` allocate about `bytes`, which last as long as the engine, or are freed at once if it fails. */
+  async extend<T>(bytes: number, make: (arena: Arena) => Promise<T>): Promise<T> {
+    await this.makeRoom(bytes);
+    return this.arena.allOrNothing(() => make(this.arena));
   }
 
   async addRotations(key: BootstrapKey): Promise<void> {
+    const bytes = bootstrapKeyBytes(this.kernels, 'classic', ggswsIn(key));
     this.optionalRotations.set(
       key.name,
-      await this.extend((arena) => this.uploadRotations(arena, 'classic', key)),
+      await this.extend(bytes, () => this.uploadRotations('classic', key)),
     );
   }
 
@@ -185,12 +186,10 @@ export class Engine {
   }
 
   /** Makes the pool at least this large. What it held is lost. */
-  async reserve(slots: number): Promise<void> {
-    if (slots <= this.poolSlots) return;
-    if (this.poolSlots > 0) await this.arena.free(this.pool);
-    this.poolSlots = 0;
-    this.pool = await this.arena.allocate(slots * SLOT_BYTES);
-    this.poolSlots = slots;
+  async reserve(count: number): Promise<void> {
+    if (count * SLOT_BYTES <= this.slots.bytes) return;
+    await this.memory.freeSpares();
+    await this.slots.reserve(count * SLOT_BYTES);
   }
 
   /** The key and kernel that suit a launch of this width. */
@@ -246,8 +245,9 @@ export class Engine {
     ];
   }
 
-  async close(): Promise<void> {
-    await Promise.all([this.arena, ...this.extensions].map((arena) => arena.freeAll()));
+  /** Frees all of its arena. An evaluator's engine is closed with its workspace. */
+  close(): Promise<void> {
+    return this.arena.freeAll();
   }
 }
 

@@ -2,6 +2,7 @@
 import type { Backend } from '../../device/backend.ts';
 import { oncePerDevice } from '../../device/once.ts';
 import type { Kernel } from '../../kernel/ir.ts';
+import { copyKernel } from './kernels/copy.ts';
 import { keyTransformKernel } from './kernels/key-transform.ts';
 import { combineKernel, expandKernel, scatterKernel } from './kernels/linear.ts';
 import { extractKernel, modulusSwitchKernel } from './kernels/modulus-switch.ts';
@@ -18,6 +19,7 @@ import { vectorRotator } from './rotation/vectors.ts';
 interface CommonKernels {
   readonly expand: ReturnType<typeof expandKernel>;
   readonly scatter: ReturnType<typeof scatterKernel>;
+  readonly copy: ReturnType<typeof copyKernel>;
   readonly combine: ReturnType<typeof combineKernel>;
   readonly extract: ReturnType<typeof extractKernel>;
   readonly transformKey: ReturnType<typeof keyTransformKernel>;
@@ -40,6 +42,7 @@ async function loadCommon(backend: Backend): Promise<CommonKernels> {
   const kernels = {
     expand: expandKernel(target),
     scatter: scatterKernel(target),
+    copy: copyKernel(target),
     combine: combineKernel(target),
     extract: extractKernel(target),
     transformKey: keyTransformKernel(target),

@@ -15,7 +15,12 @@ import type { Rotator } from './rotation/rotator.ts';
 
 const PIECE_ROWS = 512;
 const PIECE_GGSWS = 64;
+const PIECE_BYTES = PIECE_GGSWS * 4 * WIDE_POLYNOMIAL_WORDS * WORD;
 
+/** What uploading a bootstrap key takes beside the key itself: one piece, and tables of well under a megabyte. */
+export const STAGING_BYTES = PIECE_BYTES + 2 ** 20;
+
+/** Where a key goes. */
 export interface Destination {
   readonly backend: Backend;
   readonly arena: Arena;
@@ -72,7 +77,7 @@ export async function uploadBootstrapKey(
   const total = ggswsIn(source);
   const key = await arena.allocate(total * GGSW_BYTES);
   const temporary = {
-    polynomials: await arena.allocate(PIECE_GGSWS * 4 * WIDE_POLYNOMIAL_WORDS * WORD),
+    polynomials: await arena.allocate(PIECE_BYTES),
     twiddles: await arena.upload(radix2Twiddles()),
     layout: await arena.upload(encodeLayout(keyLayout)),
   };
@@ -97,8 +102,9 @@ export async function uploadBootstrapKey(
  * An encryption of zero for every accumulator to start from: row 1 of the first GGSW, rounded. Its message, at most
  * 2^-23, is less than the rounding.
  *
- * A bare table has most of its weight at the lowest frequency, and so has a binary secret. The first step's
- * transform error there would depend on the table, and could match that of all the other steps together.
+ * A table's spectrum is largest at the lowest frequency, and so is a binary secret's. If an accumulator started as
+ * the bare table, the rounding error of the first step's transforms would meet the secret there. It would depend on the
+ * table, and could be as large as the error of all the other steps together.
  */
 export function zeroAccumulator(keys: EvaluationKeys): Uint32Array {
   const polynomials = [

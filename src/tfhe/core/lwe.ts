@@ -64,6 +64,14 @@ export function* encryptBlocks(values: ArrayLike<number>, secret: Uint8Array): T
   return { seed, bodies };
 }
 
+/** The top word of the body of the LWE ciphertext that holds a block. */
+export function bodyOf(blocks: Blocks, index: number): number {
+  if ('words' in blocks) return blocks.words[index * BLOCK_WORDS + DEGREE];
+  if ('seed' in blocks) return blocks.bodies[index];
+  const { blocksPerBody, words } = blocks.maskLayout;
+  return blocks.bodies[(Math.floor((blocks.first + index) / blocksPerBody) + 1) * words - 1];
+}
+
 /** The LWE ciphertext that holds a block, whatever its form: a mask, then a body. */
 export function sampleOf(blocks: Blocks, index: number): Uint32Array {
   if ('words' in blocks) return blocks.words.subarray(index * BLOCK_WORDS, (index + 1) * BLOCK_WORDS);

@@ -24,17 +24,13 @@ export class OptionalKeys {
 
   async packer(): Promise<Packer> {
     const { engine, key } = this;
-    this.openPacker ??= await this.upload('packing', (bodies) =>
-      engine.extend((arena) => Packer.open(engine, arena, key, bodies)),
-    );
+    this.openPacker ??= await this.upload('packing', (bodies) => Packer.open(engine, key, bodies));
     return this.openPacker;
   }
 
   async squasher(): Promise<Squasher> {
     const { engine, key } = this;
-    this.openSquasher ??= await this.upload('squashing', (bodies) =>
-      engine.extend((arena) => Squasher.open(engine, arena, key, bodies)),
-    );
+    this.openSquasher ??= await this.upload('squashing', (bodies) => Squasher.open(engine, key, bodies));
     return this.openSquasher;
   }
 

@@ -8,10 +8,11 @@ import { times } from '../../support/arrays.ts';
 import { runInSlices } from '../../support/tasks.ts';
 import { Batch } from './batch.ts';
 import { Engine, type ReadyRotation } from './engine.ts';
+import { SLOT_BYTES } from './kernels/layout.ts';
 import { type EvaluationKeys, generateEvaluationKeys } from './keys.ts';
-import { encryptBlocks, phase } from './lwe.ts';
+import { encryptBlocks, phase, sampleOf } from './lwe.ts';
 import { OptionalKeys } from './optional-keys.ts';
-import { BLOCK_WORDS, type Extra, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
+import { type Extra, type Parameters, TABLE_SIZE, toyVersion, UNIT } from './parameters.ts';
 import { decryptBlock, generateSecrets, type Secrets } from './secrets.ts';
 import type { SharedBlocks } from './shared-masks.ts';
 import { squashedErrors } from './squashing/errors.ts';
@@ -20,39 +21,54 @@ import { squashedErrors } from './squashing/errors.ts';
 const SPAN = TABLE_SIZE / 2;
 const TABLE = times(TABLE_SIZE, (entry) => ((7 * entry + 3) % TABLE_SIZE) * UNIT);
 
+/** A random toy secret would be all zeros once in 256 times, and a rotation that did nothing would then be right. */
+const SMALL_SECRET = Uint8Array.of(1, 0, 1, 1, 0, 1, 0, 1);
+
 /** 2^-14 of the torus: eight deviations or more of a toy bootstrap's noise. */
 const TOLERANCE = 2 ** 18;
 
 /** As a fraction of the torus: twenty deviations or more of a toy's squashed noise. */
 const SQUASHED_TOLERANCE = 2 ** -62;
 
+/**
+ * Takes blocks in by each kernel that loads them, through a sum and a bootstrap, out to `resident` and back.
+ *
+ * Each rotation gets other values, by `shift`. With the same ones, a kernel that wrote nothing would pass on the results
+ * that the rotation before it left in the buffers.
+ */
 async function givesKnownAnswers(
   engine: Engine,
   rotation: ReadyRotation,
-  secret: Uint8Array,
+  { secret, shift, resident }: { secret: Uint8Array; shift: number; resident: number },
 ): Promise<boolean> {
-  // Odd, so that the kernels which take several ciphertexts at a time meet a ragged end.
-  const values = [0, 2, 3, 6, 7];
-  const seeded = await runInSlices(encryptBlocks(values, secret));
-  const clearOne = new Uint32Array(BLOCK_WORDS).fill(UNIT, BLOCK_WORDS - 1);
-  const oneSlot = 2 * values.length;
-  await engine.reserve(oneSlot + 1);
+  // An odd count, so that the kernels which take several ciphertexts at a time meet a ragged end.
+  const values = [0, 2, 3, 6, 7].map((value) => (value + shift) % SPAN);
+  const seeded = await runInSlices(encryptBlocks([...values, 1], secret));
+  const count = 2 * values.length;
+  const [expandedOne, clearThree] = [count, count + 1];
+  await engine.reserve(count + 2);
 
   const batch = new Batch(engine);
   batch.load([
     ...values.map((_, index) => ({ slot: index, from: seeded, index })),
-    { slot: oneSlot, from: { words: clearOne }, index: 0 },
+    { slot: expandedOne, from: { words: sampleOf(seeded, values.length) }, index: 0 },
+    { slot: clearThree, from: { clear: [3 * UNIT] }, index: 0 },
   ]);
   const jobs = values.map((_, index) => ({
-    input: { terms: [index, -1, oneSlot, 5], constant: 2 * UNIT },
+    input: { terms: [index, -1, expandedOne, 2, clearThree, 1], constant: 2 * UNIT },
     table: TABLE,
     span: SPAN,
     results: [2 * index, 2 * index + 1],
     salt: index,
   }));
   batch.bootstrap(jobs, rotation);
-  batch.store(times(oneSlot, (slot) => ({ terms: [slot, 1], constant: 0 })));
-  const blocks = await batch.submit();
+  // The results come back in reverse order, so that they are wrong if the copies do nothing.
+  const results = times(count, (slot) => ({ terms: [slot, 1], constant: 0 }));
+  batch.storeOnDevice(results, (index) => resident + index * SLOT_BYTES);
+  const from = { address: resident, fingerprint: 0 };
+  batch.load(times(count, (index) => ({ slot: count - 1 - index, from, index })));
+  batch.store(results);
+  const blocks = (await batch.submit()).reverse();
 
   const expected = values.flatMap((value) => [TABLE[7 - value], TABLE[SPAN + 7 - value]]);
   return expected.every((word, index) => Math.abs((phase(blocks[index], secret) - word) | 0) < TOLERANCE);
@@ -67,7 +83,8 @@ function checkOnce(
 ): Promise<void> {
   const toy = toyVersion(parameters);
   return oncePerDevice(backend, `check of ${toy.name} ${extras}`, async () => {
-    const secrets = generateSecrets(toy, extras);
+    const secrets = { ...generateSecrets(toy, extras), small: SMALL_SECRET };
+    secrets.compression?.set(SMALL_SECRET);
     const keys = await runInSlices(generateEvaluationKeys(toy, secrets));
     const engine = await Engine.open(backend, keys);
     try {
@@ -79,9 +96,11 @@ function checkOnce(
 }
 
 export function checkKernels(backend: Backend, parameters: Parameters): Promise<void> {
-  return checkOnce(backend, parameters, [], async (engine, secrets) => {
-    for (const rotation of engine.rotations) {
-      if (await givesKnownAnswers(engine, rotation, secrets.ring)) continue;
+  return checkOnce(backend, parameters, [], async (engine, { ring: secret }) => {
+    const bytes = TABLE_SIZE * SLOT_BYTES;
+    const resident = await engine.extend(bytes, (arena) => arena.allocate(bytes));
+    for (const [shift, rotation] of engine.rotations.entries()) {
+      if (await givesKnownAnswers(engine, rotation, { secret, shift, resident })) continue;
       throw failedCheck(`${rotation.rotator.name} bootstrap`, backend);
     }
   });
@@ -94,7 +113,7 @@ export function checkOptionalKernels(
   extra: 'compression' | 'squashing',
 ): Promise<void> {
   return checkOnce(backend, parameters, [extra], async (engine, secrets, keys) => {
-    // More than a toy's group for compression, and enough that a fault gets them all right once in a billion times.
+    // More than a toy's group for compression. A fault gets them all right by chance less than once in 2^28 times.
     const values = [3, 0, 1, 2, 2, 3, 1, 0, 3, 1, 2, 2, 0, 3];
     const from = await runInSlices(encryptBlocks(values, secrets.ring));
     const sources = values.map((_, index) => ({ from, index }));
@@ -104,12 +123,13 @@ export function checkOptionalKernels(
         ? await (await optionalKeys.packer()).compress(sources, {})
         : await (await optionalKeys.squasher()).squash(sources, {});
     const isRight = values.every((value, index) => decryptBlock(blocks, index, secrets) === value);
-    if (!isRight || (extra === 'squashing' && !isQuiet(blocks, secrets))) throw failedCheck(extra, backend);
+    if (!isRight || (extra === 'squashing' && !hasLittleNoise(blocks, secrets)))
+      throw failedCheck(extra, backend);
   });
 }
 
 /** Decryption reads only top words, so it would miss a fault that left squashed blocks too noisy to be of use. */
-function isQuiet(blocks: SharedBlocks, { squashing }: Secrets): boolean {
+function hasLittleNoise(blocks: SharedBlocks, { squashing }: Secrets): boolean {
   return squashedErrors(blocks, squashing as Uint8Array).every(
     (error) => Math.abs(error) < SQUASHED_TOLERANCE,
   );

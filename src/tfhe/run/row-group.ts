@@ -108,8 +108,7 @@ export class RowGroup {
       table: tables[tableNumbers[index]],
       span: plan.encrypted.spans.get(index),
       results: plan.encrypted.results.get(index).map((value) => cursor.firstSlot + slots[value]),
-      // Rows are never added together, so they may share a salt.
-      salt: index,
+      salt: cursor.row.salt + index,
     };
   }
 }

@@ -4,13 +4,15 @@ import { blocksDrawn, type DrawnBlocks } from '../../lut/draws.ts';
 import type { Plan } from '../../lut/plan.ts';
 import { drawsOf, runInTheClear } from '../../lut/simulate.ts';
 import { times } from '../../support/arrays.ts';
-import type { ClearBlocks, Load } from '../core/batch.ts';
+import type { ClearBlocks, DeviceBlocks, Load } from '../core/batch.ts';
+import { SLOT_BYTES } from '../core/kernels/layout.ts';
 import type { Blocks } from '../core/lwe.ts';
 import { BLOCK_WORDS } from '../core/parameters.ts';
 import { toWord } from './encode.ts';
+import { fingerprintOf, mixWord } from './salt.ts';
 
 /** An encrypted input, or the block values of a plain one. */
-export type RowInput = Blocks | readonly number[];
+export type RowInput = Blocks | DeviceBlocks | readonly number[];
 
 /** The inputs and outputs of a circuit, as runs of blocks. */
 export interface RowShape {
@@ -74,6 +76,15 @@ export class RowLayout {
     for (const [place, value] of this.clearValues.entries()) this.clearPlaces[value] = place;
   }
 
+  /** The salt of a row's first bootstrap. */
+  saltOf(inputs: readonly RowInput[]): number {
+    return this.shape.inputs.reduce(
+      (salt, { blocks, isPlain }, index) =>
+        isPlain ? salt : mixWord(salt, fingerprintOf(inputs[index] as Blocks | DeviceBlocks, blocks)),
+      0,
+    );
+  }
+
   /** Does the look-ups that need no key, which also give the seeds of the draws. */
   computeClear(inputs: readonly RowInput[]): { clear: ClearBlocks; draws: DrawnBlocks[] } {
     const { plan, values, clearValues } = this;
@@ -94,20 +105,24 @@ export class Row {
   private readonly clear: ClearBlocks;
   /** The inputs, then the draws. */
   private readonly sources: readonly (RowInput | DrawnBlocks)[];
-  /** The words of each output, once there is room for them. */
+  readonly salt: number;
+  /** The words of each output, once they have been allocated. */
   readonly outputs: Uint32Array[] = [];
 
+  /** `addresses` says where each output goes, if they stay on the device. */
   constructor(
     private readonly layout: RowLayout,
     inputs: readonly RowInput[],
+    private readonly addresses: readonly number[] = [],
   ) {
+    this.salt = layout.saltOf(inputs);
     const { clear, draws } = layout.computeClear(inputs);
     this.clear = clear;
     this.sources = [...inputs, ...draws];
   }
 
   /** This is slow enough, for a thousand rows, that it should wait until the device has work. */
-  makeRoom(): void {
+  allocateOutputs(): void {
     if (this.outputs.length > 0) return;
     for (const blocks of this.layout.shape.outputBlocks)
       this.outputs.push(new Uint32Array(blocks * BLOCK_WORDS));
@@ -120,9 +135,14 @@ export class Row {
     return { slot, from: this.sources[sources.owners[value]] as Load['from'], index: sources.places[value] };
   }
 
+  addressOf(output: number): number {
+    const { owners, places } = this.layout.outputs;
+    return this.addresses[owners[output]] + places[output] * SLOT_BYTES;
+  }
+
   receive(output: number, block: Uint32Array): void {
     const { owners, places } = this.layout.outputs;
-    this.makeRoom();
+    this.allocateOutputs();
     this.outputs[owners[output]].set(block, places[output] * BLOCK_WORDS);
   }
 }

@@ -3,8 +3,6 @@
  * coefficient. Block i of a group is moved to coefficient i, the group is added up, and the sum is rounded.
  */
 
-import type { Watchers } from '../../../circuit/running.ts';
-import type { Arena } from '../../../device/memory.ts';
 import { loadOnce } from '../../../device/once.ts';
 import {
   blockIndex,
@@ -17,7 +15,9 @@ import {
 } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import { roundUp, times } from '../../../support/arrays.ts';
+import type { Watchers } from '../../../support/watchers.ts';
 import type { Engine } from '../engine.ts';
+import { switchKeyBytes } from '../footprint.ts';
 import { loadKeySwitcher } from '../kernel-set.ts';
 import { columnsOf, type KeySwitcher, packingOutput } from '../key-switch/key-switcher.ts';
 import { uploadSwitchKey } from '../key-upload.ts';
@@ -78,17 +78,20 @@ export class Packer {
     private readonly key: number,
   ) {}
 
-  static async open(engine: Engine, arena: Arena, key: SeededKey, bodies: Uint32Array): Promise<Packer> {
+  static async open(engine: Engine, key: SeededKey, bodies: Uint32Array): Promise<Packer> {
     const { backend, parameters } = engine;
     const { degree } = packingRing(parameters);
     const switcher = await loadKeySwitcher(backend, PACKING.keySwitch);
     const pack = await loadOnce(backend, ['pack'], () => packKernel(backend.target));
-    const address = await uploadSwitchKey({ backend, arena }, switcher, {
-      output: packingOutput(parameters),
-      rows: PACKING_ROWS,
-      mask: (row) => packingMask(key, row),
-      body: (row) => bodies.subarray(row * degree, (row + 1) * degree),
-    });
+    const output = packingOutput(parameters);
+    const address = await engine.extend(2 * switchKeyBytes(PACKING_ROWS, output), (arena) =>
+      uploadSwitchKey({ backend, arena }, switcher, {
+        output,
+        rows: PACKING_ROWS,
+        mask: (row) => packingMask(key, row),
+        body: (row) => bodies.subarray(row * degree, (row + 1) * degree),
+      }),
+    );
     return new Packer(engine, switcher, pack, address);
   }
 

@@ -7,6 +7,11 @@ import { BLOCK_WORDS, DEGREE, KEY_KINDS, type KeyKind, TABLE_SIZE } from '../par
 export const SLOT_WORDS = roundUp(BLOCK_WORDS, 4);
 export const SLOT_BYTES = SLOT_WORDS * WORD;
 
+/** Blocks move four words at a time, with a thread for each such quad. */
+export const QUAD = 4 * WORD;
+export const QUADS = SLOT_WORDS / 4;
+export const QUAD_THREADS = roundUp(QUADS, 32);
+
 export const POLYNOMIAL_BYTES = DEGREE * WORD;
 
 /** A mask polynomial followed by a body polynomial. */

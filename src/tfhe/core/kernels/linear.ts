@@ -14,14 +14,9 @@ import {
 import type { Target } from '../../../kernel/ir.ts';
 import { CHACHA_BLOCK_WORDS, expandSeedBlock } from '../../../random/chacha-kernel.ts';
 import { PURPOSE } from '../../../random/seed.ts';
-import { chunks, roundUp, times } from '../../../support/arrays.ts';
+import { chunks, times } from '../../../support/arrays.ts';
 import { DEGREE } from '../parameters.ts';
-import { SEEDED_JOB, SLOT_BYTES, SLOT_WORDS, SUM_JOB } from './layout.ts';
-
-/** Blocks move four words at a time, with a thread for each such quad. */
-const QUAD = 4 * WORD;
-const QUADS = SLOT_WORDS / 4;
-const THREADS = roundUp(QUADS, 32);
+import { QUAD, QUAD_THREADS, QUADS, SEEDED_JOB, SLOT_BYTES, SUM_JOB } from './layout.ts';
 
 const EXPAND = { pool: 'global', jobs: 'global' } as const;
 const SCATTER = { pool: 'global', blocks: 'global', slots: 'global' } as const;
@@ -51,7 +46,7 @@ export function expandKernel(target: Target): DefinedKernel<typeof EXPAND> {
 /** Copies consecutive blocks to their slots in the pool. */
 export function scatterKernel(target: Target): DefinedKernel<typeof SCATTER> {
   return defineKernel(
-    { name: 'scatter', target, threads: THREADS, parameters: SCATTER },
+    { name: 'scatter', target, threads: QUAD_THREADS, parameters: SCATTER },
     ({ pool, blocks, slots }) => {
       const from = blocks.at(blockIndex(), SLOT_BYTES);
       const to = pool.at(slots.at(blockIndex(), WORD).loadWord(), SLOT_BYTES);
@@ -63,7 +58,7 @@ export function scatterKernel(target: Target): DefinedKernel<typeof SCATTER> {
 /** Writes weighted sums of pool blocks, plus constants, to consecutive places. */
 export function combineKernel(target: Target): DefinedKernel<typeof COMBINE> {
   return defineKernel(
-    { name: 'combine', target, threads: THREADS, parameters: COMBINE },
+    { name: 'combine', target, threads: QUAD_THREADS, parameters: COMBINE },
     ({ sums, pool, jobs }) => {
       const job = jobs.at(blockIndex(), SUM_JOB.words * WORD);
       const fields = job.loadWords(4);

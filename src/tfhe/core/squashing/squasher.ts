@@ -3,16 +3,16 @@
  * modulus switch are the ordinary ones. A pair of blocks shares a bootstrap, as the low and high half of one value.
  */
 
-import type { Watchers } from '../../../circuit/running.ts';
 import type { Backend, Command } from '../../../device/backend.ts';
 import type { Arena } from '../../../device/memory.ts';
 import { oncePerDevice } from '../../../device/once.ts';
+import { runPipeline } from '../../../device/pipeline.ts';
 import { WORD } from '../../../kernel/builder.ts';
 import type { Kernel } from '../../../kernel/ir.ts';
 import { type Basis, RingEngine } from '../../../ring/engine.ts';
 import { defaultRoot } from '../../../ring/primes.ts';
 import { bytesOf, times } from '../../../support/arrays.ts';
-import { ignore } from '../../../support/tasks.ts';
+import type { Watchers } from '../../../support/watchers.ts';
 import type { Engine } from '../engine.ts';
 import type { SeededKey } from '../masks.ts';
 import { DEGREE, TABLE_SIZE } from '../parameters.ts';
@@ -72,27 +72,25 @@ async function uploadKey(parts: Parts, arena: Arena, key: SeededKey, bodies: Uin
   const total = bodies.length / POLYNOMIAL_WORDS;
   const address = await arena.allocate(total * COLUMNS * WIDE_BYTES);
   const polynomials = await arena.allocate(UPLOAD_ROWS * COLUMNS * WIDE_BYTES);
-  let running: Promise<unknown> = Promise.resolve();
-  for (let first = 0; first < total; first += UPLOAD_ROWS) {
-    const count = Math.min(UPLOAD_ROWS, total - first);
-    const piece = new Uint32Array(count * COLUMNS * POLYNOMIAL_WORDS);
-    for (let offset = 0, row = first; offset < count; offset++, row++) {
-      const body = bodies.subarray(row * POLYNOMIAL_WORDS, (row + 1) * POLYNOMIAL_WORDS);
-      piece.set(squashingMask(key, row), offset * COLUMNS * POLYNOMIAL_WORDS);
-      piece.set(body, ((offset + 1) * COLUMNS - 1) * POLYNOMIAL_WORDS);
+  // The host expands each piece while the device transforms the one before.
+  await runPipeline({ lookAhead: 1, total }, async (send) => {
+    for (let first = 0; first < total; first += UPLOAD_ROWS) {
+      const count = Math.min(UPLOAD_ROWS, total - first);
+      const piece = new Uint32Array(count * COLUMNS * POLYNOMIAL_WORDS);
+      for (let offset = 0, row = first; offset < count; offset++, row++) {
+        const body = bodies.subarray(row * POLYNOMIAL_WORDS, (row + 1) * POLYNOMIAL_WORDS);
+        piece.set(squashingMask(key, row), offset * COLUMNS * POLYNOMIAL_WORDS);
+        piece.set(body, ((offset + 1) * COLUMNS - 1) * POLYNOMIAL_WORDS);
+      }
+      const rows = address + first * COLUMNS * WIDE_BYTES;
+      const commands: Command[] = [
+        { kind: 'write', to: polynomials, data: bytesOf(piece) },
+        parts.kernels.convertKey.launch(count * COLUMNS, { rows, polynomials }),
+        ...(await transform(parts, 'forward', rows, count * COLUMNS)),
+      ];
+      await send(count, () => backend.submit(commands));
     }
-    const rows = address + first * COLUMNS * WIDE_BYTES;
-    const commands: Command[] = [
-      { kind: 'write', to: polynomials, data: bytesOf(piece) },
-      parts.kernels.convertKey.launch(count * COLUMNS, { rows, polynomials }),
-      ...(await transform(parts, 'forward', rows, count * COLUMNS)),
-    ];
-    // The host expands each piece while the device transforms the one before.
-    await running;
-    running = backend.submit(commands);
-    running.catch(ignore);
-  }
-  await running;
+  });
   await arena.free(polynomials);
   return address;
 }
@@ -106,15 +104,19 @@ export class Squasher {
     private readonly buffers: Record<'key' | 'accumulators' | 'digits' | 'products', number>,
   ) {}
 
-  static async open(engine: Engine, arena: Arena, key: SeededKey, bodies: Uint32Array): Promise<Squasher> {
+  static open(engine: Engine, key: SeededKey, bodies: Uint32Array): Promise<Squasher> {
     const { backend } = engine;
-    const parts = await loadParts(backend, arena);
     const capacity = Math.min(engine.capacity, backend.units * PER_UNIT[backend.target.style]);
-    return new Squasher(engine, parts, capacity, {
-      accumulators: await arena.allocate(capacity * COLUMNS * WIDE_BYTES),
-      digits: await arena.allocate(capacity * ROWS * WIDE_BYTES),
-      products: await arena.allocate(capacity * COLUMNS * WIDE_BYTES),
-      key: await uploadKey(parts, arena, key, bodies),
+    const keyRows = bodies.length / POLYNOMIAL_WORDS + UPLOAD_ROWS;
+    const polynomials = keyRows * COLUMNS + capacity * (2 * COLUMNS + ROWS);
+    return engine.extend(polynomials * WIDE_BYTES, async (arena) => {
+      const parts = await loadParts(backend, arena);
+      return new Squasher(engine, parts, capacity, {
+        accumulators: await arena.allocate(capacity * COLUMNS * WIDE_BYTES),
+        digits: await arena.allocate(capacity * ROWS * WIDE_BYTES),
+        products: await arena.allocate(capacity * COLUMNS * WIDE_BYTES),
+        key: await uploadKey(parts, arena, key, bodies),
+      });
     });
   }
 

@@ -1,0 +1,34 @@
+/** The types of what a run takes and gives. */
+import type { InputTypes } from '../integer/circuit/circuit.ts';
+import type { ClearInput, EncryptedType, PlainType, Unchecked } from '../integer/circuit/types.ts';
+import type { Goal } from '../lut/graph.ts';
+import type { Watchers } from '../support/watchers.ts';
+import type { Ciphertext } from './ciphertext.ts';
+import type { PublicKey } from './public-key.ts';
+import type { ResidentCiphertext, ResidentPlain } from './resident.ts';
+
+export interface RunOptions<IsResident extends boolean = false> extends Watchers {
+  /** By default, whichever plan should finish sooner on this device for this many rows. */
+  readonly goal?: Goal;
+  /** Leaves the outputs on the device, as the inputs of later runs. */
+  readonly resident?: IsResident;
+  /** The client's public key. A fresh encryption of zero is added to every output, so that no run can be repeated. */
+  readonly rerandomize?: PublicKey;
+}
+
+/** A ciphertext for each encrypted input, and the value itself for each plain one. Either may have been uploaded. */
+export type RunInputs<Inputs extends InputTypes> = {
+  readonly [Name in keyof Inputs]: RunInput<Inputs[Name]>;
+};
+
+type RunInput<T> = unknown extends T
+  ? Unchecked
+  : [T] extends [PlainType<infer Inner>]
+    ? ClearInput<Inner> | ResidentPlain<Inner>
+    : Ciphertext<Extract<T, EncryptedType>> | ResidentCiphertext<Extract<T, EncryptedType>>;
+
+export type RunOutputs<Outputs, IsResident extends boolean = false> = {
+  -readonly [Name in keyof Outputs]: IsResident extends true
+    ? ResidentCiphertext<Extract<Outputs[Name], EncryptedType>>
+    : Ciphertext<Extract<Outputs[Name], EncryptedType>>;
+};
