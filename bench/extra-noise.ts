@@ -1,7 +1,7 @@
 /** Measures the noise that the optional keys leave, with the secrets that made them. */
 import type { Backend } from '#internal/device/backend';
 import { drawFrom } from '#internal/lut/draws';
-import { times } from '#internal/support/arrays';
+import { chunks, times } from '#internal/support/arrays';
 import { runInSlices } from '#internal/support/tasks';
 import { Engine } from '#internal/tfhe/core/engine';
 import { generateEvaluationKeys } from '#internal/tfhe/core/keys';
@@ -15,10 +15,11 @@ import {
   MAX_NOISE_WEIGHT,
   PACKING,
   type Parameters,
+  packingRing,
   UNIT,
 } from '#internal/tfhe/core/parameters';
 import { expandBlocks, type Source } from '#internal/tfhe/core/pieces';
-import { encryptCompact, generateEncryptionKey } from '#internal/tfhe/core/public-key';
+import { encryptCompact, encryptZeros, generateEncryptionKey } from '#internal/tfhe/core/public-key';
 import {
   decryptBlock,
   generateSecrets,
@@ -34,6 +35,8 @@ import { randomBits, type Suite } from './report.ts';
 const sourcesOf = (from: Source['from'], count: number): Source[] =>
   times(count, (index) => ({ from, index }));
 
+const randomDigit = (): number => Number(randomBits(2));
+
 export class ExtraProbe {
   private constructor(
     readonly engine: Engine,
@@ -48,9 +51,9 @@ export class ExtraProbe {
     return new ExtraProbe(engine, new OptionalKeys(engine, keys), secrets);
   }
 
-  /** Random blocks under a public key. */
-  private async encrypted(count: number): Promise<{ values: number[]; blocks: Blocks }> {
-    const values = times(count, () => Number(randomBits(2)));
+  /** Blocks under a public key. */
+  private async encrypted(count: number, value = randomDigit): Promise<{ values: number[]; blocks: Blocks }> {
+    const values = times(count, value);
     return {
       values,
       blocks: await runInSlices(encryptCompact(values, generateEncryptionKey(this.secrets.ring))),
@@ -82,13 +85,37 @@ export class ExtraProbe {
     return measurement(errors, formulas.compactVariance());
   }
 
+  /** The sum of `count` encryptions of zero, as a block gets that is re-randomised so often. */
+  async rerandomizationNoise(samples: number, count: number): Promise<Measurement> {
+    const zeros = await runInSlices(encryptZeros(samples * count, generateEncryptionKey(this.secrets.ring)));
+    const errors = this.errors(
+      zeros,
+      times(samples * count, () => 0),
+    );
+    const sums = chunks(errors, count).map((run) => run.reduce((sum, error) => sum + error));
+    return measurement(sums, formulas.rerandomizationVariance(count));
+  }
+
+  /** Each group is one ciphertext in every place. Its errors are related, so it counts as one sample. */
+  async repeatedCompressionNoise(groups: number, value: () => number): Promise<Measurement> {
+    const { parameters } = this.engine;
+    const { degree } = packingRing(parameters);
+    const values = times(groups, value);
+    const from = await runInSlices(encryptBlocks(values, this.secrets.ring));
+    const sources = times(groups * degree, (place) => ({ from, index: Math.floor(place / degree) }));
+    const compressed = await (await this.optionalKeys.packer()).compress(sources, {});
+    const expected = sources.map(({ index }) => values[index]);
+    const errors = this.errors(compressed, expected, this.secrets.compression, PACKING.weight * UNIT);
+    return { ...measurement(errors, formulas.compressedVariance(parameters)), samples: groups };
+  }
+
   /** Fresh blocks go in, whose own noise would add a fifth of a percent if they were the results of bootstraps. */
   async compressionNoise(
     samples: number,
     expanded: number,
   ): Promise<Record<'compressed' | 'decompressed', Measurement>> {
     const { engine, optionalKeys, secrets } = this;
-    const values = times(samples, () => Number(randomBits(2)));
+    const values = times(samples, randomDigit);
     const fresh = await runInSlices(encryptBlocks(values, secrets.ring));
     const compressed = await (await optionalKeys.packer()).compress(sourcesOf(fresh, samples), {});
     await optionalKeys.prepareRotations('decompression');
@@ -118,9 +145,9 @@ export class ExtraProbe {
   }
 
   /** The formula is that for this key's own count of ones, which for a toy may be far from half. */
-  async squashingNoise(pairs: number): Promise<Measurement> {
+  async squashingNoise(pairs: number, value = randomDigit): Promise<Measurement> {
     const { small, squashing } = this.secrets;
-    const { values, blocks } = await this.encrypted(2 * pairs);
+    const { values, blocks } = await this.encrypted(2 * pairs, value);
     const squashed = await (await this.optionalKeys.squasher()).squash(sourcesOf(blocks, values.length), {});
     this.check(squashed, values);
     const errors = squashedErrors(squashed, squashing as Uint8Array).map((error) => error * 2 ** 32);
@@ -137,6 +164,7 @@ export const extraNoise: Suite = async function* ({ device, isGpu }) {
   const { compressed, decompressed } = await probe.compressionNoise(isGpu ? 32_768 : 4096, rotations);
   const drawn = await probe.drawNoise(rotations);
   yield noiseRow('public-key encryption', await probe.publicKeyNoise(1000));
+  yield noiseRow('re-randomisation', await probe.rerandomizationNoise(1000, 1));
   yield noiseRow('compressed block', compressed);
   yield noiseRow('decompressed block', decompressed);
   yield noiseRow('drawn block', drawn);

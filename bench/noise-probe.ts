@@ -29,7 +29,18 @@ export function measurement(errors: number[], formula: number): Measurement {
   return { variance: squares / errors.length, formula, samples: errors.length };
 }
 
+/** What a probe bootstraps: fresh encryptions of `value(index)`, times `weight`, through a table of 16 words. */
+export interface Workload {
+  readonly value: (index: number) => number;
+  readonly weight: number;
+  readonly table: readonly number[];
+}
+
+export const TYPICAL: Workload = { value: () => Number(randomBits(4)), weight: 1, table: TABLE };
+
 export class NoiseProbe {
+  workload = TYPICAL;
+
   private constructor(
     readonly engine: Engine,
     private readonly secrets: Secrets,
@@ -50,17 +61,18 @@ export class NoiseProbe {
     return new NoiseProbe(engine, secrets);
   }
 
-  /** A batch that starts by loading fresh encryptions of random values, and a job for each. */
+  /** A batch that starts by loading fresh encryptions, and a job for each. `values` are those of the jobs' inputs. */
   async freshJobs(count: number): Promise<{ batch: Batch; jobs: Bootstrap[]; values: number[] }> {
-    const values = times(count, () => Number(randomBits(4)));
+    const { value, weight, table } = this.workload;
+    const values = times(count, value);
     const from = await runInSlices(encryptBlocks(values, this.secrets.ring));
     const batch = new Batch(this.engine);
     batch.load(values.map((_, index) => ({ slot: index, from, index })));
     const jobs = values.map((_, slot) => {
-      const input = { terms: [slot, 1], constant: 0 };
-      return { input, table: TABLE, span: TABLE_SIZE, results: [this.engine.capacity + slot], salt: slot };
+      const input = { terms: [slot, weight], constant: 0 };
+      return { input, table, span: TABLE_SIZE, results: [this.engine.capacity + slot], salt: slot };
     });
-    return { batch, jobs, values };
+    return { batch, jobs, values: values.map((each) => each * weight) };
   }
 
   /** The errors of the bootstraps that `jobs` asked for, once they have run. Throws if any result is wrong. */
@@ -68,7 +80,9 @@ export class NoiseProbe {
     const batch = new Batch(this.engine);
     batch.store(values.map((_, slot) => ({ terms: [this.engine.capacity + slot, 1], constant: 0 })));
     const blocks = await batch.submit();
-    const errors = values.map((value, index) => (phase(blocks[index], this.secrets.ring) - TABLE[value]) | 0);
+    const errors = values.map(
+      (value, index) => (phase(blocks[index], this.secrets.ring) - this.workload.table[value]) | 0,
+    );
     if (errors.some((error) => Math.abs(error) >= UNIT / 2))
       throw new Error('A bootstrap gave a wrong result.');
     return errors;
@@ -83,6 +97,23 @@ export class NoiseProbe {
       errors.push(...(await this.resultErrors(values)));
     }
     return measurement(errors, bootstrapVariance(this.engine.parameters, rotation.rotator.keyKind));
+  }
+
+  /** For each salt, the errors of bootstrapping the same `count` ciphertexts with it. */
+  async errorsBySalt(rotation: ReadyRotation, count: number, salts: readonly number[]): Promise<number[][]> {
+    const { batch: loading, jobs, values } = await this.freshJobs(count);
+    await loading.submit();
+    const errors: number[][] = [];
+    for (const salt of salts) {
+      const batch = new Batch(this.engine);
+      batch.bootstrap(
+        jobs.map((job) => ({ ...job, salt })),
+        rotation,
+      );
+      await batch.submit();
+      errors.push(await this.resultErrors(values));
+    }
+    return errors;
   }
 
   async switchNoise(

@@ -6,6 +6,7 @@ import { chooseParameters, EXTRAS, toyVersion } from '#internal/tfhe/core/parame
 import { MAX_COMPRESSED_ERROR } from '#internal/tfhe/core/secrets';
 import { ExtraProbe } from '../../build/bench/extra-noise.js';
 import { BEST_CPU, DEVICES, hasDevice } from '../support/environment.ts';
+import { seededRandom } from '../support/integers.ts';
 import { expectAgreement } from '../support/noise.ts';
 
 const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
@@ -42,6 +43,8 @@ describe.each(DEVICES)('%s', (kind) => {
       test('of squashing, on toy keys', async () => {
         const probe = await ExtraProbe.open(device.backend, toyVersion(CLASSIC), ['squashing']);
         expectAgreement(await probe.squashingNoise(kind === BEST_CPU ? 400 : 150), 0.1);
+        if (kind !== BEST_CPU) return;
+        for (const value of [0, 3]) expectAgreement(await probe.squashingNoise(150, () => value), 0.1);
       });
     }
     if (!isGpu && kind !== BEST_CPU) return;
@@ -54,6 +57,20 @@ describe.each(DEVICES)('%s', (kind) => {
 
       test('of public-key encryption', async () => {
         expectAgreement(await probe.publicKeyNoise(600), 0.12);
+      });
+
+      test('of re-randomising, once and again and again', async () => {
+        expectAgreement(await probe.rerandomizationNoise(1000, 1), 0.12);
+        expectAgreement(await probe.rerandomizationNoise(400, 16), 0.12);
+      });
+
+      test('of compressing one ciphertext in every place of a group', async () => {
+        const random = seededRandom(1);
+        // Errors that lined up across a group would be up to 256 times the formula.
+        const { variance, formula } = await probe.repeatedCompressionNoise(isGpu ? 400 : 40, () =>
+          random.pick([0, 3]),
+        );
+        expect(variance / formula).toBeLessThan(isGpu ? 1.4 : 2.5);
       });
 
       test('of compression and decompression', async () => {

@@ -1,10 +1,9 @@
 /** A noise fault decrypts correctly for years before it bites, so each stage is held to its formula. */
 import { openDevice } from 'cipherloom';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Batch } from '#internal/tfhe/core/batch';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as formulas from '#internal/tfhe/core/noise';
 import { chooseParameters } from '#internal/tfhe/core/parameters';
-import { NoiseProbe } from '../../build/bench/noise-probe.js';
+import { measurement, NoiseProbe, TYPICAL } from '../../build/bench/noise-probe.js';
 import { BEST_CPU, DEVICES, hasDevice } from '../support/environment.ts';
 import { expectAgreement } from '../support/noise.ts';
 
@@ -58,6 +57,16 @@ describe.each(DEVICES)('%s', (kind) => {
       }
     });
 
+    test('after the switches, of equal values at the end of the range, with a weight', async () => {
+      probe.workload = { ...TYPICAL, value: () => 3, weight: 4 };
+      onTestFinished(() => {
+        probe.workload = TYPICAL;
+      });
+      const { keySwitch, modulusSwitch } = await probe.switchNoise(probe.engine.rotations[0], 2000);
+      expectAgreement(keySwitch, 0.05);
+      expectAgreement(modulusSwitch, 0);
+    });
+
     // A CPU has one blind rotation, and the classic parameters have measured it.
     if (!isGpu && parameters !== CLASSIC) return;
 
@@ -67,20 +76,25 @@ describe.each(DEVICES)('%s', (kind) => {
       }
     });
 
+    test('of the heaviest sum, when all its 25 bootstraps have the same input', async () => {
+      for (const rotation of probe.engine.rotations) {
+        const count = isGpu ? 200 : Math.min(16, probe.engine.capacity);
+        const runs = await probe.errorsBySalt(
+          rotation,
+          count,
+          Array.from({ length: 25 }, (_, salt) => salt),
+        );
+        const sums = runs[0].map((_, index) => runs.reduce((sum, errors) => sum + errors[index], 0));
+        const own = formulas.bootstrapVariance(parameters, rotation.rotator.keyKind);
+        const { variance, formula } = measurement(sums, 25 * own + 600 * formulas.sharedVariance(parameters));
+        // Noise that was the same in all would be 22 times the formula.
+        expect(variance / formula).toBeLessThan(isGpu ? 2 : 5);
+      }
+    });
+
     test('of two bootstraps of one block is unrelated, unless they share a salt', async () => {
       for (const rotation of probe.engine.rotations) {
-        const { batch: loading, jobs, values } = await probe.freshJobs(8);
-        await loading.submit();
-        const errors = [];
-        for (const salt of [0, 0, 1, 2 ** 23]) {
-          const batch = new Batch(probe.engine);
-          batch.bootstrap(
-            jobs.map((job) => ({ ...job, salt })),
-            rotation,
-          );
-          await batch.submit();
-          errors.push(await probe.resultErrors(values));
-        }
+        const errors = await probe.errorsBySalt(rotation, 8, [0, 0, 1, 2 ** 23]);
         const distance = (other) =>
           Math.hypot(...other.map((error, index) => error - errors[0][index])) / 2 ** 32;
         const deviation = Math.sqrt(formulas.bootstrapVariance(parameters, rotation.rotator.keyKind));

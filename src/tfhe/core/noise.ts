@@ -1,4 +1,7 @@
-/** The variance that each stage adds, on a torus of length 1. Tests hold the kernels to these formulas. */
+/**
+ * The variance that each stage adds, on a torus of length 1, averaged over keys. Each term depends on masks, which are
+ * uniform, and on the keys, but not on the values, tables or constants. Tests hold the kernels to these formulas.
+ */
 import {
   DEGREE,
   KEY_KINDS,
@@ -42,7 +45,10 @@ export function modulusSwitchVariance(parameters: Parameters, kind: KeyKind): nu
  */
 const TRANSFORM_ERROR = 0.00705 * 2 ** 1.01827 * DEGREE ** 2.22003;
 
-/** The key's own noise, what the decomposition drops, and the rounding of the transforms and of the first accumulator. */
+/** The encryption of zero that every accumulator starts from, which is rounded to the coarser decomposition's step. */
+export const START_VARIANCE = (1 + DEGREE / 2) * roundingVariance(KEY_KINDS.multiBit.baseLog);
+
+/** The key's own noise, what the decomposition drops, the rounding of the transforms, and the first accumulator. */
 export function bootstrapVariance(
   parameters: Parameters,
   kind: KeyKind,
@@ -55,13 +61,32 @@ export function bootstrapVariance(
   const droppingSteps = kind === 'classic' ? steps / 2 : steps;
   const fromRounding = droppingSteps * (1 + DEGREE / 2) * roundingVariance(baseLog);
   const fromTransforms = steps * ggswsPerGroup * TRANSFORM_ERROR * 4 ** (baseLog - 53);
-  const fromStart = (1 + DEGREE / 2) * roundingVariance(KEY_KINDS.multiBit.baseLog);
-  return fromKey + fromRounding + fromTransforms + fromStart;
+  return fromKey + fromRounding + fromTransforms + START_VARIANCE;
+}
+
+/**
+ * The part of their noise that two bootstraps of one ciphertext may have in common, in spite of their salts: that of
+ * the accumulator that both start from, and of the first step, after which their digits are unrelated.
+ */
+export function sharedVariance(parameters: Parameters): number {
+  return Math.max(...parameters.keyKinds.map((kind) => bootstrapVariance(parameters, kind, 1)));
 }
 
 /** A block from a public key: the key's noise and the mask's, each times a binary secret, and rounding to words. */
 export function compactVariance(): number {
   return (DEGREE + 1) * tUniformVariance(RING_NOISE_LOG, 64) + (1 + DEGREE / 2) * roundingVariance(32);
+}
+
+/** How often a block may be re-randomised with no bootstrap in between, as when circuits only pass it on. */
+export const MAX_RERANDOMIZATIONS = 2 ** 20;
+
+/**
+ * The sum of `count` encryptions of zero under one public key. Each is as noisy as a compact block. They are
+ * independent but for the key's own noise, which meets R's mean of 1/2 in every one, and so adds linearly.
+ */
+export function rerandomizationVariance(count: number): number {
+  const common = (DEGREE / 4) * tUniformVariance(RING_NOISE_LOG, 64);
+  return count * compactVariance() + count * (count - 1) * common;
 }
 
 /** The result of decompressing, which is a classic rotation by a longer secret. */
@@ -72,7 +97,9 @@ export function decompressionVariance(parameters: Parameters): number {
 /** The noisiest that a clean block can be. */
 function cleanVariance(parameters: Parameters): number {
   const bootstraps = parameters.keyKinds.map((kind) => bootstrapVariance(parameters, kind));
-  return Math.max(decompressionVariance(parameters), ...bootstraps);
+  return (
+    Math.max(decompressionVariance(parameters), ...bootstraps) + rerandomizationVariance(MAX_RERANDOMIZATIONS)
+  );
 }
 
 /**
@@ -103,10 +130,14 @@ export function failureLog2(variance: number, limit = UNIT / 2): number {
   return -(deviations ** 2) / 2 / Math.LN2 + Math.log2(Math.sqrt(2 / Math.PI) / deviations);
 }
 
-/** The variance at the input of a blind rotation, for the heaviest sum of the noisiest blocks. */
+/**
+ * The variance at the input of a blind rotation, for the heaviest sum of the noisiest blocks. With weights w, the squares
+ * add up to at most 25. So do the absolute values, as each is whole, and the shared part of the noise adds by those.
+ */
 export function worstVariance(parameters: Parameters, kind: KeyKind): number {
   return (
     MAX_NOISE_WEIGHT * cleanVariance(parameters) +
+    (MAX_NOISE_WEIGHT ** 2 - MAX_NOISE_WEIGHT) * sharedVariance(parameters) +
     keySwitchVariance(parameters) +
     modulusSwitchVariance(parameters, kind)
   );
