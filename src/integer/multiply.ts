@@ -37,7 +37,7 @@ function* centred(graph: BlockGraph, digits: Digits, length: number): Task<Digit
 
 /**
  * A product of centred digits lies in [-2, 4], narrow enough to be summed as it is, where one of ordinary digits
- * takes two bootstraps. That saves about three quarters of a bootstrap a pair, and costs one a digit.
+ * takes two bootstraps, for its low and high digit. That saves about three quarters of a bootstrap a pair, and costs one a digit.
  */
 function centringPays(graph: BlockGraph, a: Digits, b: Digits, length: number): boolean {
   if (graph.goal === 'latency') return false;

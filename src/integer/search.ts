@@ -54,7 +54,7 @@ export function* choose(graph: BlockGraph, key: Digits, entries: Entries): Task<
   };
 }
 
-/** The index of the first flag that is set: the number of flags by which none has been. */
+/** The index of the first flag that is set: the count of places up to which no flag is set. */
 export function* firstTrue(graph: BlockGraph, flags: readonly Block[]): Task<Found> {
   const seen = anyBefore(graph, flags);
   const found = seen[flags.length];

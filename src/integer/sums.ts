@@ -73,7 +73,7 @@ export class PendingSum {
   }
 }
 
-/** One column's blocks, by their greatest value, oldest first: the oldest are the first to be ready. */
+/** One column's blocks, in a queue for each greatest value. Older blocks go first, as they are computed sooner. */
 class Column {
   private readonly queues = times(MAX_BIN + 1, () => ({ blocks: [] as Block[], next: 0 }));
   size = 0;

@@ -23,7 +23,7 @@ export interface Fields {
   number(what: string, value: number): void;
 }
 
-/** Most numbers are wrapped in a type of their own. */
+/** A number inside a Rust newtype, which has a version like any other type. */
 export function parameter(fields: Fields, what: string, value: number): void {
   fields.versions(what, 0);
   fields.number(what, value);

@@ -95,7 +95,7 @@ export function readServerKey(bytes: Bytes): ServerKey {
   reader.variant('modulus switch', ['Standard', 'DriftTechnique', 'CenteredMean'], 2);
   bootstrapOrder(reader);
   blockModuli(reader);
-  // Their limit on a block's value leaves room for a carry.
+  // TFHE-rs calls a block's greatest value its degree, and caps it at 15 less the largest carry, 3.
   parameter(reader, 'maximum degree', 12);
   parameter(reader, 'maximum noise level', Math.sqrt(MAX_NOISE_WEIGHT));
   const random = readRandomKey(reader);

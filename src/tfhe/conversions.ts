@@ -55,7 +55,7 @@ export class Conversion {
     return this.members.map(({ blocks }) => blocks);
   }
 
-  /** The blocks as they will lie in this form. */
+  /** Every member's blocks in order, with the padding that this form needs. */
   sources(form: 'expanded' | 'compressed' | 'squashed'): Source[] {
     checkListSize(this.layout, form);
     const sources: Source[] = [];

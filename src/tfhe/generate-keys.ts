@@ -8,7 +8,7 @@ import { ServerKey } from './server-key.ts';
 import { newIdentity } from './storage.ts';
 
 export interface KeyOptions {
-  /** Adds a multi-bit bootstrap key, with which a GPU runs narrow circuits about three times as fast. */
+  /** Adds a multi-bit bootstrap key, with which a GPU runs narrow circuits two to three times as fast. */
   readonly lowLatency?: boolean;
   /** Adds the keys for `evaluator.compress`, and for computing on what it gives: 40 MB. */
   readonly compression?: boolean;

@@ -9,6 +9,7 @@ import type { CiphertextForm } from './block-storage.ts';
 /** Undefined for an array. */
 export type Names = readonly string[] | undefined;
 
+/** The names and types of a list's members. */
 export interface ListLayout {
   readonly names: Names;
   readonly shapes: readonly Shape[];
@@ -17,7 +18,7 @@ export interface ListLayout {
 /** The names and types of a list go in its header, beside a few hundred bytes of other fields. */
 const MAX_LAYOUT_BYTES = 64_000;
 
-/** A squashed block takes 32 kB, and all must fit the 2 GiB of one container. */
+/** A squashed block takes 32 kB, and all must fit the 2 GiB that `toBytes` can give. */
 const MAX_SQUASHED_BLOCKS = 65_000;
 
 /** `expected` says what the caller takes, as the start of a sentence. */

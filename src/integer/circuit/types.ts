@@ -51,7 +51,7 @@ export type ClearOutput<T> = unknown extends T
         ? ClearOutput<Element>[]
         : never;
 
-/** A computed block takes 8 kB, and a ciphertext must fit the 2 GiB of one container. */
+/** A computed block takes 8 kB, and a ciphertext must fit the 2 GiB that `toBytes` can give. */
 export const MAX_BLOCKS = 262_000;
 export const MAX_NESTING = 8;
 

@@ -45,7 +45,7 @@ export interface Sum {
 
 export interface Bootstrap {
   readonly input: Sum;
-  /** Sixteen words. Result r is entry `r * span + input`, or minus the entry sixteen before it. */
+  /** Sixteen words. Result r is entry `r * span + input`. An entry e past 15 is minus entry e - 16. */
   readonly table: ArrayLike<number>;
   readonly span: number;
   /** A slot for each result. */
@@ -57,7 +57,7 @@ export interface Bootstrap {
 /** Job records start in an array this small, since most batches are; it doubles as needed. */
 const FIRST_RECORD_WORDS = 4096;
 
-/** How each source gets into the pool. Squashed blocks cannot. */
+/** Which method of `Batch` loads a block. There is none for `squashed`. */
 function routeOf({ from }: Load): 'seeded' | 'whole' | 'drawn' | 'resident' | SharedBlocks['form'] {
   if ('form' in from) return from.form === 'compact' ? 'whole' : from.form;
   if ('words' in from) return 'whole';
@@ -68,7 +68,7 @@ function routeOf({ from }: Load): 'seeded' | 'whole' | 'drawn' | 'resident' | Sh
 /** The tables that take the lower and the upper block out of a pair. */
 const HALVES = [0, 2].map((shift) => times(TABLE_SIZE, (entry) => ((entry >> shift) & 3) * UNIT));
 
-/** A compressed value has four entries of a table to itself. Adding this puts it in the middle of them. */
+/** Compression multiplies a value v by 4, so entries 4v to 4v + 3 all give v. Adding 1.5 centres the noise on them. */
 const COMPRESSED_OFFSET = ((PACKING.weight - 1) / 2) * UNIT;
 
 export class Batch {
@@ -116,7 +116,7 @@ export class Batch {
     return address;
   }
 
-  /** Commands of the caller's own, to follow the work so far. */
+  /** Queues other commands after the work so far. */
   append(commands: readonly Command[]): void {
     for (const command of commands) this.waiting.push(command);
   }
@@ -150,7 +150,7 @@ export class Batch {
     return this.engine.backend.submit(this.commands);
   }
 
-  /** For a batch that reads nothing but what it stores. */
+  /** As `send`, for a batch whose only reads come from `store`. Resolves with the words of each block. */
   async submit(): Promise<Uint32Array[]> {
     const reads = await this.send();
     return reads.flatMap((bytes) => {
@@ -175,7 +175,7 @@ export class Batch {
     return address;
   }
 
-  /** Loaded blocks all count as one family of noise, so their rotations need no salt. */
+  /** Takes one block out of each pair. The planner adds all inputs' noise linearly, so these bootstraps need no salt. */
   private unpair(loads: readonly Load[]): void {
     this.scatter(loads);
     const jobs = loads.map(({ slot, from, index }) => ({
@@ -201,7 +201,7 @@ export class Batch {
     this.rotateIn('decompression', 'smalls', loads, () => HALVES[1]);
   }
 
-  /** A draw's samples are the starts of the masks that its stream key would give as a ciphertext's seed. */
+  /** A draw's LWE sample is the first n + 1 words of the stream that `expand` makes when the stream key is its seed. */
   private draw(loads: readonly Load[]): void {
     this.expand(
       loads.map((load, slot) => ({ ...load, slot })),
@@ -285,7 +285,7 @@ export class Batch {
     this.waiting.push(this.engine.kernels.expand.launch(loads.length, { pool, jobs: address }));
   }
 
-  /** Leaves at most `engine.capacity` sums in the engine's buffer of that name. */
+  /** Leaves at most `engine.capacity` sums in `engine.buffers.sums`. */
   combine(sums: readonly Sum[]): void {
     const { kernels, buffers, pool } = this.engine;
     let next = sums.length * SUM_JOB.words;
@@ -302,7 +302,7 @@ export class Batch {
     this.waiting.push(kernels.combine.launch(sums.length, { sums: buffers.sums, pool, jobs: address }));
   }
 
-  /** Zeroed room for job records, and the address that they will have. Many launches share one write. */
+  /** Zeroed words for job records, and their device address. The records of many launches go in one write. */
   private reserve(count: number): { words: Uint32Array; address: number } {
     const padded = roundUp(count, 4);
     if (this.recordWords + padded > this.engine.jobWords) this.flushRecords();

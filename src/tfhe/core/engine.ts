@@ -64,7 +64,7 @@ export class Engine {
   readonly optionalRotations = new Map<RotationKeyName, ReadyRotation[]>();
   /** Device addresses. */
   buffers!: Buffers;
-  /** The slots that a run should keep within. A row that needs more by itself may ask for them. */
+  /** The most slots that a group of rows should take. A single row may take more if it must. */
   slotBudget = 0;
   private readonly slots: GrowingBuffer;
   private keySwitchKey = 0;

@@ -61,7 +61,7 @@ export function loadKeySwitcher(backend: Backend, shape: KeySwitchShape): Promis
   });
 }
 
-/** A CPU does without the multi-bit key: reading its 241 MB takes a core longer than a classic bootstrap does. */
+/** A CPU ignores the multi-bit key: reading its 241 MB takes a core longer than a classic bootstrap does. */
 function rotatorsFor({ target, units }: Backend, kind: KeyKind): Rotator[] {
   if (target.style === 'cpu') return kind === 'classic' ? [vectorRotator(target, units)] : [];
   if (kind === 'multiBit') return [multiBitRotator(target, units)];

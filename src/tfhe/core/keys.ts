@@ -110,7 +110,7 @@ function* generateBootstrapBodies(
   return bodies;
 }
 
-/** Nobody needs this key's secret: what it draws is decrypted like any other value. So it is forgotten. */
+/** The key for draws. Its results are under the ring secret, so its own secret is never needed again, and is wiped. */
 function* generateRandomBodies(key: SeededKey, ring: Uint8Array): Task<Uint32Array> {
   const secret = randomBits(key.parameters.smallDimension);
   const bodies = yield* generateBootstrapBodies(key, 'random', secret, ring);

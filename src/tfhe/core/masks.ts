@@ -10,10 +10,10 @@ export interface SeededKey {
   readonly seed: Uint8Array;
 }
 
-/** The keys that a blind rotation can use. The last two are of the classic kind. */
+/** The keys that a blind rotation can use. Those for decompression and draws have the classic layout. */
 export type RotationKeyName = KeyKind | 'decompression' | 'random';
 
-/** TFHE-rs seeds each key apart. Its seeds are kept end to end, in this order. */
+/** TFHE-rs has a seed for each key. They are kept end to end, in this order. */
 const AES_SEEDS = ['keySwitch', 'classic', 'random'];
 export const AES_BYTES = 16;
 

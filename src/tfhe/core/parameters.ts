@@ -42,8 +42,8 @@ export const EXTRAS = ['compression', 'random', 'squashing'] as const;
 export type Extra = (typeof EXTRAS)[number];
 
 /**
- * Compression. A clean block uses only a quarter of its range, so it is first multiplied by `weight`, which makes room
- * for the noise of storing so few bits. The key's noise is on a torus of 2^32.
+ * Compression. A clean block uses only a quarter of its range, so it is first multiplied by `weight`. The wider gaps
+ * between values absorb the error of rounding to `storedBits`. The key's noise is on a torus of 2^32.
  */
 export const PACKING = {
   keySwitch: { baseLog: 4, levels: 3 },
@@ -78,7 +78,7 @@ const CLASSIC: Parameters = {
   insecure: false,
 };
 
-/** Multi-bit bootstraps leave more noise. A finer key switch makes room for it, whichever key comes next. */
+/** Multi-bit bootstraps leave more noise. The key switch has more levels, and so less noise, to make up for it. */
 const LOW_LATENCY: Parameters = {
   name: 'low-latency',
   smallDimension: 920,

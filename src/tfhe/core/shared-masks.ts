@@ -1,6 +1,6 @@
 /**
- * The forms in which several blocks share one mask. A mask is one or more polynomials, and body i of those that
- * share it is an LWE ciphertext whose own mask is the coefficients of X^i times each polynomial.
+ * The forms in which several blocks share one mask, as the coefficients of a GLWE ciphertext do. A mask is one or more
+ * polynomials. Sample extraction makes body i an LWE ciphertext: its mask is the coefficients of X^i times each polynomial.
  */
 import { DEGREE, PACKING, type Parameters, packingRing, SQUASHING } from './parameters.ts';
 
@@ -61,7 +61,7 @@ export function wordsFor(maskLayout: MaskLayout, count: number): { masks: number
   };
 }
 
-/** Zeroed room for `count` blocks. */
+/** Zeroed arrays for `count` blocks. */
 export function allocateBlocks(form: SharedForm, maskLayout: MaskLayout, count: number): SharedBlocks {
   const { masks, bodies } = wordsFor(maskLayout, count);
   return { form, maskLayout, masks: new Uint32Array(masks), bodies: new Uint32Array(bodies), first: 0 };

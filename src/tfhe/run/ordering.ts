@@ -30,7 +30,7 @@ export function* rankByChainLength({ encrypted }: Plan, producers: Int32Array): 
   return ranks;
 }
 
-/** The thriftiest order: depth first from each output, so that a block is made just before it is used. */
+/** The order that needs the fewest slots: depth first from each output, so that a block is made just before it is used. */
 export function* rankDepthFirst({ encrypted, outputs }: Plan, producers: Int32Array): Task<Int32Array> {
   const [UNSEEN, OPEN] = [-2, -1];
   const ranks = new Int32Array(encrypted.count).fill(UNSEEN);

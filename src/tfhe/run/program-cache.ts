@@ -11,7 +11,7 @@ import { RowLayout } from './row.ts';
 import type { Program } from './runner.ts';
 import { makeSchedule } from './schedule.ts';
 
-/** If a plan keeps the device this busy, one with more bootstraps cannot be worth planning. */
+/** If the plan with the fewest bootstraps uses this share of the device, a shallower one could gain too little to plan. */
 const BUSY_ENOUGH = 0.8;
 
 export class ProgramCache {

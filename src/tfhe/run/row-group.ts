@@ -23,6 +23,7 @@ export interface Step {
   readonly destinations: Destination[];
 }
 
+/** How far one row has got through the schedule. */
 interface RowCursor {
   readonly row: Row;
   readonly firstSlot: number;
@@ -33,7 +34,7 @@ interface RowCursor {
 }
 
 export class RowGroup {
-  /** In the order of their turns. */
+  /** Round robin: a row that finishes a stage goes to the back. */
   private cursors: RowCursor[];
 
   constructor(

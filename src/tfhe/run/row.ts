@@ -121,7 +121,7 @@ export class Row {
     this.sources = [...inputs, ...draws];
   }
 
-  /** This is slow enough, for a thousand rows, that it should wait until the device has work. */
+  /** For a thousand rows this takes tens of milliseconds, so the runner does it while the device is busy. */
   allocateOutputs(): void {
     if (this.outputs.length > 0) return;
     for (const blocks of this.layout.shape.outputBlocks)

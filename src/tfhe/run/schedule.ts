@@ -9,7 +9,7 @@ import { times } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
 import { findProducers, ReadyQueue, rankByChainLength, rankDepthFirst, valuesIn } from './ordering.ts';
 
-/** How wide a device likes its launches. */
+/** A wave is the number of bootstraps that fill a device, and the capacity is the most in one launch. */
 export interface LaunchWidth {
   readonly wave: number;
   readonly capacity: number;
@@ -26,12 +26,12 @@ export interface Schedule {
   readonly slotCount: number;
 }
 
-/** How many of the ready bootstraps to launch: whole waves if there is one, as the rest may find company later. */
+/** How many of the ready bootstraps to launch: whole waves if there is one. The remainder is deferred, to fill a later launch. */
 export function launchSize(ready: number, { wave, capacity }: LaunchWidth): number {
   return ready < wave ? ready : Math.min(capacity, ready - (ready % wave));
 }
 
-/** Who reads each value. A reader is a bootstrap or, numbered after all of those, an output. */
+/** The readers of each value. A reader is a bootstrap or, numbered after all of those, an output. */
 class Readers {
   private readonly starts: Int32Array;
   private readers = new Int32Array(0);

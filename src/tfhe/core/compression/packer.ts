@@ -27,7 +27,7 @@ import { inPieces, type Source } from '../pieces.ts';
 import { allocateBlocks, maskLayoutOf, reflect, type SharedBlocks } from '../shared-masks.ts';
 import { PACKING_ROWS, packingMask } from './key.ts';
 
-/** Most of a GPU's time for this goes in copying blocks on the host. With several pieces, the device works meanwhile. */
+/** On a GPU the host's copying takes longer than the kernels. Cutting the work into pieces overlaps the two. */
 const LEAST_PIECES = { gpu: 4, cpu: 1 };
 
 const PACK = {

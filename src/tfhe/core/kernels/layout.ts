@@ -17,7 +17,7 @@ export const POLYNOMIAL_BYTES = DEGREE * WORD;
 /** A mask polynomial followed by a body polynomial. */
 export const ACCUMULATOR_BYTES = 2 * POLYNOMIAL_BYTES;
 
-/** An accumulator starts as multiples of 2^this, one step of the coarser decomposition, which takes them exactly. */
+/** An accumulator starts as multiples of 2^this, which both keys' gadget decompositions represent without error. */
 export const COARSE_SHIFT = 32 - KEY_KINDS.multiBit.baseLog;
 
 /** The words in a key-switched ciphertext or a row of the key-switch key: mask, body, padding. */
@@ -30,7 +30,7 @@ export function exponentBytes(kind: KeyKind): { perStep: number; extra: number }
   return { perStep: KEY_KINDS[kind].ggswsPerGroup * WORD, extra: 4 * WORD };
 }
 
-/** The most tables that one bootstrap serves: its input then takes two values. */
+/** The most tables in one bootstrap: eight of two entries each. */
 export const MAX_RESULTS = TABLE_SIZE / 2;
 
 /** The word offsets in the record of a block to be made from its seed. */

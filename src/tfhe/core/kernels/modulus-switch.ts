@@ -33,7 +33,7 @@ import {
 /** An exponent modulo 2N keeps the top 12 bits of a word. */
 export const DROPPED_BITS = 32 - Math.log2(2 * DEGREE);
 
-/** The coefficients that each table entry fills. */
+/** Each table entry is repeated over this many coefficients, its box, so that noise does not change the result. */
 const BOX = DEGREE / TABLE_SIZE;
 
 const SWITCH = {
@@ -100,7 +100,8 @@ function roundSubsets(small: Pointer, exponents: Pointer, steps: U32): void {
  * encryption of zero (see `zeroAccumulator`).
  *
  * A bootstrap is deterministic, so two on equal inputs would leave equal noise, and the planner's sums of
- * squares would be too small. A job's salt changes the first digits, after which the two have nothing in common.
+ * squares would be too small. A job's salt is added to the lowest digit of the body's first 32
+ * coefficients. One external product turns that into an unrelated mask, so the later steps' noise is independent.
  */
 export function modulusSwitchKernel(target: Target, kind: KeyKind): DefinedKernel<typeof SWITCH> {
   return defineKernel({ name: `${kind}Switch`, target, parameters: SWITCH }, (parameters) => {

@@ -57,8 +57,8 @@ export interface KeySwitcher {
 }
 
 /**
- * The digits of minus a word, as signed words in [-base / 2, base / 2], the weightiest first. They are taken from
- * its magnitude so that they average zero. Digits that lean one way would add up the key's noise into a bias.
+ * The digits of minus a word, as signed words in [-base / 2, base / 2], most significant first. They are taken from
+ * its magnitude so that they average zero. Digits with a non-zero mean would sum the key's noise into a fixed bias.
  */
 export function negatedDigits(word: U32, { baseLog, levels }: KeySwitchShape): U32[] {
   const half = 2 ** (baseLog - 1);

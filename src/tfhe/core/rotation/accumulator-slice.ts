@@ -1,5 +1,5 @@
 /**
- * What the GPU's blind rotations have in common: one thread's share of the accumulator.
+ * What the GPU's blind rotations have in common: one thread's slice of the accumulator.
  *
  * The accumulator keeps the top 32 bits of the torus. The transform's own error is about 2^-26 a step, so lower
  * bits would hold only noise.
@@ -47,7 +47,7 @@ export function prefetchKey(key: Pointer, step: U32, steps: U32): void {
 /** Where a polynomial lies in shared memory: coefficients that are a multiple of 32 apart are `stride` * that apart. */
 export interface StoredPolynomial {
   readonly stride: number;
-  /** The first coefficient of this thread's share. */
+  /** The first coefficient of this thread's slice. */
   readonly own: Pointer;
   locate(index: U32): Pointer;
 }
@@ -70,7 +70,7 @@ export class AccumulatorSlice {
     this.held = times(DEGREE / spacing, (m) => new Variable(first.at(spacing * m, WORD).loadWord()));
   }
 
-  /** Where the share starts in an array of accumulators. */
+  /** Where the slice starts in an array of accumulators. */
   private within(accumulators: Pointer, ciphertext: U32): Pointer {
     return accumulators
       .at(ciphertext, ACCUMULATOR_BYTES)
@@ -78,7 +78,7 @@ export class AccumulatorSlice {
       .at(this.position, WORD);
   }
 
-  /** Copies the share to where other threads can read it. */
+  /** Copies the slice to where other threads can read it. */
   publish({ own, stride }: Omit<StoredPolynomial, 'locate'>): void {
     for (const [m, word] of this.held.entries()) own.at(this.spacing * m, stride).store(word.get());
   }
@@ -96,7 +96,7 @@ export class AccumulatorSlice {
     return new Complex(re, im).rotated((this.spacing * j) / (2 * DEGREE));
   }
 
-  /** The digits of the share itself, whose words must be multiples of the digits' step. */
+  /** The digits of the slice itself, whose words must be multiples of the digits' step. */
   digits(baseLog: number): (j: number) => Complex {
     return (j) => this.element(j, baseLog, (_, held) => held);
   }
@@ -133,7 +133,7 @@ export class AccumulatorSlice {
     };
   }
 
-  /** Undoes the twist and the folding, rounds, and sets each word of the share to what `update` makes of that. */
+  /** Undoes the twist and the folding, rounds, and sets each word of the slice to what `update` makes of that. */
   private unfold(values: Complex[], update: (rounded: U32, m: number) => U32): void {
     for (const [j, value] of values.entries()) {
       for (const [half, part] of value
@@ -157,7 +157,7 @@ export class AccumulatorSlice {
   }
 
   /**
-   * Replaces the share by a product in units of 2^-baseLog. Rounding straight to the next digit sends ties to the
+   * Replaces the slice by a product in units of 2^-baseLog. Rounding straight to the next digit sends ties to the
    * even side. These doubles have few bits left below the point, so ties are common, and rounding them all upward
    * would be a bias that the binary secret adds up into most of a bit of noise.
    */

@@ -65,7 +65,7 @@ export function twiddleTable(): Float64Array {
   return Float64Array.from(rows.flat().flatMap(twiddleEntry));
 }
 
-/** This thread's share of its block's accumulator: the inputs of its first pass. */
+/** This thread's slice of its block's accumulator: the inputs of its first pass. */
 export function threadSlice(starts: Pointer): AccumulatorSlice {
   return new AccumulatorSlice(threadIndex().and(1), threadIndex().shr(1), THREADS / 2, starts, blockIndex());
 }
@@ -116,7 +116,7 @@ export function prepareExternalProduct(twiddles: Pointer): ExternalProduct {
     for (const [k1, value] of dft(RADIX, 1, digits).entries()) value.store(column.at(k1, PITCH));
     barrier();
 
-    // Each half of the key is asked for a pass before it is needed.
+    // Each half of the key is loaded one pass before it is needed, which hides the latency.
     const key = [loadKey(0)];
     const coefficients = times(RADIX, (j2) => Complex.load(row.at(j2, CELL)));
     for (const [k2, value] of evaluate(coefficients, outerTwiddle).entries()) value.store(row.at(k2, CELL));

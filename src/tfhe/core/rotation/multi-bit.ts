@@ -1,7 +1,7 @@
 /**
  * The multi-bit blind rotation, for the lowest latency. A first kernel, spread over the whole card, sums each
  * group's 16 GGSWs times their monomials into one bundle for each ciphertext. The serial kernel is then left with
- * a quarter of the classic steps, and nothing to rotate.
+ * a quarter of the classic steps, each one external product with no monomial multiplication.
  *
  * A thread of the first kernel holds one row of all 16 GGSWs at one frequency, and goes through the ciphertexts, so
  * the key is read once for the whole batch. From its lowest bit, its index in a step is:
@@ -86,7 +86,7 @@ function bundle(
     times(2, (column) => Complex.load(source.at(pattern, GGSW_BYTES).at(column, STEP_THREADS * COMPLEX))),
   );
 
-  // Each ciphertext's exponents are asked for a turn early: too few warps fit to hide the wait otherwise.
+  // The next ciphertext's exponents are loaded one iteration early: too few warps are resident to hide the latency.
   const loadPowers = (ciphertext: U32): U32[] => {
     const own = exponentsOf(exponents, ciphertext, 'multiBit', steps).at(step, ggswsPerGroup * WORD);
     return times(ggswsPerGroup / 4, (quad) => own.at(quad, 4 * WORD).loadWords(4)).flat();

@@ -164,7 +164,7 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
   const team = thread.shr(7);
   const place = j.mulAdd(2, side);
   const ciphertext = blockIndex().mulAdd(2, team).mulAdd(2, thread.bits(1, 1));
-  // Spare places in the last block repeat the last ciphertext, and keep their results to themselves.
+  // Spare places in the last block repeat the last ciphertext, and do not store their results.
   const source = ciphertext.min(count.sub(1));
 
   const twiddles = copyToShared(values.twiddles, twiddleBytes);

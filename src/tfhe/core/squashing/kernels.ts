@@ -1,5 +1,5 @@
 /**
- * The kernels of a blind rotation on the 128-bit torus, for any device. A row is one polynomial modulo one prime.
+ * The kernels of a blind rotation on the 128-bit torus, for any device. A row is one RNS limb of a polynomial.
  *
  *   accumulators  [ciphertext][column][coefficient][word]
  *   digits        [ciphertext][column][level][prime] rows

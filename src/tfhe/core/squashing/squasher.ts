@@ -30,7 +30,7 @@ import { PRIMES } from './residues.ts';
 
 const GGSW_BYTES = ROWS * COLUMNS * WIDE_BYTES;
 
-/** Rotations at a time, for each multiprocessor or thread. They share the reading of the key, and a GPU's launches. */
+/** Rotations at a time, for each multiprocessor or thread. Together they read the key once, in the same launches. */
 const PER_UNIT = { gpu: 2, cpu: 4 };
 
 const UPLOAD_ROWS = 8 * ROWS;
@@ -182,7 +182,7 @@ export class Squasher {
         kernels.advance.launch(count * COLUMNS, { ...state, step: step + 1 }),
       );
     }
-    // The last digits serve no step, and their room takes the results.
+    // No step follows, so the buffer of digits is free to hold the results.
     commands.push(kernels.extract.launch(count, { samples: digits, accumulators }), {
       kind: 'read',
       from: digits,
