@@ -14,8 +14,8 @@ import { typeInfo } from '../support/integers.ts';
 import { named, OPERATIONS, operandTypes } from '../support/operations.ts';
 import { warningsOf } from '../support/warnings.ts';
 
-const TYPES = { a: 'u8', b: 'u8', flag: 'bool', list: array('u8', 3) };
-const ROW = { a: 3, b: 200, flag: false, list: [1, 20, 30] };
+const TYPES = { a: 'u8', b: 'u8', flag: 'bool', list: array('u8', 3), flags: array('bool', 3) };
+const ROW = { a: 3, b: 200, flag: false, list: [1, 20, 30], flags: [true, false, false] };
 
 test.each([
   ['?:', ({ a, b }) => ({ y: a.gt(b) ? a : b }), 3n],
@@ -25,6 +25,7 @@ test.each([
   ['a gate', ({ a, b }) => ({ y: a.eq(1).or(b.ne(200)) ? a : b }), 3n],
   ['a search', ({ a, list }) => ({ y: contains(list, a) ? a : list[0] }), 3n],
   ['an input', ({ a, b, flag }) => ({ y: flag ? a : b }), 3n],
+  ['an input array', ({ list, flags }) => ({ y: sum(list.filter((_, index) => flags[index])) }), 51n],
   ['an overflow', ({ a, b }) => ({ y: a.overflowingAdd(b).overflow ? a : b }), 3n],
   ['found', ({ a, b, list }) => ({ y: firstIndexOf(list, a).found ? a : b }), 3n],
 ])('a condition in %s gets one warning, and the circuit still runs', (_, body, result) => {
@@ -44,6 +45,7 @@ test.each([
   ['whole results', ({ a, b }) => ({ ...a.overflowingSub(b), ...a.divRem(b) })],
   ['a condition read twice', (inputs) => ({ y: inputs.flag.not(), z: inputs.flag })],
   ['a choice that is dropped', ({ a, b }) => ({ y: [a.gt(b).select(a, b), a][1] })],
+  ['one element of many', ({ flags }) => ({ y: flags[2] })],
   ['a constant', ({ a }) => ({ y: [constant('bool', true), a][1] })],
   ['an inner circuit', ({ a }) => ({ y: [a.gt(1), circuit({ x: 'u2' }, ({ x }) => ({ x }))][0] })],
 ])('%s gets no warning', (_, body) => {

@@ -6,26 +6,26 @@ import { warnOfBody } from '../../circuit/trace.ts';
 import { BOOL } from '../scalar.ts';
 import { noteCondition, type Wire } from './tracer.ts';
 
-/**
- * For an object of values that the function did not ask for one by one, such as its inputs or `{ value, overflow }`.
- * Each bool in it counts as a condition only once it has been read. Returns the object.
- */
-export function watchReads<Values extends object>(values: Values): Values {
-  for (const [name, initial] of Object.entries(values)) {
-    const wire: Wire | undefined = Array.isArray(initial) ? undefined : initial.wire;
-    if (wire?.type !== BOOL) continue;
-    let value = initial;
-    Object.defineProperty(values, name, {
-      get() {
-        noteCondition(wire);
-        return value;
-      },
-      set(replacement) {
-        value = replacement;
-      },
-    });
+/** Calls `note` whenever this property is read. It stays enumerable and writable. */
+export function onRead(object: object, name: string, note: () => void): void {
+  let value: unknown = Reflect.get(object, name);
+  Object.defineProperty(object, name, {
+    get() {
+      note();
+      return value;
+    },
+    set(replacement) {
+      value = replacement;
+    },
+  });
+}
+
+/** For results such as `{ value, overflow }`, whose bools count as conditions only once they are read. Returns them. */
+export function watchReads<Results extends object>(results: Results): Results {
+  for (const [name, { wire }] of Object.entries(results) as [string, { wire: Wire }][]) {
+    if (wire.type === BOOL) onRead(results, name, () => noteCondition(wire));
   }
-  return values;
+  return results;
 }
 
 export function warnOfUnused(count: number, body: unknown): void {

@@ -2,6 +2,8 @@
 import type { TracedNode } from '../../circuit/graph.ts';
 import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
+import { BOOL } from '../scalar.ts';
+import { onRead } from './conditions.ts';
 import { HEAP_COST, type Port, type SizeLimit } from './definition.ts';
 import { INPUT, type TracedOperation } from './tracer.ts';
 import { elementCount } from './types.ts';
@@ -37,14 +39,15 @@ function lazyArray<T>(length: number, make: (index: number) => T): T[] {
   });
 }
 
-/** Each input is one node, whose results are its elements. */
-export function symbolicInputs(
-  ports: readonly Port[],
-  limit: SizeLimit,
-): {
-  nodes: TracedNode<TracedOperation>[];
-  values: object;
-} {
+export interface SymbolicInputs {
+  /** Each input is one node, whose results are its elements. */
+  readonly nodes: readonly TracedNode<TracedOperation>[];
+  readonly values: object;
+  /** Grows as the function reads inputs of bools. Huge ones are left out: a function may well use only some. */
+  readonly conditionsRead: ReadonlySet<TracedNode<TracedOperation>>;
+}
+
+export function symbolicInputs(ports: readonly Port[], limit: SizeLimit): SymbolicInputs {
   const nodes = ports.map(
     ({ shape }): TracedNode<TracedOperation> => ({
       operation: INPUT,
@@ -65,5 +68,11 @@ export function symbolicInputs(
     };
     return [name, build(0, 0)];
   });
-  return { nodes, values: Object.fromEntries(entries) };
+  const values = Object.fromEntries(entries);
+  const conditionsRead = new Set<TracedNode<TracedOperation>>();
+  for (const [port, { name, shape }] of ports.entries()) {
+    if (shape.scalar === BOOL && !(isHuge && shape.lengths.length > 0))
+      onRead(values, name, () => conditionsRead.add(nodes[port]));
+  }
+  return { nodes, values, conditionsRead };
 }

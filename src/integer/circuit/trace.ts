@@ -2,10 +2,10 @@
 import { listSteps, type Step } from '../../circuit/graph.ts';
 import { invalidCircuit, readPorts, runBody } from '../../circuit/trace.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
-import { warnOfUnused, watchReads } from './conditions.ts';
+import { warnOfUnused } from './conditions.ts';
 import { checkSeeds, type Definition, type NamedCall, SizeLimit } from './definition.ts';
 import { symbolicInputs } from './symbolic-inputs.ts';
-import { INPUT, noteUse, traceWithin, type Wire } from './tracer.ts';
+import { INPUT, noteUse, type Tracing, traceWithin, type Wire } from './tracer.ts';
 import { checkShape, MAX_NESTING, nameOf, type Shape, shapeOf } from './types.ts';
 import { Value } from './value.ts';
 
@@ -45,17 +45,19 @@ export function trace(declared: unknown, body: unknown, isWritten = true): Defin
   const limit = new SizeLimit();
   for (const port of inputs) limit.addPort(port);
 
-  const { nodes, values } = symbolicInputs(inputs, limit);
-  const unusedConditions = new Set<Wire>();
-  const outputs = traceWithin({ limit, unusedConditions }, () =>
-    runBody(body, watchReads(values)).map(([name, output]) => {
+  const { nodes, values, conditionsRead } = symbolicInputs(inputs, limit);
+  const tracing: Tracing = { limit, unusedConditions: new Set(), usedInputs: new Set() };
+  const outputs = traceWithin(tracing, () =>
+    runBody(body, values).map(([name, output]) => {
       const wires: Wire[] = [];
       const port = { name, shape: readOutput(output, `'${name}'`, wires), wires };
       limit.addPort(port);
       return port;
     }),
   );
-  if (isWritten && unusedConditions.size > 0) warnOfUnused(unusedConditions.size, body);
+  const unusedInputs = [...conditionsRead].filter((node) => !tracing.usedInputs.has(node));
+  const unused = tracing.unusedConditions.size + unusedInputs.length;
+  if (isWritten && unused > 0) warnOfUnused(unused, body);
 
   const { steps, numberOf } = listSteps(
     nodes,

@@ -19,6 +19,8 @@ export interface Tracing {
   readonly limit: SizeLimit;
   /** The bools that the function has got and not yet used; see conditions.ts. */
   readonly unusedConditions: Set<Wire>;
+  /** The inputs of bools of which it has used any element. */
+  readonly usedInputs: Set<TracedNode<TracedOperation>>;
 }
 
 /** Tracing is synchronous, so one variable serves. Outside a circuit there are only constants to work on. */
@@ -39,7 +41,10 @@ export function noteCondition(wire: Wire): void {
 }
 
 export function noteUse(wire: Wire): void {
-  if (wire.type === BOOL && !wire.isUsed) current?.unusedConditions.delete(wire);
+  if (wire.type === BOOL && !wire.isUsed) {
+    if (wire.node.operation === INPUT) current?.usedInputs.add(wire.node);
+    else current?.unusedConditions.delete(wire);
+  }
   wire.isUsed = true;
 }
 
