@@ -77,6 +77,26 @@ test.each(FILES)('%s imports only what its folder may', (file) => {
   expect(forbidden).toEqual([]);
 });
 
+/** The files that must be evaluated before this one: not types, workers' scripts or what it imports on demand. */
+function dependenciesOf(file) {
+  const found = readFileSync(join(SOURCE, file), 'utf8').matchAll(
+    /^(?:import|export) (?!type )[^;=(]*from '(\.[^']+)'/gm,
+  );
+  return [...found].map(([, name]) => join(dirname(file), name));
+}
+
+test('no files import one another in a circle at run time', () => {
+  const finished = new Set();
+  const visit = (file, path) => {
+    if (finished.has(file)) return;
+    expect(path.includes(file) ? [...path.slice(path.indexOf(file)), file] : []).toEqual([]);
+    for (const other of dependenciesOf(file)) visit(other, [...path, file]);
+    finished.add(file);
+  };
+  expect(dependenciesOf('tfhe/evaluator.ts')).toContain('circuit/evaluator.ts');
+  for (const file of FILES) visit(file, []);
+});
+
 test('a browser reaches only our own files and the noble packages', () => {
   const reached = new Set(FILES.filter((file) => /^((?!cli|cluster)[\w-]+\/)?index\.ts$/.test(file)));
   for (const file of reached) {
