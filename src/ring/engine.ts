@@ -1,24 +1,22 @@
-/** Primes with their tables on a device, and the launches that work on rows modulo them. */
+/**
+ * Primes with their tables on a device, and the launches that work on rows modulo them. Every kernel in those launches
+ * has given a known answer on the device.
+ */
 import type { Backend } from '../device/backend.ts';
+import { loadChecked } from '../device/known-answer.ts';
 import type { Arena } from '../device/memory.ts';
-import { loadOnce, oncePerDevice } from '../device/once.ts';
 import type { Launch } from '../kernel/builder.ts';
 import { bytesOf } from '../support/arrays.ts';
 import { runInSlices } from '../support/tasks.ts';
-import {
-  blocksPerRow,
-  combinationKernel,
-  elementwiseKernel,
-  type FormulaName,
-  ROWS_PER_COMBINATION,
-} from './kernels/elementwise.ts';
+import { combinationKernel, elementwiseKernel, type FormulaName } from './kernels/elementwise.ts';
 import { kindOfPrime, wordBytes } from './kernels/field.ts';
 import { reorderKernel } from './kernels/reorder.ts';
 import type { RowArguments, RowShape } from './kernels/rows.ts';
-import type { Direction, NttSchedule } from './ntt/steps.ts';
+import type { Direction, NttSchedule, Passes } from './ntt/steps.ts';
 import { makeTable, type Transform, tableBytes } from './ntt/tables.ts';
 import { threadSchedule } from './ntt/threads.ts';
 import { vectorSchedule } from './ntt/vectors.ts';
+import { RingChecks } from './self-check.ts';
 
 /** Some of an engine's primes, in an order, as kernels read them. */
 export interface Basis {
@@ -52,6 +50,7 @@ export class RingEngine {
     readonly shape: RowShape,
     private readonly schedule: NttSchedule,
     private readonly tables: number,
+    private readonly checks: RingChecks,
   ) {
     this.rowBytes = wordBytes(shape.kind) << shape.logSize;
   }
@@ -68,11 +67,14 @@ export class RingEngine {
     const { target } = backend;
     const schedule = target.style === 'gpu' ? threadSchedule(target, shape) : vectorSchedule(target, shape);
     const tables = await arena.allocate(transforms.length * tableBytes(shape));
+    let checks: RingChecks | undefined;
     for (const [index, transform] of transforms.entries()) {
       const table = await runInSlices(makeTable(shape, schedule.steps, transform));
+      // A check serves every engine on the device, so it brings its own copy of a table.
+      if (transform.prime === largest) checks = new RingChecks(shape, transform, bytesOf(table).slice());
       await backend.submit([{ kind: 'write', to: tables + index * tableBytes(shape), data: bytesOf(table) }]);
     }
-    return new RingEngine(backend, arena, shape, schedule, tables);
+    return new RingEngine(backend, arena, shape, schedule, tables, checks as RingChecks);
   }
 
   /** An entry of a basis, for the prime at this place in the list that the engine was opened with. */
@@ -92,49 +94,65 @@ export class RingEngine {
     return this.bases.get(key) as Promise<Basis>;
   }
 
+  /** Makes the forward and inverse transforms ready, which otherwise happens at their first use. */
+  loadTransforms(): Promise<Record<'forward' | 'inverse', Passes>> {
+    return loadChecked(this.backend, {
+      key: ['ntt', this.shape],
+      what: 'number-theoretic transform',
+      define: () => {
+        const [forward, inverse] = [this.schedule.define('forward'), this.schedule.define('inverse')];
+        return { forward, inverse, kernels: [...forward.kernels, ...inverse.kernels] };
+      },
+      isRight: ({ forward, inverse }, probe) => this.checks.transforms(forward, inverse, probe),
+    });
+  }
+
   /** Between natural order and evaluations in bit-reversed order. */
   async transform(direction: Direction, rows: Rows): Promise<Launch[]> {
-    const passes = await oncePerDevice(
-      this.backend,
-      JSON.stringify(['ntt', direction, this.shape]),
-      async () => {
-        const defined = this.schedule.define(direction);
-        await this.backend.load(defined.kernels);
-        return defined;
-      },
-    );
-    return passes.launches(this.argumentsFor(rows));
+    const both = await this.loadTransforms();
+    if (direction !== 'padded') return both[direction].launches(this.argumentsFor(rows));
+    const padded = await loadChecked(this.backend, {
+      key: ['padded ntt', this.shape],
+      what: 'padded transform',
+      define: () => this.schedule.define('padded'),
+      isRight: (passes, probe) => this.checks.padded(passes, both.forward, probe),
+    });
+    return padded.launches(this.argumentsFor(rows));
   }
 
   /** `to` must not be `from`. */
   async reorder({ to, from, rows }: Omit<Rows, 'basis'>): Promise<Launch> {
     const { backend, shape } = this;
-    const kernel = await loadOnce(backend, ['reorder', shape], () => reorderKernel(backend.target, shape));
+    const kernel = await loadChecked(backend, {
+      key: ['reorder', shape],
+      what: 'bit reversal',
+      define: () => reorderKernel(backend.target, shape),
+      isRight: (defined, probe) => this.checks.reorder(defined, probe),
+    });
     return kernel.reorder(to, from, rows);
   }
 
   async elementwise(name: FormulaName, rows: Rows, extras: Extras = {}): Promise<Launch> {
     const { backend, shape } = this;
-    const kernel = await loadOnce(backend, [name, shape], () =>
-      elementwiseKernel(backend.target, shape, name),
-    );
-    return kernel.launch(rows.rows * blocksPerRow(shape), {
-      other: 0,
-      factors: 0,
-      number: 0,
-      ...extras,
-      ...this.argumentsFor(rows),
+    const kernel = await loadChecked(backend, {
+      key: ['elementwise', name, shape],
+      what: `ring's kernel '${name}'`,
+      define: () => elementwiseKernel(backend.target, shape, name),
+      isRight: (defined, probe) => this.checks.elementwise(name, defined, probe),
     });
+    return kernel.over({ other: 0, factors: 0, number: 0, ...extras, ...this.argumentsFor(rows) });
   }
 
   /** `rows` and its basis describe the output; there are `sources` input rows. */
   async combine(rows: Rows, sources: number, factors: number): Promise<Launch> {
     const { backend, shape } = this;
-    const kernel = await loadOnce(backend, ['combineRows', shape], () =>
-      combinationKernel(backend.target, shape),
-    );
-    const blocks = Math.ceil(rows.rows / ROWS_PER_COMBINATION) * blocksPerRow(shape);
-    return kernel.launch(blocks, { other: 0, factors, number: sources, ...this.argumentsFor(rows) });
+    const kernel = await loadChecked(backend, {
+      key: ['combineRows', shape],
+      what: 'base conversion',
+      define: () => combinationKernel(backend.target, shape),
+      isRight: (defined, probe) => this.checks.combination(defined, probe),
+    });
+    return kernel.over({ other: 0, factors, number: sources, ...this.argumentsFor(rows) });
   }
 
   private argumentsFor({ to, from, rows, basis, stride = basis.limbs }: Rows): RowArguments {

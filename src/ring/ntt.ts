@@ -9,6 +9,7 @@ import {
   type Turn,
   Workspace,
 } from '../device/workspace.ts';
+import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
 import { type Basis, RingEngine } from './engine.ts';
@@ -17,7 +18,6 @@ import { wordBytes } from './kernels/field.ts';
 import type { Direction } from './ntt/steps.ts';
 import type { Transform } from './ntt/tables.ts';
 import { defaultRoot, toLogSize, toPrime, toRoot } from './primes.ts';
-import { checkTransforms } from './self-check.ts';
 
 export interface NttOptions extends DeviceOptions {
   /** A power of two from 2 to 2^17. */
@@ -129,24 +129,16 @@ export class Ntt extends DeviceUser {
       );
     }
     const { workspace } = this;
-    const elementBytes = wordBytes(this.#engine.shape.kind);
+    const { length } = data;
+    const HostArray = hostArrayOf(data);
+    const pieces = this.#copyInPieces(data, 'the data', this.size, wordBytes(this.#engine.shape.kind));
     return workspace.inTurn(async (turn) => {
       const buffer = await turn.take(rows * this.#engine.rowBytes);
-      for (let start = 0; start < data.length; start += PIECE_BYTES / elementBytes) {
-        const piece = this.#checked(
-          data,
-          'the data',
-          start,
-          start + PIECE_BYTES / elementBytes,
-          elementBytes,
-        );
-        await workspace.backend.submit([
-          { kind: 'write', to: buffer.address + start * elementBytes, data: piece },
-        ]);
+      for (const [index, piece] of pieces.entries()) {
+        const to = buffer.address + index * PIECE_BYTES;
+        await workspace.backend.submit([{ kind: 'write', to, data: piece }]);
       }
-      return new ResidueVector(workspace, turn.keep(buffer), data.length, hostArrayOf(data)) as ResidueVector<
-        Like<Data>
-      >;
+      return new ResidueVector(workspace, turn.keep(buffer), length, HostArray) as ResidueVector<Like<Data>>;
     });
   }
 
@@ -219,9 +211,17 @@ export class Ntt extends DeviceUser {
     return countRows(caller, operands as Residues[], rowLength);
   }
 
-  #checked(data: Residues, name: string, start: number, end: number, elementBytes: number): Uint8Array {
-    const what = (index: number): string => `Element ${start + index} of ${name}`;
-    return toDeviceBytes(data.subarray(start, end), this.modulus, elementBytes / 4, what);
+  /**
+   * A checked copy in the device's words, made before the call returns, since the caller may then change the array.
+   * Each piece has the rows that fill PIECE_BYTES of output.
+   */
+  #copyInPieces(data: Residues, name: string, rowLength: number, elementBytes: number): Uint8Array[] {
+    const length = (PIECE_BYTES / this.#engine.rowBytes) * rowLength;
+    return times(Math.ceil(data.length / length), (piece) => {
+      const start = piece * length;
+      const what = (index: number): string => `Element ${start + index} of ${name}`;
+      return toDeviceBytes(data.subarray(start, start + length), this.modulus, elementBytes / 4, what);
+    });
   }
 
   async #run(
@@ -263,12 +263,15 @@ export class Ntt extends DeviceUser {
     const { rowBytes } = this.#engine;
     const total = result.length / size;
     const rowLength = operands[0].length / total;
+    const copies = operands.map((operand, index) => {
+      const name = operands.length === 1 ? 'the data' : `operand ${'ab'[index]}`;
+      return this.#copyInPieces(operand, name, rowLength, inputBytes);
+    });
     await workspace.inPieces(total, PIECE_BYTES / rowBytes, async (turn, first, rows) => {
       const from: number[] = [];
       const writes: Command[] = [];
-      for (const [index, operand] of operands.entries()) {
-        const name = operands.length === 1 ? 'the data' : `operand ${'ab'[index]}`;
-        const data = this.#checked(operand, name, first * rowLength, (first + rows) * rowLength, inputBytes);
+      for (const [index, pieces] of copies.entries()) {
+        const data = pieces.shift() as Uint8Array;
         from.push((await turn.take(data.length)).address);
         writes.push({ kind: 'write', to: from[index], data });
       }
@@ -319,7 +322,7 @@ export async function createNtt(options: NttOptions): Promise<Ntt> {
   const transform = { prime, root, negacyclic };
   return Workspace.open(options, async (workspace) => {
     const engine = await RingEngine.open(workspace.backend, workspace.arena, logSize, [transform]);
-    await checkTransforms(workspace, engine, transform);
+    await engine.loadTransforms();
     return new Ntt(workspace, engine, await engine.basis([0]), transform, order);
   });
 }

@@ -12,7 +12,6 @@ import { toDeviceBytes } from './host-data.ts';
 import { type Form, Polynomial } from './polynomial.ts';
 import { defaultRoot, toLogSize, toPrime } from './primes.ts';
 import { type Operand, RnsWork } from './rns.ts';
-import { checkTransforms } from './self-check.ts';
 
 type Integer = bigint | number;
 
@@ -56,7 +55,7 @@ export class Ring extends DeviceUser {
     moduli: ArrayLike<Integer> = this.moduli,
   ): Promise<Polynomial> {
     const own = this.#ownModuli(moduli);
-    const list = checkLength(coefficients, this.degree, 'The list of coefficients');
+    const list = Array.from(checkLength(coefficients, this.degree, 'The list of coefficients'));
     return this.#make([], async (work) => {
       const buffer = await work.write(await runInSlices(toResidues(list, own)));
       return { buffer, moduli: own, form: 'coefficients' };
@@ -226,7 +225,7 @@ export async function createRing(options: RingOptions): Promise<Ring> {
   const transforms = moduli.map((prime) => ({ prime, root: defaultRoot(prime, order), negacyclic: true }));
   return Workspace.open(options, async (workspace) => {
     const engine = await RingEngine.open(workspace.backend, workspace.arena, logSize, transforms);
-    await checkTransforms(workspace, engine, transforms[0]);
+    await engine.loadTransforms();
     return new Ring(workspace, engine, moduli);
   });
 }

@@ -1,65 +1,225 @@
-/** Kernels are compiled on the user's machine, so each transform gives a known answer there before it is first used. */
-
-import { failedCheck } from '../device/once.ts';
-import type { Workspace } from '../device/workspace.ts';
-import { bytesOf, reverseBits, times } from '../support/arrays.ts';
+/**
+ * The known answers of the ring's kernels. Rows repeat a short pattern of residues, so that they are dense, quick to
+ * make, and have a transform that can be worked out at any one place. Long rows are compared at a sample of places.
+ */
+import type { Probe } from '../device/known-answer.ts';
+import { bytesOf, modulo, reverseBits, times, wordsOf } from '../support/arrays.ts';
 import { powerMod } from '../support/modular.ts';
-import type { RingEngine } from './engine.ts';
-import { fromDeviceBytes, toDeviceBytes } from './host-data.ts';
+import {
+  type ElementwiseKernel,
+  type FormulaName,
+  formulaOf,
+  ROWS_PER_COMBINATION,
+} from './kernels/elementwise.ts';
+import { wordBytes } from './kernels/field.ts';
+import type { Reorderer } from './kernels/reorder.ts';
+import type { RowArguments, RowShape } from './kernels/rows.ts';
+import type { Passes } from './ntt/steps.ts';
 import type { Transform } from './ntt/tables.ts';
 
-const SAMPLES = 32;
+/** Odd, so that the pattern meets every lane and every place in a butterfly. */
+const PERIOD = 7;
+const SAMPLES = 64;
 
-/** A polynomial of a few terms must have the values that its powers give, and must come back from them. */
-export async function checkTransforms(
-  workspace: Workspace,
-  engine: RingEngine,
-  { prime, root, negacyclic }: Transform,
-): Promise<void> {
-  const { logSize } = engine.shape;
-  const size = 2 ** logSize;
-  const deviceWords = engine.rowBytes / size / 4;
-  const powers = [...new Set([0, 1, Math.floor(size / 3), size - 1])];
-  const input = new BigUint64Array(size);
-  for (const power of powers) input[power] = prime - 1n - (BigInt(power) % (prime - 1n));
+/** An odd number near 2^16 over the golden ratio, whose multiples spread evenly over a row. */
+const STRIDE = 40503;
 
-  const [spectrum, returned] = await workspace.inTurn(async (turn) => {
-    const { address } = await turn.take(engine.rowBytes);
-    const rows = { to: address, from: address, rows: 1, basis: await engine.basis([0]) };
-    const read = { kind: 'read', from: address, bytes: engine.rowBytes } as const;
-    const [forward, inverse] = await Promise.all([
-      engine.transform('forward', rows),
-      engine.transform('inverse', rows),
-    ]);
-    const data = toDeviceBytes(input, prime, deviceWords, String);
-    const reads = await engine.backend.submit([
-      { kind: 'write', to: address, data },
-      ...forward,
-      read,
-      ...inverse,
-      read,
-    ]);
-    return reads.map((bytes) => {
-      const row = new BigUint64Array(size);
-      fromDeviceBytes(bytes, deviceWords, row);
-      return row;
-    });
-  });
+/** Rows up to this size go several to a block, so several are checked. */
+const MOST_SHORT_LOG = 10;
 
-  const valueAt = (place: number): bigint => {
-    const index = reverseBits(place, logSize);
-    const point = powerMod(root, BigInt(negacyclic ? 2 * index + 1 : index), prime);
-    return powers.reduce(
-      (sum, power) => (sum + input[power] * powerMod(point, BigInt(power), prime)) % prime,
-      0n,
+const isSame = (a: Uint8Array, b: Uint8Array): boolean => {
+  const [left, right] = [a, b].map(wordsOf);
+  return left.every((word, index) => word === right[index]);
+};
+
+/** Checks the kernels of one shape, modulo one prime, whose `table` this is. */
+export class RingChecks {
+  private readonly size: number;
+  private readonly bytes: number;
+  private readonly prime: bigint;
+
+  constructor(
+    private readonly shape: RowShape,
+    private readonly transform: Transform,
+    private readonly table: ArrayBufferView,
+  ) {
+    this.size = 2 ** shape.logSize;
+    this.bytes = wordBytes(shape.kind);
+    this.prime = transform.prime;
+  }
+
+  /** Element `index` of the test row with this number. Row 0 starts with the largest residue. */
+  private residue(row: number, index: number): bigint {
+    const serial = BigInt(row * PERIOD + (index % PERIOD));
+    return this.prime - 1n - ((serial * 0x9e3779b97f4a7c15n) ** 2n % this.prime);
+  }
+
+  private pack(values: readonly bigint[]): Uint8Array {
+    return bytesOf(this.bytes === 4 ? Uint32Array.from(values, Number) : BigUint64Array.from(values));
+  }
+
+  /** The test rows with `count` numbers from `first` on. */
+  private rows(first: number, count: number): Uint8Array {
+    const rowBytes = this.size * this.bytes;
+    const all = new Uint8Array(count * rowBytes);
+    for (let number = 0; number < count; number++) {
+      const row = all.subarray(number * rowBytes, (number + 1) * rowBytes);
+      const pattern = this.pack(
+        times(Math.min(PERIOD, this.size), (index) => this.residue(first + number, index)),
+      );
+      row.set(pattern);
+      for (let filled = pattern.length; filled < rowBytes; filled *= 2) row.copyWithin(filled, 0, filled);
+    }
+    return all;
+  }
+
+  /** Each factor with Shoup's quotient. */
+  private factors(values: readonly bigint[]): Uint8Array {
+    return this.pack(values.flatMap((value) => [value, (value << BigInt(8 * this.bytes)) / this.prime]));
+  }
+
+  /** `answer` need not be reduced. */
+  private agrees(output: Uint8Array, answer: (row: number, index: number) => bigint): boolean {
+    const { size, prime } = this;
+    const elements =
+      this.bytes === 4 ? wordsOf(output) : new BigUint64Array(output.buffer, output.byteOffset);
+    const places = times(Math.min(SAMPLES, size), (sample) => modulo(sample * STRIDE - 1, size));
+    return times(elements.length / size, (row) => row).every((row) =>
+      [0, ...places].every(
+        (index) => BigInt(elements[row * size + index]) === ((answer(row, index) % prime) + prime) % prime,
+      ),
     );
-  };
-  const places = times(SAMPLES, (sample) => (sample * 40503) % size);
-  const original = bytesOf(input);
-  if (
-    places.every((place) => spectrum[place] === valueAt(place)) &&
-    bytesOf(returned).every((byte, index) => byte === original[index])
-  )
-    return;
-  throw failedCheck('number-theoretic transform', engine.backend);
+  }
+
+  /** The arguments for `rows` rows, in groups of `limbs` that all have the one prime. */
+  private async basis(probe: Probe, rows: number, limbs = rows): Promise<Omit<RowArguments, 'to' | 'from'>> {
+    const entries = Uint32Array.from(times(limbs, (limb) => [0, limb, limb, 0]).flat());
+    return {
+      tables: await probe.input(this.table),
+      primes: await probe.input(entries),
+      limbs,
+      rows,
+      stride: limbs,
+    };
+  }
+
+  /** Whether to work in place. PTX has a second copy of each kernel for that. */
+  private placements({ backend: { target } }: Probe): boolean[] {
+    return target.style === 'gpu' && target.architecture > 0 ? [false, true] : [false];
+  }
+
+  /**
+   * The sum over j below the size n of x[j] w^j. With the period P, (1 - w^P) times it telescopes to the first P terms
+   * less the P that would come after the last. Only w = 1 has w^P = 1.
+   */
+  private evaluate(row: number, point: bigint): bigint {
+    const { size, prime } = this;
+    const terms = (start: number, weight: (index: number) => bigint): bigint =>
+      times(PERIOD, (index) => this.residue(row, start + index) * weight(index)).reduce(
+        (sum, term) => sum + term,
+      );
+    if (point === 1n) return terms(0, (index) => BigInt(Math.ceil((size - index) / PERIOD)));
+    const power = (exponent: number): bigint => powerMod(point, BigInt(exponent), prime);
+    const inverse = powerMod(prime + 1n - power(PERIOD), prime - 2n, prime);
+    return (terms(0, power) - power(size) * terms(size, power)) * inverse;
+  }
+
+  /** The spectrum must have the right values where it is sampled, and the whole input must come back from it. */
+  async transforms(forward: Passes, inverse: Passes, probe: Probe): Promise<boolean> {
+    const { logSize } = this.shape;
+    const { prime, root, negacyclic } = this.transform;
+    const basis = await this.basis(probe, logSize <= MOST_SHORT_LOG ? 2 : 1, 1);
+    const input = this.rows(0, basis.rows);
+    const spectra: Uint8Array[] = [];
+    for (const isInPlace of this.placements(probe)) {
+      const from = await probe.input(input);
+      const to = isInPlace ? from : await probe.output(input.length);
+      const back = isInPlace ? from : await probe.output(input.length);
+      spectra.push(...(await probe.run(forward.launches({ ...basis, to, from }), to)));
+      const [returned] = await probe.run(inverse.launches({ ...basis, to: back, from: to }), back);
+      if (!isSame(returned, input)) return false;
+    }
+    const valueAt = (row: number, place: number): bigint => {
+      const index = reverseBits(place, logSize);
+      return this.evaluate(row, powerMod(root, BigInt(negacyclic ? 2 * index + 1 : index), prime));
+    };
+    return this.agrees(spectra[0], valueAt) && spectra.every((other) => isSame(other, spectra[0]));
+  }
+
+  /** Against the forward transform, which has been checked, of the same words extended with zeros. */
+  async padded(padded: Passes, forward: Passes, probe: Probe): Promise<boolean> {
+    const basis = await this.basis(probe, 1);
+    const half = new Uint32Array(this.size / 2).map((_, index) => ~Math.imul(index, 0x9e3779b9));
+    const whole = new Uint32Array(2 * this.size);
+    for (const [index, word] of half.entries()) whole[2 * index] = word;
+    const [to, expected] = [await probe.output(whole.byteLength), await probe.input(whole)];
+    const launches = [
+      ...padded.launches({ ...basis, to, from: await probe.input(half) }),
+      ...forward.launches({ ...basis, to: expected, from: expected }),
+    ];
+    const [got, wanted] = await probe.run(launches, to, expected);
+    return isSame(got, wanted);
+  }
+
+  async reorder(kernel: Reorderer, probe: Probe): Promise<boolean> {
+    const { size, shape } = this;
+    const [rows, words] = [2, this.bytes / 4];
+    const input = new Uint32Array(rows * size * words).map((_, index) => index);
+    const to = await probe.output(input.byteLength);
+    const [output] = await probe.run([kernel.reorder(to, await probe.input(input), rows)], to);
+    return wordsOf(output).every((word, place) => {
+      const element = Math.floor(place / words);
+      const source = element - (element % size) + reverseBits(element % size, shape.logSize);
+      return word === source * words + (place % words);
+    });
+  }
+
+  async elementwise(name: FormulaName, kernel: ElementwiseKernel, probe: Probe): Promise<boolean> {
+    const { answer, isScalar } = formulaOf(name);
+    const rows = 2;
+    const input = this.rows(0, rows);
+    const factors = times(rows, (row) => this.residue(2 * rows, row));
+    const number = STRIDE % (2 * this.size);
+    const common = {
+      ...(await this.basis(probe, rows)),
+      other: await probe.input(this.rows(rows, rows)),
+      factors: await probe.input(this.factors(factors)),
+      number,
+    };
+    const valueAt = (row: number, index: number): bigint =>
+      answer({
+        logSize: this.shape.logSize,
+        index,
+        number,
+        factor: factors[row],
+        from: (source = index) => this.residue(row, source),
+        other: (otherRow = row) => this.residue(rows + otherRow, index),
+      });
+    for (const isInPlace of isScalar ? [false] : this.placements(probe)) {
+      const from = await probe.input(input);
+      const to = isInPlace ? from : await probe.output(input.length);
+      const [output] = await probe.run([kernel.over({ ...common, to, from })], to);
+      if (!this.agrees(output, valueAt)) return false;
+    }
+    return true;
+  }
+
+  /** One group of output rows, and part of another. */
+  async combination(kernel: ElementwiseKernel, probe: Probe): Promise<boolean> {
+    const [rows, sources] = [ROWS_PER_COMBINATION + 1, 3];
+    const factors = times(rows, (row) => times(sources, (source) => this.residue(sources + row, source)));
+    const to = await probe.output(rows * this.size * this.bytes);
+    const launch = kernel.over({
+      ...(await this.basis(probe, rows)),
+      to,
+      from: await probe.input(this.rows(0, sources)),
+      other: 0,
+      factors: await probe.input(this.factors(factors.flat())),
+      number: sources,
+    });
+    const [output] = await probe.run([launch], to);
+    return this.agrees(output, (row, index) =>
+      factors[row].reduce((sum, factor, source) => sum + factor * this.residue(source, index), 0n),
+    );
+  }
 }

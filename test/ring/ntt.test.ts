@@ -221,6 +221,17 @@ describe('refusals', () => {
   });
 });
 
+test('a call does not read its arguments after it returns', async () => {
+  const ntt = await createNtt({ size: 2, modulus: GOLDILOCKS, device: 'wasm', threads: 1 });
+  const [row, half] = [BigUint64Array.of(4n, 2n), Uint32Array.of(3)];
+  const calls = [ntt.forward(row), ntt.inverse(row), ntt.multiply(row, row), ntt.forwardPadded(half)];
+  const uploaded = ntt.upload(row);
+  for (const array of [row, half]) structuredClone(array, { transfer: [array.buffer] });
+  const results = await Promise.all([...calls, (await uploaded).read()]);
+  expect(results.map(String)).toEqual(['6,2', '3,1', '20,16', '3,3', '4,2']);
+  await ntt.close();
+});
+
 test('findPrimes finds all that there are, and no more', async () => {
   const isPrime = (value) => range(2, Math.floor(Math.sqrt(value))).every((divisor) => value % divisor !== 0);
   const all = range(256, 511)

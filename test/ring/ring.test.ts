@@ -165,6 +165,18 @@ test('refusals name the element', async () => {
   await ring.close();
 });
 
+test('a call does not read its arguments after it returns', async () => {
+  const [moduli, coefficients, row] = [[17, 41], [1, 2], Uint32Array.of(3, 4)];
+  const opening = createRing({ degree: 2, moduli, device: 'wasm', threads: 1 });
+  moduli.pop();
+  const ring = await opening;
+  const calls = [ring.fromCoefficients(coefficients, moduli), ring.fromResidues([row, row])];
+  for (const list of [moduli, coefficients, row]) list.fill(0);
+  const results = await Promise.all(calls.map(async (call) => ring.toCoefficients(await call)));
+  expect(results.map(String)).toEqual(['1,2', '3,4']);
+  await ring.close();
+});
+
 test('device memory levels off when nothing is freed', async () => {
   // 8 GiB of results in all, on a device that has 4.
   const source = `
