@@ -8,7 +8,8 @@ import { bitLength, powerMod } from '../support/modular.ts';
 import type { Formula, Operation } from './formula.ts';
 import type { Multiplier } from './kernels/multiplier.ts';
 import { digitsOf } from './kernels/numbers.ts';
-import type { Exponent, Program, Step } from './kernels/program.ts';
+import { encodeSteps, isTooLongToUnroll } from './kernels/step-loop.ts';
+import type { Exponent, Program, Step } from './kernels/steps.ts';
 
 /** The step that holds a value times 2^shift. */
 interface Scaled {
@@ -43,7 +44,7 @@ class Compiler {
   }
 
   /** Returns where they start, which is a multiple of four words. */
-  private append(words: Uint32Array): number {
+  append(words: Uint32Array): number {
     const start = this.constantWords;
     this.constantWords += roundUp(words.length, 4);
     this.constants.push(words, new Uint32Array(this.constantWords - start - words.length));
@@ -141,5 +142,9 @@ export function compileFormula(
     );
   }
   compiler.withShift(values[formula.result], 0n);
-  return { program: { words, inputCount, steps: compiler.steps }, constants: joinWords(compiler.constants) };
+  const { steps } = compiler;
+  const listAt = isTooLongToUnroll(multiplier.target, words, steps)
+    ? compiler.append(encodeSteps(steps))
+    : undefined;
+  return { program: { words, inputCount, steps, listAt }, constants: joinWords(compiler.constants) };
 }

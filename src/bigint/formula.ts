@@ -7,7 +7,7 @@ import { type Range, toIntegerIn } from '../support/integers.ts';
 export const MAX_BITS = 8192;
 export const EXPONENTS: Range = { bound: 1n << BigInt(MAX_BITS), name: `2^${MAX_BITS}` };
 
-/** Each is a copy of its code in the kernel, so these bound the time to compile one. */
+/** These bound a kernel's parameters, and the time to compile it. */
 export const MAX_INPUTS = 32;
 const MAX_OPERATIONS = 256;
 
@@ -26,7 +26,7 @@ export interface Formula {
 
 type Operand = Residue | bigint | number;
 
-/** A number modulo the modulus, inside a formula. A constant operand must be at least 0 and below the modulus. */
+/** A number modulo the modulus, inside a formula. A constant must be at least 0 and fit the modulus's words. */
 export class Residue {
   /** @internal */
   readonly traced: TracedValue<Operation>;

@@ -1,6 +1,6 @@
 /** Arithmetic modulo one odd number, on many numbers at once. */
 import type { DeviceOptions } from '../device/device.ts';
-import { failedCheck, loadOnce, oncePerDevice } from '../device/once.ts';
+import { loadChecked } from '../device/known-answer.ts';
 import { Workspace } from '../device/workspace.ts';
 import { roundUp, wordsOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
@@ -12,8 +12,9 @@ import { EXPONENTS, type Formula, MAX_BITS, MAX_INPUTS, type Residue, traceFormu
 import { describeForInverse, inverseKernel } from './kernels/inverse.ts';
 import type { Multiplier } from './kernels/multiplier.ts';
 import { gridFor } from './kernels/numbers.ts';
-import { programKernel } from './kernels/program.ts';
+import { programArguments, programKernel } from './kernels/program.ts';
 import { bestScanning, multiplierFor, type Scanning } from './scanning.ts';
+import { checkInverse, checkProgram } from './self-check.ts';
 import {
   type Numbers,
   type Operand,
@@ -24,9 +25,10 @@ import {
 } from './vectors.ts';
 
 /** The length of the longest exponent. Elements that are no exponent at all are refused when they are packed. */
-function longestExponent(exponents: unknown): number {
+function longestExponent(exponents: ArrayLike<unknown>): number {
   let all = 1n;
-  for (const exponent of isList(exponents) ? Array.from(exponents) : [exponents]) {
+  for (let index = 0; index < exponents.length && exponents[index] !== undefined; index++) {
+    const exponent = exponents[index];
     const value = Number.isSafeInteger(exponent) ? BigInt(exponent as number) : exponent;
     if (typeof value === 'bigint' && value > 0n && value < EXPONENTS.bound) all |= value;
   }
@@ -43,10 +45,11 @@ export class ModularField extends VectorUser {
   /** @internal */
   constructor(workspace: Workspace, modulus: bigint, scanning?: Scanning) {
     const words = Math.ceil(bitLength(modulus) / 32);
-    super(workspace, { words, range: { bound: modulus, name: 'the modulus' } });
+    const radix = 1n << BigInt(32 * words);
+    super(workspace, { words, range: { bound: radix, name: `2^${32 * words}` }, modulus });
     const { target } = workspace.backend;
     this.modulus = modulus;
-    this.montgomeryRadix = 1n << BigInt(32 * words);
+    this.montgomeryRadix = radix;
     this.#scanning = scanning ?? bestScanning(target, words);
     this.#multiplier = multiplierFor(target, words, this.#scanning);
   }
@@ -72,6 +75,13 @@ export class ModularField extends VectorUser {
   async pow<A extends Numbers, B extends Numbers>(bases: A, exponents: B): Promise<Result<[A, B]>> {
     // One exponent for all goes among the constants. Its value is not part of the kernel's code.
     if (!isList(exponents)) return this.#map('pow', (base) => base.pow(exponents as bigint), [bases]);
+    if (exponents instanceof PackedVector && exponents.wasReduced) {
+      throw new CipherloomError(
+        'VALUE_OUT_OF_RANGE',
+        'Some of these exponents were reduced by the modulus when they were uploaded, which changes a power. ' +
+          'Pass them as an array.',
+      );
+    }
     const bits =
       exponents instanceof PackedVector ? 32 * exponents.words : roundUp(longestExponent(exponents), 32);
     const operands = [
@@ -90,11 +100,14 @@ export class ModularField extends VectorUser {
     const result = await this.compute(
       'inverse',
       operands,
-      words,
+      { words },
       async ({ turn, output, inputs: [input], first, count }) => {
-        const kernel = await loadOnce(backend, ['inverse', words], () =>
-          inverseKernel(backend.target, words),
-        );
+        const kernel = await loadChecked(backend, {
+          key: ['modular inverse', words],
+          what: 'modular inverse',
+          define: () => inverseKernel(backend.target, words),
+          isRight: (defined, probe) => checkInverse(defined, probe, words),
+        });
         const { address: described, write } = await writeConstants(
           turn,
           describeForInverse(this.modulus, words),
@@ -136,36 +149,31 @@ export class ModularField extends VectorUser {
     const multiplier = this.#multiplier;
     const { words } = this.format;
     const { program, constants } = compileFormula(formula, multiplier, this.modulus, words);
-    const result = await this.compute(caller, operands, words, async ({ turn, output, inputs, count }) => {
-      const kernel = await loadOnce(backend, [this.#scanning, program], () =>
-        programKernel(backend.target, multiplier, program),
-      );
-      const { address, write } = await writeConstants(turn, constants);
-      const grid = gridFor(backend.target, backend.units, count, multiplier.lanes);
-      const named = [
-        ...inputs.map((input, index) => [`input${index}`, input]),
-        ...Array.from(constants.subarray(0, multiplier.parameterWords), (word, index) => [
-          `modulus${index}`,
-          word,
-        ]),
-      ];
-      await backend.submit([
-        write,
-        kernel.launch(grid.blocks, { ...grid, output, constants: address, ...Object.fromEntries(named) }),
-      ]);
-    });
+    const result = await this.compute(
+      caller,
+      operands,
+      { words },
+      async ({ turn, output, inputs, count }) => {
+        const kernel = await loadChecked(backend, {
+          key: ['formula', this.#scanning, program],
+          what: `modular '${caller}'`,
+          define: () => programKernel(backend.target, multiplier, program),
+          isRight: (defined, probe) =>
+            checkProgram(defined, probe, { program, multiplier, constantWords: constants.length }),
+        });
+        const { address, write } = await writeConstants(turn, constants);
+        const grid = gridFor(backend.target, backend.units, count, multiplier.lanes);
+        const values = {
+          ...grid,
+          ...programArguments(multiplier, constants, inputs),
+          output,
+          constants: address,
+        };
+        await backend.submit([write, kernel.launch(grid.blocks, values)]);
+      },
+    );
     return result as T;
   }
-}
-
-/** Kernels are compiled on the user's machine, so products of each size give known answers there before they are used. */
-async function checkProducts(field: ModularField, { backend }: Workspace): Promise<void> {
-  const { modulus } = field;
-  const a = [modulus - 1n, modulus / 3n, 0n];
-  const b = [modulus - 1n, (5n * modulus) / 7n, 1n];
-  const products = await field.mul(a, b);
-  if (products.some((product, index) => product !== (a[index] * b[index]) % modulus))
-    throw failedCheck('modular product', backend);
 }
 
 /** `scanning` overrides the choice of how to multiply, so that both ways can be measured. */
@@ -184,14 +192,7 @@ export async function openField(
       `The modulus ${problem}. It must be odd, at least 3, and of at most ${MAX_BITS} bits.`,
     );
   }
-  return Workspace.open(options, async (workspace) => {
-    const field = new ModularField(workspace, modulus, scanning);
-    const size = bitLength(field.montgomeryRadix);
-    await oncePerDevice(workspace.backend, `check of products ${size} ${scanning}`, () =>
-      checkProducts(field, workspace),
-    );
-    return field;
-  });
+  return Workspace.open(options, async (workspace) => new ModularField(workspace, modulus, scanning));
 }
 
 /** Arithmetic modulo any odd number of up to 8192 bits. It need not be prime. */

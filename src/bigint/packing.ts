@@ -1,5 +1,4 @@
 /** Between bigints and the words of a device. Hexadecimal text is the quickest way in and out of a bigint. */
-import { type Range, toIntegerIn } from '../support/integers.ts';
 import type { Task } from '../support/tasks.ts';
 import { GROUP, vectorBytes } from './kernels/numbers.ts';
 
@@ -11,17 +10,11 @@ const hexValue = (code: number): number => (code & 15) + 9 * (code >> 6);
 
 const HEX_CODES = new TextEncoder().encode('0123456789abcdef');
 
-/** Checks and packs `count` values. `name` is what an error calls the one at an index. */
-export function* pack(
-  count: number,
-  valueAt: (index: number) => unknown,
-  words: number,
-  range: Range,
-  name: (index: number) => string,
-): Task<Uint32Array> {
+/** Packs `count` values, each of which must fit `words`. */
+export function* pack(count: number, valueAt: (index: number) => bigint, words: number): Task<Uint32Array> {
   const packed = new Uint32Array(vectorBytes(count, words) / 4);
   for (let index = 0; index < count; index++) {
-    const text = toIntegerIn(range, valueAt(index), () => name(index)).toString(16);
+    const text = valueAt(index).toString(16);
     for (let end = text.length, at = firstWordOf(index, words); end > 0; end -= 8, at += GROUP) {
       let word = 0;
       for (let place = Math.max(0, end - 8); place < end; place++)

@@ -1,6 +1,6 @@
 /** Arithmetic on unsigned numbers of one width, many at once. */
 import type { DeviceOptions } from '../device/device.ts';
-import { failedCheck, loadOnce, oncePerDevice } from '../device/once.ts';
+import { loadChecked } from '../device/known-answer.ts';
 import { Workspace } from '../device/workspace.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions } from '../support/options.ts';
@@ -8,7 +8,8 @@ import { MAX_BITS } from './formula.ts';
 import { gridFor, lanesOf } from './kernels/numbers.ts';
 import { resultWords, type UnsignedOperation, unsignedKernel } from './kernels/unsigned.ts';
 import { bestScanning, multiplierFor } from './scanning.ts';
-import { type Numbers, PackedVector, type Result, VectorUser } from './vectors.ts';
+import { checkUnsigned } from './self-check.ts';
+import { type Numbers, type Result, VectorUser } from './vectors.ts';
 
 export class UnsignedWords extends VectorUser {
   readonly bits: number;
@@ -39,8 +40,7 @@ export class UnsignedWords extends VectorUser {
 
   /** -1 where a is less, 0 where they are equal, and 1 where a is greater. The answers always come to the host. */
   async compare(a: Numbers, b: Numbers): Promise<number[]> {
-    const result = await this.#run<bigint[] | PackedVector>('compare', a, b);
-    const words = result instanceof PackedVector ? await result.read().finally(() => result.free()) : result;
+    const words = await this.#run<bigint[]>('compare', a, b);
     return words.map((word) => Number(word) | 0);
   }
 
@@ -48,14 +48,24 @@ export class UnsignedWords extends VectorUser {
     const { backend } = this.workspace;
     const { target } = backend;
     const { words } = this.format;
-    const define = (): ReturnType<typeof unsignedKernel> =>
-      unsignedKernel(target, multiplierFor(target, words, bestScanning(target, words)), operation, this.bits);
+    const { bits } = this;
     const result = await this.compute(
       operation,
       this.operands(a, b),
-      resultWords(operation, words),
+      { words: resultWords(operation, words), isForHost: operation === 'compare' },
       async ({ output, inputs, count }) => {
-        const kernel = await loadOnce(backend, ['unsigned', operation, this.bits], define);
+        const kernel = await loadChecked(backend, {
+          key: ['unsigned', operation, bits],
+          what: `unsigned '${operation}'`,
+          define: () =>
+            unsignedKernel(
+              target,
+              multiplierFor(target, words, bestScanning(target, words)),
+              operation,
+              bits,
+            ),
+          isRight: (defined, probe) => checkUnsigned(defined, probe, operation, bits),
+        });
         const grid = gridFor(target, backend.units, count, lanesOf(target));
         await backend.submit([kernel.launch(grid.blocks, { ...grid, output, a: inputs[0], b: inputs[1] })]);
       },
@@ -64,24 +74,9 @@ export class UnsignedWords extends VectorUser {
   }
 }
 
-/** Kernels are compiled on the user's machine, so a product gives a known answer there before any is used. */
-async function checkProducts(words: UnsignedWords, { backend }: Workspace): Promise<void> {
-  const largest = (1n << BigInt(words.bits)) - 1n;
-  const factors = [largest, largest / 7n];
-  const products = await words.mul(factors, largest);
-  if (products.some((product, index) => product !== factors[index] * largest))
-    throw failedCheck('full product', backend);
-}
-
 /** Arithmetic on numbers below 2^bits, for any width from 32 to 8192. */
 export async function unsigned(bits: number, options: DeviceOptions = {}): Promise<UnsignedWords> {
   checkOptions('unsigned', options, ['device', 'threads']);
   toCount(bits, 'The width in bits', 32, MAX_BITS);
-  return Workspace.open(options, async (workspace) => {
-    const words = new UnsignedWords(workspace, bits);
-    await oncePerDevice(workspace.backend, `check of unsigned ${bits}`, () =>
-      checkProducts(words, workspace),
-    );
-    return words;
-  });
+  return Workspace.open(options, async (workspace) => new UnsignedWords(workspace, bits));
 }

@@ -10,7 +10,7 @@ import {
 } from '../device/workspace.ts';
 import { bytesOf, wordsOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
-import { isList, type Range } from '../support/integers.ts';
+import { isList, type Range, toCount, toIntegerIn } from '../support/integers.ts';
 import { runInSlices } from '../support/tasks.ts';
 import { GROUP, vectorBytes } from './kernels/numbers.ts';
 import { pack, unpack } from './packing.ts';
@@ -20,30 +20,43 @@ const MAX_RESIDENT_WORDS = 2 ** 31;
 
 const pieceLength = (words: number): number => Math.floor(PIECE_BYTES / (4 * words) / GROUP) * GROUP;
 
+/** Appends the `count` numbers at an address to `values`. */
+async function readNumbers(
+  { backend }: Workspace,
+  address: number,
+  count: number,
+  words: number,
+  values: bigint[],
+): Promise<void> {
+  for (let first = 0; first < count; first += pieceLength(words)) {
+    const length = Math.min(pieceLength(words), count - first);
+    const from = address + vectorBytes(first, words);
+    const [bytes] = await backend.submit([{ kind: 'read', from, bytes: vectorBytes(length, words) }]);
+    await runInSlices(unpack(wordsOf(bytes), length, words, values));
+  }
+}
+
 /** Numbers that stay on a device. */
 export class PackedVector extends Resident {
   readonly length: number;
   /** @internal */
   readonly words: number;
+  /** @internal Whether any number was reduced by the modulus on its way here. Such a vector is wrong as exponents. */
+  readonly wasReduced: boolean;
 
   /** @internal */
-  constructor(workspace: Workspace, buffer: DeviceBuffer, length: number, words: number) {
+  constructor(workspace: Workspace, buffer: DeviceBuffer, length: number, words: number, wasReduced = false) {
     super(workspace, buffer);
     this.length = length;
     this.words = words;
+    this.wasReduced = wasReduced;
   }
 
   async read(): Promise<bigint[]> {
     const { workspace, buffer } = this.lease('The vector');
     const { words } = this;
     const values: bigint[] = [];
-    await workspace.inPieces(this.length, pieceLength(words), async (_, first, count) => {
-      const from = buffer.address + vectorBytes(first, words);
-      const [bytes] = await workspace.backend.submit([
-        { kind: 'read', from, bytes: vectorBytes(count, words) },
-      ]);
-      await runInSlices(unpack(wordsOf(bytes), count, words, values));
-    });
+    await workspace.inTurn(() => readNumbers(workspace, buffer.address, this.length, words, values));
     return values;
   }
 }
@@ -62,6 +75,8 @@ export type Result<Operands extends readonly unknown[]> = [Extract<Operands[numb
 export interface Format {
   readonly words: number;
   readonly range: Range;
+  /** If there is one, numbers in the range are reduced by it. */
+  readonly modulus?: bigint;
 }
 
 /** @internal */
@@ -82,7 +97,7 @@ export type PieceWork = (piece: {
 function commonLength(caller: string, operands: readonly Operand[]): number {
   const lists = operands.filter(({ given }) => typeof given !== 'bigint' && typeof given !== 'number');
   const lengths = lists.map(({ name, given }) => {
-    if (isList(given)) return given.length;
+    if (isList(given)) return toCount(given.length, `The length of ${name}`, 0, 2 ** 32 - 1);
     throw new CipherloomError(
       'TYPE_MISMATCH',
       `${caller} takes an array of bigints or a vector on the device as ${name}, not ${kindOf(given)}.`,
@@ -99,6 +114,24 @@ function commonLength(caller: string, operands: readonly Operand[]): number {
     'INVALID_ARGUMENT',
     `${caller} needs operands of one length, but ${lists[0].name} has ${lengths[0]} elements and ${lists[odd].name} has ${lengths[odd]}.`,
   );
+}
+
+/**
+ * An operand with its own copy of the caller's list, which may change once the call has returned. The copy ends at the
+ * first element that is no number, since packing stops there with an error.
+ */
+function snapshotOf(operand: Operand): Operand {
+  const { given } = operand;
+  if (!isList(given) || given instanceof PackedVector) return operand;
+  // A Buffer's own `slice` does not copy.
+  if (ArrayBuffer.isView(given)) return { ...operand, given: Uint8Array.prototype.slice.call(given) };
+  const copy: unknown[] = [];
+  for (let index = 0; index < given.length; index++) {
+    const value = given[index];
+    copy.push(value);
+    if (typeof value !== 'bigint' && typeof value !== 'number') break;
+  }
+  return { ...operand, given: copy };
 }
 
 /** Something that computes on numbers of one format. */
@@ -118,9 +151,10 @@ export abstract class VectorUser extends DeviceUser {
     const length = commonLength('upload', [operand]);
     if (values instanceof PackedVector)
       throw new CipherloomError('INVALID_ARGUMENT', 'This vector is on the device already.');
+    const copy = snapshotOf({ ...operand, name: 'the array' });
     return this.workspace.inTurn(async (turn) => {
-      const buffer = await this.#place(turn, { ...operand, name: 'the array' }, 0, length);
-      return new PackedVector(this.workspace, turn.keep(buffer), length, operand.words);
+      const { buffer, wasReduced } = await this.#place(turn, copy, 0, length);
+      return new PackedVector(this.workspace, turn.keep(buffer), length, operand.words, wasReduced);
     });
   }
 
@@ -133,11 +167,11 @@ export abstract class VectorUser extends DeviceUser {
     }));
   }
 
-  /** @internal */
+  /** @internal The result stays on the device if an operand is there, unless it `isForHost`. */
   protected async compute(
     caller: string,
     operands: readonly Operand[],
-    resultWords: number,
+    { words: resultWords, isForHost = false }: { words: number; isForHost?: boolean },
     run: PieceWork,
   ): Promise<bigint[] | PackedVector> {
     const { workspace } = this;
@@ -151,15 +185,17 @@ export abstract class VectorUser extends DeviceUser {
         `The vector given as ${name} holds full products, which are too wide for ${caller}.`,
       );
     });
+    const copies = operands.map(snapshotOf);
     const runPiece = async (turn: Turn, first: number, count: number): Promise<DeviceBuffer> => {
       const inputs: number[] = [];
-      for (const [index, operand] of operands.entries())
-        inputs.push((leases[index] ?? (await this.#place(turn, operand, first, count))).address);
+      for (const [index, operand] of copies.entries())
+        inputs.push((leases[index] ?? (await this.#place(turn, operand, first, count)).buffer).address);
       const output = await takeVector(turn, count, resultWords);
       if (count > 0) await run({ turn, output: output.address, inputs, first, count });
       return output;
     };
-    if (leases.some((lease) => lease !== undefined)) {
+    const isResident = leases.some((lease) => lease !== undefined);
+    if (isResident && !isForHost) {
       return workspace.inTurn(
         async (turn) =>
           new PackedVector(workspace, turn.keep(await runPiece(turn, 0, length)), length, resultWords),
@@ -168,35 +204,42 @@ export abstract class VectorUser extends DeviceUser {
 
     const values: bigint[] = [];
     const widest = Math.max(resultWords, ...operands.map((operand) => operand.words));
-    await workspace.inPieces(length, pieceLength(widest), async (turn, first, count) => {
-      const { address, bytes } = await runPiece(turn, first, count);
-      const [read] = await workspace.backend.submit([{ kind: 'read', from: address, bytes }]);
-      await runInSlices(unpack(wordsOf(read), count, resultWords, values));
-    });
+    await workspace.inPieces(
+      length,
+      isResident ? length : pieceLength(widest),
+      async (turn, first, count) => {
+        const { address } = await runPiece(turn, first, count);
+        await readNumbers(workspace, address, count, resultWords, values);
+      },
+    );
     return values;
   }
 
-  /** Copies `count` of an operand's numbers to the device. */
+  /** Checks `count` of an operand's numbers, and copies them to the device. */
   async #place(
     turn: Turn,
-    { given, name, words, range }: Operand,
+    { given, name, words, range, modulus }: Operand,
     first: number,
     count: number,
-  ): Promise<DeviceBuffer> {
+  ): Promise<{ buffer: DeviceBuffer; wasReduced: boolean }> {
     const buffer = await takeVector(turn, count, words);
+    let wasReduced = false;
+    const valueAt = (index: number): bigint => {
+      const value = isList(given)
+        ? toIntegerIn(range, given[index], () => `Element ${index} of ${name}`)
+        : toIntegerIn(range, given, () => `The number given as ${name}`);
+      if (modulus === undefined || value < modulus) return value;
+      wasReduced = true;
+      return value % modulus;
+    };
     for (let done = 0; done < count; done += pieceLength(words)) {
-      const start = first + done;
-      const valueAt = (index: number): unknown => (isList(given) ? given[start + index] : given);
-      const nameAt = (index: number): string =>
-        isList(given) ? `Element ${start + index} of ${name}` : `The number given as ${name}`;
-      const packed = await runInSlices(
-        pack(Math.min(pieceLength(words), count - done), valueAt, words, range, nameAt),
-      );
+      const length = Math.min(pieceLength(words), count - done);
+      const packed = await runInSlices(pack(length, (index) => valueAt(first + done + index), words));
       await this.workspace.backend.submit([
         { kind: 'write', to: buffer.address + vectorBytes(done, words), data: bytesOf(packed) },
       ]);
     }
-    return buffer;
+    return { buffer, wasReduced };
   }
 }
 

@@ -41,7 +41,7 @@ export class Pointer implements Address {
     invariant(Math.abs(offset) < 2 ** 31, 'a constant displacement reaches 2 GiB');
   }
 
-  /** One of two pointers into the same buffer. */
+  /** One of two pointers into the same space. */
   static select(condition: Bool, ifTrue: Pointer, ifFalse: Pointer): Pointer {
     return new Pointer(
       compute('select', ifTrue.base.type, ifTrue.operand, ifFalse.operand, condition.operand),

@@ -143,6 +143,23 @@ onEveryDevice((context) => {
     await field.close();
   });
 
+  // Enough powers that the kernel loops over its steps.
+  test('a long formula, of every kind of step', async () => {
+    const modulus = 2n ** (effort === 0 ? 64n : 448n) - 317n;
+    const field = await modular(modulus, { device: context.device });
+    const turns = Array.from({ length: 17 }, (_, turn) => BigInt(turn === 1 ? 2 ** 40 : turn));
+    const formula = (x, y, z) =>
+      turns.reduce((value, turn) => value.pow(turn).add(x).square().mul(y).sub(z).add(turn), z);
+    const clear = (x, y) =>
+      turns.reduce(
+        (value, turn) => modulo((power(value, turn, modulus) + x) ** 2n * y - 9n + turn, modulus),
+        9n,
+      );
+    const [a, b] = [15, 16].map((seed) => randomResidues(5, modulus, seededRandom(seed)));
+    expect(await field.map(formula, a, b, 9n)).toEqual(a.map((x, index) => clear(x, b[index])));
+    await field.close();
+  });
+
   test.skipIf(effort === 0)('raw RSA agrees with node:crypto', async () => {
     const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
     const [n, d] = ['n', 'd'].map((name) =>
@@ -197,9 +214,9 @@ describe('on one device', () => {
 
     const [field, words] = await Promise.all([modular(101, options), unsigned(64, options)]);
     await expectRefusal(
-      () => field.mul([1n, 2n], [3n, 101n]),
+      () => field.mul([1n, 2n], [3n, 2n ** 32n]),
       'VALUE_OUT_OF_RANGE',
-      /Element 1 of operand b is too large.*below the modulus/,
+      /Element 1 of operand b is too large.*below 2\^32/,
     );
     await expectRefusal(
       () => field.add([-1n], [0n]),
@@ -222,7 +239,11 @@ describe('on one device', () => {
       /operand a has 1 elements and operand b has 2/,
     );
     await expectRefusal(() => field.mul(2n, 3n), 'TYPE_MISMATCH', /Put them in an array/);
-    await expectRefusal(() => field.map((x) => x.add(101), [1n]), 'VALUE_OUT_OF_RANGE', /constant in add/);
+    await expectRefusal(
+      () => field.map((x) => x.add(2 ** 32), [1n]),
+      'VALUE_OUT_OF_RANGE',
+      /constant in add/,
+    );
     await expectRefusal(() => field.map((x, y) => x.add(y), [1n]), 'MISSING_INPUT', /takes 2 values/);
     await expectRefusal(() => field.map((x) => x + 1, [1n]), 'INVALID_CIRCUIT', /methods such as mul/);
     const long = (x) => Array.from({ length: 257 }).reduce((value) => value.square(), x);
@@ -237,6 +258,49 @@ describe('on one device', () => {
     );
     expect(await field.pow(2n, [10n, 100n])).toEqual([14n, 1n]);
     await Promise.all([field.close(), words.close()]);
+  });
+
+  test.each([101n, 2n ** 64n - 59n])('numbers from %i up to its width are reduced', async (modulus) => {
+    const field = await modular(modulus, options);
+    const [five, top] = [modulus + 5n, field.montgomeryRadix - 1n];
+    expect(await field.pow([five, modulus], 3n)).toEqual([125n % modulus, 0n]);
+    expect(await field.pow(five, [3n, five])).toEqual([125n % modulus, power(5n, five, modulus)]);
+    expect(await field.add([five, top], top)).toEqual([(5n + top) % modulus, (2n * top) % modulus]);
+    expect(await field.sub([0n], five)).toEqual([modulus - 5n]);
+    expect(await field.mul(await field.inverse([five]), five)).toEqual([1n]);
+    expect(await field.montgomeryMul([five], top)).toEqual(await field.montgomeryMul([5n], top % modulus));
+    expect(await field.map((x) => x.mul(five).add(five), [five])).toEqual([30n]);
+    const vector = await field.upload([five]);
+    expect(await vector.read()).toEqual([5n]);
+    await expectRefusal(() => field.pow(2n, vector), 'VALUE_OUT_OF_RANGE', /exponents were reduced/);
+    await expectRefusal(() => field.inverse([modulus]), 'VALUE_OUT_OF_RANGE', /has no inverse/);
+    await field.close();
+  });
+
+  test('a formula of 256 operations works at 64 bits', async () => {
+    const modulus = 2n ** 64n - 59n;
+    const field = await modular(modulus, options);
+    const turns = Array.from({ length: 128 });
+    const formula = (x, y) =>
+      turns.reduce((value, _, turn) => (turn % 32 ? value.square() : value.pow(2)).add(y), x);
+    const clear = (x) => turns.reduce((value) => (value * value + 7n) % modulus, x);
+    expect(await field.map(formula, [3n, modulus - 2n], 7n)).toEqual([3n, modulus - 2n].map(clear));
+    await field.close();
+  });
+
+  test('a call does not read its arguments after it returns, and finishes before a close', async () => {
+    const [field, words] = await Promise.all([modular(101, options), unsigned(32, options)]);
+    const vector = await words.upload([3n]);
+    for (const list of [[2n], BigUint64Array.of(2n), Buffer.of(2), { length: 1, 0: 2 }]) {
+      const calls = [field.mul(list, list), field.pow(list, list), field.inverse(list), words.add(list, 1n)];
+      const uploaded = field.upload(list);
+      list[0] = typeof list[0] === 'bigint' ? 9n : 9;
+      expect(await Promise.all([...calls, (await uploaded).read()])).toEqual([[4n], [4n], [51n], [3n], [2n]]);
+    }
+    await expectRefusal(() => field.pow(2n, new Array(2 ** 31)), 'TYPE_MISMATCH', /Element 0/);
+    await expectRefusal(() => field.add({ length: -1 }, 1n), 'INVALID_ARGUMENT', /length of operand a/);
+    const [signs] = await Promise.all([words.compare(vector, 5n), words.close(), field.close()]);
+    expect(signs).toEqual([-1]);
   });
 
   test('more numbers than fit a piece come back whole', async () => {

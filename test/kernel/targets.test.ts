@@ -33,6 +33,18 @@ test.skipIf(!hasProgram('ptxas')).each([
   );
 });
 
+test.skipIf(!hasProgram('ptxas'))('the longest formula is no more code than a short one', () => {
+  const modulus = 2n ** 384n - 317n;
+  const multiplier = multiplierFor(CARDS.Hopper, 12, 'operand');
+  const [short, long] = [8, 256].map((length) => {
+    const chain = (x, y) => Array.from({ length }).reduce((value) => value.mul(y), x);
+    const { program } = compileFormula(traceFormula({ bound: modulus }, 2, chain), multiplier, modulus, 12);
+    return programKernel(CARDS.Hopper, multiplier, program);
+  });
+  expect(long.entry.registers.length).toBeLessThan(short.entry.registers.length);
+  expect(assemble(long, CARDS.Hopper)).toContain(' 0 bytes spill stores');
+});
+
 test.skipIf(!hasDevice('native')).each([16, 32])('native is right with %i-byte vectors', async (bytes) => {
   const narrowed = (widest) => {
     const vectorBytes = Math.min(widest.vectorBytes, bytes);

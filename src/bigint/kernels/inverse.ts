@@ -131,8 +131,10 @@ const INVERSE = {
   described: 'global',
 } as const;
 
+export type InverseKernel = DefinedKernel<typeof INVERSE>;
+
 /** `failures` gets a word for each number, which is zero unless the number has no inverse. */
-export function inverseKernel(target: Target, words: number): DefinedKernel<typeof INVERSE> {
+export function inverseKernel(target: Target, words: number): InverseKernel {
   const limbs = limbsFor(words);
   const { count } = limbs;
   const wordDigits = { count: words, bits: 32 };

@@ -34,6 +34,7 @@ export interface Arithmetic<Slot> {
 
 /** One way to multiply numbers of one size on one device. */
 export interface Multiplier<Slot = unknown> {
+  readonly target: Target;
   readonly lanes: number;
   readonly radixBits: number;
   /** How many numbers a table may have. */

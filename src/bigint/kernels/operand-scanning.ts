@@ -244,6 +244,7 @@ export function operandScanning(target: Target, words: number): Multiplier<Slot>
   const operand = (number: StoredNumber): U32[] =>
     times(length, (index) => (index < words ? number.word(index).loadWord() : U32.of(0)));
   return {
+    target,
     lanes: 1,
     radixBits: 32 * length,
     maxEntries: entriesThatFit(target, slotBytes(length)),

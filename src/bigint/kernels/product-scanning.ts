@@ -206,6 +206,7 @@ export function productScanning(target: Target, words: number): Multiplier<Point
   const radixBits = limbs.bits * limbs.count;
   const encode = (value: bigint): Uint32Array => limbs.encode(value);
   return {
+    target,
     lanes: limbs.lanes,
     radixBits,
     maxEntries: entriesThatFit(target, limbs.bytes),

@@ -1,89 +1,20 @@
-/** The kernel for a modular formula: a list of steps, each of which makes one value from earlier ones. */
+/** The kernel for a modular formula. */
 import {
   type DefinedKernel,
   defineKernel,
-  loop,
-  loopOver,
   type Pointer,
   type Signature,
-  U32,
+  type U32,
   WORD,
   type Word,
 } from '../../kernel/builder.ts';
 import type { Target } from '../../kernel/ir.ts';
 import { times } from '../../support/arrays.ts';
-import type { Arithmetic, Multiplier, Table } from './multiplier.ts';
+import type { Arithmetic, Multiplier } from './multiplier.ts';
 import { eachNumber, GRID, StoredNumber, THREADS } from './numbers.ts';
-
-/** An exponent is an input, or starts at a word of the constants. Its length in bits is at `bitsAt` there. */
-export type Exponent = ({ readonly input: number } | { readonly start: number }) & {
-  readonly bitsAt: number;
-};
-
-/** `of` lists earlier steps. A power's are its base and the number one, both times the Montgomery radix. */
-export type Step =
-  | { readonly kind: 'input'; readonly of: []; readonly input: number }
-  | { readonly kind: 'constant'; readonly of: []; readonly start: number }
-  | { readonly kind: 'add' | 'sub' | 'multiply'; readonly of: [number, number] }
-  | {
-      readonly kind: 'power';
-      readonly of: [number, number];
-      readonly exponent: Exponent;
-      readonly window: number;
-    };
-
-/** The last step is the result. It holds no value, so one kernel serves every modulus of a size. */
-export interface Program {
-  readonly words: number;
-  readonly inputCount: number;
-  readonly steps: readonly Step[];
-}
-
-/** The exponent's bits from `position` on, for one lane. Its words past the last read as zero. */
-function windowAt(wordAt: (index: U32) => U32, words: U32, position: U32, window: number): U32 {
-  const index = position.shr(5);
-  const shift = position.and(31);
-  const next = index.add(1);
-  const upper = next.lt(words).select(wordAt(next.min(words.sub(1))), 0);
-  return wordAt(index)
-    .shr(shift)
-    .or(upper.shl(1).shl(U32.of(31).sub(shift)))
-    .bits(0, window);
-}
-
-interface Power {
-  readonly window: number;
-  readonly bits: U32;
-  wordAt(lane: Word, index: U32): U32;
-}
-
-/** Fixed windows, so that all threads and lanes take the same steps. `table` and `spare` are room to work in. */
-function raise<Slot>(
-  arithmetic: Arithmetic<Slot>,
-  to: Slot,
-  { table, spare }: { table: Table<Slot>; spare: Slot },
-  [base, one]: Slot[],
-  { window, bits, wordAt }: Power,
-): void {
-  table.store(0, one);
-  table.store(1, base);
-  for (const slot of [to, spare]) table.load(slot, () => U32.of(1));
-  loopOver(2, 2 ** window, 1, (entry) => {
-    arithmetic.multiply(to, to, spare);
-    table.store(entry, to);
-  });
-
-  const words = bits.add(31).shr(5);
-  const [lastWindow] = bits.sub(1).divRem(window);
-  const digit = (index: U32) => (lane: Word) =>
-    windowAt((word) => wordAt(lane, word), words, index.mul(window), window);
-  table.load(to, digit(lastWindow));
-  loop(lastWindow, (done) => {
-    loop(window, () => arithmetic.multiply(to, to, to));
-    table.load(spare, digit(lastWindow.sub(done).sub(1)));
-    arithmetic.multiply(to, to, spare);
-  });
-}
+import { type Power, raise } from './power.ts';
+import { loopOverSteps } from './step-loop.ts';
+import type { Exponent, Program } from './steps.ts';
 
 interface Sources {
   readonly constants: Pointer;
@@ -132,12 +63,22 @@ function runSteps<Slot>(arithmetic: Arithmetic<Slot>, { steps, words }: Program,
   return slots[steps.length - 1];
 }
 
-/** Its parameters are those of GRID, `output`, `constants`, then `input0`, ... and `modulus0`, ... */
-export function programKernel(
-  target: Target,
+export type ProgramKernel = DefinedKernel<Signature>;
+
+/** The arguments that vary in number: the inputs' addresses, and the first words of the constants. */
+export function programArguments(
   multiplier: Multiplier,
-  program: Program,
-): DefinedKernel<Signature> {
+  constants: Uint32Array,
+  inputs: readonly number[],
+): Record<string, number> {
+  return Object.fromEntries([
+    ...inputs.map((input, index) => [`input${index}`, input]),
+    ...times(multiplier.parameterWords, (index) => [`modulus${index}`, constants[index]]),
+  ]);
+}
+
+/** Its parameters are those of GRID, `output`, `constants`, and those of `programArguments`. */
+export function programKernel(target: Target, multiplier: Multiplier, program: Program): ProgramKernel {
   const inputNames = times(program.inputCount, (index) => `input${index}`);
   const modulusNames = times(multiplier.parameterWords, (index) => `modulus${index}`);
   const parameters: Signature = {
@@ -158,7 +99,18 @@ export function programKernel(
       );
       const input = (which: number, length: Word): StoredNumber =>
         StoredNumber.at(pointers[inputNames[which]], index, length, lanes);
-      const result = runSteps(arithmetic, program, { constants, input });
+      const load = (to: unknown, vector: Pointer): void =>
+        arithmetic.load(to, StoredNumber.at(vector, index, program.words, lanes));
+      const result =
+        program.listAt === undefined
+          ? runSteps(arithmetic, program, { constants, input })
+          : loopOverSteps(
+              arithmetic,
+              program,
+              constants,
+              inputNames.map((name) => pointers[name]),
+              load,
+            );
       arithmetic.store(StoredNumber.at(pointers.output, index, program.words, lanes), result);
     });
   });

@@ -17,6 +17,8 @@ export type UnsignedOperation = 'add' | 'sub' | 'compare' | 'mul';
 const PARAMETERS = { ...GRID, output: 'global', a: 'global', b: 'global' } as const;
 const WORD_MASK = 0xffffffff;
 
+export type UnsignedKernel = DefinedKernel<typeof PARAMETERS>;
+
 export function resultWords(operation: UnsignedOperation, words: number): number {
   return { add: words, sub: words, compare: 1, mul: 2 * words }[operation];
 }
@@ -58,7 +60,7 @@ export function unsignedKernel(
   multiplier: Multiplier,
   operation: UnsignedOperation,
   bits: number,
-): DefinedKernel<typeof PARAMETERS> {
+): UnsignedKernel {
   const words = Math.ceil(bits / 32);
   const lanes = operation === 'mul' ? multiplier.lanes : lanesOf(target);
   return defineKernel({ name: operation, target, threads: THREADS, parameters: PARAMETERS }, (values) => {
