@@ -1,7 +1,7 @@
 import { ResidentValue } from '../circuit/resident.ts';
 import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
-import { expandSeed, SEED_BYTES } from '../random/seed.ts';
+import { expandSeed, PURPOSE, SEED_BYTES } from '../random/seed.ts';
 import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
@@ -49,7 +49,7 @@ export const rlweCount = (parameters: Parameters, shape: Shape): number =>
 
 /** @internal The seed of one pair's mask. */
 export const maskSeedOf = (seed: Uint8Array, rlweIndex: number): Uint8Array =>
-  bytesOf(expandSeed(seed, 0, rlweIndex, SEED_BYTES / 4));
+  bytesOf(expandSeed(seed, PURPOSE.ciphertext, rlweIndex, SEED_BYTES / 4));
 
 /** @internal Loads the pair that `fetch` names in each run. */
 export function loadRlweCiphertext<Inputs>(

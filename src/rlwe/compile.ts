@@ -1,4 +1,5 @@
 /** Writes a schedule's steps into a program, for one device and its keys. Nothing else turns steps into arithmetic. */
+import { PURPOSE } from '../random/seed.ts';
 import { times } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 import type { Task } from '../support/tasks.ts';
@@ -63,6 +64,8 @@ class Compiler {
   private readonly extensions = new Map<Encrypted, Encrypted>();
   private readonly digits = new Map<Polynomial, Digits>();
   private readonly repeats = new Map<string, { count: number; subroutine?: Subroutine<RunData> }>();
+  /** By input, the limb that holds its seed. */
+  private readonly seeds = new Map<number, number>();
   private sampler: SecretSampler<RunData> | undefined;
   private plainModulusIndex = 0;
 
@@ -199,17 +202,25 @@ class Compiler {
   }
 
   private input({ input, part, level }: StepOf<'input'>): Encrypted {
+    const { program } = this;
     const { scheme, parameters, context } = this.target;
     const [kind, primes] = [this.variant.inputs[input], parameters.levels[level]];
     const rlweIndex =
       this.plainModulusIndex * layoutOf(parameters, this.definition.inputs[input].shape).parts + part;
-    if (kind !== 'resident')
-      return loadRlweCiphertext(this.program, primes, kind === 'seeded', ({ inputs }) => [
-        inputs[input] as RlweCiphertexts,
-        rlweIndex,
-      ]);
+    const sourceOf = ({ inputs }: RunData): RlweCiphertexts => inputs[input] as RlweCiphertexts;
+    if (kind === 'whole')
+      return loadRlweCiphertext(program, primes, false, (data) => [sourceOf(data), rlweIndex]);
+    if (kind === 'seeded') {
+      // Each mask's seed is derived on the device, since a cipher on the host would take longer than the rest of a row.
+      const seed = remembered(this.seeds, input, () =>
+        program.loadSeed((data) => sourceOf(data).seed as Uint8Array),
+      );
+      const [first, end] = [rlweIndex * primes.length, (rlweIndex + 1) * primes.length];
+      const body = program.load(primes, (data) => sourceOf(data).limbs.slice(first, end));
+      return [body, ...program.masks(program.deriveSeed(seed, PURPOSE.ciphertext, rlweIndex), [0], primes)];
+    }
     const offset = rlweIndex * 2 * primes.length * context.runner.limbBytes;
-    return this.program.loadFrom(
+    return program.loadFrom(
       ({ inputs }) => (inputs[input] as { address: number }).address + offset,
       2,
       primes,

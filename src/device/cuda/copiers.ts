@@ -3,11 +3,11 @@ import { availableParallelism } from 'node:os';
 import { startWorker } from '../../platform/node.ts';
 import { roundUp, times } from '../../support/arrays.ts';
 import { Remote } from '../remote.ts';
-import { type Copier, HUGE_PAGE_BYTES } from './copier.ts';
+import { Copier, HUGE_PAGE_BYTES } from './copier.ts';
 
 const MAX_THREADS = 8;
-/** A smaller share is not worth waking a thread for. */
-const LEAST_SHARE_BYTES = 2 ** 20;
+/** A smaller share is not worth waking a thread for, so a copy that makes only one is done by the thread that asks. */
+const LEAST_SHARE_BYTES = 2 ** 21;
 
 /** Runs of the host's ordinary memory, as (address, bytes) for each. In pinned memory they lie end to end. */
 export type Pieces = Float64Array;
@@ -18,6 +18,7 @@ export const bytesInPieces = (pieces: Pieces): number =>
 export class Copiers {
   private threads: Remote<Copier>[] = [];
   private next = 0;
+  private own: Copier | undefined;
 
   gather(pinned: number, pieces: Pieces): Promise<void> {
     return this.copy(pinned, pieces, false);
@@ -33,14 +34,8 @@ export class Copiers {
 
   /** It ends only when no thread is copying any more, even if one has failed. */
   private async copy(pinned: number, pieces: Pieces, isFresh: boolean): Promise<void> {
-    if (this.threads.length === 0) {
-      const count = Math.min(MAX_THREADS, Math.ceil(availableParallelism() / 2));
-      this.threads = times(
-        count,
-        () => new Remote(startWorker(new URL('./copier-worker.js', import.meta.url))),
-      );
-    }
-    const shareBytes = Math.max(LEAST_SHARE_BYTES, bytesInPieces(pieces) / this.threads.length);
+    const count = Math.min(MAX_THREADS, Math.ceil(availableParallelism() / 2));
+    const shareBytes = Math.max(LEAST_SHARE_BYTES, bytesInPieces(pieces) / count);
     const shares: number[][] = [];
     let done = 0;
     for (let index = 0; index < pieces.length; index += 2) {
@@ -55,12 +50,17 @@ export class Copiers {
         done += bytes;
       }
     }
-    const calls = Object.values(shares).map((copies) =>
-      this.threads[this.next++ % this.threads.length].call('copy', {
-        copies: Float64Array.from(copies),
-        isFresh,
-      }),
-    );
+    const lists = Object.values(shares).map((copies) => ({ copies: Float64Array.from(copies), isFresh }));
+    if (lists.length === 1) {
+      this.own ??= new Copier();
+      return this.own.copy(lists[0]);
+    }
+    if (this.threads.length === 0)
+      this.threads = times(
+        count,
+        () => new Remote(startWorker(new URL('./copier-worker.js', import.meta.url))),
+      );
+    const calls = lists.map((list) => this.threads[this.next++ % count].call('copy', list));
     await Promise.allSettled(calls);
     await Promise.all(calls);
   }

@@ -1,4 +1,5 @@
 /** The calling thread's side of exchanges with a CUDA device: what travels as addresses, and what is replayed as a graph. */
+
 import type { Launch } from '../../kernel/builder.ts';
 import { remembered } from '../../support/caches.ts';
 import { ignore } from '../../support/tasks.ts';
@@ -7,6 +8,7 @@ import { bytesInParts, writesOf } from '../exchange.ts';
 import type { Koffi } from '../koffi.ts';
 import type { Remote } from '../remote.ts';
 import type { CudaExecutor, QueuedCommand } from './executor.ts';
+import { stayAwake } from './wakefulness.ts';
 
 /** A smaller transfer goes in the message itself, and on the stream of the launches. */
 const LARGE_BYTES = 2 ** 19;
@@ -50,7 +52,9 @@ export class Exchanges {
         upload: isUploadLarge ? { address: upload.to, pieces: this.piecesOf(upload.parts) } : undefined,
         download: isDownloadLarge ? { address: from, pieces: this.piecesOf(arrays) } : undefined,
       };
-      const [read] = await this.remote.call('exchange', round, writes.transfer);
+      const reads = this.remote.call('exchange', round, writes.transfer);
+      stayAwake();
+      const [read] = await reads;
       let end = 0;
       return isDownloadLarge
         ? arrays

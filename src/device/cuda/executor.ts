@@ -10,6 +10,7 @@ import type { WireCommand } from '../backend.ts';
 import { bytesInPieces, Copiers, type Pieces } from './copiers.ts';
 import { Driver, STATUS } from './driver.ts';
 import { Staging } from './staging.ts';
+import { stayAwake } from './wakefulness.ts';
 
 export interface Card {
   readonly ordinal: number;
@@ -176,6 +177,7 @@ export class CudaExecutor {
       throw error;
     } finally {
       this.staging.giveBack(staging);
+      stayAwake();
     }
   }
 

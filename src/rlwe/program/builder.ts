@@ -40,6 +40,8 @@ export interface Subroutine<Inputs> {
   readonly results: readonly Polynomial[];
 }
 
+type Draw = readonly [bound: number, stream: number];
+
 interface Converted {
   readonly source: Polynomial;
   readonly targets: readonly number[];
@@ -332,7 +334,20 @@ export class ProgramBuilder<Inputs> {
   }
 
   /** A limb for each (bound, stream). The bounds must all be HEADS, or none. */
-  sample(seed: number, draws: readonly (readonly [bound: number, stream: number])[]): number[] {
+  sample(seed: number, draws: readonly Draw[]): number[] {
+    return this.expand(draws[0][0] === HEADS ? 'sampleHeads' : 'sampleBelow', seed, draws);
+  }
+
+  /** A limb that starts with another seed: the one that `expandSeed` gives for this purpose and stream. */
+  deriveSeed(seed: number, purpose: number, stream: number): number {
+    return this.expand('deriveSeed', seed, [[purpose, stream]])[0];
+  }
+
+  private expand(
+    kernel: 'sampleHeads' | 'sampleBelow' | 'deriveSeed',
+    seed: number,
+    draws: readonly Draw[],
+  ): number[] {
     const limbs = this.writer.newLimbs(draws.length);
     const jobs = (): Job[] =>
       draws.map(([bound, stream], index) => ({
@@ -340,7 +355,7 @@ export class ProgramBuilder<Inputs> {
         writes: [limbs[index]],
         encode: (encoder) => [encoder.placeOf(limbs[index]), bound, encoder.placeOf(seed), stream],
       }));
-    this.writer.compute([draws[0][0] === HEADS ? 'sampleHeads' : 'sampleBelow'], jobs);
+    this.writer.compute([kernel], jobs);
     return limbs;
   }
 

@@ -10,7 +10,7 @@ import type { Stage } from './batches.ts';
 import { convertKernel } from './kernels/convert.ts';
 import { copyKernel } from './kernels/copy.ts';
 import { gatherKernel } from './kernels/gather.ts';
-import { sampleKernel } from './kernels/sample.ts';
+import { sampleKernel, seedKernel } from './kernels/sample.ts';
 import { sumsKernel } from './kernels/sums.ts';
 import { tensorKernel } from './kernels/tensor.ts';
 import type { LimbKernel } from './kernels/tiling.ts';
@@ -28,6 +28,8 @@ function define(target: Target, kind: PrimeKind, name: KernelName): LimbKernel {
       return tensorKernel(target);
     case 'gather':
       return gatherKernel(target);
+    case 'deriveSeed':
+      return seedKernel(target);
     case 'import':
     case 'export':
       return copyKernel(target, name[0]);

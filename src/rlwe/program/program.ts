@@ -14,7 +14,15 @@ export type LastingSide = 'neither' | 'left' | 'right';
 /** A kernel by its name and what it is specialised for: a sum's number of outputs, or a conversion's of sources. */
 export type KernelName =
   | readonly [
-      'forward' | 'inverse' | 'gather' | 'tensor' | 'sampleBelow' | 'sampleHeads' | 'import' | 'export',
+      | 'forward'
+      | 'inverse'
+      | 'gather'
+      | 'tensor'
+      | 'sampleBelow'
+      | 'sampleHeads'
+      | 'deriveSeed'
+      | 'import'
+      | 'export',
     ]
   | readonly ['sums', number, LastingSide]
   | readonly ['convert', number];

@@ -2,6 +2,7 @@
  * Kernels are compiled on the user's machine, so each variant gives known answers there before its first use. A check
  * is a small program on three rows of random numbers, whose results are worked out again with bigints.
  */
+
 import type { Backend } from '../../device/backend.ts';
 import { Arena } from '../../device/memory.ts';
 import { failedCheck, oncePerDevice } from '../../device/once.ts';
@@ -9,7 +10,7 @@ import { expandSeed, randomSeed } from '../../random/seed.ts';
 import { RingEngine } from '../../ring/engine.ts';
 import type { PrimeKind } from '../../ring/kernels/field.ts';
 import { defaultRoot } from '../../ring/primes.ts';
-import { times } from '../../support/arrays.ts';
+import { bytesOf, times } from '../../support/arrays.ts';
 import { isPrime } from '../../support/modular.ts';
 import { productOf, residueOf } from '../algebra/residues.ts';
 import type { ProgramBuilder } from './builder.ts';
@@ -65,7 +66,8 @@ class Check {
         return this.gather(primes);
       case 'sampleBelow':
       case 'sampleHeads':
-        return this.sample(primes[0], name[0] === 'sampleHeads');
+      case 'deriveSeed':
+        return this.sample(primes[0], name[0]);
       default:
         return [this.random(primes), this.random(primes)];
     }
@@ -144,13 +146,15 @@ class Check {
     return [[result, (row, index) => (index === 0 ? value(row, 0) : -value(row, degree - index))]];
   }
 
-  private sample(prime: number, countsHeads: boolean): Tracked[] {
+  /** A derived seed shows in what is drawn from it. */
+  private sample(prime: number, name: string): Tracked[] {
+    const [countsHeads, derives] = [name === 'sampleHeads', name === 'deriveSeed'];
     const [bound, seeds] = [countsHeads ? HEADS : prime, times(ROWS, randomSeed)];
-    const [limb] = this.program.sample(
-      this.program.loadSeed((row) => seeds[row]),
-      [[bound, 2]],
+    const given = this.program.loadSeed((row) => seeds[row]);
+    const [limb] = this.program.sample(derives ? this.program.deriveSeed(given, 3, 4) : given, [[bound, 2]]);
+    const streams = seeds.map((seed) =>
+      expandSeed(derives ? bytesOf(expandSeed(seed, 3, 4, 8)) : seed, bound, 2, 2 * this.runner.degree),
     );
-    const streams = seeds.map((seed) => expandSeed(seed, bound, 2, 2 * this.runner.degree));
     const headsIn = (word: number): number =>
       (word % 2 ** ERROR_COINS).toString(2).replaceAll('0', '').length;
     const value = (row: number, index: number): bigint => {

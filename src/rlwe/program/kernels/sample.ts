@@ -2,11 +2,12 @@
  * Random limbs from a seed. A job is (limb, bound, the limb that starts with the seed, stream). Each element takes 64
  * bits of the ChaCha20 stream for (seed, bound, stream), so a thread makes eight.
  */
-import { U32, U64, WORD } from '../../../kernel/builder.ts';
+
+import { U32, U64, WORD, when } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
 import { CHACHA_BLOCK_WORDS, expandSeedBlock } from '../../../random/chacha-kernel.ts';
 import { chunks, times } from '../../../support/arrays.ts';
-import { defineLimbKernel, type LimbKernel, QUAD } from './tiling.ts';
+import { defineLimbKernel, type LimbKernel, QUAD, type Tile } from './tiling.ts';
 
 /** An error is the heads among twice this many coins, less this many. Its deviation is 3.24. */
 export const ERROR_COINS = 21;
@@ -20,12 +21,15 @@ function countOnes(word: U32): U32 {
   return nibbles.add(nibbles.shr(4)).and(0x0f0f0f0f).mul(0x01010101).shr(24);
 }
 
+const seedIn = (tile: Tile, limb: U32): U32[] =>
+  times(2, (quad) => tile.element(limb, U32.of(0)).at(quad, QUAD).loadWords(4)).flat();
+
 export function sampleKernel(target: Target, countsHeads: boolean): LimbKernel {
   const held = CHACHA_BLOCK_WORDS / 2;
   const options = { name: countsHeads ? 'sampleHeads' : 'sampleBelow', jobQuads: 1, held, isScalar: true };
   return defineLimbKernel(target, options, (tile) => {
     const [limb, bound, seedLimb, stream] = tile.buffers.job.loadWords(4);
-    const seed = times(2, (quad) => tile.element(seedLimb, U32.of(0)).at(quad, QUAD).loadWords(4)).flat();
+    const seed = seedIn(tile, seedLimb);
     const draw = ([low, high]: U32[]): U32 => {
       if (countsHeads) return countOnes(low.bits(0, ERROR_COINS)).add(countOnes(high.bits(0, ERROR_COINS)));
       return U64.join(high)
@@ -42,5 +46,22 @@ export function sampleKernel(target: Target, countsHeads: boolean): LimbKernel {
           .store(...values);
       }
     });
+  });
+}
+
+/** The same jobs, with a purpose for the bound. The limb starts with a new seed, the first eight words of the stream. */
+export function seedKernel(target: Target): LimbKernel {
+  return defineLimbKernel(target, { name: 'deriveSeed', jobQuads: 1, held: 8, isScalar: true }, (tile) => {
+    const [limb, purpose, seedLimb, stream] = tile.buffers.job.loadWords(4);
+    tile.eachIndex((index) =>
+      when(index.eq(0), () => {
+        const words = expandSeedBlock(seedIn(tile, seedLimb), purpose, stream, index);
+        for (const quad of [0, 1])
+          tile
+            .element(limb, index)
+            .at(quad, QUAD)
+            .store(...words.slice(4 * quad, 4 * quad + 4));
+      }),
+    );
   });
 }
