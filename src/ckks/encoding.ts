@@ -1,9 +1,10 @@
 /**
- * CKKS's slots. The transform is done on the host, in doubles. Slots of period n make a polynomial in X^(degree / 2n),
+ * CKKS's slots. The transform is done on the host. Slots of period n make a polynomial in X^(degree / 2n),
  * so a short vector needs only a short transform, and decoding averages the noise of its repeats.
  */
+
 import { fromSlots, toSlots } from '../rlwe/algebra/embedding.ts';
-import { bitsOf, inverseMod, multiplyMod, productOf } from '../rlwe/algebra/residues.ts';
+import { bitsOf, inverseMod, productOf } from '../rlwe/algebra/residues.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { auxiliaryPrimes, type Parameters } from '../rlwe/core/parameters.ts';
 import { DIGIT_BITS, fromDigits } from '../rlwe/core/sampling.ts';
@@ -15,10 +16,11 @@ import type { ProgramBuilder } from '../rlwe/program/builder.ts';
 import type { Polynomial } from '../rlwe/program/polynomial.ts';
 import { type Decoder, fetcher, type Message } from '../rlwe/scheme.ts';
 import { times } from '../support/arrays.ts';
+import { limitRounding, roundToDigits } from './rounding.ts';
 import { scaleAt, scaleBitsOf } from './scales.ts';
 
 /** Digits are signed, and stored plus this. */
-const DIGIT_BIAS = 2 ** (DIGIT_BITS - 1);
+const DIGIT_BIAS = 2 ** DIGIT_BITS;
 
 /** A polynomial's coefficients times this power of its level's scale, rounded. */
 export function encode<Inputs>(
@@ -32,20 +34,13 @@ export function encode<Inputs>(
   const scale = scaleAt(parameters, message.level) ** power;
   const digitCount = Math.ceil((Math.log2(Math.max(1, message.magnitude * scale)) + 2) / DIGIT_BITS);
   const fetch = fetcher(message, ({ re, im }) => {
-    const remaining = fromSlots(re as number[], im as number[] | undefined).map((value) => value * scale);
-    const gap = degree / remaining.length;
-    // From the highest digit down, each subtraction is exact.
-    const limbs = times(digitCount, (fromTop) => {
-      const unit = 2 ** (DIGIT_BITS * (digitCount - 1 - fromTop));
-      const limb = new Uint32Array(degree).fill(DIGIT_BIAS);
-      for (let index = 0; index < remaining.length; index++) {
-        const digit = Math.round(remaining[index] / unit);
-        remaining[index] -= digit * unit;
-        limb[index * gap] += digit;
-      }
+    const rounded = roundToDigits(fromSlots(re as number[], im as number[] | undefined, scale), digitCount);
+    if (message.isOperand) limitRounding(rounded);
+    return rounded.digits.map((digits) => {
+      const [limb, gap] = [new Uint32Array(degree).fill(DIGIT_BIAS), degree / digits.length];
+      for (let index = 0; index < digits.length; index++) limb[index * gap] += digits[index];
       return limb;
     });
-    return limbs.reverse();
   });
   const bias = times(digitCount, (place) => BigInt(DIGIT_BIAS) << BigInt(DIGIT_BITS * place)).reduce(
     (sum, each) => sum + each,
@@ -77,36 +72,64 @@ export function phaseBits(parameters: Parameters, state: State, shape: Shape): n
   return Math.ceil(Math.log2(bound) + scaleBitsOf(parameters)[Math.max(state.level, 0)]) + 2;
 }
 
-/** The device scales the phase to fill two primes, whose 60 bits are more than a double needs. */
+/**
+ * The device scales the phase to fill three primes, and rounds. Data can line those roundings up too, as when tiny values
+ * lie in a huge range, but with some 85 bits even their worst sum is far below a double's last place.
+ */
 export function createDecoder(parameters: Parameters, state: State, shape: Shape): Decoder {
   const { degree, levels } = parameters;
-  const [first, second] = auxiliaryPrimes(parameters, DIGIT_BITS + 1);
+  const primes = auxiliaryPrimes(parameters, 2 * DIGIT_BITS + 1).slice(0, 3);
+  const [first, second, third] = primes;
   const bits = Math.min(phaseBits(parameters, state, shape), Math.floor(bitsOf(levels[state.level])));
   const modulus = productOf(levels[state.level]);
   const multiplier = modulus >> BigInt(bits);
-  const unit =
-    Number((modulus << 64n) / multiplier) / 2 ** 64 / first / second / scaleAt(parameters, state.level);
-  const inverse = inverseMod(first % second, second);
-  const error = errorOf(parameters, state, shape) + unit;
-  const largest = 2 * (magnitudeOf(shape.range, shape.isComplex) + error);
+  // The value of 1 in the highest of three digits, whose radices are the primes.
+  const unit = Number((modulus << 64n) / multiplier) / 2 ** 64 / third / scaleAt(parameters, state.level);
+  const [overFirst, overFirstInThird, overSecond] = [
+    dividerBy(first, second),
+    dividerBy(first, third),
+    dividerBy(second, third),
+  ];
+  const error = errorOf(parameters, state, shape) / unit + 2 ** -50;
+  const largest = 2 * (magnitudeOf(shape.range, shape.isComplex) / unit + error);
   return {
     key: String(bits),
-    write: (program, phase) => program.store(program.rescale([phase], [first, second], { multiplier })),
-    read([[lower, upper]], period) {
+    write: (program, phase) => program.store(program.rescale([phase], primes, { multiplier })),
+    read([[lower, middle, upper]], period) {
       const gap = degree / (2 * period);
-      const coefficients = new Float64Array(2 * period);
+      const [high, low] = [new Float64Array(2 * period), new Float64Array(2 * period)];
       let squares = 0;
       for (let index = 0; index < degree; index++) {
-        const digit = multiplyMod(upper[index] + 2 * second - lower[index], inverse, second);
-        const value = unit * (lower[index] + first * (digit > second / 2 ? digit - second : digit));
-        if (index % gap === 0) coefficients[index / gap] = value;
-        else if (Math.abs(value) > error) return undefined;
-        squares += value ** 2;
+        // Garner's algorithm.
+        const digit = overFirst(middle[index] - lower[index]);
+        const top = overSecond(overFirstInThird(upper[index] - lower[index]) - digit);
+        const [whole, fraction] = [
+          top > third / 2 ? top - third : top,
+          (digit + lower[index] / first) / second,
+        ];
+        if (index % gap === 0) {
+          high[index / gap] = whole;
+          low[index / gap] = fraction;
+        } else if (Math.abs(whole + fraction) > error) {
+          return undefined;
+        }
+        squares += (whole + fraction) ** 2;
       }
       // The sum of the coefficients' squares is the mean of the slots'.
       if (Math.sqrt(squares) > largest) return undefined;
-      const { re, im } = toSlots(coefficients);
-      return { length: period, re: Array.from(re), im: shape.isComplex ? Array.from(im) : undefined };
+      const { re, im } = toSlots({ high, low }, largest);
+      const valuesOf = (part: Float64Array): number[] => times(period, (slot) => unit * part[slot]);
+      return { length: period, re: valuesOf(re), im: shape.isComplex ? valuesOf(im) : undefined };
     },
+  };
+}
+
+/** Divides an integer of either sign and below 2^31, modulo a prime below 2^30. With the nearest quotient, the remainder fits 32 bits. */
+function dividerBy(divisor: number, prime: number): (value: number) => number {
+  const inverse = inverseMod(divisor % prime, prime);
+  const ratio = inverse / prime;
+  return (value) => {
+    const rest = (Math.imul(value, inverse) - Math.imul(Math.round(value * ratio), prime)) | 0;
+    return rest < 0 ? rest + prime : rest;
   };
 }

@@ -6,7 +6,7 @@
 
 import { bitsOf, productOf } from '../rlwe/algebra/residues.ts';
 import type { Parameters } from '../rlwe/core/parameters.ts';
-import { bitLength } from '../support/modular.ts';
+import { squareRoot } from '../support/modular.ts';
 
 /** Exact scales are fixed-point numbers with this many bits after the point. */
 const POINT = 128n;
@@ -18,13 +18,6 @@ export function scaleBitsOf({ levels, scaleBits }: Pick<Parameters, 'levels' | '
     scales.push((scales[level - 1] + bitsOf(levels[level]) - bitsOf(levels[level - 1])) / 2);
   }
   return scales;
-}
-
-/** By Newton's method, from above. */
-function squareRoot(value: bigint): bigint {
-  let root = 1n << BigInt(Math.ceil(bitLength(value) / 2));
-  for (let next = (root + value / root) / 2n; next < root; next = (root + value / root) / 2n) root = next;
-  return root;
 }
 
 const exactScales = new WeakMap<Parameters, bigint[]>();

@@ -16,6 +16,8 @@ export interface Message<Inputs> {
   readonly magnitude: number;
   /** Whether the host may keep its part of the encoding from one run to the next. */
   readonly isConstant: boolean;
+  /** Whether it is a circuit's plaintext, whose rounding has a tighter bound than that of a value to encrypt. */
+  readonly isOperand?: boolean;
   /** One period of them. */
   slots(inputs: Inputs): Vector;
 }

@@ -41,3 +41,10 @@ export function isPrime(candidate: bigint): boolean {
     return value === even;
   });
 }
+
+/** Rounded down. By Newton's method, from above. */
+export function squareRoot(value: bigint): bigint {
+  let root = 1n << BigInt(Math.ceil(bitLength(value) / 2));
+  for (let next = (root + value / root) / 2n; next < root; next = (root + value / root) / 2n) root = next;
+  return root;
+}

@@ -6,7 +6,7 @@ import { afterAll, expect, test } from 'vitest';
 import { unpack } from '../support/container.ts';
 import { expectRefusal } from '../support/encrypted.ts';
 import {
-  centred,
+  bfvNoise,
   checkCircuit,
   deviationOf,
   expectClose,
@@ -19,28 +19,11 @@ import {
   range,
   rowsIn,
   secretOf,
-  slotsOf,
   valuesOf,
 } from '../support/vectors.ts';
 
 const device = await openDevice('cpu');
 afterAll(() => device.close());
-
-const log2 = (value) =>
-  value.toString(16).length * 4 -
-  52 +
-  Math.log2(Number(`0x${value.toString(16).padEnd(13, '0').slice(0, 13)}`));
-
-/** log2 of the largest noise over the modulus, at a root of unity or else in a coefficient; and the bound on it. */
-function bfvNoise(ciphertext, secret, inSlots = true) {
-  const { header, phase, modulus } = openCiphertext(ciphertext, secret);
-  const plain = BigInt(header.ring.plainModuli[0]);
-  const noise = phase.map((value) => centred(value * plain, modulus));
-  const largest = noise.reduce((most, value) => (value > most ? value : -value > most ? -value : most), 1n);
-  const scaled = noise.map((value) => Number((value << 52n) / largest) / 2 ** 52);
-  const spread = inSlots ? Math.max(...slotsOf(scaled).map(({ re, im }) => Math.hypot(re, im))) : 1;
-  return { measured: log2(largest) + Math.log2(spread) - log2(modulus * plain), bound: header.noiseBits };
-}
 
 /** Every value on the way is an output. */
 function everyStep(first, steps) {

@@ -132,3 +132,19 @@ export function slotsOf(coefficients) {
 
 export const deviationOf = (values) =>
   Math.sqrt(total(values.map((value) => Number(value) ** 2)) / values.length);
+
+const log2 = (value) =>
+  value.toString(16).length * 4 -
+  52 +
+  Math.log2(Number(`0x${value.toString(16).padEnd(13, '0').slice(0, 13)}`));
+
+/** log2 of the largest noise over the modulus, at a root of unity or else in a coefficient; and the bound on it. */
+export function bfvNoise(ciphertext, secret, inSlots = true) {
+  const { header, phase, modulus } = openCiphertext(ciphertext, secret);
+  const plain = BigInt(header.ring.plainModuli[0]);
+  const noise = phase.map((value) => centred(value * plain, modulus));
+  const largest = noise.reduce((most, value) => (value > most ? value : -value > most ? -value : most), 1n);
+  const scaled = noise.map((value) => Number((value << 52n) / largest) / 2 ** 52);
+  const spread = inSlots ? Math.max(...slotsOf(scaled).map(({ re, im }) => Math.hypot(re, im))) : 1;
+  return { measured: log2(largest) + Math.log2(spread) - log2(modulus * plain), bound: header.noiseBits };
+}

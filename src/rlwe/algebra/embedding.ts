@@ -1,8 +1,15 @@
 /**
- * Between a real polynomial modulo X^2n + 1 and its n slots, in doubles. Coefficients j and j + n are the two parts of
- * one complex number. Slot c is the value at the root's power 5^c, which is 1 modulo 4, so a twist and a transform of
- * size n give them all.
+ * The canonical embedding: between a real polynomial modulo X^2n + 1 and its n slots. Coefficients j and j + n are the
+ * two parts of one complex number. Slot c is the value at the root's power 5^c, which is 1 modulo 4, so a twist and a
+ * transform of size n give them all.
+ *
+ * In plain doubles, data could be chosen so that the roundings of all n terms add up in one slot. So each number is held
+ * as high + low, scaled to at most 2. Before an operation, `high` is rounded to 24 bits after the point, which makes sums
+ * and products of high parts exact. What is left is below 2^-21, so an operation errs by less than 2^-71. A slot depends
+ * on 2n operations, and so is off by less than 2^-53 of the bound on the slots, for any data and n up to 2^16.
  */
+import { remembered } from '../../support/caches.ts';
+import { squareRoot } from '../../support/modular.ts';
 
 /** Complex numbers, as their real and their imaginary parts. */
 export interface Parts {
@@ -10,83 +17,166 @@ export interface Parts {
   readonly im: Float64Array;
 }
 
+/** Real numbers, each the sum of two doubles. */
+export interface Precise {
+  readonly high: Float64Array;
+  readonly low: Float64Array;
+}
+
+/** Adding this and taking it away again rounds to a multiple of 2^-24. */
+const ROUNDER = 1.5 * 2 ** 28;
+
+/** Roots are worked out as fixed-point bigints with this many bits after the point. */
+const POINT = 110n;
+
 interface Tables {
-  /** Of the angles pi j / 2n, for j below 2n. */
-  readonly cos: Float64Array;
-  readonly sin: Float64Array;
+  /** For the angles pi j / 2n, with j below 2n: the high and low parts of the cosine, and then of the sine. */
+  readonly roots: Float64Array;
   /** Where the transform leaves each slot. */
   readonly places: Uint32Array;
+}
+
+function rootsFor(size: number): Float64Array {
+  const one = 1n << POINT;
+  let [stepCos, stepSin] = [0n, one];
+  for (let steps = 1; steps < size; steps *= 2) {
+    stepCos = squareRoot((one + stepCos) << (POINT - 1n));
+    stepSin = (stepSin << POINT) / (2n * stepCos);
+  }
+  const partsOf = (value: bigint): number[] => {
+    const high = value >> (POINT - 24n);
+    return [Number(high) / 2 ** 24, Number(value - (high << (POINT - 24n))) / 2 ** Number(POINT)];
+  };
+  const roots = new Float64Array(8 * size);
+  // The angles up to pi / 4 give the others, by symmetry.
+  for (let index = 0, [cos, sin] = [one, 0n]; 2 * index <= size; index++) {
+    const [[c, cLow], [s, sLow]] = [partsOf(cos), partsOf(sin)];
+    roots.set([c, cLow, s, sLow], 4 * index);
+    roots.set([s, sLow, c, cLow], 4 * (size - index));
+    roots.set([-s, -sLow, c, cLow], 4 * (size + index));
+    if (index > 0) roots.set([-c, -cLow, s, sLow], 4 * (2 * size - index));
+    [cos, sin] = [(cos * stepCos - sin * stepSin) >> POINT, (sin * stepCos + cos * stepSin) >> POINT];
+  }
+  return roots;
 }
 
 const tables = new Map<number, Tables>();
 
 function tablesFor(size: number): Tables {
-  let known = tables.get(size);
-  if (!known) {
-    const angles = Float64Array.from({ length: 2 * size }, (_, index) => (Math.PI * index) / (2 * size));
+  return remembered(tables, size, () => {
     const reversed = new Uint32Array(size);
     for (let index = 1; index < size; index++)
       reversed[index] = (reversed[index >> 1] >> 1) | (index & 1 ? size >> 1 : 0);
     const places = new Uint32Array(size);
     for (let slot = 0, power = 1; slot < size; slot++, power = (5 * power) % (4 * size))
       places[slot] = reversed[power >> 2];
-    known = { cos: angles.map(Math.cos), sin: angles.map(Math.sin), places };
-    tables.set(size, known);
-  }
-  return known;
+    return { roots: rootsFor(size), places };
+  });
 }
 
-function rotate({ re, im }: Parts, index: number, cos: number, sin: number): void {
-  const real = re[index];
-  re[index] = real * cos - im[index] * sin;
-  im[index] = real * sin + im[index] * cos;
+/** Moves what is below 2^-24 in a real number's high part to its low part. */
+function split(work: Float64Array, at: number): void {
+  const high = work[at] + work[at + 1] + ROUNDER - ROUNDER;
+  work[at + 1] += work[at] - high;
+  work[at] = high;
 }
 
-/** One stage of butterflies, `half` apart. The inverse stage gives twice what it should. */
-function runStage(parts: Parts, { cos, sin }: Tables, half: number, isInverse: boolean): void {
-  const { re, im } = parts;
-  const stride = (2 * re.length) / half;
-  for (let start = 0; start < re.length; start += 2 * half) {
-    for (let low = start, angle = 0; low < start + half; low++, angle += stride) {
-      const high = low + half;
-      if (isInverse) rotate(parts, high, cos[angle], -sin[angle]);
-      const real = re[high];
-      const imaginary = im[high];
-      re[high] = re[low] - real;
-      im[high] = im[low] - imaginary;
-      re[low] += real;
-      im[low] += imaginary;
-      if (!isInverse) rotate(parts, high, cos[angle], sin[angle]);
+/**
+ * `work` has four doubles for each complex number, laid out as a root's. This turns one by a root, or with -1 back. Its
+ * high parts must be multiples of 2^-25, as `split` and `butterfly` leave them.
+ */
+function rotate(work: Float64Array, at: number, roots: Float64Array, root: number, direction: number): void {
+  const re = work[at];
+  const reLow = work[at + 1];
+  const im = work[at + 2];
+  const imLow = work[at + 3];
+  const cos = roots[root];
+  const cosLow = roots[root + 1];
+  const sin = direction * roots[root + 2];
+  const sinLow = direction * roots[root + 3];
+  work[at] = re * cos - im * sin;
+  work[at + 1] = re * cosLow - im * sinLow + (reLow * (cos + cosLow) - imLow * (sin + sinLow));
+  work[at + 2] = re * sin + im * cos;
+  work[at + 3] = re * sinLow + im * cosLow + (reLow * (sin + sinLow) + imLow * (cos + cosLow));
+}
+
+/** Replaces two real numbers by their sum and their difference, times 1 or 1/2. */
+function butterfly(work: Float64Array, first: number, second: number, factor: number): void {
+  const a = work[first] + work[first + 1] + ROUNDER - ROUNDER;
+  const b = work[second] + work[second + 1] + ROUNDER - ROUNDER;
+  const aLow = work[first] - a + work[first + 1];
+  const bLow = work[second] - b + work[second + 1];
+  work[first] = factor * (a + b);
+  work[first + 1] = factor * (aLow + bLow);
+  work[second] = factor * (a - b);
+  work[second + 1] = factor * (aLow - bLow);
+}
+
+/** One stage of butterflies, `half` apart. Every value on the way is an average of slots, so none outgrows them. */
+function runStage(work: Float64Array, roots: Float64Array, half: number, isInverse: boolean): void {
+  const [stride, factor] = [(2 * work.length) / half, isInverse ? 0.5 : 1];
+  for (let start = 0; start < work.length; start += 8 * half) {
+    for (let first = start, root = 0; first < start + 4 * half; first += 4, root += stride) {
+      const second = first + 4 * half;
+      if (isInverse) rotate(work, second, roots, root, -1);
+      butterfly(work, first, second, factor);
+      butterfly(work, first + 2, second + 2, factor);
+      if (!isInverse) rotate(work, second, roots, root, 1);
     }
   }
 }
 
-/** Uses `coefficients` as its working space. */
-export function toSlots(coefficients: Float64Array): Parts {
-  const size = coefficients.length / 2;
-  const known = tablesFor(size);
-  const parts = { re: coefficients.subarray(0, size), im: coefficients.subarray(size) };
-  for (let index = 0; index < size; index++) rotate(parts, index, known.cos[index], known.sin[index]);
-  for (let half = size / 2; half >= 1; half /= 2) runStage(parts, known, half, false);
+/** Dividing by a power of two is exact. */
+const powerAbove = (bound: number): number => 2 ** Math.max(-500, Math.ceil(Math.log2(bound)));
+
+/** Slots that pass `bound` come out only as well as doubles would give them. */
+export function toSlots({ high, low }: Pick<Precise, 'high'> & Partial<Precise>, bound: number): Parts {
+  const [size, unit] = [high.length / 2, powerAbove(bound)];
+  const { roots, places } = tablesFor(size);
+  const work = new Float64Array(4 * size);
+  for (let index = 0; index < size; index++) {
+    work[4 * index] = high[index] / unit;
+    work[4 * index + 2] = high[size + index] / unit;
+    if (low) {
+      work[4 * index + 1] = low[index] / unit;
+      work[4 * index + 3] = low[size + index] / unit;
+    }
+    split(work, 4 * index);
+    split(work, 4 * index + 2);
+    rotate(work, 4 * index, roots, 4 * index, 1);
+  }
+  for (let half = size / 2; half >= 1; half /= 2) runStage(work, roots, half, false);
   const slots = { re: new Float64Array(size), im: new Float64Array(size) };
   for (let slot = 0; slot < size; slot++) {
-    slots.re[slot] = parts.re[known.places[slot]];
-    slots.im[slot] = parts.im[known.places[slot]];
+    const at = 4 * places[slot];
+    slots.re[slot] = unit * (work[at] + work[at + 1]);
+    slots.im[slot] = unit * (work[at + 2] + work[at + 3]);
   }
   return slots;
 }
 
-/** Without `im`, the slots are real. */
-export function fromSlots(re: ArrayLike<number>, im?: ArrayLike<number>): Float64Array {
+/** The coefficients for the slots times `factor`. Without `im`, the slots are real. */
+export function fromSlots(re: ArrayLike<number>, im: ArrayLike<number> | undefined, factor: number): Precise {
   const size = re.length;
-  const known = tablesFor(size);
-  const coefficients = new Float64Array(2 * size);
-  const parts = { re: coefficients.subarray(0, size), im: coefficients.subarray(size) };
+  const { roots, places } = tablesFor(size);
+  let largest = 0;
+  for (let slot = 0; slot < size; slot++)
+    largest = Math.max(largest, Math.abs(re[slot]), Math.abs(im?.[slot] ?? 0));
+  const unit = powerAbove(largest * factor);
+  const work = new Float64Array(4 * size);
   for (let slot = 0; slot < size; slot++) {
-    parts.re[known.places[slot]] = re[slot] / size;
-    if (im) parts.im[known.places[slot]] = im[slot] / size;
+    work[4 * places[slot]] = (re[slot] * factor) / unit;
+    if (im) work[4 * places[slot] + 2] = (im[slot] * factor) / unit;
   }
-  for (let half = 1; half < size; half *= 2) runStage(parts, known, half, true);
-  for (let index = 0; index < size; index++) rotate(parts, index, known.cos[index], -known.sin[index]);
-  return coefficients;
+  for (let at = 0; at < work.length; at += 2) split(work, at);
+  for (let half = 1; half < size; half *= 2) runStage(work, roots, half, true);
+  const [high, low] = [new Float64Array(2 * size), new Float64Array(2 * size)];
+  for (let index = 0; index < size; index++) {
+    rotate(work, 4 * index, roots, 4 * index, -1);
+    high[index] = unit * work[4 * index];
+    low[index] = unit * work[4 * index + 1];
+    high[size + index] = unit * work[4 * index + 2];
+    low[size + index] = unit * work[4 * index + 3];
+  }
+  return { high, low };
 }

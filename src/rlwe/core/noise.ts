@@ -1,6 +1,9 @@
 /**
  * Bounds on the noise that each step adds. A bound is on a polynomial's largest value at a root of unity, which also
  * bounds its coefficients. Such bounds add and multiply as numbers do, however two noises are related.
+ *
+ * A term is treated as random only if it comes from a secret, an error or a mask, none of which data can steer. What
+ * data fixes, the rounding of a plaintext or of a weight, has its worst case, or is measured. docs/noise.md lists each.
  */
 import { remembered } from '../../support/caches.ts';
 import { bitsOf } from '../algebra/residues.ts';
@@ -8,13 +11,23 @@ import { ERROR_COINS } from '../program/kernels/sample.ts';
 import { digitsOf, type Parameters } from './parameters.ts';
 
 /**
- * A random polynomial's value at a root is taken to be Gaussian, and passes this many deviations with a chance of
- * e^-121, or 2^-174. Over 2^16 roots and 2^30 polynomials, that is 2^-128.
+ * Uniform, ternary and binomial coefficients have tails no heavier than a Gaussian's of their variance. So a random
+ * polynomial's value at a root passes this many deviations with a chance of about e^-121, or 2^-174. Over 2^16 roots and
+ * 2^30 polynomials, that is 2^-128.
  */
 export const TAIL = 11;
 
 /** Flooding leaves a statistical distance of at most 2 to minus this power. */
 export const FLOODING_BITS = 40;
+
+/** The most that errors of 1/2 in this many evenly spaced coefficients can add up to at a root: about count / pi. */
+export const worstRounding = (count: number): number => 0.5 / Math.sin(Math.PI / (2 * count));
+
+/**
+ * Of rounding a CKKS plaintext, which has twice its period of coefficients. Nearest rounding can pass it, so the encoder
+ * measures each plaintext and holds it to this: see ckks/rounding.ts.
+ */
+export const plaintextRounding = (period: number): number => Math.min(period, TAIL * Math.sqrt(period / 6));
 
 export class NoiseModel {
   /** Of a polynomial whose coefficients are uniform between -1/2 and 1/2. */
@@ -38,7 +51,8 @@ export class NoiseModel {
     this.uniform = TAIL * Math.sqrt(degree / 12);
     this.ownSecret = Math.sqrt(secretWeight * (Math.log(degree) + 3));
     this.secret = Math.min(parties * this.ownSecret, TAIL * Math.sqrt(parties * secretWeight));
-    this.rounding = this.uniform * (1 + this.secret);
+    // A ciphertext such as x - x + w has no mask, and then its body's rounding is fixed by the data.
+    this.rounding = Math.max(this.uniform * (1 + this.secret), worstRounding(degree));
     this.error = TAIL * Math.sqrt((parties * degree * ERROR_COINS) / 2);
     this.ternary = TAIL * Math.sqrt((2 * degree) / 3);
     // Public-key encryption has one prime more, and divides by it. Encoding rounds each coefficient once.
@@ -69,6 +83,3 @@ export class NoiseModel {
     return Math.ceil(noiseBits + FLOODING_BITS + Math.log2(this.parameters.degree) / 2);
   }
 }
-
-/** Of rounding a CKKS plaintext's coefficients, of which twice its period are not zero. */
-export const plaintextRounding = (period: number): number => Math.min(period, TAIL * Math.sqrt(period / 6));

@@ -38,7 +38,7 @@ export function isValidSecret(secret: Uint8Array, parameters: Parameters): boole
   if (secret.some((value) => value > 2)) return false;
   const weight = secret.reduce((count, value) => count + Math.abs(value - 1), 0);
   if (weight !== (parameters.secretWeight ?? weight)) return false;
-  const { re, im } = toSlots(Float64Array.from(secret, (value) => value - 1));
+  const { re, im } = toSlots({ high: Float64Array.from(secret, (value) => value - 1) }, secret.length);
   const bound = new NoiseModel(parameters).ownSecret;
   return re.every((real, slot) => real ** 2 + im[slot] ** 2 <= bound ** 2);
 }

@@ -8,7 +8,10 @@ import { remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Numeric, Vector } from './numbers.ts';
 
-/** Encoding and decoding are done in doubles. This bounds their error, as a share of the largest value. */
+/**
+ * The error of encoding or decoding, as a share of the largest value. The embedding and a few roundings to doubles take
+ * under 2^-49 of it, which leaves room for weights such as 1 / n that are themselves rounded to doubles.
+ */
 export const DOUBLE_ERROR = 2 ** -46;
 
 /** What a circuit may take of each. They keep planning to seconds, however little text asks for more. */

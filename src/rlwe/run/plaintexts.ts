@@ -38,8 +38,9 @@ function encode<Inputs>(
   { scheme: { emitter }, parameters }: Target,
   program: ProgramBuilder<Inputs>,
   { use, primes }: Encoding,
-  message: Message<Inputs>,
+  given: Message<Inputs>,
 ): Polynomial {
+  const message = { ...given, isOperand: true };
   if (use === 'factor') return emitter.factor(program, parameters, message, primes);
   return emitter.addend(program, parameters, message, use === 'squared addend');
 }
