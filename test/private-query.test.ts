@@ -24,9 +24,11 @@ test('npm start answers on its own table', async () => {
   expect(status).toBe(0);
 });
 
-test("npm start answers on a user's table, with decimals and signs", async () => {
-  const { status, stdout } = await runNode([CLIENT, save('t\n-1.5\n2\n-0.5\nNA\n'), 't', '--threshold=-1']);
-  expect(stdout).toMatch(/3 values; 1 missing[\s\S]*count +2 +2\nsum +1\.5 +1\.5\nmax +2\.0 +2\.0\n/);
+test("npm start answers on a user's table, with decimals, signs and totals", async () => {
+  const table = save('day,t\nMon,($1.5)\nTue,$2\nWed,-$0.25\nThu,NA\nTotal,$0.25\n');
+  const { status, stdout, stderr } = await runNode([CLIENT, table, 't', '--threshold=-1', '--totals=skip']);
+  expect(stderr).toMatch(/^Line 6: skipped 1 row of totals.\nLine 2, column 't': brackets/);
+  expect(stdout).toMatch(/3 values; 1 missing[\s\S]*count +2 +2\nsum +1\.75 +1\.75\nmax +2\.00 +2\.00\n/);
   expect(status).toBe(0);
 });
 
@@ -35,6 +37,7 @@ test('npm start fails with one line that names the cause', async () => {
     [['absent.csv', 'x'], /^Cannot read .*absent\.csv/],
     [[save('a,b\n1,2\n'), 'c'], /^The table has no column 'c'.*a, b\n$/],
     [[save('a\n1\n')], /^Name a column/],
+    [[save('a;b\n1.500,00;x\n'), 'a', '--threshold', '1.000'], /^The threshold has a '.' that may mark/],
     [['--device', 'cuda:99'], /NVIDIA GPU|no device cuda:99/],
   ];
   for (const [args, message] of cases) {
@@ -70,11 +73,12 @@ describe('a table', () => {
   });
 
   test.each([
-    ['id,mass\n1,"1,200"\n', /Line 2: the ',' in 1,200 may mark decimals or thousands/],
-    ['id;mass\n1;1.200\n', /Line 2: the '.' in 1.200/],
-    ['id,mass\n1,2\n2,3 kg\n', /Line 3: '3 kg'/],
+    ['id,mass\n1,"1,200"\n', /Line 2, column 'mass': the ',' may mark decimals or thousands/],
+    ['id;mass\n1;1.200\n', /Line 2, column 'mass': the '.' may/],
+    ['id,mass\n1,2\n2,3 kg\n', /Line 3, column 'mass': .*a unit/],
     ['id,mass\n1,2,5\n', /Line 2 has 3 cells/],
     ['id,mass\n1,2\nTotal,2\n', /Line 3 looks like a row of totals/],
+    ['id,name,mass\n1,Ana,10\n2,Ben,20\n,Total,30\n', /Line 4 looks like a row of totals/],
     ['mass,MASS\n1,2\n', /two columns/],
     ['id,mass\n1,NA\n', /no numbers/],
     ['', /It is empty/],

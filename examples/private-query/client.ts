@@ -7,7 +7,8 @@ import { array, Ciphertext, generateKeys } from 'cipherloom/tfhe';
 import { program } from 'commander';
 import { CommandError, InputError } from '#internal/cli/errors';
 import { addTableOptions } from '#internal/cli/options';
-import { type Decimal, formatDecimal, parseDecimal, unitsOf } from '#internal/cli/table/decimal';
+import { parseArgument } from '#internal/cli/table/argument';
+import { type Decimal, formatDecimal, unitsOf } from '#internal/cli/table/decimal';
 import type { TableOptions } from '#internal/cli/table/source';
 import { progressPrinter, say, seconds, size } from './display.ts';
 import type { Reply, Request } from './messages.ts';
@@ -24,12 +25,11 @@ interface Question {
   readonly places: number;
 }
 
-function makeQuestion(column: Column, thresholdText: string | undefined): Question {
-  // 1,500 could mean either of two numbers.
-  const given =
-    thresholdText === undefined || thresholdText.includes(',') ? undefined : parseDecimal(thresholdText);
-  if (thresholdText !== undefined && !given)
-    throw new InputError(`The threshold '${thresholdText}' is not a number.`);
+type Options = TableOptions & { readonly threshold?: string; readonly device: DeviceName };
+
+function makeQuestion(column: Column, { threshold, decimalMark }: Options): Question {
+  const convention = { pointMayGroup: column.pointMayGroup, decimalMark };
+  const given = threshold === undefined ? undefined : parseArgument(threshold, 'The threshold', convention);
   const places = column.values.reduce((most, value) => Math.max(most, value.places), given?.places ?? 0);
   const scaled = (value: Decimal): bigint => unitsOf(value, places);
   const values = column.values.map(scaled);
@@ -107,17 +107,14 @@ function printAnswers(decrypted: Answer, clear: Answer, places: number): void {
   }
 }
 
-async function main(
-  file: string | undefined,
-  name: string | undefined,
-  options: TableOptions & { threshold?: string; device: DeviceName },
-): Promise<void> {
+async function main(file: string | undefined, name: string | undefined, options: Options): Promise<void> {
   if (file !== undefined && name === undefined)
     throw new InputError('Name a column too: npm start -- FILE.csv COLUMN');
   // npm runs scripts in the package's folder, and says where it was called from.
   const path = file === undefined ? SAMPLE : resolve(process.env.INIT_CWD ?? '.', file);
   const column = await readColumn(path, name ?? 'salary_thousands', options);
-  const question = makeQuestion(column, options.threshold);
+  const question = makeQuestion(column, options);
+  for (const note of column.notes) console.error(note);
   const { values, threshold, places } = question;
   console.log(
     `Count, sum and maximum of ${column.name} above ${formatDecimal(threshold, places)}${options.threshold ? '' : ', its median'}`,

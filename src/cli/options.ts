@@ -1,5 +1,6 @@
 /** Options that several commands share, and the parsing of their values. */
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { NO_DELIMITER } from './table/source.ts';
 
 export const CLIENT_KEY = 'client.key';
 export const SERVER_KEY = 'server.key';
@@ -54,10 +55,15 @@ function oneOf<Value>(values: Record<string, Value>): (text: string) => Value {
   };
 }
 
+export const decimalMarkOption = (): Option =>
+  new Option(
+    '--decimal-mark <mark>',
+    'point or comma, for numbers such as 1,234 that could be either',
+  ).argParser(oneOf({ point: '.', comma: ',', '.': '.', ',': ',' }));
+
 /** They parse to a `TableOptions`. */
 export function addTableOptions(command: Command): Command {
-  const delimiters = { ',': ',', ';': ';', '|': '|', tab: '\t', space: ' ' };
-  const marks = { point: '.', comma: ',', '.': '.', ',': ',' };
+  const delimiters = { ',': ',', ';': ';', '|': '|', tab: '\t', space: ' ', none: NO_DELIMITER };
   return command
     .option(
       '--skip <lines>',
@@ -65,11 +71,17 @@ export function addTableOptions(command: Command): Command {
       wholeNumber(0, 10_000),
     )
     .option('--no-header', 'there is no header; the columns are named 1, 2, 3 and so on')
-    .option('--delimiter <character>', ', ; | tab or space; found by default', oneOf(delimiters))
     .option(
-      '--decimal-mark <mark>',
-      'point or comma, for numbers such as 1,234 that could be either',
-      oneOf(marks),
+      '--delimiter <character>',
+      ', ; | tab, space, or none for one column; found by default',
+      oneOf(delimiters),
     )
+    .addOption(decimalMarkOption())
+    .option(
+      '--totals <what>',
+      'skip rows that look like totals, or keep them as data; they are refused by default',
+      oneOf({ skip: 'skip', keep: 'keep' }),
+    )
+    .option('--keep-apostrophes', "read '007 in CSV as it stands; by default it is the text 007")
     .option('--encoding <name>', 'such as windows-1252; UTF-8, or UTF-16 with a byte order mark, by default');
 }

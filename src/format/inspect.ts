@@ -1,4 +1,7 @@
-import { type Bytes, type Kind, readContainer } from './container.ts';
+import { bytesOf } from '../support/arrays.ts';
+import { CipherloomError } from '../support/errors.ts';
+import { type Bytes, corrupt, type Kind, readContainer, readPrefix } from './container.ts';
+import { readDescription } from './table.ts';
 
 /** What stored bytes hold. It never includes a secret. */
 export interface Inspection {
@@ -23,6 +26,21 @@ export interface Inspection {
   readonly names?: readonly string[];
   /** Client and server keys: the optional keys that they include, if any. */
   readonly extras?: readonly string[];
+  /** The command line's tables: `columns`, `filter`, `statistics` or `values`, and the rows that they came from. */
+  readonly content?: string;
+  readonly rows?: number;
+  /** Tables: their columns, as docs/table-format.md has them, or else the names of a circuit's values. */
+  readonly columns?: readonly {
+    readonly name: string;
+    readonly kind: 'number' | 'boolean' | 'text';
+    readonly bits: number;
+    readonly signed: boolean;
+    readonly places: number;
+    readonly hasGaps: boolean;
+  }[];
+  readonly values?: readonly string[];
+  /** Tables of statistics: those that were asked for. */
+  readonly statistics?: readonly string[];
 }
 
 const FIELDS = {
@@ -41,8 +59,7 @@ function typeOf(value: unknown): string {
   return Array.isArray(value) && value.every((item) => typeof item === 'string') ? 'strings' : typeof value;
 }
 
-/** Says what the bytes of a key, ciphertext or circuit hold, after checking their length and checksum. */
-export function inspect(bytes: Bytes): Inspection {
+function inspectContainer(bytes: Bytes): Inspection {
   const { kind, formatVersion, byteLength, header } = readContainer(bytes);
   const present = Object.entries(FIELDS).filter(([name, type]) => typeOf(header[name]) === type);
   const scheme = typeof header.scheme === 'string' ? header.scheme : 'unknown';
@@ -53,4 +70,45 @@ export function inspect(bytes: Bytes): Inspection {
     scheme,
     ...Object.fromEntries(present.map(([name]) => [name, header[name]])),
   };
+}
+
+/** The container that these bytes start with, or as much of it as there is. */
+const firstContainer = (bytes: Uint8Array, wanted: string): Uint8Array =>
+  bytes.subarray(0, Number(readPrefix(bytes, wanted).total));
+
+function checkCiphertexts(bytes: Uint8Array, count: number): void {
+  let rest = bytes;
+  for (let found = 0; found < count; found++) {
+    if (rest.length === 0) {
+      throw new CipherloomError(
+        'TRUNCATED',
+        `This table is cut short: it has ${found} of ${count} ciphertexts.`,
+      );
+    }
+    rest = rest.subarray(readContainer(firstContainer(rest, 'ciphertext'), 'ciphertext').byteLength);
+  }
+  if (rest.length > 0) throw corrupt('table', 'it has more bytes after its last ciphertext');
+}
+
+/** A table is a description and then ciphertexts. The description may be passed alone, since a file may not fit in memory. */
+function inspectTable(bytes: Uint8Array): Inspection {
+  const head = firstContainer(bytes, 'table');
+  const { content, rows, records, fields, columns, statistics } = readDescription(head);
+  if (bytes.length > head.length) checkCiphertexts(bytes.subarray(head.length), records * fields.length);
+  return {
+    ...inspectContainer(head),
+    byteLength: bytes.length,
+    content,
+    rows,
+    ...(content === 'values' ? { values: fields } : { columns }),
+    ...(content === 'statistics' && { statistics }),
+  };
+}
+
+/** Says what the bytes of a key, ciphertext, circuit or encrypted table hold, after checking their length and checksums. */
+export function inspect(bytes: Bytes): Inspection {
+  const view = bytes instanceof ArrayBuffer ? new Uint8Array(bytes) : bytes;
+  const isTable =
+    ArrayBuffer.isView(view) && readPrefix(bytesOf(view), 'key, ciphertext or circuit').kind === 'table';
+  return isTable ? inspectTable(bytesOf(view)) : inspectContainer(bytes);
 }

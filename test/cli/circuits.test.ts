@@ -37,7 +37,7 @@ test('a missing value stops it, unless its row is to be left out', async () => {
 
 test.each([
   ['total\n1\n8\n', /^Line 3, column 'total': .*i4/],
-  ['total\n1.5\n', /^Line 2, column 'total': the circuit takes a whole number, not '1.5'/],
+  ['total\n1.5\n', /^Line 2, column 'total': the circuit takes a whole number, and this is not/],
 ])('%j does not fit the circuit', (contents, message) => {
   here.save('bad.csv', contents);
   return here.refuses('cipherloom encrypt bad.csv --circuit negate.circuit -q -o x', 3, message);

@@ -1,8 +1,11 @@
 /** No secret is lost and no file is left half made, whatever goes wrong. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { inspect } from 'cipherloom';
 import { beforeAll, expect, test, vi } from 'vitest';
+import { ROOT } from '../support/environment.ts';
 import { CLI } from '../support/processes.ts';
 import { Workspace } from './workspace.ts';
 
@@ -29,6 +32,22 @@ test('a secret key is private, and is replaced only on request', async () => {
     3,
     /small.enc was encrypted under the tfhe key/,
   );
+});
+
+test.each([
+  ["a committee's party", () => readFileSync(join(ROOT, 'test/golden/v1/party.bin'))],
+  ['a key cut short', () => here.read('client.key').subarray(0, 14)],
+  ['a key with a damaged signature', () => here.read('client.key').with(0, 0x3f)],
+  ['a kind from a later release', () => here.read('client.key').with(10, 200)],
+])('%s is not written over', (_, contents) => {
+  here.save('precious', contents());
+  return here.refuses('cipherloom decrypt small.enc -o precious', 5, /holds a secret key/);
+});
+
+test('text that looks like the start of a key is written over', async () => {
+  here.save('flowers.csv', 'BLOOM\n1\n');
+  await here.run('cipherloom decrypt small.enc -o flowers.csv');
+  expect(here.read('flowers.csv', 'utf8')).toBe('x\n1\n200\n');
 });
 
 test('when the disk refuses more, the old output stays and no half of a key pair appears', async () => {
@@ -66,9 +85,15 @@ test.each([
   ['cut short', (bytes) => bytes.subarray(0, -1), /cut short/],
   ['cut between two ciphertexts', (bytes) => bytes.subarray(0, bytes.lastIndexOf('LOOM') - 1), /cut short/],
   ['with a flipped bit', (bytes) => bytes.with(-40, bytes.at(-40) ^ 1), /checksum/],
+  [
+    'damaged where a ciphertext starts',
+    (bytes) => bytes.with(bytes.lastIndexOf('LOOM'), 0),
+    /damaged at byte|signature/,
+  ],
   ['with more at its end', (bytes) => Buffer.concat([bytes, bytes]), /more bytes after/],
 ])('a table that is %s prints no row', (_, damage, message) => {
   here.save('damaged.enc', damage(here.read('small.enc')));
+  expect(() => inspect(here.read('damaged.enc'))).toThrow(message);
   return here.refuses('cipherloom decrypt damaged.enc', 3, message);
 });
 
@@ -76,6 +101,7 @@ test.each([
   ['encrypt small.csv -o small.csv', 5, /one of this command's inputs/],
   ['encrypt small.csv -o absent/x', 5, /no such file or directory/],
   ['encrypt absent.csv -o x', 3, /^Cannot read absent.csv/],
+  ['run small.csv -o x', 3, /^small.csv is not an encrypted table/],
   ['run small.enc --key client.key -o x', 3, /holds a client key, where a server key is needed/],
   ['run small.enc --device cuda:99 -o x', 4, /NVIDIA GPU|no device cuda:99/],
   ['run small.enc --json', 2, /^\{"error":\{"code":"USAGE","message":".*--output/],
@@ -89,4 +115,18 @@ test('inspect says what a server sees', async () => {
     rows: 2,
     columns: [{ name: 'x', bits: 8, hasGaps: false }],
   });
+});
+
+test("the library's inspect describes a table's file", () => {
+  const bytes = here.read('small.enc');
+  expect(inspect(bytes)).toMatchObject({
+    kind: 'table',
+    scheme: 'tfhe',
+    byteLength: bytes.length,
+    content: 'columns',
+    rows: 2,
+    columns: [{ name: 'x', kind: 'number', bits: 8 }],
+  });
+  const golden = new Uint8Array(readFileSync(join(ROOT, 'test/golden/v1/toy-statistics.bin')));
+  expect(inspect(golden.buffer)).toMatchObject({ content: 'statistics', rows: 3, statistics: ['sum'] });
 });

@@ -77,6 +77,40 @@ test('a public key can make a filter; with no row left there is no mean and no m
   ]);
 });
 
+test('a filter on a table with decimal commas asks what 1.000 is, and says how it read it', async () => {
+  here.save('prices.csv', 'item;price\nA;1.500,00\nB;900,00\nC;2,50\n');
+  await here.run('cipherloom encrypt prices.csv -o prices.enc');
+  const filter = "cipherloom filter prices.enc 'price >= 1.000' -o filter.enc";
+  await here.refuses(filter, 2, /'price' has a '.' that may mark decimals or thousands.*--decimal-mark/);
+  const { stderr } = await here.attempt(`${filter} --decimal-mark comma`);
+  expect(stderr).toBe('Read as: price >= the number 1000\n');
+  expect(await statistics('--filter filter.enc', 'prices.enc')).toMatchObject([{ count: 1, sum: 1500 }]);
+});
+
+test.each([
+  ['1.250', false, undefined, 1.25],
+  ['1.250', true, '.', 1.25],
+  ['1,250', false, '.', 1250],
+  ['2.5', true, ',', 2.5],
+  ['2,5', false, undefined, 2.5],
+  ['1.250,5', true, undefined, 1250.5],
+])(
+  "a filter's %s, where a point may group: %s, with the mark %s, is %d",
+  (text, pointMayGroup, mark, value) => {
+    const column = { name: 'x', kind: 'number', bits: 24, signed: false, places: 2, pointMayGroup };
+    expect(parseCondition(`x >= ${text}`, [column], mark).low).toBe(BigInt(100 * value));
+  },
+);
+
+test('run says which columns it left out, even when quiet, and --number brings them in', async () => {
+  here.save('amounts.csv', 'zip,price,n\n02134,$10.50,1\n90210,($3),2\n');
+  const run = 'cipherloom encrypt amounts.csv -o amounts.enc; cipherloom run amounts.enc -q -o x.enc';
+  expect(await here.run(run)).toMatch(/Left out 2 columns of text: zip, price.\n.*--number/);
+  await here.run('cipherloom encrypt amounts.csv --number price -o amounts.enc');
+  expect(await here.json('cipherloom run amounts.enc -o x.enc --json')).toMatchObject({ leftOut: ['zip'] });
+  expect(await here.json('cipherloom decrypt x.enc --json')).toMatchObject([{ sum: 7.5 }, { sum: 3 }]);
+});
+
 test('groups of rows are merged, and their totals do not wrap', async () => {
   here.save('long.csv', `x\n${'1\n'.repeat(130)}0\n`);
   await here.run('cipherloom encrypt long.csv -o long.enc');
@@ -111,7 +145,7 @@ test.each([
   ['run table.enc --stats median -o x', 2, /'median' is not a statistic/],
   ['run table.enc --column team -o x', 2, /'team' is text/],
   ['run table.enc --mask change -o x', 2, /only 0 and 1/],
-  ["filter table.enc 'change > 1,500' -o x", 2, /plain number/],
+  ["filter table.enc 'change > 1,500' -o x", 2, /may mark decimals or thousands/],
   ["filter table.enc 'team = a or team = b' -o x", 2, /is not a condition/],
 ])('%s is refused', (command, status, message) => here.refuses(`cipherloom ${command}`, status, message));
 
@@ -123,6 +157,16 @@ test('a filter is refused by a table whose column has other units', async () => 
   await here.refuses('cipherloom run table.enc --filter filter.enc -o x', 3, /Make it again for this table/);
 });
 
+test('a filter serves a table of the same columns, however their numbers were written', async () => {
+  here.save('other.csv', 'change\n0,75\n0,05\n');
+  await here.run('cipherloom encrypt other.csv -o comma.enc');
+  here.save('other.csv', 'change\n0.25\n');
+  await here.run(
+    "cipherloom encrypt other.csv -o other.enc; cipherloom filter other.enc 'change > 0.1' -o filter.enc",
+  );
+  expect(await statistics('--filter filter.enc', 'comma.enc')).toMatchObject([{ count: 1, sum: 0.75 }]);
+});
+
 test('the files of the first release still open and run', async () => {
   for (const name of ['toy-client-key', 'toy-server-key', 'toy-columns', 'toy-filter', 'toy-statistics']) {
     copyFileSync(join(ROOT, `test/golden/v1/${name}.bin`), here.path(name));
@@ -132,6 +176,11 @@ test('the files of the first release still open and run', async () => {
     'name,mass,paid\nZoë,-2.5,true\nAl,12,\nBo,,false\n',
   );
   expect(await here.run('cipherloom decrypt toy-statistics --key toy-client-key')).toBe(expected);
+  // Such a table does not say how its numbers were written, and a point in a filter stays a decimal point.
+  const { stderr } = await here.attempt(
+    "cipherloom filter toy-columns 'mass < 1.000' --key toy-client-key -o x.enc",
+  );
+  expect(stderr).toBe('Read as: mass < the number 1\n');
   await here.run(
     'cipherloom run toy-columns --key toy-server-key --filter toy-filter --column paid --stats sum -o x.enc',
   );

@@ -7,7 +7,7 @@ import { batchesOf } from '../batches.ts';
 import { InputError, located, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
-import type { Cell, Row, Table, TableOptions } from '../table/source.ts';
+import { type Cell, type Row, shown, type Table, type TableOptions } from '../table/source.ts';
 import { surveyTable } from '../table/survey.ts';
 import { elementOf, fromJson, isListCell, toElement } from './values.ts';
 
@@ -21,6 +21,7 @@ export interface CircuitTable {
   readonly rows: number;
   readonly skipped: number;
   readonly records: number;
+  readonly notes: readonly string[];
   encrypt(key: EncryptingKey): AsyncIterable<StoredRecord>;
 }
 
@@ -53,8 +54,9 @@ export async function prepareInputs(
   const names = encryptedInputs(circuit);
   const types = names.map((name) => circuit.value.inputs[name]);
   const elements = types.map((type) => elementOf(circuit.schemeName, type));
-  const survey = await surveyTable(table, options, isListCell);
-  const placeOf = (row: Row, index: number): string => `${row.place}, column '${table.names[index]}'`;
+  // A circuit takes no text, so its columns are numbers, however they are written.
+  const survey = await surveyTable(table, { ...options, number: table.names }, isListCell);
+  const placeOf = (row: Row, index: number): string => `${row.place}, column '${shown(table.names[index])}'`;
   const isMissing = (cell: Cell, index: number): boolean =>
     !isListCell(cell) && survey.profiles[index].isMissing(cell as string);
 
@@ -110,5 +112,5 @@ export async function prepareInputs(
       yield Object.fromEntries(record) as StoredRecord;
     }
   }
-  return { rows, skipped: survey.rows - rows, records: rows / runRows, encrypt };
+  return { rows, skipped: survey.rows - rows, records: rows / runRows, notes: survey.notes, encrypt };
 }

@@ -1,5 +1,5 @@
 /** Runs a user's own circuit on each record of an encrypted table, and decrypts what comes of it. */
-import { readFile } from 'node:fs/promises';
+import { text as wholeText } from 'node:stream/consumers';
 import {
   type AnyCircuit,
   type AnyEvaluator,
@@ -7,9 +7,10 @@ import {
   type Inputs,
   isPlain,
 } from '../../cluster/schemes.ts';
-import { InputError, readFailure, UsageError } from '../errors.ts';
+import { InputError, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
+import { readText } from '../table/text.ts';
 import type { Shown } from '../table/write.ts';
 import { encryptedInputs } from './inputs.ts';
 import { elementOf, fromJson, toShown } from './values.ts';
@@ -35,10 +36,7 @@ export async function readPlainInputs(
         `--plain takes NAME=VALUE, once for each plain input. The circuit's are: ${names.join(', ') || 'none'}.`,
       );
     }
-    const path = text.slice(1);
-    const json = text.startsWith('@')
-      ? await readFile(path, 'utf8').catch((error) => Promise.reject(readFailure(path, error)))
-      : text;
+    const json = text.startsWith('@') ? await wholeText(readText(text.slice(1))) : text;
     const value = fromJson(elementOf(circuit.schemeName, inputs[name]), json.trim(), `--plain ${name}`);
     values.set(name, value);
   }
@@ -50,7 +48,8 @@ export async function readPlainInputs(
 
 export function checkValuesFile(circuit: Loaded<AnyCircuit>, file: TableFile): void {
   const { fields } = file.expectContent('values').description;
-  const absent = encryptedInputs(circuit).find((name) => !fields.includes(name));
+  const present = new Set(fields);
+  const absent = encryptedInputs(circuit).find((name) => !present.has(name));
   if (absent === undefined) return;
   throw new InputError(`${circuit.path} takes '${absent}', but ${file.path} has only: ${fields.join(', ')}.`);
 }

@@ -1,11 +1,11 @@
 /** Between a table's cells and the values that a user's own circuit takes and gives. */
 import { isList } from '../../support/integers.ts';
 import { InputError } from '../errors.ts';
-import { type Decimal, formatDecimal, parseDecimal } from '../table/decimal.ts';
+import { type Decimal, formatDecimal, Numeral, parseDecimal } from '../table/decimal.ts';
 import { parseCell } from '../table/json.ts';
-import { type Cell, shown } from '../table/source.ts';
-import { parseBoolean } from '../table/survey.ts';
-import { Numeral, type Shown } from '../table/write.ts';
+import type { Cell } from '../table/source.ts';
+import { parseBoolean } from '../table/words.ts';
+import type { Shown } from '../table/write.ts';
 
 /** What a circuit's input is made of, at the bottom of any arrays. */
 export type Element = 'boolean' | 'integer' | 'real';
@@ -18,7 +18,8 @@ export function elementOf(scheme: string, type: unknown): Element {
 }
 
 /** A list from JSON, or one written as JSON in a CSV cell. */
-export const isListCell = (cell: Cell): boolean => typeof cell !== 'string' || cell.startsWith('[');
+export const isListCell = (cell: Cell): boolean =>
+  typeof cell !== 'string' || cell.trimStart().startsWith('[');
 
 export function toElement(
   element: Element,
@@ -34,14 +35,14 @@ export function toElement(
   }
   const wanted = { boolean: 'true or false', integer: 'a whole number', real: 'a number' }[element];
   throw new InputError(
-    `${place}: the circuit takes ${wanted}, not ${text === '' ? 'a missing value' : `'${shown(text)}'`}.`,
+    `${place}: the circuit takes ${wanted}, and this ${text === '' ? 'is missing' : 'is not'}.`,
   );
 }
 
 /** A value or a list of them, written as in JSON. */
 export function fromJson(element: Element, cell: Cell, place: string): unknown {
   if (typeof cell !== 'string') return cell.map((item) => fromJson(element, item, place));
-  if (cell.startsWith('[')) return fromJson(element, parseCell(cell, place), place);
+  if (cell.trimStart().startsWith('[')) return fromJson(element, parseCell(cell, place), place);
   return toElement(element, cell.includes(',') ? undefined : parseDecimal(cell), cell, place);
 }
 

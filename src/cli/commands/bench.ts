@@ -4,12 +4,12 @@ import { Readable } from 'node:stream';
 import { Option } from 'commander';
 import { loadScheme, SCHEME_NAMES } from '../../cluster/schemes.ts';
 import { type Device, type DeviceName, openDevice } from '../../device/device.ts';
+import { fieldName, type StoredColumn } from '../../format/table.ts';
 import { chunks, times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { deviceOption, newCommand, threadsOption, wholeNumber } from '../options.ts';
-import { type Parts, partsAt } from '../statistics/adapter.ts';
+import { type Parts, partsByColumn } from '../statistics/adapter.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
-import { fieldName, type StoredColumn } from '../stored/description.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 import { lineUp } from '../table/write.ts';
 import { type PrintOptions, Terminal } from '../terminal.ts';
@@ -63,7 +63,7 @@ async function measure(name: string, device: Device, options: Options): Promise<
     }
   });
   const evaluator = await timed('load', () => scheme.createEvaluator(serverKey, { device }));
-  const results: Parts[] = [];
+  const results: Parts[][] = [];
   await timed('run', async () => {
     const summary = adapter.summarise({
       rows,
@@ -74,11 +74,11 @@ async function measure(name: string, device: Device, options: Options): Promise<
     });
     const progress = new Terminal(options).progress(name);
     for await (const record of summary.run(evaluator, Readable.from(records), progress))
-      results.push(partsAt(record, 0));
+      results.push(partsByColumn(record, 1));
   });
   await evaluator.close();
-  const { sum = -1n, errors } = await timed('decrypt', () =>
-    adapter.totals(clientKey, COLUMN, Readable.from(results), rows),
+  const [{ sum = -1n, errors }] = await timed('decrypt', () =>
+    adapter.totals(clientKey, [COLUMN], Readable.from(results), rows),
   );
 
   const miss = sum - values.reduce((total, value) => total + value);

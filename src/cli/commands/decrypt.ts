@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { Option } from 'commander';
 import type { Decrypter } from '../../cluster/schemes.ts';
+import type { Description } from '../../format/table.ts';
 import { decryptValues } from '../circuits/outputs.ts';
 import { InputError } from '../errors.ts';
 import { loadClientKey } from '../files/objects.ts';
@@ -9,7 +10,6 @@ import { CLIENT_KEY, newCommand } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { checkColumnsFile, decryptColumns } from '../statistics/columns.ts';
 import { decryptStatistics } from '../statistics/results.ts';
-import type { Description } from '../stored/description.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 import { TableFile } from '../stored/table-file.ts';
 import { type ClearTable, lineUp, type Shown, toCsv, toJsonList } from '../table/write.ts';

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { Option } from 'commander';
 import type { EncryptingKey } from '../../cluster/schemes.ts';
+import { type Description, MAX_PLACES, type StoredColumn } from '../../format/table.ts';
 import { encryptedInputs, prepareInputs } from '../circuits/inputs.ts';
 import { InputError } from '../errors.ts';
 import { type Loaded, loadCircuit, loadEncryptingKey } from '../files/objects.ts';
@@ -9,11 +10,11 @@ import { addTableOptions, CLIENT_KEY, collect, newCommand, wholeNumber } from '.
 import { loadAdapter } from '../statistics/adapters.ts';
 import { changedWhileRead, describeColumn } from '../statistics/cells.ts';
 import { encryptColumns, layoutOf } from '../statistics/columns.ts';
-import { type Description, MAX_PLACES, type StoredColumn } from '../stored/description.ts';
 import { type StoredRecord, tableBytes } from '../stored/table-file.ts';
+import type { Profile } from '../table/column.ts';
 import { openTable } from '../table/open.ts';
-import { normalised, shown, type Table, type TableOptions } from '../table/source.ts';
-import { notANumber, type Profile, surveyTable } from '../table/survey.ts';
+import { normalised, shown, type TableOptions } from '../table/source.ts';
+import { surveyTable } from '../table/survey.ts';
 import { counted, type PrintOptions, Terminal } from '../terminal.ts';
 
 interface Options extends PrintOptions, TableOptions {
@@ -27,7 +28,7 @@ interface Options extends PrintOptions, TableOptions {
 
 /** A table that has been looked over, and is ready to encrypt. */
 interface Prepared {
-  readonly table: Table;
+  readonly notes: readonly string[];
   readonly layout: Pick<Description, 'content' | 'rows' | 'records' | 'fields' | 'columns'>;
   readonly records: AsyncIterable<StoredRecord>;
   readonly facts: object;
@@ -42,7 +43,7 @@ function describe(column: StoredColumn, profile: Profile): string {
         ? `numbers with ${counted(column.places, 'decimal')}${rounded}`
         : `whole numbers${rounded}`,
     boolean: 'yes or no',
-    text: `text, such as '${shown(profile.example?.text ?? '', 20)}'`,
+    text: 'text',
   }[column.kind];
   return `  ${shown(column.name)}: ${what}; ${profile.missing.toLocaleString('en-US')} missing`;
 }
@@ -56,15 +57,15 @@ async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options:
     ...options,
     columns: named,
   });
-  const { rows, profiles } = await surveyTable(table, options);
+  const { rows, profiles, notes } = await surveyTable(table, options);
   const text = profiles.find(({ kind }) => kind === 'text');
   if (text && !adapter.compares) {
-    const cause = text.example ? `${notANumber(text.example, text.name)} ` : '';
+    const cause = text.whyText ? `${text.whyText} ` : '';
     throw new InputError(`${cause}Only TFHE encrypts text: choose the columns of numbers with --column.`);
   }
   const columns = profiles.map((profile) => describeColumn(profile, adapter.maxNumberBits, options.decimals));
   return {
-    table,
+    notes,
     layout: { content: 'columns', rows, columns, ...layoutOf(adapter, columns, rows) },
     records: encryptColumns(adapter, key.value, columns, profiles, table.rows()),
     facts: { columns: columns.map((column, index) => ({ ...column, missing: profiles[index].missing })) },
@@ -76,9 +77,9 @@ async function prepareValues(path: string, key: Loaded<EncryptingKey>, options: 
   const circuit = await loadCircuit(options.circuit as string, key.schemeName);
   const fields = encryptedInputs(circuit);
   const table = await openTable(path, { ...options, columns: fields });
-  const { rows, skipped, records, encrypt } = await prepareInputs(circuit, table, options);
+  const { rows, skipped, records, notes, encrypt } = await prepareInputs(circuit, table, options);
   return {
-    table,
+    notes,
     layout: { content: 'values', rows, records, fields, columns: [] },
     records: encrypt(key.value),
     facts: { inputs: fields, skipped },
@@ -95,9 +96,9 @@ async function encrypt(path: string, options: Options): Promise<void> {
   const output = await Output.reserve(options.output, { inputs: [path, options.key, options.circuit] });
   const version = await versionOf(path);
   const prepare = options.circuit === undefined ? prepareColumns : prepareValues;
-  const { table, layout, records, facts, lines } = await prepare(path, key, options);
+  const { notes, layout, records, facts, lines } = await prepare(path, key, options);
   const { keyId, insecure } = key.value;
-  for (const note of table.notes()) terminal.note(note);
+  for (const note of notes) terminal.note(note);
   if (insecure) terminal.note(`${options.key} is a toy key: it hides nothing.`);
 
   async function* watched(): AsyncGenerator<StoredRecord> {
@@ -135,6 +136,11 @@ export const encryptCommand = addTableOptions(
     .option('--column <name>', 'a column to encrypt; may be repeated; all by default', collect)
     .option('--text <name>', 'read this column as text, even if it holds numbers; may be repeated', collect)
     .option(
+      '--number <name>',
+      'read this column as numbers, even as 007, $5, 5% or (5); may be repeated',
+      collect,
+    )
+    .option(
       '--decimals <places>',
       'round numbers to this many places, which is faster',
       wholeNumber(0, MAX_PLACES),
@@ -143,6 +149,7 @@ export const encryptCommand = addTableOptions(
       new Option('--circuit <file>', "encrypt the columns named as this circuit's inputs").conflicts([
         'column',
         'text',
+        'number',
         'decimals',
       ]),
     )

@@ -1,15 +1,17 @@
 import { UsageError } from '../errors.ts';
 import { loadEncryptingKey } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
-import { CLIENT_KEY, newCommand } from '../options.ts';
+import { CLIENT_KEY, decimalMarkOption, newCommand } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { encryptFilter, filterFields, parseCondition } from '../statistics/filter.ts';
 import { TableFile, tableBytes } from '../stored/table-file.ts';
+import type { DecimalMark } from '../table/decimal.ts';
 import { counted, type PrintOptions, Terminal } from '../terminal.ts';
 
 interface Options extends PrintOptions {
   readonly key: string;
   readonly output: string;
+  readonly decimalMark?: DecimalMark;
 }
 
 async function filter(path: string, texts: string[], options: Options): Promise<void> {
@@ -20,7 +22,7 @@ async function filter(path: string, texts: string[], options: Options): Promise<
       `Only TFHE can compare. With ${key.schemeName}, encrypt a column of 0 and 1, and pass it to 'run' as --mask.`,
     );
   }
-  const conditions = texts.map((text) => parseCondition(text, description.columns));
+  const conditions = texts.map((text) => parseCondition(text, description.columns, options.decimalMark));
   const columns = conditions.map(({ column }) => column);
   const output = await Output.reserve(options.output, { inputs: [path, options.key] });
   await output.write(
@@ -28,7 +30,9 @@ async function filter(path: string, texts: string[], options: Options): Promise<
       await encryptFilter(key.value, conditions),
     ]),
   );
-  new Terminal(options).result(
+  const terminal = new Terminal(options);
+  for (const { reading } of conditions) terminal.note(`Read as: ${reading}`);
+  terminal.result(
     { output: options.output, columns: columns.map(({ name }) => name) },
     `Encrypted ${counted(conditions.length, 'condition')} into ${options.output}.`,
   );
@@ -44,4 +48,5 @@ export const filterCommand = newCommand(
   .argument('<conditions...>', 'each a column, one of = != < <= > >=, and a value, in quotes')
   .requiredOption('-o, --output <file>', 'where the filter goes')
   .option('--key <file>', 'a client key or a public key', CLIENT_KEY)
+  .addOption(decimalMarkOption())
   .action(filter);

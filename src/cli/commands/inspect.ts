@@ -1,9 +1,9 @@
 import { stat } from 'node:fs/promises';
 import { inspect } from '../../format/inspect.ts';
+import type { StoredColumn } from '../../format/table.ts';
 import { readHeadOf } from '../files/containers.ts';
 import { loadCircuit } from '../files/objects.ts';
 import { newCommand } from '../options.ts';
-import type { StoredColumn } from '../stored/description.ts';
 import { TableFile } from '../stored/table-file.ts';
 import { shown } from '../table/source.ts';
 import { counted, formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
@@ -23,9 +23,11 @@ function typeName(type: unknown): string {
 const typeNames = (types: Facts): Facts =>
   Object.fromEntries(Object.entries(types).map(([name, type]) => [name, typeName(type)]));
 
-function columnText({ kind, bits, signed, places, hasGaps }: StoredColumn): string {
+function columnText({ kind, bits, signed, places, hasGaps, pointMayGroup }: StoredColumn): string {
   const traits = [kind, counted(bits, 'bit'), signed && 'signed', places > 0 && counted(places, 'decimal')];
-  return [...traits, hasGaps && 'some missing'].filter(Boolean).join(', ');
+  return [...traits, hasGaps && 'some missing', pointMayGroup && '1.000 may be a thousand']
+    .filter(Boolean)
+    .join(', ');
 }
 
 async function factsOf(path: string): Promise<Facts> {
@@ -35,17 +37,8 @@ async function factsOf(path: string): Promise<Facts> {
     return { ...facts, inputs: typeNames(inputs), outputs: typeNames(outputs) };
   }
   if (facts.kind !== 'table') return { ...facts };
-  const file = await TableFile.open(path);
-  await file.verify();
-  const { content, rows, columns, fields, statistics } = file.description;
-  return {
-    ...facts,
-    byteLength: (await stat(path)).size,
-    content,
-    rows,
-    ...(content === 'values' ? { values: fields } : { columns }),
-    ...(content === 'statistics' && { statistics }),
-  };
+  await (await TableFile.open(path)).verify();
+  return { ...facts, byteLength: (await stat(path)).size };
 }
 
 function linesOf({ byteLength, columns, ...facts }: Facts): string[] {

@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import type { ClusterAddress } from '../../cluster/options.ts';
 import type { AnyEvaluator, Storable } from '../../cluster/schemes.ts';
 import type { DeviceName } from '../../device/device.ts';
+import { type Description, STATISTICS } from '../../format/table.ts';
 import { checkValuesFile, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
 import { UsageError } from '../errors.ts';
 import { type KeyFile, type Loaded, loadCircuit, loadServerKey } from '../files/objects.ts';
@@ -16,9 +17,9 @@ import {
   threadsOption,
 } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
-import { DEFAULT_STATISTICS, makeQuery, type QueryOptions } from '../statistics/query.ts';
-import { type Description, STATISTICS } from '../stored/description.ts';
+import { AMOUNTS_ADVICE, DEFAULT_STATISTICS, makeQuery, type QueryOptions } from '../statistics/query.ts';
 import { type StoredRecord, TableFile, tableBytes } from '../stored/table-file.ts';
+import { shown } from '../table/source.ts';
 import { counted, formatDuration, type PrintOptions, Terminal } from '../terminal.ts';
 
 interface Options extends PrintOptions, QueryOptions, Partial<ClusterAddress> {
@@ -33,6 +34,8 @@ interface Options extends PrintOptions, QueryOptions, Partial<ClusterAddress> {
 /** Work that has been checked, and needs only an evaluator. */
 interface Work {
   readonly description: Description;
+  /** The columns that have no statistics, although the user did not choose among them. */
+  readonly leftOut: readonly string[];
   run(evaluator: AnyEvaluator, onProgress: (fraction: number) => void): AsyncIterable<StoredRecord>;
 }
 
@@ -42,7 +45,9 @@ async function statisticsWork(file: TableFile, key: KeyFile, options: Options): 
   const query = await makeQuery(adapter, file, key, options);
   const { fields, records, run } = adapter.summarise(query);
   const columns = query.chosen.map((index) => query.columns[index]);
+  const texts = query.columns.filter(({ kind }) => kind === 'text');
   return {
+    leftOut: options.column ? [] : texts.map(({ name }) => name),
     description: {
       ...file.description,
       content: 'statistics',
@@ -60,6 +65,7 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
   checkValuesFile(circuit, file);
   const plainInputs = await readPlainInputs(circuit, options.plain ?? []);
   return {
+    leftOut: [],
     description: { ...file.description, fields: Object.keys(circuit.value.outputs) },
     run: (evaluator, onProgress) => runOnRecords(evaluator, circuit, file, plainInputs, onProgress),
   };
@@ -111,9 +117,18 @@ async function run(path: string, options: Options): Promise<void> {
   const milliseconds = Math.round(performance.now() - start);
   const { rows } = work.description;
   const { kind, name } = evaluator.device;
-  terminal.result(
-    { output: options.output, rows, device: { kind, name }, milliseconds },
+  const { leftOut } = work;
+  const lines = [
     `Computed on ${counted(rows, 'row')} in ${formatDuration(milliseconds)}, on ${kind} (${name}). Wrote ${options.output}.`,
+  ];
+  // This is part of the result, so that --quiet does not hide it.
+  if (leftOut.length > 0) {
+    const names = shown(leftOut.join(', '), 400);
+    lines.push(`Left out ${counted(leftOut.length, 'column')} of text: ${names}.`, AMOUNTS_ADVICE);
+  }
+  terminal.result(
+    { output: options.output, rows, leftOut, device: { kind, name }, milliseconds },
+    lines.join('\n'),
   );
 }
 

@@ -3,6 +3,7 @@ import { createWriteStream, rmSync, type Stats } from 'node:fs';
 import { link, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { isSecretKind, PREFIX_BYTES, readPrefix } from '../../format/container.ts';
 import { OutputError, systemReason } from '../errors.ts';
 
 export type Contents = AsyncIterable<Uint8Array | string> | Iterable<Uint8Array | string>;
@@ -16,9 +17,6 @@ export interface OutputOptions {
   readonly replace?: 'nothing' | 'anything';
 }
 
-/** The kinds of container that hold a secret, by their numbers in docs/format.md: a client key and a party. */
-const SECRET_KINDS = [1, 9];
-
 const unfinished = new Set<string>();
 process.on('exit', () => {
   for (const path of unfinished) rmSync(path, { force: true });
@@ -26,14 +24,20 @@ process.on('exit', () => {
 
 const statusOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
 
-/** Judged by its first bytes alone, so that a damaged key, which might yet be mended, counts too. */
-async function holdsSecret(path: string): Promise<boolean> {
+/**
+ * Judged by its first bytes alone, so that a damaged key, which might yet be mended, counts too. So does a container
+ * whose kind cannot be told, being damaged there or from a later release. Text that spells LOOM there has no NUL.
+ */
+async function mayHoldSecret(path: string): Promise<boolean> {
   const handle = await open(path);
+  const { buffer, bytesRead } = await handle
+    .read(Buffer.alloc(PREFIX_BYTES), 0, PREFIX_BYTES, 0)
+    .finally(() => handle.close());
+  const start = buffer.subarray(0, bytesRead);
   try {
-    const { buffer } = await handle.read(Buffer.alloc(12), 0, 12, 0);
-    return buffer.toString('latin1', 1, 5) === 'LOOM' && SECRET_KINDS.includes(buffer.readUInt16LE(10));
-  } finally {
-    await handle.close();
+    return isSecretKind(readPrefix(start, 'file').kind);
+  } catch {
+    return start.includes('LOOM') && start.includes(0);
   }
 }
 
@@ -69,8 +73,10 @@ async function checkReplaceable(path: string, existing: Stats, options: OutputOp
     }
   }
   if (options.replace === 'nothing') throw alreadyExists(path);
-  if (options.replace !== 'anything' && (await holdsSecret(path))) {
-    throw new OutputError(`${path} holds a secret key, which would be lost. Choose another name.`);
+  if (options.replace !== 'anything' && (await mayHoldSecret(path))) {
+    throw new OutputError(
+      `${path} holds a secret key, or is too damaged or too new to tell, and would be lost. Choose another name.`,
+    );
   }
 }
 

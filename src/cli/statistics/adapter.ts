@@ -1,6 +1,7 @@
 /** What a scheme must supply for the built-in statistics. */
 import type { AnyCircuit, AnyEvaluator, Decrypter, EncryptingKey, Storable } from '../../cluster/schemes.ts';
-import type { Statistic, StoredColumn } from '../stored/description.ts';
+import type { Statistic, StoredColumn } from '../../format/table.ts';
+import { times } from '../../support/arrays.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 
 /** The ciphertexts of one column in one record, by part. */
@@ -69,21 +70,25 @@ export interface Adapter {
   decrypt(key: Decrypter, column: StoredColumn, parts: Parts): Promise<Cells>;
 
   summarise(query: Query): Summary;
-  /** `results` gives the column's parts in each record of a summary. */
+  /** `results` gives the parts of every column in each record of a summary. It is read once. */
   totals(
     key: Decrypter,
-    column: StoredColumn,
-    results: AsyncIterable<Parts>,
+    columns: readonly StoredColumn[],
+    results: AsyncIterable<readonly Parts[]>,
     tableRows: number,
-  ): Promise<Totals>;
+  ): Promise<Totals[]>;
 }
 
 export const needsSum = (statistics: readonly Statistic[]): boolean =>
   statistics.some((name) => ['sum', 'mean', 'variance'].includes(name));
 
-/** The fields of a record that belong to the column at `index`. */
-export function partsAt(record: StoredRecord, index: number): Parts {
-  const prefix = `${index}.`;
-  const entries = Object.entries(record).filter(([name]) => name.startsWith(prefix));
-  return Object.fromEntries(entries.map(([name, value]) => [name.slice(prefix.length), value]));
+/** A record's fields, sorted by the column that they belong to. */
+export function partsByColumn(record: StoredRecord, columnCount: number): Parts[] {
+  const columns = times(columnCount, (): Parts => ({}));
+  for (const [field, ciphertext] of Object.entries(record)) {
+    const [, index, part] = /^(\d+)\.([a-z]+)$/.exec(field) ?? [];
+    const parts = columns[Number(index)];
+    if (parts) parts[part] = ciphertext;
+  }
+  return columns;
 }

@@ -1,10 +1,12 @@
 /** Between a table's cells and the integers that are encrypted. */
+
+import { MAX_COLUMN_BITS, type StoredColumn } from '../../format/table.ts';
 import { roundUp } from '../../support/arrays.ts';
 import { InputError } from '../errors.ts';
-import { MAX_COLUMN_BITS, type StoredColumn } from '../stored/description.ts';
-import { formatShortest, unitsOf } from '../table/decimal.ts';
-import type { Profile } from '../table/survey.ts';
-import { Numeral, type Shown } from '../table/write.ts';
+import type { Profile } from '../table/column.ts';
+import { formatShortest, Numeral, unitsOf } from '../table/decimal.ts';
+import { shown } from '../table/source.ts';
+import type { Shown } from '../table/write.ts';
 
 export const bitLength = (value: bigint): number => value.toString(2).length;
 
@@ -27,13 +29,13 @@ function integerToText(value: bigint): string {
 
 /** With `decimals`, numbers are rounded to at most that many places. */
 export function describeColumn(profile: Profile, maxNumberBits: number, decimals = Infinity): StoredColumn {
-  const { name, kind } = profile;
+  const { name, kind, pointMayGroup } = profile;
   const hasGaps = profile.missing > 0;
   if (kind === 'text') {
     const bits = 8 * Math.max(1, profile.textBytes);
     if (bits <= MAX_COLUMN_BITS) return { name, kind, bits, signed: false, places: 0, hasGaps };
     throw new InputError(
-      `The column '${name}' has text of ${profile.textBytes} bytes; the limit is ${MAX_COLUMN_BITS / 8}. Choose the other columns with --column.`,
+      `The column '${shown(name)}' has text of ${profile.textBytes} bytes; the limit is ${MAX_COLUMN_BITS / 8}. Choose the other columns with --column.`,
     );
   }
   const places = Math.min(profile.places, decimals);
@@ -41,11 +43,12 @@ export function describeColumn(profile: Profile, maxNumberBits: number, decimals
   const signed = least < 0n;
   const needed = signed ? 1 + Math.max(bitLength(~least), bitLength(most)) : bitLength(most);
   const bits = needed === 1 && places === 0 ? 1 : roundUp(needed, 8);
-  if (bits <= maxNumberBits) return { name, kind, bits, signed, places, hasGaps };
+  if (bits <= maxNumberBits)
+    return { name, kind, bits, signed, places, hasGaps, ...(pointMayGroup && { pointMayGroup }) };
   const fewer = places - Math.ceil((needed - maxNumberBits) * Math.log10(2));
   const remedy = fewer >= 0 ? `Round them with --decimals ${fewer}` : 'Use a larger unit, or another scheme';
   throw new InputError(
-    `The numbers in the column '${name}' take ${needed} bits with their ${places} decimal places; ` +
+    `The numbers in the column '${shown(name)}' take ${needed} bits with their ${places} decimal places; ` +
       `this scheme's limit is ${maxNumberBits}. ${remedy}.`,
   );
 }
@@ -60,7 +63,7 @@ export function cellToInteger(text: string, profile: Profile, column: StoredColu
     if (column.hasGaps) return undefined;
     throw changedWhileRead();
   }
-  if (column.kind === 'text') return textToInteger(text);
+  if (column.kind === 'text') return textToInteger(profile.textIn(text));
   const value = profile.numberIn(text);
   if (!value || value.places > profile.places) throw changedWhileRead();
   return unitsOf(value, column.places);

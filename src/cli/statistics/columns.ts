@@ -1,12 +1,12 @@
 /** Encrypts a table's columns for the built-in statistics, and decrypts them again. */
 import type { Decrypter, EncryptingKey } from '../../cluster/schemes.ts';
+import { fieldName, type StoredColumn } from '../../format/table.ts';
 import { batchesOf } from '../batches.ts';
-import { fieldName, type StoredColumn } from '../stored/description.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
+import type { Profile } from '../table/column.ts';
 import type { Row } from '../table/source.ts';
-import type { Profile } from '../table/survey.ts';
 import type { Shown } from '../table/write.ts';
-import { type Adapter, type Cells, partsAt } from './adapter.ts';
+import { type Adapter, type Cells, partsByColumn } from './adapter.ts';
 import { cellToInteger, integerToCell } from './cells.ts';
 
 const partsOf = ({ hasGaps }: StoredColumn): string[] => (hasGaps ? ['value', 'present'] : ['value']);
@@ -54,9 +54,10 @@ export async function* decryptColumns(
 ): AsyncGenerator<Shown[]> {
   let left = rows;
   for await (const record of records) {
+    const parts = partsByColumn(record, columns.length);
     const cells: Cells[] = [];
     for (const [index, column] of columns.entries()) {
-      cells.push(await adapter.decrypt(key, column, partsAt(record, index)));
+      cells.push(await adapter.decrypt(key, column, parts[index]));
     }
     for (let row = 0; row < adapter.rowsPerRecord && left > 0; row++, left--) {
       yield columns.map((column, index) => integerToCell(cells[index][row], column));

@@ -2,15 +2,15 @@
  * Encrypted filters. Every condition becomes a range and a flag that says "inside" or "outside", all encrypted, so
  * the server learns which column is tested, but neither the operator nor the value.
  */
-import { isDeepStrictEqual } from 'node:util';
 import type { EncryptingKey } from '../../cluster/schemes.ts';
+import { fieldName, type StoredColumn } from '../../format/table.ts';
 import { InputError, UsageError } from '../errors.ts';
-import { fieldName, type StoredColumn } from '../stored/description.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
-import { type Decimal, parseDecimal, powerOfTen, unitsOf } from '../table/decimal.ts';
-import { findColumn } from '../table/source.ts';
-import { isMissingText, parseBoolean } from '../table/survey.ts';
-import { type Condition, partsAt } from './adapter.ts';
+import { parseArgument } from '../table/argument.ts';
+import { type Decimal, type DecimalMark, formatShortest, powerOfTen, unitsOf } from '../table/decimal.ts';
+import { columnFinder, shown } from '../table/source.ts';
+import { isMissingText, parseBoolean } from '../table/words.ts';
+import { type Condition, partsByColumn } from './adapter.ts';
 import { rangeOf, textToInteger } from './cells.ts';
 import { cellType } from './tfhe-circuits.ts';
 
@@ -22,6 +22,8 @@ export interface ClearCondition {
   readonly low: bigint;
   readonly high: bigint;
   readonly outside: boolean;
+  /** The condition as it was understood, with its number in plain digits. */
+  readonly reading: string;
 }
 
 const unquoted = (text: string): string => text.trim().replace(/^(["'])(.*)\1$/s, '$2');
@@ -33,9 +35,19 @@ function neighbours(value: Decimal, places: number): { below: bigint; above: big
   return { below: excess < 0n ? nearest - 1n : nearest, above: excess > 0n ? nearest + 1n : nearest };
 }
 
-function operandOf(column: StoredColumn, text: string, isOrder: boolean): Decimal {
-  const { name, kind } = column;
-  if (text === '' || (isMissingText(text) && column.hasGaps)) {
+/** The value is about to be encrypted, so no error shows it. */
+function operandOf(
+  column: StoredColumn,
+  written: string,
+  isOrder: boolean,
+  decimalMark?: DecimalMark,
+): Decimal {
+  const { kind, hasGaps, pointMayGroup } = column;
+  const name = shown(column.name);
+  const text = unquoted(written);
+  // A column may hold the text NA beside missing cells, and quotes ask for the text.
+  const isQuotedText = kind === 'text' && text !== written.trim();
+  if (text === '' || (isMissingText(text) && hasGaps && !isQuotedText)) {
     throw new UsageError(
       `A filter cannot select the missing cells of '${name}'. Every result counts them anyway.`,
     );
@@ -45,23 +57,29 @@ function operandOf(column: StoredColumn, text: string, isOrder: boolean): Decima
       throw new UsageError(`The column '${name}' is text, so it can be tested only with = and !=.`);
     return { units: textToInteger(text), places: 0 };
   }
-  // A comma is refused outright, since 1,500 could mean either of two numbers.
-  const value = (kind === 'boolean' && parseBoolean(text)) || (!text.includes(',') && parseDecimal(text));
-  if (value) return value;
-  const example = kind === 'boolean' ? 'true or false' : 'a plain number such as 1234.5';
-  throw new UsageError(`The column '${name}' must be compared with ${example}, not '${text}'.`);
+  const truth = kind === 'boolean' ? parseBoolean(text) : undefined;
+  const what = `The value for '${name}'${kind === 'boolean' ? ', if not true or false,' : ''}`;
+  return truth ?? parseArgument(text, what, { pointMayGroup, decimalMark });
 }
 
-export function parseCondition(text: string, columns: readonly StoredColumn[]): ClearCondition {
+export function parseCondition(
+  text: string,
+  columns: readonly StoredColumn[],
+  decimalMark?: DecimalMark,
+): ClearCondition {
   const [, name, operator, operand] = CONDITION.exec(text) ?? [];
   if (!operator || /[<>=]/.test(name) || /\s(and|or|&&|\|\|)\s.*[<>=]/i.test(operand)) {
     throw new UsageError(
-      `'${text}' is not a condition. Give each in quotes of its own, as a column, one of = != < <= > >=, and a value: 'age >= 18'.`,
+      "An argument is not a condition. Give each in quotes of its own, as a column, one of = != < <= > >=, and a value: 'age >= 18'.",
     );
   }
-  const names = columns.map((column) => column.name);
-  const column = columns[findColumn(names, unquoted(name))];
-  const value = operandOf(column, unquoted(operand), /^[<>]=?$/.test(operator));
+  const column = columns[columnFinder(columns.map((column) => column.name))(unquoted(name))];
+  const value = operandOf(column, operand, /^[<>]=?$/.test(operator), decimalMark);
+  const understood =
+    column.kind === 'text'
+      ? `the text ${JSON.stringify(unquoted(operand))}`
+      : `the number ${formatShortest(value.units, value.places)}`;
+  const reading = `${shown(column.name)} ${operator} ${understood}`;
   const { below, above } = neighbours(value, column.places);
   const { least, most } = rangeOf(column);
   const ranges: Record<string, bigint[]> = {
@@ -74,7 +92,9 @@ export function parseCondition(text: string, columns: readonly StoredColumn[]): 
   const [low, high] = [from < least ? least : from, to > most ? most : to];
   const outside = operator === '!=' || operator === '<>';
   // An empty range may have ends that the column's type cannot hold, so it is written as the opposite of everything.
-  return low <= high ? { column, low, high, outside } : { column, low: least, high: most, outside: !outside };
+  return low <= high
+    ? { column, low, high, outside, reading }
+    : { column, low: least, high: most, outside: !outside, reading };
 }
 
 export const filterFields = (columns: readonly StoredColumn[]): string[] =>
@@ -93,21 +113,26 @@ export async function encryptFilter(
   return record;
 }
 
+/** All that decides what a column's integers mean. */
+const ENCODING = ['name', 'kind', 'bits', 'signed', 'places', 'hasGaps'] as const;
+
 /** A bound is in its column's units, so it means something else to a table whose column has others. */
 export async function readFilter(filter: TableFile, table: TableFile): Promise<Condition[]> {
   const tested = filter.expectContent('filter').description.columns;
   filter.expectLayout(filterFields(tested), 1);
   const places = tested.map((column) => {
-    const place = table.description.columns.findIndex((other) => isDeepStrictEqual(column, other));
+    const place = table.description.columns.findIndex((other) =>
+      ENCODING.every((trait) => column[trait] === other[trait]),
+    );
     if (place >= 0) return place;
     throw new InputError(
-      `${filter.path} was made for a column '${column.name}' unlike any in ${table.path}. Make it again for this table.`,
+      `${filter.path} was made for a column '${shown(column.name)}' unlike any in ${table.path}. Make it again for this table.`,
     );
   });
   const conditions: Condition[] = [];
   for await (const record of filter.records()) {
-    for (const [index, column] of places.entries())
-      conditions.push({ column, ...partsAt(record, index) } as Condition);
+    for (const [index, parts] of partsByColumn(record, places.length).entries())
+      conditions.push({ column: places[index], ...parts } as Condition);
   }
   return conditions;
 }

@@ -1,9 +1,10 @@
 /** Checks what was asked against what an encrypted table holds and its scheme can do. */
+
+import { STATISTICS, type Statistic, type StoredColumn } from '../../format/table.ts';
 import { UsageError } from '../errors.ts';
 import type { KeyFile } from '../files/objects.ts';
-import { STATISTICS, type Statistic, type StoredColumn } from '../stored/description.ts';
 import { TableFile } from '../stored/table-file.ts';
-import { findColumn } from '../table/source.ts';
+import { columnFinder, shown } from '../table/source.ts';
 import type { Adapter, Query } from './adapter.ts';
 import { checkColumnsFile } from './columns.ts';
 import { readFilter } from './filter.ts';
@@ -17,6 +18,9 @@ export interface QueryOptions {
 }
 
 export const DEFAULT_STATISTICS = 'count,sum,mean';
+
+export const AMOUNTS_ADVICE =
+  "If a column holds amounts such as $5 or 5%, name it to 'cipherloom encrypt --number'.";
 
 function chooseStatistics(text: string, { compares }: Adapter): Statistic[] {
   const possible = STATISTICS.filter((name) => compares || (name !== 'min' && name !== 'max'));
@@ -38,12 +42,13 @@ function chooseColumns(
   const text = named?.find((index) => columns[index].kind === 'text');
   if (text !== undefined) {
     throw new UsageError(
-      `The column '${columns[text].name}' is text, so it can be filtered on but not summarised.`,
+      `The column '${shown(columns[text].name)}' is text, so it can be filtered on but not summarised. ${AMOUNTS_ADVICE}`,
     );
   }
   const chosen =
     named ?? [...columns.keys()].filter((index) => columns[index].kind !== 'text' && index !== mask);
-  if (chosen.length === 0) throw new UsageError('The table has no column of numbers to summarise.');
+  if (chosen.length === 0)
+    throw new UsageError(`The table has no column of numbers to summarise. ${AMOUNTS_ADVICE}`);
   return [...new Set(chosen)];
 }
 
@@ -56,11 +61,14 @@ export async function makeQuery(
   checkColumnsFile(adapter, file);
   const { columns, rows } = file.description;
   const names = columns.map(({ name }) => name);
-  const mask = options.mask === undefined ? undefined : findColumn(names, options.mask);
+  const find = columnFinder(names);
+  const mask = options.mask === undefined ? undefined : find(options.mask);
   if (mask !== undefined && columns[mask].bits !== 1) {
-    throw new UsageError(`A mask must hold only 0 and 1, or yes and no, and '${names[mask]}' does not.`);
+    throw new UsageError(
+      `A mask must hold only 0 and 1, or yes and no, and '${shown(names[mask])}' does not.`,
+    );
   }
-  const named = options.column?.map((name) => findColumn(names, name));
+  const named = options.column?.map(find);
   const filter =
     options.filter === undefined ? undefined : (await TableFile.open(options.filter)).expectKey(key);
   return {

@@ -1,11 +1,11 @@
 /** From decrypted totals to the statistics that were asked for. The divisions happen here, in the clear. */
 import type { Decrypter } from '../../cluster/schemes.ts';
 import { corrupt } from '../../format/container.ts';
-import type { Statistic, StoredColumn } from '../stored/description.ts';
+import type { Statistic, StoredColumn } from '../../format/table.ts';
 import type { TableFile } from '../stored/table-file.ts';
-import { formatShortest, powerOfTen, roundedQuotient } from '../table/decimal.ts';
-import { type ClearTable, Numeral, type Shown } from '../table/write.ts';
-import { type Adapter, type Parts, partsAt, type Totals } from './adapter.ts';
+import { formatShortest, Numeral, powerOfTen, roundedQuotient } from '../table/decimal.ts';
+import type { ClearTable, Shown } from '../table/write.ts';
+import { type Adapter, type Parts, partsByColumn, type Totals } from './adapter.ts';
 
 const SIGNIFICANT_DIGITS = 12;
 
@@ -69,8 +69,8 @@ function rowOf(column: StoredColumn, totals: Totals, statistics: readonly Statis
   return cells;
 }
 
-async function* resultsAt(file: TableFile, index: number): AsyncGenerator<Parts> {
-  for await (const record of file.records()) yield partsAt(record, index);
+async function* resultsIn(file: TableFile): AsyncGenerator<Parts[]> {
+  for await (const record of file.records()) yield partsByColumn(record, file.description.columns.length);
 }
 
 /** One row for each column that was summarised. */
@@ -80,16 +80,8 @@ export async function decryptStatistics(
   file: TableFile,
 ): Promise<ClearTable> {
   const { columns, statistics } = file.description;
-  const rows: [string, Shown][][] = [];
-  for (const [index, column] of columns.entries()) {
-    rows.push(
-      rowOf(
-        column,
-        await adapter.totals(key, column, resultsAt(file, index), file.description.rows),
-        statistics,
-      ),
-    );
-  }
+  const totals = await adapter.totals(key, columns, resultsIn(file), file.description.rows);
+  const rows = columns.map((column, index) => rowOf(column, totals[index], statistics));
   if (rows.length === 0) throw corrupt('table', 'it has no columns');
   return { names: rows[0].map(([name]) => name), rows: rows.map((row) => row.map(([, value]) => value)) };
 }

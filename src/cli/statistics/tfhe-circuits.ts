@@ -1,4 +1,6 @@
 /** The built-in statistics as TFHE circuits: one totals a group of rows, and another merges such totals. */
+
+import { fieldName, type StoredColumn } from '../../format/table.ts';
 import { roundUp, times } from '../../support/arrays.ts';
 import {
   all,
@@ -10,7 +12,6 @@ import {
   sum,
   type Value,
 } from '../../tfhe/index.ts';
-import { fieldName, type StoredColumn } from '../stored/description.ts';
 import { needsSum, type Query } from './adapter.ts';
 import { bitLength, rangeOf } from './cells.ts';
 

@@ -93,11 +93,14 @@ export const tfheAdapter: Adapter = {
 
   summarise,
 
-  async totals(key, _column, results) {
-    const totals: Record<string, unknown> = {};
-    for await (const parts of results) {
-      for (const [part, ciphertext] of Object.entries(parts)) totals[part] = await key.decrypt(ciphertext);
+  async totals(key, columns, results) {
+    const totals = columns.map((): Record<string, unknown> => ({}));
+    for await (const record of results) {
+      for (const [index, parts] of record.entries()) {
+        for (const [part, ciphertext] of Object.entries(parts))
+          totals[index][part] = await key.decrypt(ciphertext);
+      }
     }
-    return totals as unknown as Totals;
+    return totals as unknown as Totals[];
   },
 };

@@ -5,11 +5,12 @@
 import type * as Bfv from '../../bfv/index.ts';
 import type { AnyCircuit, AnyEvaluator, Decrypter, Inputs, Storable } from '../../cluster/schemes.ts';
 import { corrupt } from '../../format/container.ts';
+import { fieldName, type StoredColumn } from '../../format/table.ts';
 import { times } from '../../support/arrays.ts';
 import { batchesOf } from '../batches.ts';
 import { InputError } from '../errors.ts';
-import { fieldName, type StoredColumn } from '../stored/description.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
+import { shown } from '../table/source.ts';
 import type { Adapter, Parts, Query, Summary, Totals } from './adapter.ts';
 
 const RECORD_ROWS = 8192;
@@ -41,6 +42,9 @@ interface Approximation {
   value: bigint;
   error: bigint;
 }
+
+/** A column's totals so far, by part. */
+type Sums = Record<string, Approximation | undefined>;
 
 /** The truth is an integer, so an error below a half rounds away. */
 function errorOf(ciphertext: Storable, scale: number): bigint {
@@ -131,18 +135,25 @@ export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, is
 
   async function totals(
     key: Decrypter,
-    column: StoredColumn,
-    results: AsyncIterable<Parts>,
+    columns: readonly StoredColumn[],
+    results: AsyncIterable<readonly Parts[]>,
     tableRows: number,
-  ): Promise<Totals> {
-    const scales: Record<string, number> = { sum: scaleOf(column), squares: scaleOf(column) ** 2 };
-    const sums: Record<string, Approximation | undefined> = {};
-    for await (const parts of results) {
-      for (const [part, ciphertext] of Object.entries(parts)) {
-        const [{ value, error }] = await decryptScaled(key, ciphertext, scales[part] ?? 1);
-        sums[part] = { value: value + (sums[part]?.value ?? 0n), error: error + (sums[part]?.error ?? 0n) };
+  ): Promise<Totals[]> {
+    const allSums = columns.map((): Sums => ({}));
+    for await (const record of results) {
+      for (const [index, sums] of allSums.entries()) {
+        const scale = scaleOf(columns[index]);
+        const scales: Record<string, number> = { sum: scale, squares: scale ** 2 };
+        for (const [part, ciphertext] of Object.entries(record[index])) {
+          const [{ value, error }] = await decryptScaled(key, ciphertext, scales[part] ?? 1);
+          sums[part] = { value: value + (sums[part]?.value ?? 0n), error: error + (sums[part]?.error ?? 0n) };
+        }
       }
     }
+    return allSums.map((sums) => totalsOf(sums, tableRows));
+  }
+
+  function totalsOf(sums: Sums, tableRows: number): Totals {
     const rows = sums.rows ? exactly(sums.rows) : BigInt(tableRows);
     return {
       rows,
@@ -166,7 +177,7 @@ export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, is
       const parts: Parts = { value: await key.encrypt(column.bits === 1 ? flags : numbers, elements) };
       if (errorOf(parts.value, scaleOf(column)) > 0n) {
         throw new InputError(
-          `These keys are too coarse for the column '${column.name}'. Round it with --decimals, or make keys with no --circuit.`,
+          `These keys are too coarse for the column '${shown(column.name)}'. Round it with --decimals, or make keys with no --circuit.`,
         );
       }
       if (column.hasGaps)

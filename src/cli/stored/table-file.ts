@@ -1,11 +1,12 @@
 /** Encrypted tables: a description, then ciphertexts. They are read and written a record at a time. */
 import { loadScheme, type Outputs, type Storable } from '../../cluster/schemes.ts';
 import { corrupt } from '../../format/container.ts';
+import { takeContainer } from '../../format/stream.ts';
+import { type Content, type Description, readDescription, writeDescription } from '../../format/table.ts';
 import { CipherloomError, invariant } from '../../support/errors.ts';
 import { InputError, located, readFailure } from '../errors.ts';
-import { ContainerFile, readHead, readHeadOf } from '../files/containers.ts';
+import { openContainers, readHeadOf, takeFollowing } from '../files/containers.ts';
 import type { KeyFile } from '../files/objects.ts';
-import { type Content, type Description, readDescription, writeDescription } from './description.ts';
 
 /** A ciphertext for each field. */
 export type StoredRecord = Outputs;
@@ -62,20 +63,20 @@ export class TableFile {
   /** It throws, after the last record, if the file goes on. */
   async *records(): AsyncGenerator<StoredRecord> {
     const { fields, records, scheme } = this.description;
-    const file = await ContainerFile.open(this.path);
+    const reader = await openContainers(this.path);
     try {
       const { Ciphertext } = await loadScheme(scheme);
-      await readHead(file, ['table']);
+      await takeContainer(reader);
       for (let record = 0; record < records; record++) {
         const entries: [string, Storable][] = [];
-        for (const field of fields) entries.push([field, Ciphertext.fromBytes(await file.next())]);
+        for (const field of fields) entries.push([field, Ciphertext.fromBytes(await takeFollowing(reader))]);
         yield Object.fromEntries(entries);
       }
-      if (!file.isAtEnd) throw corrupt('table', 'it has more bytes after its last ciphertext');
+      if (!(await reader.isAtEnd())) throw corrupt('table', 'it has more bytes after its last ciphertext');
     } catch (error) {
       throw readFailure(this.path, error);
     } finally {
-      await file.close();
+      reader.close();
     }
   }
 

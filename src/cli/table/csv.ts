@@ -1,85 +1,88 @@
 /** Reads CSV as spreadsheets save it. */
-import { pipeline, Readable } from 'node:stream';
-import { CsvError, Parser } from 'csv-parse';
-import { ignore } from '../../support/tasks.ts';
 import { InputError } from '../errors.ts';
 import { counted } from '../terminal.ts';
-import { type CsvRecord, filledCells, findLayout, type Layout, parserOptions } from './layout.ts';
-import { findColumn, type Row, type Table, type TableOptions } from './source.ts';
+import { unguarded } from './guard.ts';
+import { findLayout } from './layout.ts';
+import { type CsvRecord, filledCells, readRecords } from './records.ts';
+import { columnFinder, Places, type Row, type Table, type TableOptions } from './source.ts';
 import { checkDecoded, readText, type Sample } from './text.ts';
-
-const TOTALS = /^(grand |sub)?totals?:?$/i;
-
-/** The parser's own option for line numbers builds objects that cost more than the parsing. */
-class NumberingParser extends Parser {
-  override push(cells: string[] | null): boolean {
-    return super.push(cells && { cells, line: this.info.lines });
-  }
-}
-
-async function* readRecords(path: string, layout: Layout, encoding?: string): AsyncGenerator<CsvRecord> {
-  const parser = new NumberingParser(parserOptions(layout.delimiter));
-  // A failure of the source reaches the loop below through the parser.
-  pipeline(Readable.from(readText(path, encoding), { highWaterMark: 1 }), parser, ignore);
-  let line = 0;
-  try {
-    for await (const record of parser as AsyncIterable<CsvRecord>) {
-      line = record.line;
-      if (line > layout.headerLine) yield record;
-    }
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    const isOpenQuote = ['CSV_QUOTE_NOT_CLOSED', 'CSV_MAX_RECORD_SIZE'].includes(error.code);
-    const cause = isOpenQuote ? `a quote opened after line ${line} is never closed` : error.message;
-    throw new InputError(`The table cannot be read: ${cause}.`);
-  }
-}
+import { TotalsWatch } from './totals.ts';
 
 /** Spreadsheets pad rows with empty cells, so only the named part of the header counts. */
-function checkRecord({ cells, line }: CsvRecord, header: readonly string[], namedWidth: number): void {
-  if (cells.length < namedWidth || filledCells(cells.slice(header.length)) > 0) {
-    throw new InputError(
-      `Line ${line} has ${cells.length} cells, but the header has ${header.length}. Mend or remove it.`,
-    );
-  }
-  if (TOTALS.test(cells[0])) {
-    throw new InputError(
-      `Line ${line} looks like a row of totals, which would be counted as data. Remove it.`,
-    );
-  }
+function checkWidth({ cells, line }: CsvRecord, width: number, namedWidth: number): void {
+  if (cells.length >= namedWidth && filledCells(cells.slice(width)) === 0) return;
+  if (cells[0].startsWith('```'))
+    throw new InputError(`Line ${line} is a code fence from Markdown. Remove it.`);
+  const remedy = width === 1 ? 'If the table has one column, pass --delimiter none.' : 'Mend or remove it.';
+  throw new InputError(
+    `Line ${line} has ${counted(cells.length, 'cell')}, but the header has ${width}. ${remedy}`,
+  );
+}
+
+/** Files that were joined end to end repeat their header. In one column, a value may well be the column's name. */
+function checkNotHeader({ cells, line }: CsvRecord, header: readonly string[]): void {
+  const isRepeat = header.length > 1 && header.every((name, index) => name === (cells[index] ?? ''));
+  if (isRepeat) throw new InputError(`Line ${line} repeats the header. Remove it.`);
 }
 
 export function openCsv(path: string, sample: Sample, options: TableOptions): Table {
   const layout = findLayout(sample, options);
-  const { header, headerLine, titleRows } = layout;
+  const { headerLine, pointMayGroup } = layout;
+  const textIn = options.keepApostrophes ? (cell: string) => cell : unguarded;
+  const header = layout.header.map(textIn);
   const named = header.filter((name) => name !== '');
-  const wanted = options.columns ?? named;
-  if (wanted.some((name) => !header.includes(name) && /\P{ASCII}/u.test(name)) || !options.columns) {
-    checkDecoded(named.join(), `Line ${headerLine}`);
+  // A name that was decoded wrongly matters only if it is, or may be, one of those wanted.
+  const spelt = new Set(header);
+  if (options.columns?.some((name) => !spelt.has(name) && /\P{ASCII}/u.test(name)) ?? true) {
+    checkDecoded(named.join(), () => `Line ${headerLine}`);
   }
-  const indices = wanted.map((name) => findColumn(header, name));
+  const find = columnFinder(header);
+  const findWritten = columnFinder(layout.header);
+  const indices = (options.columns ?? named).map((name) =>
+    name.startsWith("'") && !spelt.has(name) ? findWritten(name) : find(name),
+  );
   const namedWidth = header.findLastIndex((name) => name !== '') + 1;
 
-  const notes: string[] = [];
-  if (titleRows > 0) notes.push(`The header is on line ${headerLine}; what is above it was skipped.`);
-  if (!options.columns && named.length < header.length) notes.push('Columns with no name were left out.');
-  // In a table of one column, these may have been missing values.
-  let emptyRows = 0;
+  const layoutNotes = [...layout.notes];
+  if (!options.columns && named.length < header.length)
+    layoutNotes.push('Columns with no name were left out.');
+  let rowNotes: string[] = [];
+
+  async function* rows(): AsyncGenerator<Row> {
+    const mark = options.decimalMark ?? (pointMayGroup ? ',' : '.');
+    const totals = new TotalsWatch(header.length, { mode: options.totals, mark, trustsFirstCell: true });
+    const spanning = new Places();
+    let emptyRows = 0;
+    for await (const record of readRecords(readText(path, options.encoding), layout.delimiter)) {
+      const { cells, line, lastLine } = record;
+      if (lastLine > line && lastLine > (options.skip ?? 0)) spanning.add(`Lines ${line} to ${lastLine}`);
+      if (lastLine <= headerLine) continue;
+      if (filledCells(cells) === 0) {
+        emptyRows++;
+        continue;
+      }
+      checkWidth(record, header.length, namedWidth);
+      if (options.header !== false) checkNotHeader(record, layout.header);
+      const place = `Line ${line}`;
+      if (!totals.isData(cells.slice(0, header.length), place)) continue;
+      yield { place, cells: indices.map((index) => cells[index]) };
+    }
+    rowNotes = totals.notes();
+    // In a table of one column, these may have been missing values.
+    if (emptyRows > 0) rowNotes.unshift(`Skipped ${counted(emptyRows, 'empty row')}.`);
+    if (spanning.count > 0) {
+      rowNotes.push(
+        `${spanning}: a quoted cell spans lines, which were read as one row. If its quote is a stray, rows were lost: remove it.`,
+      );
+    }
+  }
 
   return {
     names: indices.map((index) => header[index]),
-    pointMayGroup: layout.pointMayGroup,
-    notes: () => (emptyRows > 0 ? [...notes, `Skipped ${counted(emptyRows, 'empty row')}.`] : notes),
-    async *rows(): AsyncGenerator<Row> {
-      emptyRows = 0;
-      for await (const record of readRecords(path, layout, options.encoding)) {
-        if (filledCells(record.cells) === 0) {
-          emptyRows++;
-          continue;
-        }
-        checkRecord(record, header, namedWidth);
-        yield { place: `Line ${record.line}`, cells: indices.map((index) => record.cells[index].trim()) };
-      }
-    },
+    pointMayGroup,
+    marks: [],
+    textIn,
+    notes: () => [...layoutNotes, ...rowNotes],
+    rows,
   };
 }

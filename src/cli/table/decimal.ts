@@ -6,6 +6,11 @@ export interface Decimal {
   readonly places: number;
 }
 
+/** A number as its digits, so that none is lost on the way. */
+export class Numeral {
+  constructor(readonly digits: string) {}
+}
+
 export type DecimalMark = '.' | ',';
 
 const MAX_EXPONENT = 400;

@@ -1,27 +1,24 @@
 /** Finds a CSV file's delimiter and header from its first rows. Where it is unsure, it asks. */
-import type { Options } from 'csv-parse';
-import { parse } from 'csv-parse/sync';
 import { InputError } from '../errors.ts';
+import { parseAmount } from './amount.ts';
 import { parseDecimal } from './decimal.ts';
-import { normalised, shown, type TableOptions } from './source.ts';
+import { unguarded } from './guard.ts';
+import { type CsvRecord, filledCells, firstRecords } from './records.ts';
+import { NO_DELIMITER, normalised, type TableOptions } from './source.ts';
 import type { Sample } from './text.ts';
-
-export interface CsvRecord {
-  readonly cells: string[];
-  /** The line on which it ends, from 1. */
-  readonly line: number;
-}
+import { isMissingNumber, parseBoolean } from './words.ts';
 
 export interface Layout {
   readonly delimiter: string;
   readonly header: readonly string[];
   /** The last line that is not data. */
   readonly headerLine: number;
-  /** How many rows with something in them come before the header. */
-  readonly titleRows: number;
   readonly pointMayGroup: boolean;
+  /** What was decided, for the user to check. */
+  readonly notes: readonly string[];
 }
 
+/** The sample, as one delimiter cuts it. */
 interface Reading {
   readonly delimiter: string;
   readonly records: CsvRecord[];
@@ -30,35 +27,14 @@ interface Reading {
   readonly votes: number;
 }
 
+/** The rarest in text comes first. */
 const DELIMITERS = ['\t', ';', '|', ','];
 const SAMPLE_RECORDS = 200;
-const MAX_RECORD_BYTES = 2 ** 26;
 
-export function parserOptions(delimiter: string): Options {
-  return {
-    delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    relax_column_count: true,
-    relax_quotes: true,
-    trim: true,
-    max_record_size: MAX_RECORD_BYTES,
-  };
-}
-
-export const filledCells = (cells: readonly string[]): number => cells.filter((cell) => cell !== '').length;
+const nameOf = (delimiter: string): string => ({ '\t': 'tab', ' ': 'space' })[delimiter] ?? `'${delimiter}'`;
 
 function readWith(delimiter: string, sample: Sample, skip: number): Reading {
-  const records: CsvRecord[] = [];
-  const keep = (cells: string[], { lines }: { lines: number }): string[] | null => {
-    if (lines <= skip || filledCells(cells) === 0) return null;
-    records.push({ cells, line: lines });
-    return cells;
-  };
-  try {
-    parse(sample.text, { ...parserOptions(delimiter), to: SAMPLE_RECORDS, on_record: keep });
-  } catch {
-    // The rows before a fault still show the layout. Reading the whole file reports the fault.
-  }
+  const records = firstRecords(sample.text, delimiter, skip, SAMPLE_RECORDS);
   if (!sample.isWhole && records.length > 1) records.pop();
 
   const tally = new Map<number, number>();
@@ -69,57 +45,110 @@ function readWith(delimiter: string, sample: Sample, skip: number): Reading {
 
 function layoutAt({ delimiter, records }: Reading, index: number): Layout {
   const hasDecimalComma = (cell: string): boolean => !parseDecimal(cell, '.') && !!parseDecimal(cell, ',');
+  const { cells, line, lastLine } = records[index];
   return {
     delimiter,
-    header: records[index].cells,
-    headerLine: records[index].line,
-    titleRows: index,
+    header: cells,
+    headerLine: lastLine,
     pointMayGroup: delimiter === ';' || records.some(({ cells }) => cells.some(hasDecimalComma)),
+    notes: index > 0 ? [`The header is on line ${line}; what is above it was skipped.`] : [],
   };
 }
 
+const namesIn = ({ cells }: CsvRecord): Set<string> =>
+  new Set([...cells, ...cells.map(unguarded)].map(normalised));
+
 /** The first row that names all the columns, with whichever delimiter gives it the most cells. */
 function findByNames(readings: Reading[], columns: readonly string[]): Layout | undefined {
+  const sought = columns.map(normalised);
   const layouts = readings.flatMap((reading) => {
-    const index = reading.records.findIndex(({ cells }) => {
-      const names = new Set(cells.map(normalised));
-      // A title may well be just the column's name.
-      const isTitle = names.size <= 2 && filledCells(cells) === 1 && hasWiderHeader(reading, columns);
-      return !isTitle && columns.every((name) => names.has(normalised(name)));
+    const naming = reading.records.filter((record) => {
+      const names = namesIn(record);
+      return sought.every((name) => names.has(name));
     });
-    return index < 0 ? [] : [layoutAt(reading, index)];
+    // A title may well be just the column's name.
+    const header = naming.find(({ cells }) => filledCells(cells) > 1) ?? naming[0];
+    return header ? [layoutAt(reading, reading.records.indexOf(header))] : [];
   });
   return layouts.sort((a, b) => b.header.length - a.header.length)[0];
 }
 
-function hasWiderHeader({ records }: Reading, [column]: readonly string[]): boolean {
-  const sought = normalised(column);
-  return records.some(
-    ({ cells }) => filledCells(cells) > 1 && cells.some((cell) => normalised(cell) === sought),
+/** The delimiters that cut the most rows into one number of cells, the likeliest first. */
+function likeliest(readings: Reading[]): Reading[] {
+  const cutting = readings.filter(({ width }) => width > 1);
+  const most = Math.max(...cutting.map(({ votes }) => votes));
+  const tied = cutting.filter(({ votes }) => votes === most);
+  // Cutting at a character that is within quotes leaves the quotes in the cells.
+  const quotes = tied.map(
+    ({ records }) => records.flatMap(({ cells }) => cells).filter((cell) => cell.includes('"')).length,
   );
-}
-
-/** The delimiter that cuts the most rows into one number of cells. Ties go to the rarer character. */
-function likeliest(readings: Reading[]): Reading {
-  const [best] = readings.filter(({ width }) => width > 1).sort((a, b) => b.votes - a.votes);
-  return best ?? readings[0];
+  return tied.filter((_, index) => quotes[index] === Math.min(...quotes));
 }
 
 const isNumber = (cell: string): boolean =>
   (parseDecimal(cell, '.') ?? parseDecimal(cell, ',')) !== undefined;
 
+const DATE_OR_TIME = /^\d{1,4}[-/.:]\d{1,2}([-/.:]\d|$)/;
+
+/** Whether the cell is of a kind that names seldom are. */
+function isValue(text: string): boolean {
+  const cell = unguarded(text).trim();
+  return (
+    !!(parseAmount(cell, '.') ?? parseAmount(cell, ',') ?? parseBoolean(cell)) || DATE_OR_TIME.test(cell)
+  );
+}
+
+/** A word above a column that is mostly numbers, dates or the like shows its row to be a header. */
+function headsValues(records: readonly CsvRecord[], index: number): boolean {
+  const below = records.slice(index + 1);
+  return records[index].cells.some((name, column) => {
+    if (isMissingNumber(name) || isValue(name)) return false;
+    const present = below.map(({ cells }) => cells[column] ?? '').filter((cell) => !isMissingNumber(cell));
+    return 2 * present.filter(isValue).length > present.length;
+  });
+}
+
+/**
+ * `Name / Smith, Ann / Lee, Bob` has the shape of a title above a table of two columns. So what is above a header is
+ * skipped only if something else sets the two apart. A tab does, since cells seldom hold one.
+ */
+function isBelowTitle({ records, delimiter }: Reading, index: number): boolean {
+  const [above, header] = [records[index - 1], records[index]];
+  const followsGap = (at: number): boolean => at > 0 && records[at]?.line > records[at - 1].lastLine + 1;
+  // Some files have an empty line after every row.
+  const isSetApart = records.slice(0, index + 1).some((_, at) => followsGap(at)) && !followsGap(index + 1);
+  const isPadded = above.cells.length >= header.cells.length && filledCells(above.cells) === 1;
+  const isRemark = /^(#\s|#$|\/\/|sep=|```)/i.test(above.cells[0]);
+  return delimiter === '\t' || isSetApart || isPadded || isRemark || headsValues(records, index);
+}
+
 /** The first row that is as wide as the data, and mostly filled. What comes before it is a title. */
 function findByShape(reading: Reading): Layout {
-  const { records, width } = reading;
+  const { records, width, delimiter } = reading;
   const fullest = Math.max(...records.map(({ cells }) => filledCells(cells)));
-  const index = records.findIndex(({ cells }) => cells.length >= width && 2 * filledCells(cells) > fullest);
-  const layout = layoutAt(reading, Math.max(index, 0));
-  const number = layout.header.find(isNumber);
-  if (number === undefined) return layout;
-  const skip = `--skip ${layout.headerLine - 1}`;
+  // Some programs end each row of data with a delimiter, and not the header.
+  const typical = records.filter(({ cells }) => cells.length === width);
+  const used = Math.max(...typical.map(({ cells }) => cells.findLastIndex((cell) => cell !== '') + 1));
+  const isHeader = ({ cells }: CsvRecord): boolean =>
+    cells.length >= used && 2 * filledCells(cells) > fullest;
+  const index = Math.max(records.findIndex(isHeader), 0);
+
+  const { cells, line } = records[index];
+  const skip = `--skip ${line - 1}`;
+  const mayBeOneColumn = index > 0 && records.slice(0, index).every(({ cells }) => cells.length === 1);
+  const oneColumn = `if the table has one column, whose cells hold ${nameOf(delimiter)}, pass --delimiter none`;
+  const number = cells.findIndex(isNumber);
+  if (number >= 0) {
+    throw new InputError(
+      `Line ${line} should be the header, but its cell ${number + 1} is a number. If it is the header, pass ${skip}; ` +
+        `if the data starts there, pass ${skip} --no-header${mayBeOneColumn ? `; ${oneColumn}` : ''}.`,
+    );
+  }
+  if (index === 0 || isBelowTitle(reading, index)) return layoutAt(reading, index);
+  const first = records[0].line;
   throw new InputError(
-    `Line ${layout.headerLine} should be the header, but holds the number ${shown(number)}. ` +
-      `If it is the header, pass ${skip}; if the data starts there, pass ${skip} --no-header.`,
+    `The header may be on line ${first}, or on line ${line}, which has more cells. If it is on line ${line}, pass ` +
+      `${skip}; ${mayBeOneColumn ? oneColumn : `if it is on line ${first}, give every column a name`}.`,
   );
 }
 
@@ -130,21 +159,43 @@ function isOneColumn(uncut: Reading, likely: Reading): boolean {
   return !/[,;|]/.test(name) && !values.some((value) => /[;|]|,.*,|,\D|\D,/.test(value));
 }
 
+/** No delimiter cuts most rows. But one that cuts the header and some rows may mark a table whose others are short. */
+function checkUncut(readings: Reading[]): void {
+  for (const { delimiter, records } of readings) {
+    const [header, ...rows] = records;
+    const width = header?.cells.length;
+    if (!(width > 1 && rows.some(({ cells }) => cells.length === width))) continue;
+    const short = rows.find(({ cells }) => cells.length < width) as CsvRecord;
+    throw new InputError(
+      `Line ${short.line} has fewer cells than the header, if ${nameOf(delimiter)} is the delimiter. ` +
+        'Fill it up or, if the table has one column, pass --delimiter none.',
+    );
+  }
+}
+
 export function findLayout(sample: Sample, options: TableOptions): Layout {
   const { skip, columns } = options;
   const delimiters = options.delimiter === undefined ? DELIMITERS : [options.delimiter];
   const readings = delimiters.map((delimiter) => readWith(delimiter, sample, skip ?? 0));
-  const reading = likeliest(readings);
+  const [reading = readings[0], rival] = likeliest(readings);
   if (reading.records.length === 0) {
     const isBlank = sample.text.trim() === '' || skip !== undefined;
     throw new InputError(`The table has no rows. ${isBlank ? 'It is empty.' : 'Is a quote left open?'}`);
   }
+  const withDoubt = (layout: Layout): Layout => {
+    // Decimal commas cut the rows of a table with no header evenly too, and need no remark.
+    if (!rival || reading.records[0].cells.every(isNumber)) return layout;
+    const doubt = `The delimiter was taken to be ${nameOf(reading.delimiter)}, but ${nameOf(rival.delimiter)} fits too. --delimiter chooses.`;
+    return { ...layout, notes: [...layout.notes, doubt] };
+  };
   if (options.header === false) {
     const header = reading.records[0].cells.map((_, index) => String(index + 1));
-    return { ...layoutAt(reading, 0), header, headerLine: skip ?? 0 };
+    return withDoubt({ ...layoutAt(reading, 0), header, headerLine: skip ?? 0 });
   }
-  if (skip !== undefined) return layoutAt(reading, 0);
-  const named = columns && findByNames(readings, columns);
+  const named = skip === undefined && columns && findByNames(readings, columns);
   if (named) return named;
-  return findByShape(isOneColumn(readings[0], reading) ? readings[0] : reading);
+  if (reading.width === 1 && readings.length > 1) checkUncut(readings);
+  if (skip !== undefined) return withDoubt(layoutAt(reading, 0));
+  if (reading.delimiter === NO_DELIMITER) return layoutAt(reading, 0);
+  return isOneColumn(readings[0], reading) ? findByShape(readings[0]) : withDoubt(findByShape(reading));
 }

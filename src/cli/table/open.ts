@@ -11,10 +11,8 @@ export async function openTable(path: string, options: TableOptions = {}): Promi
   const isJson = start !== undefined || /\.(json|jsonl|ndjson)$/i.test(path);
   if (!isJson) return openCsv(path, sample, options);
 
-  if (options.header === false || (options.skip ?? options.delimiter ?? options.decimalMark) !== undefined) {
-    throw new UsageError(
-      `--skip, --no-header, --delimiter and --decimal-mark are for CSV, and ${path} is JSON.`,
-    );
+  if (options.header === false || (options.skip ?? options.delimiter) !== undefined) {
+    throw new UsageError(`--skip, --no-header and --delimiter are for CSV, and ${path} is JSON.`);
   }
   return openJson(path, sample.text.trimStart().startsWith('['), options);
 }

@@ -1,5 +1,6 @@
 /** A table as its readers give it, whatever kind of file it is in. */
 import { InputError } from '../errors.ts';
+import { counted } from '../terminal.ts';
 import type { DecimalMark } from './decimal.ts';
 
 /** Numbers stay text until their column's type is known, so that no digit is lost. Only JSON has lists. */
@@ -17,6 +18,10 @@ export interface Table {
   readonly names: readonly string[];
   /** Whether it seems to come from where 1.234 is a thousand and more. */
   readonly pointMayGroup: boolean;
+  /** By column: the decimal mark, where the kind of file fixes it. */
+  readonly marks: readonly (DecimalMark | undefined)[];
+  /** The text that a cell stands for. */
+  readonly textIn: (cell: string) => string;
   /** What the reader passed over, for the user to check. It is complete once the rows have been read. */
   notes(): string[];
   /** Each call reads the file afresh, and holds only a little of it at a time. */
@@ -28,6 +33,12 @@ export interface TableOptions {
   readonly columns?: readonly string[];
   /** Columns to read as text, whatever they look like. */
   readonly text?: readonly string[];
+  /** Columns to read as numbers, even with a leading zero, a currency, a percent sign or brackets. */
+  readonly number?: readonly string[];
+  /** What to do with rows that look like totals. By default they are refused. */
+  readonly totals?: 'skip' | 'keep';
+  /** Whether an apostrophe in front of a number or a formula is part of a CSV cell's text. */
+  readonly keepApostrophes?: boolean;
   /** How many lines come before the header. By default it is searched for. */
   readonly skip?: number;
   /** False if there is none, in which case the columns are named 1, 2, 3 and so on. */
@@ -37,6 +48,9 @@ export interface TableOptions {
   readonly encoding?: string;
 }
 
+/** The delimiter of a table with one column. No table holds this character. */
+export const NO_DELIMITER = '\0';
+
 export function normalised(name: string): string {
   return name
     .normalize()
@@ -45,21 +59,43 @@ export function normalised(name: string): string {
     .replace(/[\s_-]+/g, ' ');
 }
 
-/** Text from a file, made short and safe to print. */
+/** A name from a file, made short and safe to print. Cells are secret, and go into no message. */
 export function shown(text: string, length = 40): string {
   const printable = text.replace(/\p{Cc}/gu, ' ');
   return printable.length > length ? `${printable.slice(0, length)}…` : printable;
 }
 
-/** Where a column is in a header. */
-export function findColumn(header: readonly string[], name: string): number {
-  const sought = normalised(name);
-  const similar = [...header.keys()].filter((index) => normalised(header[index]) === sought);
-  if (similar.length === 1) return similar[0];
-  if (similar.length === 0) {
-    throw new InputError(
-      `The table has no column '${name}'. Its columns are: ${shown(header.join(', '), 400)}`,
-    );
+/** Gives a function that finds a column in the header, in a time that does not grow with the header. */
+export function columnFinder(header: readonly string[]): (name: string) => number {
+  const SHARED = -1;
+  const indices = new Map<string, number>();
+  for (const [index, name] of header.map(normalised).entries()) {
+    indices.set(name, indices.has(name) ? SHARED : index);
   }
-  throw new InputError(`The table has two columns named '${name}'. Rename one.`);
+  return (name) => {
+    const index = indices.get(normalised(name));
+    if (index === SHARED)
+      throw new InputError(`The table has two columns named '${shown(name)}'. Rename one.`);
+    if (index !== undefined) return index;
+    throw new InputError(
+      `The table has no column '${shown(name, 100)}'. Its columns are: ${shown(header.join(', '), 400)}`,
+    );
+  };
+}
+
+const LISTED_PLACES = 5;
+
+/** The places that a note is about. It counts them all, and names the first few. */
+export class Places {
+  count = 0;
+  private readonly listed: string[] = [];
+
+  add(place: string): void {
+    if (this.count++ < LISTED_PLACES) this.listed.push(this.count > 1 ? place.toLowerCase() : place);
+  }
+
+  toString(): string {
+    const more = this.count - this.listed.length;
+    return `${this.listed.join(', ')}${more > 0 ? ` and ${counted(more, 'more place')}` : ''}`;
+  }
 }

@@ -33,6 +33,7 @@ export interface Sample {
 }
 
 const SAMPLE_LENGTH = 2 ** 20;
+export const MAX_ROW_BYTES = 2 ** 26;
 
 export async function readSample(path: string, encoding?: string): Promise<Sample> {
   const status = await stat(path).catch((error) => Promise.reject(readFailure(path, error)));
@@ -42,22 +43,33 @@ export async function readSample(path: string, encoding?: string): Promise<Sampl
     );
   }
   let text = '';
+  let isWhole = true;
+  let hasLineEnd = false;
   for await (const piece of readText(path, encoding)) {
     text += piece;
-    if (text.length >= SAMPLE_LENGTH) break;
+    // A header must be seen whole. JSON may be one line, but its first characters are enough.
+    hasLineEnd ||= /[\r\n{]/.test(piece);
+    isWhole = text.length < (hasLineEnd ? SAMPLE_LENGTH : MAX_ROW_BYTES);
+    if (!isWhole) break;
   }
   if (text.includes('\0')) {
+    const line = text.slice(0, text.indexOf('\0')).split(/\r\n?|\n/).length;
     throw new InputError(
-      `${path} is not text. Save a workbook as CSV; for UTF-16 with no byte order mark, pass --encoding utf-16le.`,
+      `Line ${line} holds a NUL byte, so ${path} is not text. Save a workbook as CSV; for UTF-16 with no byte order ` +
+        'mark, pass --encoding utf-16le.',
     );
   }
-  return { text, isWhole: text.length < SAMPLE_LENGTH };
+  return { text, isWhole };
 }
 
-/** Refuses text that was decoded wrongly. `place` starts the message. */
-export function checkDecoded(text: string, place: string): void {
-  if (!text.includes('\ufffd')) return;
+/**
+ * Refuses text that was decoded wrongly, or that would not be stored as it is: UTF-8 has no lone surrogate, and a NUL
+ * at the end would pass for padding. `place` starts the message.
+ */
+export function checkDecoded(text: string, place: () => string): void {
+  if (text.endsWith('\0')) throw new InputError(`${place()}: the text ends in a NUL byte. Remove it.`);
+  if (!/[\ufffd\p{Cs}]/u.test(text)) return;
   throw new InputError(
-    `${place}: the text is not UTF-8. Save the table as UTF-8, or pass its encoding, such as --encoding windows-1252.`,
+    `${place()}: the text is not UTF-8. Save the table as UTF-8, or pass its encoding, such as --encoding windows-1252.`,
   );
 }

@@ -1,15 +1,11 @@
 /** Writes decrypted rows as CSV, as JSON, or lined up for a terminal. */
 import { stringify } from 'csv-stringify/sync';
 import { batchesOf } from '../batches.ts';
-import { parseDecimal } from './decimal.ts';
+import { Numeral } from './decimal.ts';
+import { guarded, isTextOnlyAmongText } from './guard.ts';
 import { shown } from './source.ts';
 
 const ROWS_PER_WRITE = 256;
-
-/** A number as its digits, so that none is lost on the way. */
-export class Numeral {
-  constructor(readonly digits: string) {}
-}
 
 /** A string is text, and undefined is a missing value. */
 export type Shown = Numeral | string | boolean | undefined | readonly Shown[];
@@ -25,28 +21,36 @@ function toJson(value: Shown): string {
   return JSON.stringify(value ?? null);
 }
 
-/** A spreadsheet would run text that starts like a formula, and turn 007 into 7. An apostrophe stops both. */
-function keptAsText(text: string): string {
-  return /^\s*[=+\-@＝＋－＠]|^[\t\r]/.test(text) || parseDecimal(text) ? `'${text}` : text;
-}
-
-function toCsvCell(value: Shown): string {
+function toCsvCell(value: Shown, isAmongText = true): string {
   if (value === undefined) return '';
-  return typeof value === 'string' ? keptAsText(value) : toJson(value);
+  return typeof value === 'string' ? guarded(value, isAmongText) : toJson(value);
 }
 
-function csvLines(rows: readonly (readonly Shown[])[]): string {
+/**
+ * Besides what CSV itself needs, these are quoted: other delimiters, at which a spreadsheet set to another language
+ * would cut; spaces at either end, which readers trim; and a start that would make the file look like JSON.
+ */
+const QUOTED = /[;\t|\r]|^\s|\s$|^\{|^\[[\s[\]{]/;
+
+function csvLines(rows: readonly (readonly Shown[])[], hasText: readonly boolean[] = []): string {
   // Left empty, a row of missing values would be an empty row, which readers skip.
   const records = rows.map((row) =>
-    row.map(row.every((cell) => cell === undefined) ? () => 'NA' : toCsvCell),
+    row.every((cell) => cell === undefined)
+      ? row.map(() => 'NA')
+      : row.map((cell, index) => toCsvCell(cell, hasText[index])),
   );
-  // Other delimiters are quoted too, since a spreadsheet set to another language would cut at them.
-  return stringify(records, { quoted_match: /[;\t]/ });
+  return stringify(records, { quoted_match: QUOTED });
 }
 
 export async function* toCsv({ names, rows }: ClearTable): AsyncGenerator<string> {
   yield csvLines([names]);
-  for await (const batch of batchesOf(rows, ROWS_PER_WRITE)) yield csvLines(batch);
+  const isSurelyText = (cell: Shown): boolean => typeof cell === 'string' && !isTextOnlyAmongText(cell);
+  // The first rows decide for the whole column, so that equal cells are written alike.
+  let hasText: boolean[] | undefined;
+  for await (const batch of batchesOf(rows, ROWS_PER_WRITE)) {
+    hasText ??= names.map((_, index) => batch.some((row) => isSurelyText(row[index])));
+    yield csvLines(batch, hasText);
+  }
 }
 
 export async function* toJsonList({ names, rows }: ClearTable): AsyncGenerator<string> {

@@ -1,8 +1,8 @@
-/** What an encrypted table says of itself, in the clear. docs/table-format.md specifies it. */
-import { corrupt, parseJson, readContainer, writeContainer } from '../../format/container.ts';
-import { CipherloomError, numberOrKind } from '../../support/errors.ts';
-import { isRecord } from '../../support/options.ts';
-import type { ColumnKind } from '../table/survey.ts';
+/** The description that starts an encrypted table, in the clear. docs/table-format.md specifies it. */
+
+import { CipherloomError, numberOrKind } from '../support/errors.ts';
+import { isRecord } from '../support/options.ts';
+import { corrupt, parseJson, readContainer, writeContainer } from './container.ts';
 
 const TABLE_VERSION = 1;
 
@@ -11,6 +11,8 @@ export type Statistic = (typeof STATISTICS)[number];
 
 const CONTENTS = ['columns', 'filter', 'statistics', 'values'] as const;
 export type Content = (typeof CONTENTS)[number];
+
+export type ColumnKind = 'number' | 'boolean' | 'text';
 
 export const MAX_COLUMN_BITS = 2048;
 export const MAX_PLACES = 1400;
@@ -25,6 +27,8 @@ export interface StoredColumn {
   readonly places: number;
   /** Whether any cell is missing. Which ones is encrypted. */
   readonly hasGaps: boolean;
+  /** Set if it came from a table where 1.000 may be a thousand. It bears only on how a filter's value is read. */
+  readonly pointMayGroup?: boolean;
 }
 
 export interface Description {
@@ -67,7 +71,8 @@ function isColumn(column: unknown): boolean {
     isCount(column.bits, 1, MAX_COLUMN_BITS) &&
     isCount(column.places, 0, MAX_PLACES) &&
     typeof column.signed === 'boolean' &&
-    typeof column.hasGaps === 'boolean'
+    typeof column.hasGaps === 'boolean' &&
+    ['boolean', 'undefined'].includes(typeof column.pointMayGroup)
   );
 }
 

@@ -1,0 +1,292 @@
+/** Decides from all of a column's cells whether it holds numbers, booleans or text, and how its numbers are written. */
+import type { ColumnKind } from '../../format/table.ts';
+import { InputError } from '../errors.ts';
+import { parseAmount } from './amount.ts';
+import { type Decimal, type DecimalMark, isLess, parseDecimal } from './decimal.ts';
+import { shown } from './source.ts';
+import { checkDecoded } from './text.ts';
+import { isMissingNumber, isMissingText, parseBoolean } from './words.ts';
+
+/** Something about a column that the user should check, and the first cell that shows it. */
+export interface Remark {
+  readonly place: string;
+  readonly text: string;
+}
+
+export interface Profile {
+  readonly name: string;
+  readonly kind: ColumnKind;
+  /** Cells that are empty or say NA. They are never read as zero. */
+  readonly missing: number;
+  /** Numbers and booleans: a range that holds zero and every value, and the most decimal places of any. */
+  readonly least: Decimal;
+  readonly most: Decimal;
+  readonly places: number;
+  /** Numbers: whether someone who knows this column may write a thousand as 1.000. */
+  readonly pointMayGroup: boolean;
+  /** Text: the longest, in bytes of UTF-8. */
+  readonly textBytes: number;
+  /** Text: why it is not numbers, as a sentence with the place of a cell. */
+  readonly whyText?: string;
+  readonly remarks: readonly Remark[];
+  isMissing(cell: string): boolean;
+  /** Undefined if the cell is no number, as this column writes them. A boolean is 0 or 1. */
+  numberIn(cell: string): Decimal | undefined;
+  textIn(cell: string): string;
+}
+
+export interface ColumnOptions {
+  /** What the user says that it holds. */
+  readonly wanted?: 'text' | 'number';
+  readonly mark?: DecimalMark;
+  readonly textIn: (cell: string) => string;
+}
+
+const ZERO: Decimal = { units: 0n, places: 0 };
+const ONE: Decimal = { units: 1n, places: 0 };
+
+/**
+ * A postcode such as 02134, or a telephone number, which has seven digits or more. Two digits, as in 07, are more often
+ * a month or an hour, and a plus before a short number is more often a gain.
+ */
+const IDENTIFIER = /^0\d{2,}$|^\+(?:\s?\d){7,}$/;
+
+/** What a stray quote makes of the rest of its row. It is no number with a decimal comma, even if that is `,20`. */
+const SWALLOWED_ROW = /^,.*[\r\n]/;
+
+const REMARKS = {
+  identifier:
+    'a leading zero or plus marks it as identifiers, so it was read as text. --number reads it as numbers, and --text ends this note.',
+  amount:
+    'it holds amounts with a currency, a percent sign or brackets, and was read as text. --number reads it as numbers.',
+  dropped:
+    "it was read as numbers, which keep no leading zero or plus. 'cipherloom encrypt --text' keeps them.",
+  percent: 'a percentage was read as the number before its sign, and not divided by 100.',
+  negated: 'brackets, or a minus at the end, were read as a negative number.',
+  point: "'.' was read as a decimal point. If it marks thousands, pass --decimal-mark comma.",
+  missingWord: 'a word such as NA or null was read as a missing value. --text keeps it as text.',
+  spaces: 'spaces at the ends of quoted text were kept, and a filter must match them.',
+  guard:
+    'the apostrophe that keeps a cell text in a spreadsheet was taken off. --keep-apostrophes leaves it.',
+};
+
+/** What is wrong with a cell that is no number, as far as that can be said without showing it. */
+function faultOf(text: string, mark: DecimalMark): string {
+  if (parseAmount(text, mark))
+    return 'It has a currency, a percent sign, brackets or a minus at its end, which --number reads. ';
+  if (parseDecimal(text, mark === '.' ? ',' : '.'))
+    return 'Its decimal mark differs from that of the other cells. ';
+  if (/^#[A-Z/0]+[!?]$/.test(text)) return "It is a spreadsheet's error. ";
+  if (/^[+-]?(inf|infinity|∞)$/i.test(text)) return 'It is infinite. ';
+  if (/(?![0-9])\p{Nd}/u.test(text)) return 'Its digits are not 0 to 9 of ASCII. ';
+  if (!/\d/.test(text)) return 'It has no digit: is its row a heading, or a row of units? ';
+  return /\p{L}/u.test(text) ? 'It has letters, such as a unit, beside its digits. ' : '';
+}
+
+/** A column's numbers, supposing one decimal mark. */
+class Reading {
+  least = ZERO;
+  most = ZERO;
+  places = 0;
+  accepted = 0;
+  /** The first cell that cannot be read this way. */
+  failure: { readonly place: string; readonly fault: string } | undefined;
+
+  constructor(readonly mark: DecimalMark) {}
+
+  add(value: Decimal | undefined, text: string, place: string): void {
+    if (!value) {
+      this.failure ??= { place, fault: faultOf(text, this.mark) };
+      return;
+    }
+    if (isLess(value, this.least)) this.least = value;
+    if (isLess(this.most, value)) this.most = value;
+    this.places = Math.max(this.places, value.places);
+    this.accepted++;
+  }
+}
+
+export class ColumnSurvey {
+  private readonly readings: Reading[];
+  private readonly counts = { cells: 0, empty: 0, missingText: 0, missingNumber: 0, booleans: 0 };
+  private textBytes = 0;
+  /** The place of the first cell with each trait. `.` and `,` are cells in which that mark could be either. */
+  private readonly first: Partial<Record<keyof typeof REMARKS | DecimalMark | 'value' | 'plus', string>> = {};
+  private isAllAmounts = true;
+  /** Whether every cell could be an identifier: none has a minus, a mark or an exponent. */
+  private isAllDigits = true;
+  /** The place of the first amount in each unit. */
+  private readonly units = new Map<string, string>();
+
+  constructor(
+    private readonly name: string,
+    private readonly options: ColumnOptions,
+  ) {
+    this.readings = (options.mark ? [options.mark] : (['.', ','] as const)).map((mark) => new Reading(mark));
+  }
+
+  /** Whether its cells are numbers with a decimal comma, and cannot be read otherwise. */
+  get hasDecimalCommas(): boolean {
+    const [point, comma] = this.readings;
+    return !!comma && !!point.failure && !comma.failure;
+  }
+
+  add(cell: string, place: string): void {
+    const { counts, first } = this;
+    checkDecoded(cell, () => this.at(place));
+    const text = this.options.textIn(cell);
+    const bare = cell.trim();
+    counts.cells++;
+    if (cell === '') counts.empty++;
+    if (isMissingText(cell)) counts.missingText++;
+    if (counts.missingText > counts.empty) first.missingWord ??= place;
+    if (text !== cell) first.guard ??= place;
+    if (bare !== cell) first.spaces ??= place;
+    this.textBytes = Math.max(this.textBytes, Buffer.byteLength(text.normalize()));
+    if (isMissingNumber(bare)) counts.missingNumber++;
+    else if (this.options.wanted !== 'text') this.addValue(bare, place, SWALLOWED_ROW.test(cell));
+  }
+
+  finish(pointMayGroup: boolean): Profile {
+    const { counts, first, options } = this;
+    const present = counts.cells - counts.missingNumber;
+    if (options.wanted === 'text') return this.asText();
+    if (present > 0 && counts.booleans === present) {
+      return { ...this.blank(), kind: 'boolean', most: ONE, numberIn: parseBoolean };
+    }
+    if (options.wanted !== 'number' && present > 0 && this.readings.every(({ accepted }) => accepted === 0)) {
+      if (!this.isAllAmounts) return this.asText(this.notANumber(first.value as string));
+      first.amount = first.value;
+      return this.asText(`${this.at(first.value as string)}: the cell is an amount, which --number reads.`);
+    }
+    const reading = this.chooseReading(pointMayGroup);
+    if (options.wanted !== 'number' && first.identifier && this.isAllDigits) {
+      return this.asText(
+        `${this.at(first.identifier)}: the cell has a leading zero or plus, so the column is read as with --text, unless --number.`,
+      );
+    }
+    return this.asNumbers(reading, pointMayGroup);
+  }
+
+  private at(place: string): string {
+    return `${place}, column '${shown(this.name)}'`;
+  }
+
+  private notANumber(place: string, mark: DecimalMark = '.'): string {
+    return `${this.at(place)}: the cell is not a plain number such as 1234${mark}5.`;
+  }
+
+  private addValue(text: string, place: string, isText: boolean): void {
+    const { first } = this;
+    first.value ??= place;
+    if (parseBoolean(text)) this.counts.booleans++;
+    const values = this.readings.map(({ mark }) => (isText ? undefined : this.parse(text, mark, place)));
+    for (const [index, reading] of this.readings.entries()) reading.add(values[index], text, place);
+    if (values.every((value) => !value)) {
+      this.isAllAmounts &&= this.readings.some(({ mark }) => parseAmount(text, mark));
+      return;
+    }
+    const mark = /[.,]/.exec(text)?.[0] as DecimalMark | undefined;
+    if (mark && values[0] && values[1]) first[mark] ??= place;
+    if (IDENTIFIER.test(text)) first.identifier ??= place;
+    if (/^[+-]?0\d/.test(text)) first.dropped ??= place;
+    if (text.startsWith('+')) first.plus ??= place;
+    this.isAllDigits &&= /^\+?[\d\s]+$/.test(text);
+  }
+
+  /** Amounts are read only on request, since `10%` may be 10 or 0.1, and `(10)` a footnote. */
+  private parse(text: string, mark: DecimalMark, place: string): Decimal | undefined {
+    if (this.options.wanted !== 'number') return parseDecimal(text, mark);
+    const amount = parseAmount(text, mark);
+    if (!amount) return undefined;
+    // Zero is the same in every unit.
+    if (amount.value.units !== 0n && !this.units.has(amount.unit)) this.units.set(amount.unit, place);
+    if (amount.unit === '%') this.first.percent ??= place;
+    if (/\(|[-−]$/.test(text)) this.first.negated ??= place;
+    return amount.value;
+  }
+
+  /** Accounts often give the currency on some rows only. But 0.1 beside 10% could be either of two numbers. */
+  private checkUnits(): void {
+    const units = [...this.units].filter(([unit]) => unit !== '' || this.units.has('%'));
+    if (units.length <= 1) return;
+    throw new InputError(
+      `${this.at(units[1][1])}: the amount is in another unit than that of ${units[0][1].toLowerCase()}. Convert it.`,
+    );
+  }
+
+  /** 1,234 may be a thousand or about one, and so may 1.234 in some tables, unless another cell settles it. */
+  private chooseReading(pointMayGroup: boolean): Reading {
+    const [best, other] = this.readings.toSorted((a, b) => b.accepted - a.accepted);
+    if (best.failure) {
+      const { place, fault } = best.failure;
+      throw new InputError(
+        `${this.notANumber(place, best.mark)} ${fault}Mend it or, if the column is text, name it to 'cipherloom encrypt --text'.`,
+      );
+    }
+    const mark = this.first[','] || !pointMayGroup ? ',' : '.';
+    const doubtful = this.first[mark];
+    if (!other || other.failure || !doubtful) return best;
+    throw new InputError(
+      `${this.at(doubtful)}: the '${mark}' may mark decimals or thousands. Pass --decimal-mark point or --decimal-mark comma.`,
+    );
+  }
+
+  private remarks(...traits: (keyof typeof REMARKS | false)[]): Remark[] {
+    return traits.flatMap((trait) => {
+      const place = trait && this.first[trait];
+      return place ? [{ place, text: REMARKS[trait] }] : [];
+    });
+  }
+
+  /** A column of numbers with no value in it. */
+  private blank(): Profile {
+    return {
+      name: this.name,
+      kind: 'number',
+      missing: this.counts.missingNumber,
+      least: ZERO,
+      most: ZERO,
+      places: 0,
+      pointMayGroup: false,
+      textBytes: 0,
+      remarks: [],
+      isMissing: isMissingNumber,
+      numberIn: () => undefined,
+      textIn: this.options.textIn,
+    };
+  }
+
+  /** With no reason, it is text because the user says so, and then only empty cells are missing. */
+  private asText(whyText?: string): Profile {
+    const isFound = whyText !== undefined;
+    return {
+      ...this.blank(),
+      kind: 'text',
+      missing: isFound ? this.counts.missingText : this.counts.empty,
+      textBytes: this.textBytes,
+      whyText,
+      remarks: this.remarks('identifier', 'amount', isFound && 'missingWord', 'spaces', 'guard'),
+      isMissing: isFound ? isMissingText : (cell) => cell === '',
+    };
+  }
+
+  private asNumbers({ least, most, places, mark }: Reading, tableMayGroup: boolean): Profile {
+    const { first } = this;
+    this.checkUnits();
+    const isUnsettled = this.readings.length > 1 && this.readings.every(({ failure }) => !failure);
+    if (isUnsettled) first.point = first['.'];
+    // Beside negative numbers or fractions, a plus is only a sign.
+    if (this.isAllDigits) first.dropped ??= first.plus;
+    const readsAmounts = this.options.wanted === 'number';
+    return {
+      ...this.blank(),
+      least,
+      most,
+      places,
+      pointMayGroup: mark === ',' || (isUnsettled && tableMayGroup),
+      remarks: this.remarks('dropped', 'percent', 'negated', 'point'),
+      numberIn: (cell) => (readsAmounts ? parseAmount(cell.trim(), mark)?.value : parseDecimal(cell, mark)),
+    };
+  }
+}
