@@ -1,7 +1,7 @@
 /**
  * Turns a formula into a kernel's steps and constants. A kernel's only product is Montgomery's, which divides by a power
  * of two. Rather than undo that each time, the compiler notes the power of two that each value has been multiplied
- * by, and corrects it only where a sum or the result needs it. Constants take whatever power suits.
+ * by, and corrects it only where a sum or the result needs it. A constant is scaled on the host, at no cost.
  */
 import { joinWords, roundUp } from '../support/arrays.ts';
 import { bitLength, powerMod } from '../support/modular.ts';

@@ -1,7 +1,7 @@
 /** What this machine has. Tests skip what is missing, unless CIPHERLOOM_REQUIRE names it, as CI does. */
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { listDevices } from 'cipherloom';
+import { PROVIDERS } from '#backends';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -13,7 +13,8 @@ function unlessRequired(name, isPresent) {
   return isPresent;
 }
 
-const present = await listDevices();
+// Unlike `listDevices`, this opens none, which is quicker and lets a broken device fail its tests instead of skipping them.
+const present = (await Promise.all(Object.values(PROVIDERS).map((provider) => provider.list()))).flat();
 
 /** The devices that run TFHE, and all of them. */
 export const DEVICES = ['cuda', 'native', 'wasm'];

@@ -47,9 +47,11 @@ export async function openNative(
 
 export const nativeProvider: BackendProvider = {
   list: () =>
-    findCompiler().then(
-      (compiler) => [describe(compiler, defaultThreads())],
-      () => [],
-    ),
+    loadKoffi('native')
+      .then(findCompiler)
+      .then(
+        (compiler) => [describe(compiler, defaultThreads())],
+        () => [],
+      ),
   open: ({ threads }) => openNative(threads),
 };

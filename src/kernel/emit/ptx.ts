@@ -201,7 +201,7 @@ class Printer {
     const top = this.label();
     const end = this.label();
     const test = `setp.lt.u32 %again, ${text(counter)}, ${text(to)};`;
-    // Left to itself, the assembler loses track of this in a long kernel, and stops using uniform registers.
+    // Say when all threads loop alike: in a long kernel ptxas fails to infer it, and stops using uniform registers.
     const branch = from.kind === 'constant' && to.kind === 'constant' ? 'bra.uni' : 'bra';
     return [
       `mov.u32 ${text(counter)}, ${text(from)};`,

@@ -41,9 +41,9 @@ export interface Access<V> {
 }
 
 export interface Field<V extends Element = Element> extends Access<V> {
-  /** The forward butterfly, (x + w y, x - w y). Its values are partly reduced until `settle`. */
+  /** The forward butterfly, (x + w y, x - w y). Its values are partly reduced until `reduceFully`. */
   forward(x: V, y: V, w: Factor<V>): [V, V];
-  settle(x: V): V;
+  reduceFully(x: V): V;
   /** The inverse butterfly, (x + y, w (x - y)), whose values are partly reduced too. */
   inverse(x: V, y: V, w: Factor<V>): [V, V];
   /** The last inverse butterfly, which also divides the sum by the size and reduces fully. */
@@ -73,7 +73,7 @@ function shoupField<V extends Element & Integer<V>>(
   const header = (word: number): V[] => access.broadcast(table.at(word, access.bytes), 2);
   const [prime, primeInverse] = header(HEADER.prime);
   const bound = isLazy ? prime.add(prime) : prime;
-  /** From [0, 2 limit) to [0, limit): where the subtraction wraps round, it loses. */
+  /** From [0, 2 limit) to [0, limit). If x < limit the difference wraps round to a larger word, so `min` keeps x. */
   const below = (x: V, limit: V): V => x.min(x.sub(limit));
   /** In [0, 2p). */
   const product = (x: V, [w, quotient]: Factor<V>): V => x.mul(w).sub(x.mulHigh(quotient).mul(prime));
@@ -87,7 +87,7 @@ function shoupField<V extends Element & Integer<V>>(
       const right = boundedProduct(y, w);
       return [left.add(right), left.add(bound).sub(right)];
     },
-    settle: (x) => below(isLazy ? below(x, bound) : x, prime),
+    reduceFully: (x) => below(isLazy ? below(x, bound) : x, prime),
     inverse: (x, y, w) => [below(x.add(y), bound), boundedProduct(x.add(bound).sub(y), w)],
     lastInverse: (x, y, w) => [scale(x.add(y), header(HEADER.sizeInverse)), scale(x.add(bound).sub(y), w)],
     add: (x, y) => below(x.add(y), prime),
@@ -122,7 +122,7 @@ function goldilocksField(access: Access<U64>, table: Pointer): Field<U64> {
     multiply,
     scale,
     inverse,
-    settle: (x) => x,
+    reduceFully: (x) => x,
     forward(x, y, w) {
       const right = scale(y, w);
       return [add(x, right), sub(x, right)];

@@ -1,7 +1,7 @@
 /**
  * What all NTT schedules share. A transform is one stage of butterflies for each bit of the index: forward from the
  * highest bit down, which leaves bit-reversed order, and inverse from the lowest up. A step is a run of stages done
- * in registers. The index bits above a step's are its node, and settle which twiddles it needs.
+ * in registers. The index bits above a step's are its node, and decide which twiddles it needs.
  */
 import { type Launch, type Pointer, type U32, U64, WORD } from '../../kernel/builder.ts';
 import type { Kernel } from '../../kernel/ir.ts';
@@ -139,5 +139,5 @@ export function runStep(
       [values[low], values[low + distance]] = y === undefined ? [x, x] : butterfly(x, y, twiddle(number));
     }
   }
-  return direction !== 'inverse' && step.low === 0 ? values.map(field.settle) : values;
+  return direction !== 'inverse' && step.low === 0 ? values.map(field.reduceFully) : values;
 }
