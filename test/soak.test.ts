@@ -22,8 +22,12 @@ const LEAST_ROUNDS = 6;
 const MOST_ROWS = IS_GPU ? 40 : 3;
 const MEGABYTE = 2 ** 20;
 
-/** How far the second half may pass the first. Drivers and heaps hand out memory in large pieces, with gaps. */
-const SLACK = { host: 8 * MEGABYTE, allocated: MEGABYTE / 4, unavailable: (IS_GPU ? 256 : 64) * MEGABYTE };
+/** How far the second half may pass the first. Drivers and heaps hand out memory in large pieces, with gaps. What a CPU has free is the whole machine's, which other programs change. */
+const SLACK = {
+  host: 8 * MEGABYTE,
+  allocated: MEGABYTE / 4,
+  unavailable: IS_GPU ? 256 * MEGABYTE : Infinity,
+};
 
 setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc');

@@ -1,4 +1,5 @@
 /** BFV: exact arithmetic on encrypted vectors of integers. */
+
 import type { Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
 import {
   type InputTypes,
@@ -19,8 +20,15 @@ import {
 } from '../rlwe/generate-keys.ts';
 import type { PlanningOptions } from '../rlwe/key-options.ts';
 import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
+import type { ResidentCiphertext as SharedResident } from '../rlwe/run/residents.ts';
 import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
-import { type StoredClass, type StoredKeyClass, storedClass } from '../rlwe/stored-class.ts';
+import {
+  type StoredClass,
+  type StoredKeyClass,
+  type StreamedClass,
+  storedClass,
+  streamedClass,
+} from '../rlwe/stored-class.ts';
 import {
   type MatrixType,
   makeType,
@@ -35,13 +43,15 @@ import { BFV } from './scheme.ts';
 export type { Progress } from '../circuit/running.ts';
 export type { Cost } from '../rlwe/circuit/circuit.ts';
 export { matVec } from '../rlwe/circuit/value.ts';
-export { createEvaluator, type RunOptions } from '../rlwe/evaluator.ts';
+export { createEvaluator, type EvaluatorOptions, type RunOptions } from '../rlwe/evaluator.ts';
 export type { ExpertParameters } from '../rlwe/key-options.ts';
+export type { ResidentPlain } from '../rlwe/run/residents.ts';
 export type { MatrixType, PlainType, Plan, VectorType };
 
 export type Value = SharedValue<'integer'>;
 export type Matrix = SharedMatrix<'integer'>;
 export type Ciphertext = SharedCiphertext<'integer'>;
+export type ResidentCiphertext = SharedResident<'integer'>;
 export type Evaluator = SharedEvaluator<'bfv'>;
 export type KeyOptions = SharedKeyOptions<'bfv'>;
 export type Circuit<Inputs = Record<string, Unchecked>, Outputs = Record<string, Unchecked>> = SharedCircuit<
@@ -55,11 +65,11 @@ export type ServerKey = SharedServerKey<'bfv'>;
 export type SwitchKey = SharedSwitchKey<'bfv'>;
 
 export const Circuit: StoredClass<Circuit> = storedClass(BFV, 'circuit');
-export const Ciphertext: StoredClass<Ciphertext> = storedClass(BFV, 'ciphertext');
+export const Ciphertext: StreamedClass<Ciphertext> = streamedClass(BFV, 'ciphertext');
 export const ClientKey: StoredKeyClass<ClientKey> = storedClass(BFV, 'client key');
 export const PublicKey: StoredKeyClass<PublicKey> = storedClass(BFV, 'public key');
-export const ServerKey: StoredClass<ServerKey> = storedClass(BFV, 'server key');
-export const SwitchKey: StoredClass<SwitchKey> = storedClass(BFV, 'switch key');
+export const ServerKey: StreamedClass<ServerKey> = streamedClass(BFV, 'server key');
+export const SwitchKey: StreamedClass<SwitchKey> = streamedClass(BFV, 'switch key');
 
 export interface VectorOptions {
   /** The least and the greatest value of any element. */

@@ -1,4 +1,5 @@
 /** CKKS: approximate arithmetic on encrypted vectors of real or complex numbers. */
+
 import type { Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
 import {
   type InputTypes,
@@ -19,8 +20,15 @@ import {
 } from '../rlwe/generate-keys.ts';
 import type { PlanningOptions } from '../rlwe/key-options.ts';
 import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
+import type { ResidentCiphertext as SharedResident } from '../rlwe/run/residents.ts';
 import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
-import { type StoredClass, type StoredKeyClass, storedClass } from '../rlwe/stored-class.ts';
+import {
+  type StoredClass,
+  type StoredKeyClass,
+  type StreamedClass,
+  storedClass,
+  streamedClass,
+} from '../rlwe/stored-class.ts';
 import {
   type MatrixType,
   makeType,
@@ -36,8 +44,9 @@ export type { Progress } from '../circuit/running.ts';
 export type { Cost } from '../rlwe/circuit/circuit.ts';
 export { matVec } from '../rlwe/circuit/value.ts';
 export type { DecryptOptions } from '../rlwe/client-key.ts';
-export { createEvaluator, type RunOptions } from '../rlwe/evaluator.ts';
+export { createEvaluator, type EvaluatorOptions, type RunOptions } from '../rlwe/evaluator.ts';
 export type { ExpertParameters } from '../rlwe/key-options.ts';
+export type { ResidentPlain } from '../rlwe/run/residents.ts';
 export type { Complex } from '../rlwe/types.ts';
 export type { MatrixType, PlainType, Plan, VectorType };
 
@@ -46,6 +55,7 @@ type Numbers = 'real' | 'complex';
 export type Value<N extends Numbers = 'real'> = SharedValue<N>;
 export type Matrix<N extends Numbers = 'real'> = SharedMatrix<N>;
 export type Ciphertext<N extends Numbers = Unchecked> = SharedCiphertext<N>;
+export type ResidentCiphertext<N extends Numbers = Unchecked> = SharedResident<N>;
 export type Evaluator = SharedEvaluator<'ckks'>;
 export type KeyOptions = SharedKeyOptions<'ckks'>;
 export type Circuit<Inputs = Record<string, Unchecked>, Outputs = Record<string, Unchecked>> = SharedCircuit<
@@ -59,11 +69,11 @@ export type ServerKey = SharedServerKey<'ckks'>;
 export type SwitchKey = SharedSwitchKey<'ckks'>;
 
 export const Circuit: StoredClass<Circuit> = storedClass(CKKS, 'circuit');
-export const Ciphertext: StoredClass<Ciphertext> = storedClass(CKKS, 'ciphertext');
+export const Ciphertext: StreamedClass<Ciphertext> = streamedClass(CKKS, 'ciphertext');
 export const ClientKey: StoredKeyClass<ClientKey> = storedClass(CKKS, 'client key');
 export const PublicKey: StoredKeyClass<PublicKey> = storedClass(CKKS, 'public key');
-export const ServerKey: StoredClass<ServerKey> = storedClass(CKKS, 'server key');
-export const SwitchKey: StoredClass<SwitchKey> = storedClass(CKKS, 'switch key');
+export const ServerKey: StreamedClass<ServerKey> = streamedClass(CKKS, 'server key');
+export const SwitchKey: StreamedClass<SwitchKey> = streamedClass(CKKS, 'switch key');
 
 export interface VectorOptions<IsComplex extends boolean = boolean> {
   /** The least and the greatest value of any element, or of either part of a complex one. */

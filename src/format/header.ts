@@ -2,8 +2,6 @@
 import { CipherloomError } from '../support/errors.ts';
 import { type Bytes, type Container, corrupt, type Head, type Kind, readContainer } from './container.ts';
 
-export { KEY_ID_BYTES, readKeyId, toHex } from './identity.ts';
-
 /** A name from a header, for an error message. */
 export const shown = (value: unknown): string =>
   typeof value === 'string' ? `'${value.slice(0, 40)}'` : '(unnamed)';

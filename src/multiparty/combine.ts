@@ -1,5 +1,6 @@
 /** Combining the shares of a ciphertext. Anyone may: it takes no secret. */
 import type { DeviceOptions } from '../device/device.ts';
+import { newKeyId } from '../format/identity.ts';
 import { Ciphertext, type CiphertextContents, layoutOf } from '../rlwe/ciphertext.ts';
 import { ClientKey } from '../rlwe/client-key.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
@@ -12,7 +13,6 @@ import { plainModulusCount } from '../rlwe/plan/rules.ts';
 import type { ProgramBuilder } from '../rlwe/program/builder.ts';
 import type { Limbs } from '../rlwe/program/polynomial.ts';
 import type { PublicKey } from '../rlwe/public-key.ts';
-import { newKeyId } from '../rlwe/storage.ts';
 import type { ClearOutput, NumbersOf, Unchecked } from '../rlwe/types.ts';
 import { chunks, times } from '../support/arrays.ts';
 import { checkOptions } from '../support/options.ts';

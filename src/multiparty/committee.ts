@@ -10,7 +10,8 @@ import {
   readContainer,
   writeContainer,
 } from '../format/container.ts';
-import { KEY_ID_BYTES, toHex, whileReading } from '../format/header.ts';
+import { whileReading } from '../format/header.ts';
+import { KEY_ID_BYTES, toHex } from '../format/identity.ts';
 import { hashOf } from '../random/hash.ts';
 import { randomSeed, SEED_BYTES } from '../random/seed.ts';
 import { Circuit } from '../rlwe/circuit/circuit.ts';

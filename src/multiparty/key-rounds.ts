@@ -10,7 +10,7 @@
  */
 
 import type { DeviceOptions } from '../device/device.ts';
-import { KEY_ID_BYTES, toHex } from '../format/header.ts';
+import { KEY_ID_BYTES, toHex } from '../format/identity.ts';
 import { hashOf } from '../random/hash.ts';
 import { keyIdOfStored, RELINEARIZATION, type SwitchingKeyId, storedNumberOf } from '../rlwe/core/key-ids.ts';
 import {

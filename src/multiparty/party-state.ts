@@ -1,6 +1,7 @@
 /** All that a party must remember, and that as bytes. */
 import { type Bytes, corrupt, readContainer, writeContainer } from '../format/container.ts';
-import { readKeyId, toHex, whileReading } from '../format/header.ts';
+import { whileReading } from '../format/header.ts';
+import { readKeyId, toHex } from '../format/identity.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { isValidSecret } from '../rlwe/core/secret.ts';
 import { readSections } from '../rlwe/storage.ts';

@@ -1,7 +1,7 @@
 /** One member of a committee. It holds one secret, and speaks only in shares. */
 import type { DeviceOptions } from '../device/device.ts';
 import type { Bytes } from '../format/container.ts';
-import { toHex } from '../format/header.ts';
+import { toHex } from '../format/identity.ts';
 import { hashOf } from '../random/hash.ts';
 import { randomSeed } from '../random/seed.ts';
 import type { Ciphertext } from '../rlwe/ciphertext.ts';

@@ -4,7 +4,7 @@
  *
  * An entry is the digest of a ciphertext's masks, then a digest of the participants and the derivation.
  */
-import { toHex } from '../format/header.ts';
+import { toHex } from '../format/identity.ts';
 import { hashOf } from '../random/hash.ts';
 import { CipherloomError } from '../support/errors.ts';
 import type { PartyState } from './party-state.ts';

@@ -1,6 +1,6 @@
 /** The rounds on a ciphertext, as every party and whoever combines their shares must see them. */
 
-import { toHex } from '../format/header.ts';
+import { toHex } from '../format/identity.ts';
 import { hashOf } from '../random/hash.ts';
 import { Ciphertext, type CiphertextContents, loadRlweCiphertext, rlweCount } from '../rlwe/ciphertext.ts';
 import { topLevel } from '../rlwe/core/parameters.ts';

@@ -25,10 +25,6 @@ export function nextTurn(): Promise<void> {
   });
 }
 
-export function warn(message: string): void {
-  console.warn(`CipherloomWarning: ${message}`);
-}
-
 /** Browsers tell no more than a power of two of GiB, rounded down and often cut off at 8, and some tell nothing. */
 export function hostMemoryBytes(): number {
   const { deviceMemory = 8 } = navigator as { deviceMemory?: number };

@@ -25,11 +25,6 @@ export function nextTurn(): Promise<void> {
   return setImmediate();
 }
 
-/** Shows a warning on the standard error, unless the program listens for warnings or has turned them off. */
-export function warn(message: string): void {
-  process.emitWarning(message, 'CipherloomWarning');
-}
-
 /** The most memory that this process could hold: the machine's, or its container's if that is less. */
 export function hostMemoryBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity);

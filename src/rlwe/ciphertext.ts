@@ -1,10 +1,12 @@
 import { ResidentValue } from '../circuit/resident.ts';
-import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
+import { corrupt, type Head, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
+import { streamContainer } from '../format/stream.ts';
 import { expandSeed, PURPOSE, SEED_BYTES } from '../random/seed.ts';
 import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
+import type { Watchers } from '../support/watchers.ts';
 import type { Encrypted } from './core/encryption.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
 import { isShort } from './plan/fitting.ts';
@@ -17,12 +19,14 @@ import type { Limbs, Polynomial } from './program/polynomial.ts';
 import type { Scheme } from './scheme.ts';
 import {
   checkSameKey,
+  type Decoding,
   headerOf,
   type Identity,
-  readObject,
-  readSections,
+  readIdentity,
   readShape,
+  type Stored,
   storedShape,
+  takeSections,
 } from './storage.ts';
 import { type Numbers, nameOf, typeOf, type Unchecked, type VectorType } from './types.ts';
 
@@ -118,7 +122,17 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
     Object.assign(this, factsOf(contents));
   }
 
+  /** For a ciphertext of up to 2 GiB. */
   toBytes(): Uint8Array<ArrayBuffer> {
+    return writeContainer(...this.#stored());
+  }
+
+  /** The same bytes in pieces, with no limit of size. */
+  toStream(options?: Watchers): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return streamContainer(...this.#stored(), options);
+  }
+
+  #stored(): Stored {
     const { identity, shape, state, limbs, seed } = this.#contents;
     const header = {
       ...headerOf(identity),
@@ -127,7 +141,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
       ...state,
       seeded: seed !== undefined,
     };
-    return writeContainer('ciphertext', header, seed ? [seed, ...limbs] : limbs);
+    return ['ciphertext', header, seed ? [seed, ...limbs] : limbs];
   }
 
   /** @internal The contents of `value`, if it is a ciphertext under this key. */
@@ -157,10 +171,10 @@ function readState(header: Record<string, unknown>, { scheme, parameters }: Iden
 }
 
 /** @internal */
-export function readCiphertext(scheme: Scheme, bytes: Bytes): Ciphertext {
-  const { container, identity } = readObject(scheme, bytes, 'ciphertext');
+export function* decodeCiphertext(scheme: Scheme, head: Head): Decoding<Ciphertext> {
+  const identity = readIdentity(scheme, head);
   const { parameters } = identity;
-  const { header } = container;
+  const { header } = head;
   const { seeded } = header;
   const shape = whileReading('ciphertext', () => readShape(scheme.name, header.shape));
   if (shape.isPlain || shape.columns !== undefined || typeof seeded !== 'boolean')
@@ -172,6 +186,6 @@ export function readCiphertext(scheme: Scheme, bytes: Bytes): Ciphertext {
     count: (seeded ? 1 : 2) * rlweCount(parameters, shape),
     primes: parameters.levels[state.level],
   };
-  const [seed, limbs] = readSections(container, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
+  const [seed, limbs] = yield* takeSections(head, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
   return new Ciphertext({ identity, shape, state, limbs, seed: seeded ? seed : undefined });
 }

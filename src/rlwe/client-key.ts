@@ -2,6 +2,7 @@ import type { DeviceOptions } from '../device/device.ts';
 import { type Bytes, corrupt, writeContainer } from '../format/container.ts';
 import { randomSeed } from '../random/seed.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
+import { checkHostMemory } from '../support/host-memory.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
 import {
   Ciphertext,
@@ -12,13 +13,10 @@ import {
 } from './ciphertext.ts';
 import { deviceSecret, phaseOf } from './core/encryption.ts';
 import { BodyMaker, evaluationsOf, generateSwitchingKey, writeEncryptionKey } from './core/keys.ts';
-
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
-
 import { SecretSampler } from './core/sampling.ts';
 import { isValidSecret } from './core/secret.ts';
 import { floodingBitsAt, floodingSeeds } from './flooding.ts';
-import { checkHostMemory, checkRoomToEncrypt } from './host-memory.ts';
 import { decodeVector, encryptVector, toPlaintext } from './messages.ts';
 import type { Polynomial } from './program/polynomial.ts';
 import { PublicKey } from './public-key.ts';
@@ -26,6 +24,7 @@ import { DeviceBound, type RingContext } from './ring-context.ts';
 import type { Scheme } from './scheme.ts';
 import { switchingKeyBytes } from './search/search.ts';
 import { SwitchKey } from './server-key.ts';
+import { checkRoomToEncrypt } from './sizes.ts';
 import {
   haveSameParameters,
   headerOf,

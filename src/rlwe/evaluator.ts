@@ -42,9 +42,9 @@ import {
   type VectorType,
 } from './types.ts';
 
-export interface RunOptions<Stays extends boolean = false> extends Watchers, PlanOptions {
+export interface RunOptions<IsResident extends boolean = false> extends Watchers, PlanOptions {
   /** Leaves the outputs on the device, as inputs for later runs. */
-  readonly resident?: Stays;
+  readonly resident?: IsResident;
   /** Adds a new encryption of zero to each output, so that the outputs are no longer a function of the inputs. */
   readonly rerandomize?: PublicKey;
 }
@@ -66,11 +66,11 @@ type RunInput<T> = unknown extends T
 /** A ciphertext for each encrypted input, and the value itself for each plain one; or for either, a resident. */
 export type RunInputs<Inputs> = { readonly [Name in keyof Inputs]: RunInput<Inputs[Name]> };
 
-type RunOutput<T, Stays extends boolean> = Stays extends true
+type RunOutput<T, IsResident extends boolean> = IsResident extends true
   ? ResidentCiphertext<NumbersIn<T>>
   : Ciphertext<NumbersIn<T>>;
-export type RunOutputs<Outputs, Stays extends boolean = false> = {
-  -readonly [Name in keyof Outputs]: RunOutput<Outputs[Name], Stays>;
+export type RunOutputs<Outputs, IsResident extends boolean = false> = {
+  -readonly [Name in keyof Outputs]: RunOutput<Outputs[Name], IsResident>;
 };
 
 /** Of the keys that calls bring, the latest of each kind stays on the device. */
@@ -99,20 +99,20 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
   }
 
   /** A circuit that the keys, or the noise already in its inputs, leave no room for is refused before it runs. */
-  run<Inputs, Outputs, Stays extends boolean = false>(
+  run<Inputs, Outputs, IsResident extends boolean = false>(
     circuit: Circuit<S, Inputs, Outputs>,
     inputs: RunInputs<NoInfer<Inputs>>,
-    options: RunOptions<Stays> = {},
-  ): Promise<RunOutputs<Outputs, NoInfer<Stays>>> {
+    options: RunOptions<IsResident> = {},
+  ): Promise<RunOutputs<Outputs, NoInfer<IsResident>>> {
     return this.runOne(circuit, inputs, options) as Unchecked;
   }
 
   /** Runs many rows in the same launches, which is what fills a GPU. All are checked before any work starts. */
-  runAll<Inputs, Outputs, Stays extends boolean = false>(
+  runAll<Inputs, Outputs, IsResident extends boolean = false>(
     circuit: Circuit<S, Inputs, Outputs>,
     rows: readonly RunInputs<NoInfer<Inputs>>[],
-    options: RunOptions<Stays> = {},
-  ): Promise<RunOutputs<Outputs, NoInfer<Stays>>[]> {
+    options: RunOptions<IsResident> = {},
+  ): Promise<RunOutputs<Outputs, NoInfer<IsResident>>[]> {
     return this.runMany(circuit, rows, options) as Unchecked;
   }
 

@@ -1,5 +1,7 @@
 import type { DeviceOptions } from '../device/device.ts';
+import { newKeyId } from '../format/identity.ts';
 import { CipherloomError } from '../support/errors.ts';
+import { checkHostMemory } from '../support/host-memory.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, runNow } from '../support/tasks.ts';
 import { ClientKey } from './client-key.ts';
@@ -17,7 +19,6 @@ import {
 } from './core/parameters.ts';
 import { generateSecret } from './core/secret.ts';
 import { maxModulusBits, type Security } from './core/security.ts';
-import { checkHostMemory, ciphertextBytes } from './host-memory.ts';
 import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options.ts';
 import type { Definition, Port } from './plan/definition.ts';
 import { freshState } from './plan/fitting.ts';
@@ -30,7 +31,7 @@ import {
   switchingKeyBytes,
 } from './search/search.ts';
 import { ServerKey } from './server-key.ts';
-import { newKeyId } from './storage.ts';
+import { ciphertextBytes } from './sizes.ts';
 
 export interface KeyOptions<S extends SchemeName = SchemeName> extends PlanningOptions<S>, DeviceOptions {
   /**

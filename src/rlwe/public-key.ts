@@ -7,10 +7,10 @@ import { deviceEncryptionKey, encryptionKeyAt, encryptPublicly } from './core/en
 import { type EncryptionKey, publicKeyPrimes } from './core/keys.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { SecretSampler } from './core/sampling.ts';
-import { checkRoomToEncrypt } from './host-memory.ts';
 import { encryptVector, toPlaintext } from './messages.ts';
 import { DeviceBound } from './ring-context.ts';
 import type { Scheme } from './scheme.ts';
+import { checkRoomToEncrypt } from './sizes.ts';
 import { headerOf, type Identity, readObject, readSections } from './storage.ts';
 import type { ClearVector, NumbersOf, VectorType } from './types.ts';
 import { shapeOf } from './types.ts';

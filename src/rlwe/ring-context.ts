@@ -36,7 +36,7 @@ async function sharedDevice(options: DeviceOptions): Promise<Device> {
 
 const KEPT_PROGRAMS = 32;
 
-/** @internal A ring on one device: its runner, and the keys and small programs that have been made for it. */
+/** A ring on one device: its runner, and the keys and small programs that have been made for it. */
 export class RingContext {
   private readonly programs = new BoundedMap<string, Program<never>>(KEPT_PROGRAMS);
   private readonly keys = new Map<string, unknown>();

@@ -1,21 +1,31 @@
 /** The keys that a server holds. None of them can decrypt. */
 
-import { type Bytes, type Container, corrupt, type Kind, writeContainer } from '../format/container.ts';
-import { readKeyId } from '../format/header.ts';
+import { corrupt, type Head, type Kind, writeContainer } from '../format/container.ts';
+import { readKeyId } from '../format/identity.ts';
+import { streamContainer } from '../format/stream.ts';
 import { SEED_BYTES } from '../random/seed.ts';
 import { chunks } from '../support/arrays.ts';
 import { isRecord } from '../support/options.ts';
+import type { Watchers } from '../support/watchers.ts';
 import { keyIdOfStored, type SwitchingKeyId, storedNumberOf } from './core/key-ids.ts';
 import { type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
 import type { Limbs } from './program/polynomial.ts';
 import type { Scheme } from './scheme.ts';
-import { headerOf, type Identity, readObject, readSections, type Section } from './storage.ts';
+import {
+  type Decoding,
+  headerOf,
+  type Identity,
+  readIdentity,
+  type Section,
+  type Stored,
+  takeSections,
+} from './storage.ts';
 
 /** @internal */
 export type SwitchingKeys = ReadonlyMap<SwitchingKeyId, SwitchingKey>;
 
-function writeKeys(kind: Kind, header: object, keys: SwitchingKeys): Uint8Array<ArrayBuffer> {
+function storedKeys(kind: Kind, header: object, keys: SwitchingKeys): Stored {
   const list = [...keys].map(([id, { level, masks }]) => ({
     move: storedNumberOf(id),
     level,
@@ -25,10 +35,10 @@ function writeKeys(kind: Kind, header: object, keys: SwitchingKeys): Uint8Array<
     ...('seed' in masks ? [masks.seed] : masks.limbs),
     ...bodies,
   ]);
-  return writeContainer(kind, { ...header, keys: list }, parts);
+  return [kind, { ...header, keys: list }, parts];
 }
 
-function readKeys(container: Container, parameters: Parameters): SwitchingKeys {
+function* takeKeys(head: Head, parameters: Parameters): Decoding<SwitchingKeys> {
   const isBelow = (value: unknown, bound: number): boolean =>
     Number.isInteger(value) && (value as number) >= 0 && (value as number) < bound;
   const isEntry = (entry: unknown): entry is { move: number; level: number; seeded: boolean } =>
@@ -36,20 +46,20 @@ function readKeys(container: Container, parameters: Parameters): SwitchingKeys {
     isBelow(entry.move, parameters.degree) &&
     isBelow(entry.level, parameters.levels.length) &&
     typeof entry.seeded === 'boolean';
-  const list = container.header.keys;
+  const list = head.header.keys;
   if (
     !Array.isArray(list) ||
     !list.every(isEntry) ||
     new Set(list.map(({ move }) => move)).size < list.length
   ) {
-    throw corrupt(container.kind, 'its list of keys is malformed');
+    throw corrupt(head.kind, 'its list of keys is malformed');
   }
   const sections = list.flatMap(({ level, seeded }): Section[] => {
     const { digits, primes } = switchingKeyLayout(parameters, level);
     const polynomials = { count: digits.length, primes };
     return [seeded ? SEED_BYTES : polynomials, polynomials];
   });
-  const parts = chunks<Uint8Array | Limbs>(readSections(container, parameters.degree, sections), 2);
+  const parts = chunks<Uint8Array | Limbs>(yield* takeSections(head, parameters.degree, sections), 2);
   return new Map(
     list.map(({ move, level }, index) => {
       const [masks, bodies] = parts[index];
@@ -89,15 +99,25 @@ export class ServerKey<S extends SchemeName = SchemeName> {
     return { identity: this.#identity, keys: this.#keys };
   }
 
+  /** For a key of up to 2 GiB. */
   toBytes(): Uint8Array<ArrayBuffer> {
-    return writeKeys('server key', headerOf(this.#identity), this.#keys);
+    return writeContainer(...this.#stored());
+  }
+
+  /** The same bytes in pieces, with no limit of size. */
+  toStream(options?: Watchers): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return streamContainer(...this.#stored(), options);
+  }
+
+  #stored(): Stored {
+    return storedKeys('server key', headerOf(this.#identity), this.#keys);
   }
 }
 
 /** @internal */
-export function readServerKey(scheme: Scheme, bytes: Bytes): ServerKey {
-  const { container, identity } = readObject(scheme, bytes, 'server key');
-  return new ServerKey(identity, readKeys(container, identity.parameters));
+export function* decodeServerKey(scheme: Scheme, head: Head): Decoding<ServerKey> {
+  const identity = readIdentity(scheme, head);
+  return new ServerKey(identity, yield* takeKeys(head, identity.parameters));
 }
 
 /** Moves ciphertexts from one client key to another. */
@@ -126,20 +146,27 @@ export class SwitchKey<S extends SchemeName = SchemeName> {
     return { identity: this.#identity, key: this.#key };
   }
 
+  /** For a key of up to 2 GiB. */
   toBytes(): Uint8Array<ArrayBuffer> {
-    return writeKeys(
-      'switch key',
-      { ...headerOf(this.#identity), newKeyId: this.newKeyId },
-      new Map([[keyIdOfStored(0), this.#key]]),
-    );
+    return writeContainer(...this.#stored());
+  }
+
+  /** The same bytes in pieces, with no limit of size. */
+  toStream(options?: Watchers): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return streamContainer(...this.#stored(), options);
+  }
+
+  #stored(): Stored {
+    const header = { ...headerOf(this.#identity), newKeyId: this.newKeyId };
+    return storedKeys('switch key', header, new Map([[keyIdOfStored(0), this.#key]]));
   }
 }
 
 /** @internal */
-export function readSwitchKey(scheme: Scheme, bytes: Bytes): SwitchKey {
-  const { container, identity } = readObject(scheme, bytes, 'switch key');
-  const [key, ...others] = readKeys(container, identity.parameters).values();
+export function* decodeSwitchKey(scheme: Scheme, head: Head): Decoding<SwitchKey> {
+  const identity = readIdentity(scheme, head);
+  const [key, ...others] = (yield* takeKeys(head, identity.parameters)).values();
   if (key?.level !== topLevel(identity.parameters) || others.length > 0)
     throw corrupt('switch key', 'it is not one key for all levels');
-  return new SwitchKey(identity, readKeyId('switch key', container.header.newKeyId), key);
+  return new SwitchKey(identity, readKeyId('switch key', head.header.newKeyId), key);
 }

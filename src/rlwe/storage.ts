@@ -1,11 +1,21 @@
 /** What all of BFV's and CKKS's stored objects have in common. docs/rlwe-format.md specifies them. */
 
-import { type Bytes, type Container, corrupt, type Kind, splitPayload } from '../format/container.ts';
-import { KEY_ID_BYTES, readKeyId, readSchemeContainer, toHex, whileReading } from '../format/header.ts';
-import { fillRandom } from '../random/secret.ts';
-import { times, wordsOf } from '../support/arrays.ts';
+import {
+  type Bytes,
+  type Container,
+  checkPayloadSize,
+  corrupt,
+  decodePayload,
+  type Head,
+  type Kind,
+  readContainer,
+} from '../format/container.ts';
+import { checkScheme, whileReading } from '../format/header.ts';
+import { keyMismatch, type NamedKey, readKeyId } from '../format/identity.ts';
+import { wordsOf } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError } from '../support/errors.ts';
+import { checkHostMemory } from '../support/host-memory.ts';
 import { isRecord } from '../support/options.ts';
 import { modulusBits, type Parameters, type SchemeName } from './core/parameters.ts';
 import { readParameters, storedParameters } from './core/stored-parameters.ts';
@@ -21,8 +31,6 @@ export interface Identity {
   readonly parameters: Parameters;
   readonly keyId: string;
 }
-
-export const newKeyId = (): string => toHex(fillRandom(new Uint8Array(KEY_ID_BYTES)));
 
 const fingerprints = new WeakMap<Parameters, string>();
 
@@ -42,13 +50,11 @@ export function nameOfParameters(parameters: Parameters): string {
 
 export function checkSameKey(own: Identity, other: Identity, what: string): void {
   if (own.keyId === other.keyId && haveSameParameters(own, other)) return;
-  const [theirs, ours] = [other, own].map(
-    ({ keyId, parameters }) => `${keyId} (${nameOfParameters(parameters)})`,
-  );
-  throw new CipherloomError(
-    'KEY_MISMATCH',
-    `${what} belongs to key ${theirs}, but this key is ${ours}. Use keys from one call of generateKeys.`,
-  );
+  const named = ({ keyId, parameters }: Identity): NamedKey => ({
+    keyId,
+    parameters: nameOfParameters(parameters),
+  });
+  throw keyMismatch(`${what} belongs to`, named(other), named(own));
 }
 
 export function headerOf({ parameters, keyId }: Identity): object {
@@ -62,16 +68,27 @@ export function headerOf({ parameters, keyId }: Identity): object {
   };
 }
 
+export function readIdentity(scheme: Scheme, head: Head): Identity {
+  checkScheme(head, scheme.name);
+  const { ring, insecure, keyId } = head.header;
+  const parameters = whileReading(head.kind, () => readParameters(scheme.name, ring, insecure));
+  return { scheme, parameters, keyId: readKeyId(head.kind, keyId) };
+}
+
 export function readObject(
   scheme: Scheme,
   bytes: Bytes,
   kind: Kind,
 ): { container: Container; identity: Identity } {
-  const container = readSchemeContainer(bytes, kind, scheme.name);
-  const { ring, insecure, keyId } = container.header;
-  const parameters = whileReading(kind, () => readParameters(scheme.name, ring, insecure));
-  return { container, identity: { scheme, parameters, keyId: readKeyId(kind, keyId) } };
+  const container = readContainer(bytes, kind);
+  return { container, identity: readIdentity(scheme, container) };
 }
+
+/** An object as it is stored, for `writeContainer` or `streamContainer`. */
+export type Stored = [kind: Kind, header: object, parts: readonly ArrayBufferView[]];
+
+/** The work of a `Decoder`: it yields the size of each part of a payload that it wants. */
+export type Decoding<T> = Generator<number, T, Uint8Array>;
 
 /** Some bytes, or `count` polynomials modulo some primes. */
 export type Section = number | { readonly count: number; readonly primes: readonly number[] };
@@ -84,26 +101,55 @@ function isReduced(limb: Uint32Array, prime: number): boolean {
   return signs >= 0;
 }
 
+/** Limbs are taken and checked in pieces of at most this size, so that a section may be larger than any array. */
+const PIECE_BYTES = 2 ** 24;
+
+type Sections<List extends readonly Section[]> = {
+  [Index in keyof List]: List[Index] extends number ? Uint8Array : Limbs;
+};
+
 /** Cuts the payload up, after checking its length, and checks that every coefficient is below its prime. */
-export function readSections<const List extends readonly Section[]>(
-  container: Pick<Container, 'kind' | 'payload'>,
+export function* takeSections<const List extends readonly Section[]>(
+  head: Omit<Head, 'header'>,
   degree: number,
   sections: List,
-): { [Index in keyof List]: List[Index] extends number ? Uint8Array : Limbs } {
-  const sizes = sections.map((section) =>
-    typeof section === 'number' ? section : 4 * degree * section.count * section.primes.length,
+): Decoding<Sections<List>> {
+  const limbBytes = 4 * degree;
+  const bytesOfSection = (section: Section): number =>
+    typeof section === 'number' ? section : limbBytes * section.count * section.primes.length;
+  checkPayloadSize(
+    head,
+    sections.reduce((sum: number, section) => sum + bytesOfSection(section), 0),
   );
-  const parts = splitPayload(container, sizes).map((bytes, index) => {
-    const section = sections[index];
-    if (typeof section === 'number') return bytes;
-    const words = wordsOf(bytes);
-    return times(words.length / degree, (number) => {
-      const limb = words.subarray(number * degree, (number + 1) * degree);
-      if (isReduced(limb, section.primes[number % section.primes.length])) return limb;
-      throw corrupt(container.kind, 'a coefficient is not below its prime');
-    });
-  });
+  checkHostMemory(`This ${head.kind}`, head.payloadBytes, 'Read it on a larger machine.');
+  const parts: (Uint8Array | Limbs)[] = [];
+  for (const section of sections) {
+    if (typeof section === 'number') {
+      parts.push(yield section);
+      continue;
+    }
+    const limbs: Uint32Array[] = [];
+    for (let left = bytesOfSection(section); left > 0; left -= PIECE_BYTES) {
+      const words = wordsOf(yield Math.min(left, PIECE_BYTES));
+      for (let start = 0; start < words.length; start += degree) {
+        const limb = words.subarray(start, start + degree);
+        if (!isReduced(limb, section.primes[limbs.length % section.primes.length]))
+          throw corrupt(head.kind, 'a coefficient is not below its prime');
+        limbs.push(limb);
+      }
+    }
+    parts.push(limbs);
+  }
   return parts as never;
+}
+
+/** The same for a payload that is all in memory. */
+export function readSections<const List extends readonly Section[]>(
+  { kind, payload }: Pick<Container, 'kind' | 'payload'>,
+  degree: number,
+  sections: List,
+): Sections<List> {
+  return decodePayload(payload, takeSections({ kind, payloadBytes: payload.length }, degree, sections));
 }
 
 /** JSON has no large integers, so BFV's are decimal text. */

@@ -1,12 +1,12 @@
 /** The device's side of an evaluator: its keys and memory, and the work of each call once that has its turn. */
-import { hostMemoryBytes } from '#platform';
+
 import type { DeviceBuffer, Turn, Workspace } from '../device/workspace.ts';
 import type { Circuit } from '../integer/circuit/circuit.ts';
 import { drawsRandom } from '../integer/circuit/definition.ts';
 import { blocksIn } from '../integer/circuit/types.ts';
 import type { Goal } from '../lut/graph.ts';
 import { times } from '../support/arrays.ts';
-import { CipherloomError } from '../support/errors.ts';
+import { checkRoomForOutputs } from '../support/host-memory.ts';
 import { runInSlices } from '../support/tasks.ts';
 import type { Watchers } from '../support/watchers.ts';
 import { Ciphertext } from './ciphertext.ts';
@@ -31,19 +31,6 @@ export interface RunCall extends Omit<RunRequest, 'addresses'> {
   readonly goal?: Goal;
   readonly resident?: boolean;
 }
-
-function checkRoomOnHost(blocks: number): void {
-  const [needed, most] = [4 * BLOCK_WORDS * blocks, hostMemoryBytes()];
-  if (needed <= most) return;
-  throw new CipherloomError(
-    'OUT_OF_MEMORY',
-    `The outputs of this run would take ${needed.toLocaleString('en-US')} bytes, and this machine has at most ` +
-      `${most.toLocaleString('en-US')}. Run fewer rows at a time, and compress or store their outputs in between.`,
-  );
-}
-
-/** Asking the system for its memory takes longer than a small run's other checks, and any machine has this much. */
-const SURELY_FITTING_BLOCKS = 2 ** 14;
 
 export class Executor {
   readonly identity: Identity;
@@ -80,7 +67,7 @@ export class Executor {
     const { circuit, rows, goal, signal } = call;
     const { definition } = circuit;
     const blocks = rows.length * definition.outputs.reduce((sum, { shape }) => sum + blocksIn(shape), 0);
-    if (!call.resident && blocks > SURELY_FITTING_BLOCKS) checkRoomOnHost(blocks);
+    if (!call.resident) checkRoomForOutputs(4 * BLOCK_WORDS * blocks);
     if (drawsRandom(definition)) await this.optionalKeys.prepareRotations('random');
     const program = await runInSlices(this.programs.prepare(circuit, rows.length, goal), signal);
     const outputs = call.resident

@@ -53,3 +53,19 @@ await clientKey.encrypt(column, [1n]);
 bfv.circuit({ a: ballot }, ({ a }) => ({ mean: a.mean() }));
 // @ts-expect-error a complex vector has no variance
 ckks.circuit({ z: waves }, ({ z }) => ({ spread: z.variance() }));
+
+const kept = await evaluator.upload(x);
+const table = await evaluator.upload(weights, []);
+const stayed = await evaluator.run(statistics, { x: kept, z, w: table }, { resident: true });
+for (const output of Object.values(stayed)) (await output.download()).toStream();
+(await kept.download()) satisfies ckks.Ciphertext<'real'>;
+const options: ckks.RunOptions = { rerandomize: await clientKey.createPublicKey() };
+for (const output of Object.values(await evaluator.run(statistics, { x: kept, z, w: [] }, options)))
+  output.toBytes();
+await ckks.createEvaluator(await ckks.ServerKey.fromStream([]), { constantBytes: 0 });
+// @ts-expect-error a resident must be downloaded first
+await clientKey.decrypt(kept);
+// @ts-expect-error a complex resident for a real input
+await evaluator.run(statistics, { x: await evaluator.upload(z), z, w: [] });
+// @ts-expect-error only a plain type comes with its values
+await evaluator.upload(column, [1]);

@@ -2,7 +2,7 @@
 import { chunks } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { CipherloomError, numberOrKind } from '../../support/errors.ts';
-import { warnOnce } from '../../support/warnings.ts';
+import { warn } from '../../support/warn.ts';
 import { bitsOf, MIN_PRIME_BITS, PRIME_BITS, PrimeSupply, shared, suitsRing } from '../algebra/residues.ts';
 import {
   MAX_DEGREE,
@@ -139,7 +139,8 @@ export function checkSecurity(
       'INSECURE_PARAMETERS',
       `${excess} ${remedy} For tests there is insecure: true.`,
     );
-  warnOnce(
+  warn(
+    'WEAK_PARAMETERS',
     `${excess} They work, but their security may be only ${securityBits(parameters)} bits. ` +
       `For ${security}, make keys with a larger ring or fewer primes, or leave the choice to the planner.`,
   );

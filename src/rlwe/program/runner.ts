@@ -29,6 +29,13 @@ interface Table {
   written?: string;
 }
 
+/** The bytes of the pool, and those of each room of the transfer buffer, which has one for each batch in flight. */
+interface Room {
+  readonly pool: number;
+  readonly room: number;
+  readonly rooms: number;
+}
+
 /** What is worked out once for each program. */
 interface Known<Inputs> extends Footprint<Inputs> {
   isVerified: boolean;
@@ -133,6 +140,8 @@ export class ProgramRunner {
     const needs = this.needsOf(program, rows[0]);
     return this.lasting.holding(needs, async () => {
       const size = await this.groupSize(program, rows.length, needs);
+      // Filling runs other programs. They use this pool if it is there, where one of their own would leave a hole.
+      await this.reserve(this.roomFor(program, size, rows.length));
       for (const need of needs) {
         throwIfAborted(watchers.signal);
         await this.lasting.load(need);
@@ -189,12 +198,12 @@ export class ProgramRunner {
     table.written = addresses.join();
   }
 
-  /** The bytes of the pool and of the transfer buffer, which has a room for each batch that may be in flight. */
-  private roomFor<Inputs>(
-    program: Program<Inputs>,
-    size: number,
-    rows: number,
-  ): { pool: number; room: number; rooms: number } {
+  private async reserve({ pool, room, rooms }: Room): Promise<void> {
+    await this.lasting.makingRoom(() => this.pool.reserve(pool));
+    await this.lasting.makingRoom(() => this.transfers.reserve(room * rooms));
+  }
+
+  private roomFor<Inputs>(program: Program<Inputs>, size: number, rows: number): Room {
     const batches = [size, rows % size].flatMap((count) =>
       count > 0 ? this.batchesFor(program, count) : [],
     );
@@ -270,8 +279,7 @@ export class ProgramRunner {
     const { degree, pool, transfers } = this;
     const rows = groups.reduce((sum, group) => sum + group.length, 0);
     const wanted = this.roomFor(program, groups[0].length, rows);
-    await this.lasting.makingRoom(() => pool.reserve(wanted.pool));
-    await this.lasting.makingRoom(() => transfers.reserve(wanted.room * wanted.rooms));
+    await this.reserve(wanted);
 
     const stored = groups.map((group) => group.map((): Limbs[] => []));
     const options = { ...watchers, lookAhead: this.tuning.lookAhead, total: rows * this.stepsOf(program) };

@@ -1,7 +1,9 @@
 /** One call's rows, from their inputs to their outputs. Rows with the same program and kept inputs share launches. */
+
 import { outOfMemory } from '../../device/memory.ts';
 import type { DeviceBuffer, Turn, Workspace } from '../../device/workspace.ts';
 import { remembered } from '../../support/caches.ts';
+import { checkRoomForOutputs } from '../../support/host-memory.ts';
 import { runInSlices, type Task } from '../../support/tasks.ts';
 import { progressOf, type Watchers } from '../../support/watchers.ts';
 import { Ciphertext } from '../ciphertext.ts';
@@ -78,6 +80,9 @@ function* groupRows(
   return [...groups.values()];
 }
 
+const outputBytesOf = (members: readonly Member[]): number =>
+  members.flatMap(({ outputs }) => outputs).reduce((sum, output) => sum + residentBytes(output), 0);
+
 /** Takes the memory of every resident output, or refuses with the bytes of them all. */
 async function takeBuffers(runner: ProgramRunner, turn: Turn, members: readonly Member[]): Promise<void> {
   let taken = 0;
@@ -92,10 +97,11 @@ async function takeBuffers(runner: ProgramRunner, turn: Turn, members: readonly 
     }
   } catch (error) {
     if (!isOutOfMemory(error)) throw error;
-    const needed = members
-      .flatMap(({ outputs }) => outputs)
-      .reduce((sum, output) => sum + residentBytes(output), 0);
-    throw outOfMemory(runner.backend.info, needed, taken + (await runner.backend.availableBytes()));
+    throw outOfMemory(
+      runner.backend.info,
+      outputBytesOf(members),
+      taken + (await runner.backend.availableBytes()),
+    );
   }
 }
 
@@ -143,12 +149,9 @@ export async function execute(call: Call, rows: readonly Input[][]): Promise<unk
   const { signal, onProgress } = call;
   const { runner } = call.target.context;
   const groups = await runInSlices(groupRows(call, rows), signal);
-  if (call.resident)
-    await takeBuffers(
-      runner,
-      call.turn,
-      groups.flatMap(({ members }) => members),
-    );
+  const members = groups.flatMap((group) => group.members);
+  if (call.resident) await takeBuffers(runner, call.turn, members);
+  else checkRoomForOutputs(outputBytesOf(members));
   const programs: Compiled[] = [];
   for (const group of groups) programs.push(await prepare(call, group));
 

@@ -13,9 +13,9 @@ import {
   loadRlweCiphertext,
   rlweCount,
 } from '../ciphertext.ts';
-import { ciphertextBytes } from '../host-memory.ts';
 import type { Vector } from '../plan/numbers.ts';
 import type { Shape } from '../plan/operations.ts';
+import { ciphertextBytes } from '../sizes.ts';
 import { type Numbers, type PlainType, typeOf, type Unchecked, type VectorType } from '../types.ts';
 import type { Target } from './target.ts';
 

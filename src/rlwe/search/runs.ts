@@ -2,7 +2,7 @@
 
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
-import { warnOnce } from '../../support/warnings.ts';
+import { warn } from '../../support/warn.ts';
 import type { Parameters } from '../core/parameters.ts';
 import type { Definition, Port } from '../plan/definition.ts';
 import { fitsInput, freshStates, type InputStates, refreshedState } from '../plan/fitting.ts';
@@ -55,7 +55,8 @@ export function checkFeedback({ definitions, runs }: Runs): void {
     );
   }
   if (output.name === input.name && output.shape.length === input.shape.length)
-    warnOnce(
+    warn(
+      'OUTPUT_FITS_NO_INPUT',
       `The option 'runs' is ${runs}, but ${misfit}, nor any other. A run that is given it will be refused.`,
     );
 }
