@@ -46,7 +46,8 @@ test.each([
     expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: rows }]);
   }
   // What `run` holds grows by some 30 MB within each batch, and the samples may fall anywhere in that.
-  const slack = [4, 40, 4];
+  // CKKS's buffers rise and fall too, by up to 7 MB in `encrypt` and 15 MB in `decrypt`; its larger file has 70 MB.
+  const slack = scheme === 'ckks' ? [10, 40, 20] : [4, 40, 4];
   for (const [step, small] of runs[0].entries())
     expect(runs[1][step].megabytes).toBeLessThan(small.megabytes + slack[step]);
   if (scheme === 'tfhe') expect(runs[1][0].stderr).toMatch(/^Encrypting: \d+%, about \d+ (s|min) left$/m);
