@@ -5,7 +5,7 @@ import { medianTime, randomBits, type Suite, verify } from './report.ts';
 type U64 = Value<'u64'>;
 
 interface Case {
-  build(a: U64, b: U64, flag: Value<'bool'>): Record<string, Value>;
+  build(a: U64, b: U64, others: { readonly flag: Value<'bool'> }): Record<string, Value>;
   expect(a: bigint, b: bigint, flag: boolean): object;
   /** The width of the random second operand, where a full one would make the answer trivial. */
   readonly secondBits?: number;
@@ -18,7 +18,7 @@ const CASES: Record<string, Case> = {
   gt: { build: (a, b) => ({ c: a.gt(b) }), expect: (a, b) => ({ c: a > b }) },
   eq: { build: (a, b) => ({ c: a.eq(b) }), expect: (a, b) => ({ c: a === b }) },
   select: {
-    build: (a, b, flag) => ({ c: flag.select(a, b) }),
+    build: (a, b, { flag }) => ({ c: flag.select(a, b) }),
     expect: (a, b, flag) => ({ c: flag ? a : b }),
   },
   max: { build: (a, b) => ({ c: a.max(b) }), expect: (a, b) => ({ c: a > b ? a : b }) },
@@ -35,7 +35,9 @@ export const latency: Suite = async function* ({ keyed, isGpu }) {
   for (const lowLatency of isGpu ? [true, false] : [false]) {
     const { clientKey, evaluator } = await keyed(lowLatency);
     for (const [name, { build, expect, secondBits = 64 }] of Object.entries(CASES)) {
-      const subject = circuit({ a: 'u64', b: 'u64', flag: 'bool' }, ({ a, b, flag }) => build(a, b, flag));
+      const subject = circuit({ a: 'u64', b: 'u64', flag: 'bool' }, (given) =>
+        build(given.a, given.b, given),
+      );
       const { bootstraps } = subject.cost();
       // A CPU would spend minutes on the largest.
       if (!isGpu && bootstraps > 500) continue;

@@ -101,7 +101,7 @@ onEveryDevice((context) => {
 test.skipIf(!hasProgram('ptxas')).each(['Turing', 'Hopper'])('the kernels assemble for %s', (name) => {
   const card = CARDS[name];
   const kernels = [
-    sumsKernel(card, 'tight32', 2, 'right'),
+    sumsKernel(card, 'tight32', 2, 'right', true),
     copyKernel(card, 'import'),
     convertKernel(card, 'lazy32', 24),
     gatherKernel(card),

@@ -82,6 +82,26 @@ test('constants and uploaded tables are encoded once, even for a circuit that is
   expect(runner.lasting.bytesOf('constant')).toBe(constantBytes);
 });
 
+test('a sum of residents is one launch, which reads and writes them where they lie', async () => {
+  const add = ckks.circuit({ a: type, b: type }, ({ a, b }) => ({ sum: a.add(b) }));
+  const keys = await ckks.generateKeys({ circuits: [add], insecure: true, device });
+  await using own = await ckks.createEvaluator(keys.serverKey, { device });
+  const a = await own.upload(await keys.clientKey.encrypt(type, values));
+  const run = () =>
+    own.runAll(
+      add,
+      range(3, () => ({ a, b: a })),
+      { resident: true },
+    );
+  const sum = await (await run())[2].sum.download();
+  expectClose(
+    await keys.clientKey.decrypt(sum),
+    values.map((value) => 2 * value),
+    sum.errorBound,
+  );
+  expect((await recordWork(device, run)).launches).toBe(1);
+});
+
 test('a plain input that all rows share is encoded once, and freed after the call', async () => {
   const { evaluator, runner } = await open();
   await evaluator.run(given, { x, m: weights });
@@ -181,7 +201,7 @@ test('any kernel that does nothing is caught before its first use', async () => 
   backend.submit = (commands) => submit.call(backend, commands.filter(isKept));
 
   const word = bfv.vector(8, { range: [0, 100] });
-  const subject = bfv.circuit({ a: word }, ({ a }) => ({ b: a.square().mul(range(8)).sum() }));
+  const subject = bfv.circuit({ a: word }, ({ a }) => ({ b: a.square().add(1).mul(range(8)).sum() }));
   const call = async () => {
     const keys = await bfv.generateKeys({ circuits: [subject], insecure: true, device: own });
     await using evaluator = await bfv.createEvaluator(keys.serverKey, { device: own });
@@ -191,7 +211,7 @@ test('any kernel that does nothing is caught before its first use', async () => 
   // A check that fails is made again by the next attempt, which gets as far as the next kernel.
   for (; dropped <= names.size; dropped++) {
     const outcome = await call().catch((error) => error);
-    if (dropped === names.size) expect(outcome).toEqual([784n]);
+    if (dropped === names.size) expect(outcome).toEqual([812n]);
     else
       await expectRefusal(
         () => Promise.reject(outcome),
@@ -206,6 +226,7 @@ test('any kernel that does nothing is caught before its first use', async () => 
       'forward',
       'gather',
       'importLimbs',
+      'sums1neitherDirect',
       'sums2left',
       'tensor',
     ]),

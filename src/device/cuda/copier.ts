@@ -16,6 +16,11 @@ const MADV_POPULATE_WRITE = 23;
 
 type Call = (first: number, second: number, third: number) => unknown;
 
+function wholePagesIn(address: number, bytes: number): [start: number, bytes: number] {
+  const [start, end] = [roundUp(address, PAGE_BYTES), address + bytes];
+  return [start, Math.max(0, end - (end % PAGE_BYTES) - start)];
+}
+
 export class Copier {
   private readonly library = loadKoffi('cuda').then((koffi): { memcpy: Call; madvise?: Call } => {
     const library = koffi.load(process.platform === 'win32' ? 'msvcrt.dll' : 'libc.so.6');
@@ -26,17 +31,21 @@ export class Copier {
     };
   });
 
+  /**
+   * Asks for huge pages in new memory. That takes the process's lock on its mappings, which would make copying threads
+   * wait for one another, so it is done once for each whole array.
+   */
+  async preferHugePages([address, bytes]: Float64Array): Promise<void> {
+    const { madvise } = await this.library;
+    if (bytes >= 2 * HUGE_PAGE_BYTES) madvise?.(...wholePagesIn(address, bytes), MADV_HUGEPAGE);
+  }
+
   async copy({ copies, isFresh }: CopyList): Promise<void> {
     const { memcpy, madvise } = await this.library;
     for (let index = 0; index < copies.length; index += 3) {
       const [to, from, bytes] = copies.subarray(index, index + 3);
-      const start = roundUp(to, PAGE_BYTES);
-      const length = to + bytes - ((to + bytes) % PAGE_BYTES) - start;
-      // A fault for each new page takes longer than copying it. A kernel that refuses the advice is only slower.
-      if (isFresh && madvise && length > 0) {
-        if (length >= HUGE_PAGE_BYTES) madvise(start, length, MADV_HUGEPAGE);
-        madvise(start, length, MADV_POPULATE_WRITE);
-      }
+      // A fault for each small page takes longer than copying it. A kernel that refuses the advice is only slower.
+      if (isFresh && bytes < HUGE_PAGE_BYTES) madvise?.(...wholePagesIn(to, bytes), MADV_POPULATE_WRITE);
       memcpy(to, from, bytes);
     }
   }

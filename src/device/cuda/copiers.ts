@@ -24,7 +24,11 @@ export class Copiers {
     return this.copy(pinned, pieces, false);
   }
 
-  scatter(pinned: number, pieces: Pieces): Promise<void> {
+  /** The pieces are new memory. */
+  async scatter(pinned: number, pieces: Pieces): Promise<void> {
+    this.own ??= new Copier();
+    for (let index = 0; index < pieces.length; index += 2)
+      await this.own.preferHugePages(pieces.subarray(index, index + 2));
     return this.copy(pinned, pieces, true);
   }
 

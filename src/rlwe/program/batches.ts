@@ -2,7 +2,7 @@
  * Cuts a program into batches for a group of rows. A batch is one upload, some launches and one download. Its part of
  * the transfer buffer is laid out as:
  *
- *   for each copying launch, the address of each port in each row
+ *   for each launch that has ports, the address of each port in each row
  *   the limbs that come from the host, by port and then by row
  *   the limbs that go to the host, likewise
  *
@@ -40,7 +40,7 @@ export function* stagesOf<Inputs>(
   const common = { program, start, rows };
   for (const instruction of program.instructions) {
     if (instruction.kind === 'compute') {
-      yield { ...common, kernel: instruction.kernel, jobs: instruction.jobs, ports: [] };
+      yield { ...common, kernel: instruction.kernel, jobs: instruction.jobs, ports: instruction.ports };
     } else if (instruction.kind === 'call') {
       const { routine, calls, given, results } = instruction;
       const end: Frames = {

@@ -1,4 +1,5 @@
 /** Turns the stages of programs into launches, for one ring on one device. */
+
 import type { Backend } from '../../device/backend.ts';
 import { loadOnce } from '../../device/once.ts';
 import { type Launch, WORD } from '../../kernel/builder.ts';
@@ -15,17 +16,18 @@ import { sumsKernel } from './kernels/sums.ts';
 import { tensorKernel } from './kernels/tensor.ts';
 import type { LimbKernel } from './kernels/tiling.ts';
 import type { KernelName } from './program.ts';
+import { isDirect } from './program.ts';
 
 export const isTransform = ([name]: KernelName): boolean => name === 'forward' || name === 'inverse';
 
 function define(target: Target, kind: PrimeKind, name: KernelName): LimbKernel {
   switch (name[0]) {
     case 'sums':
-      return sumsKernel(target, kind, name[1], name[2]);
+      return sumsKernel(target, kind, name[1], name[2], isDirect(name));
     case 'convert':
       return convertKernel(target, kind, name[1]);
     case 'tensor':
-      return tensorKernel(target);
+      return tensorKernel(target, isDirect(name));
     case 'gather':
       return gatherKernel(target);
     case 'deriveSeed':

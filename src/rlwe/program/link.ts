@@ -1,6 +1,10 @@
 /** Linking drops the work that nothing reads, merges launches, and gives each limb a place for as long as it lives. */
+
 import { IntList, roundUp } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import type { Task } from '../../support/tasks.ts';
+import { bypassPool, type LiveOperation, type Outside } from './bypass.ts';
+import { directPlace } from './kernels/tiling.ts';
 import type { Lasting } from './lasting.ts';
 import { type MergeLimits, mergeLaunches, type Node } from './merging.ts';
 import {
@@ -8,6 +12,8 @@ import {
   type Encoder,
   type Instruction,
   type JobList,
+  type KernelName,
+  type OnDevice,
   type Operation,
   type Port,
   type Program,
@@ -17,17 +23,26 @@ import {
 
 class Table implements Encoder {
   readonly words = new IntList();
+  /** Of the launch that is being encoded: the ends that its jobs reach directly, and their numbers. */
+  readonly ports = new Map<object, number>();
   private readonly starts = new Map<string | Uint32Array, number>();
 
   constructor(
     private readonly places: Int32Array,
     private readonly lastings: ReadonlyMap<Lasting, number>,
+    private readonly outside: ReadonlyMap<number, Outside<never>>,
   ) {
     for (let word = 0; word < 4 * lastings.size; word++) this.words.push(0);
   }
 
   placeOf(limb: number): number {
-    return this.places[limb];
+    const { end, index = 0 } = this.outside.get(limb) ?? {};
+    return end
+      ? directPlace(
+          remembered(this.ports, end, () => this.ports.size),
+          index,
+        )
+      : this.places[limb];
   }
 
   addressOf(lasting: Lasting): number {
@@ -59,25 +74,31 @@ class Pool {
   private readonly free: number[] = [];
 
   /** `lastUses` has the last launch that reads each limb, or UNUSED. */
-  constructor(private readonly lastUses: Int32Array) {
+  constructor(
+    private readonly lastUses: Int32Array,
+    private readonly outside: ReadonlyMap<number, unknown>,
+  ) {
     this.places = new Int32Array(lastUses.length).fill(UNUSED);
   }
 
   /** Places the limbs that a launch writes, and then frees those that it is the last to touch. */
   step(launch: number, jobs: readonly Access[]): void {
-    const { places, lastUses } = this;
+    const { places, lastUses, outside } = this;
     const readers = new Map<number, number>();
     for (const limb of jobs.flatMap((job) => [...new Set(job.reads)])) {
-      if (lastUses[limb] === launch) readers.set(limb, (readers.get(limb) ?? 0) + 1);
+      if (lastUses[limb] === launch && !outside.has(limb)) readers.set(limb, (readers.get(limb) ?? 0) + 1);
     }
     for (const { writes, overwrites } of jobs) {
       for (const [index, limb] of writes.entries()) {
+        if (outside.has(limb)) continue;
         const spent = overwrites?.[index].find((other) => readers.get(other) === 1);
         if (spent !== undefined) readers.delete(spent);
         places[limb] = spent === undefined ? (this.free.pop() ?? this.size++) : places[spent];
       }
     }
-    const unread = jobs.flatMap((job) => job.writes).filter((limb) => lastUses[limb] === UNUSED);
+    const unread = jobs
+      .flatMap((job) => job.writes)
+      .filter((limb) => lastUses[limb] === UNUSED && !outside.has(limb));
     for (const limb of [...readers.keys(), ...unread]) this.free.push(places[limb]);
   }
 }
@@ -92,6 +113,7 @@ class Linker<Inputs> {
   private readonly lastUses: Int32Array;
   private readonly pool: Pool;
   private readonly table: Table;
+  private readonly outside = new Map<number, Outside<Inputs>>();
 
   constructor(
     private readonly writer: ProgramWriter<Inputs>,
@@ -99,20 +121,20 @@ class Linker<Inputs> {
   ) {
     this.isLive = new Uint8Array(writer.limbCount);
     this.lastUses = new Int32Array(writer.limbCount).fill(UNUSED);
-    this.pool = new Pool(this.lastUses);
-    this.table = new Table(this.pool.places, writer.lastings);
+    this.pool = new Pool(this.lastUses, this.outside);
+    this.table = new Table(this.pool.places, writer.lastings, this.outside);
   }
 
   *link(limits: MergeLimits): Task<Program<Inputs>> {
-    const { operations, reads, nodes } = yield* this.findLive();
-    const launches = yield* mergeLaunches(nodes, limits);
+    const operations = bypassPool(yield* this.findLive(), this.writer.limbCount, this.outside);
+    const launches = yield* mergeLaunches(this.nodesOf(operations), limits);
     for (const [launch, numbers] of launches.entries()) {
-      for (const number of numbers) for (const limb of reads[number]) this.lastUses[limb] = launch;
+      for (const number of numbers) for (const limb of operations[number].reads) this.lastUses[limb] = launch;
     }
     const instructions: Instruction<Inputs>[] = [];
     const ends = { parameters: [] as number[], results: [] as number[] };
     for (const [launch, numbers] of launches.entries()) {
-      const merged = numbers.map((number) => operations[number]);
+      const merged = numbers.map((number) => operations[number].operation);
       const [first] = merged;
       if (first.kind === 'parameters' || first.kind === 'results') {
         this.pool.step(launch, this.accessesOf(first));
@@ -150,33 +172,29 @@ class Linker<Inputs> {
     return writes.length > 0 || operation.kind === 'parameters' ? [{ reads, writes }] : [];
   }
 
-  /** The operations that matter, the limbs that each reads, and how they depend on one another. */
-  private *findLive(): Task<{ operations: Operation<Inputs>[]; reads: Int32Array[]; nodes: Node[] }> {
-    const found: { operation: Operation<Inputs>; reads: Int32Array; made: number }[] = [];
-    const makersFromEnd = new Int32Array(this.writer.limbCount);
+  private *findLive(): Task<LiveOperation<Inputs>[]> {
+    const found: LiveOperation<Inputs>[] = [];
     for (const operation of this.writer.operations.toReversed()) {
       const accesses = this.accessesOf(operation);
       if (accesses.length === 0) continue;
       const reads = Int32Array.from(accesses.flatMap((access) => access.reads));
-      const writes = accesses.flatMap((access) => access.writes);
       for (const limb of reads) this.isLive[limb] = 1;
-      for (const limb of writes) makersFromEnd[limb] = found.length;
-      found.push({ operation, reads, made: writes.length });
+      found.push({ operation, reads, writes: Int32Array.from(accesses.flatMap((access) => access.writes)) });
       yield;
     }
-    found.reverse();
-    const nodes = found.map(({ operation, reads, made }): Node => {
-      const needs = [...new Set(reads.map((limb) => found.length - 1 - makersFromEnd[limb]))];
+    return found.reverse();
+  }
+
+  private nodesOf(operations: readonly LiveOperation<Inputs>[]): Node[] {
+    const makers = new Int32Array(this.writer.limbCount).fill(UNUSED);
+    return operations.map(({ operation, reads, writes }, number): Node => {
+      for (const limb of writes) makers[limb] = number;
+      const needs = [...new Set(reads.map((limb) => makers[limb]))].filter((maker) => maker !== UNUSED);
       const own = operation.kind === 'call' ? operation.routine : operation.kind;
       const kind = operation.kind === 'compute' ? operation.kernel.join() : own;
       const frame = operation.kind === 'call' ? operation.routine.poolLimbs : 0;
-      return { kind, needs, made, traffic: reads.length + made + frame };
+      return { kind, needs, made: writes.length, traffic: reads.length + writes.length + frame };
     });
-    return {
-      operations: found.map(({ operation }) => operation),
-      reads: found.map(({ reads }) => reads),
-      nodes,
-    };
   }
 
   private instructionOf(launch: number, merged: Operation<Inputs>[]): Instruction<Inputs> {
@@ -187,9 +205,16 @@ class Linker<Inputs> {
         .filter(({ writes }) => this.live(writes).length > 0)
         .sort((a, b) => (a.rank ?? 0) - (b.rank ?? 0));
       this.pool.step(launch, jobs);
+      this.table.ports.clear();
       const start = this.table.add(jobs.flatMap((job) => job.encode(this.table)));
       const traffic = jobs.reduce((sum, { reads, writes }) => sum + reads.length + writes.length, 0);
-      return { kind: 'compute', kernel: first.kernel, jobs: { start, count: jobs.length, traffic } };
+      const ports = [...this.table.ports.keys()].map((end) => ({
+        end: end as OnDevice<Inputs>,
+        first: 0,
+        count: 0,
+      }));
+      const kernel = (ports.length > 0 ? [...first.kernel, 'direct'] : first.kernel) as KernelName;
+      return { kind: 'compute', kernel, ports, jobs: { start, count: jobs.length, traffic } };
     }
     this.pool.step(
       launch,

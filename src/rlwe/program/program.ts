@@ -11,21 +11,19 @@ import type { Limbs } from './polynomial.ts';
 /** Which side of a sum's products lies outside the pool, in keys or constants. */
 export type LastingSide = 'neither' | 'left' | 'right';
 
-/** A kernel by its name and what it is specialised for: a sum's number of outputs, or a conversion's of sources. */
+/**
+ * A kernel by its name and what it is specialised for: a sum's number of outputs, or a conversion's of sources. A direct
+ * one also reaches limbs outside the pool, through ports.
+ */
 export type KernelName =
   | readonly [
-      | 'forward'
-      | 'inverse'
-      | 'gather'
-      | 'tensor'
-      | 'sampleBelow'
-      | 'sampleHeads'
-      | 'deriveSeed'
-      | 'import'
-      | 'export',
+      'forward' | 'inverse' | 'gather' | 'sampleBelow' | 'sampleHeads' | 'deriveSeed' | 'import' | 'export',
     ]
-  | readonly ['sums', number, LastingSide]
+  | readonly ['tensor', 'direct'?]
+  | readonly ['sums', number, LastingSide, 'direct'?]
   | readonly ['convert', number];
+
+export const isDirect = (name: KernelName): boolean => name.at(-1) === 'direct';
 
 /** What a job needs to write itself down. */
 export interface Encoder {
@@ -53,7 +51,7 @@ export interface Job extends Access {
 }
 
 /** Limbs that lie end to end on the device, such as a resident's. */
-interface OnDevice<Inputs> {
+export interface OnDevice<Inputs> {
   readonly kind: 'device';
   address(inputs: Inputs): number;
 }
@@ -94,7 +92,12 @@ export interface Port<End> {
 }
 
 export type Instruction<Inputs> =
-  | { readonly kind: 'compute'; readonly kernel: KernelName; readonly jobs: JobList }
+  | {
+      readonly kind: 'compute';
+      readonly kernel: KernelName;
+      readonly ports: readonly Port<OnDevice<Inputs>>[];
+      readonly jobs: JobList;
+    }
   | { readonly kind: 'load'; readonly ports: readonly Port<Source<Inputs>>[]; readonly jobs: JobList }
   | { readonly kind: 'store'; readonly ports: readonly Port<Sink<Inputs>>[]; readonly jobs: JobList }
   /** Calls that run together, as rows of the subroutine: one launch copies all their arguments, and one their results. */

@@ -19,6 +19,7 @@ import { lastingKey } from './lasting.ts';
 import { isTransform, Launcher } from './launcher.ts';
 import { everywhere, locatedAt, type Polynomial } from './polynomial.ts';
 import type { KernelName, LastingSide } from './program.ts';
+import { isDirect } from './program.ts';
 import { ProgramRunner } from './runner.ts';
 
 /** A limb of this length spans several blocks on every device. */
@@ -57,11 +58,11 @@ class Check {
     const primes = largestPrimes(this.kind, 2);
     switch (name[0]) {
       case 'sums':
-        return this.sums(primes, name[1], name[2]);
+        return this.sums(primes, name[1], name[2], isDirect(name));
       case 'convert':
         return this.convert(name[1]);
       case 'tensor':
-        return this.tensor(primes);
+        return this.tensor(primes, isDirect(name));
       case 'gather':
         return this.gather(primes);
       case 'sampleBelow':
@@ -98,8 +99,14 @@ class Check {
     return [locatedAt(key, 1, primes), value];
   }
 
-  private sums(primes: readonly number[], width: number, side: LastingSide): Tracked[] {
-    const [left, other] = [this.random(primes, side === 'left'), this.random(primes)];
+  /** One that a direct kernel reads where it lies, or else one in the pool. */
+  private operand(primes: readonly number[], direct: boolean): Tracked {
+    const [polynomial, value] = this.random(primes, direct);
+    return [this.program.fetch(polynomial), value];
+  }
+
+  private sums(primes: readonly number[], width: number, side: LastingSide, direct: boolean): Tracked[] {
+    const [left, other] = [this.random(primes, side === 'left'), this.operand(primes, direct)];
     // A key's two halves lie in one home, so there the second output takes the half before the first's.
     const first = this.random(primes, side === 'right');
     const second: Tracked = first[0].location
@@ -128,8 +135,10 @@ class Check {
     return [[this.program.lift([{ source, targets: primes.slice(0, 2) }])[0], value]];
   }
 
-  private tensor(primes: readonly number[]): Tracked[] {
-    const [[a0, w], [a1, x], [b0, y], [b1, z]] = times(4, () => this.random(primes));
+  private tensor(primes: readonly number[], direct: boolean): Tracked[] {
+    const [[a0, w], [a1, x], [b0, y], [b1, z]] = times(4, (index) =>
+      this.operand(primes, direct && index % 3 === 0),
+    );
     const [low, middle, high] = this.program.tensor([a0, a1], [b0, b1]);
     return [
       [low, (...at) => w(...at) * y(...at)],

@@ -10,9 +10,9 @@ import type { Target } from '../../../kernel/ir.ts';
 import { times } from '../../../support/arrays.ts';
 import { below, defineLimbKernel, type LimbKernel, QUAD, reduce, scale } from './tiling.ts';
 
-export function tensorKernel(target: Target): LimbKernel {
+export function tensorKernel(target: Target, isDirect = false): LimbKernel {
   const held = target.style === 'gpu' ? 4 : 1;
-  return defineLimbKernel(target, { name: 'tensor', jobQuads: 3, held }, (tile) => {
+  return defineLimbKernel(target, { name: 'tensor', jobQuads: 3, held, isDirect }, (tile) => {
     const { job } = tile.buffers;
     const [prime, primeInverse, radix, radixQuotient] = tile.spread(job);
     const [inputs, outputs] = [1, 2].map((quad) => job.at(quad, QUAD).loadWords(4));

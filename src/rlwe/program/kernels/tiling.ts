@@ -8,7 +8,7 @@ import {
   type DefinedKernel,
   defineKernel,
   loop,
-  type Pointer,
+  Pointer,
   type ProductSum,
   threadIndex,
   U32,
@@ -28,7 +28,7 @@ const PARAMETERS = {
   table: 'global',
   /** It points into `table`. */
   jobs: 'global',
-  /** For copies: an address for each port, and within that for each row. */
+  /** For copies and direct kernels: an address for each port, and within that for each row. */
   ports: 'global',
   /** One kernel serves every ring. This is log2 of its degree, which is at least 64. */
   logSize: 'u32',
@@ -47,6 +47,10 @@ export const wordsOfAddress = (address: number): number[] => [
   Math.floor(address / GIBIBYTE),
   (address % GIBIBYTE) / WORD,
 ];
+
+/** In a direct kernel, a place with its top bit set is outside the pool: a port in the next 15 bits, and a limb of it in 16. */
+export const MAX_DIRECT_PORTS = 2 ** 15;
+export const directPlace = (port: number, limb: number): number => 2 ** 31 + port * 2 ** 16 + limb;
 
 export interface LimbKernel extends DefinedKernel<typeof PARAMETERS> {
   /** How many elements of a limb one block takes, if the limb has so many. */
@@ -73,6 +77,7 @@ export class Tile {
     private readonly rows: U32,
     readonly eachIndex: (build: (index: U32) => void) => void,
     isScalar: boolean,
+    private readonly isDirect: boolean,
   ) {
     this.limbBytes = U32.of(WORD).shl(logSize);
     this.lanes = target.style === 'cpu' && !isScalar ? target.vectorBytes / WORD : 1;
@@ -100,12 +105,19 @@ export class Tile {
     return times(count, (word) => quad.at(word, WORD).broadcastWord());
   }
 
-  element(limb: U32, index: U32, limbs = this.buffers.pool): Pointer {
-    return limbs.at(index, WORD).atRow(limb, this.limbBytes);
+  /** `limb` counts from `start`, or without one is a place. */
+  element(limb: U32, index: U32, start?: Pointer): Pointer {
+    if (start || !this.isDirect)
+      return (start ?? this.buffers.pool).at(index, WORD).atRow(limb, this.limbBytes);
+    // All ones for a place outside. One in the pool reads port 0's address, and does not use it.
+    const mask = limb.shr(31).neg();
+    const outside = this.port(limb.and(mask).bits(16, 15));
+    const base = Pointer.select(mask.eq(0), this.buffers.pool, outside);
+    return this.element(limb.xor(limb.and(mask).and(0xffff0000)), index, base);
   }
 
-  load(limb: U32, index: U32, limbs = this.buffers.pool): U32[] {
-    const from = this.element(limb, index, limbs);
+  load(limb: U32, index: U32, start?: Pointer): U32[] {
+    const from = this.element(limb, index, start);
     if (this.lanes === 1) return from.loadWords(this.held as 1 | 2 | 4);
     return times(this.held, (place) => from.at(place, this.lanes * WORD).loadWordVector());
   }
@@ -123,15 +135,23 @@ export interface TilingOptions {
   readonly residentBlocks?: number;
   /** Whether a CPU must do without vectors. */
   readonly isScalar?: boolean;
+  /** Whether places may lie outside the pool. */
+  readonly isDirect?: boolean;
 }
 
 export function defineLimbKernel(
   target: Target,
-  { name, jobQuads, held, residentBlocks = 8, isScalar = false }: TilingOptions,
+  { name, jobQuads, held, residentBlocks = 8, isScalar = false, isDirect = false }: TilingOptions,
   build: (tile: Tile) => void,
 ): LimbKernel {
   const chunk = target.style === 'gpu' ? GPU_THREADS * held : CPU_CHUNK;
-  const options = { name, target, threads: GPU_THREADS, residentBlocks, parameters: PARAMETERS };
+  const options = {
+    name: isDirect ? `${name}Direct` : name,
+    target,
+    threads: GPU_THREADS,
+    residentBlocks,
+    parameters: PARAMETERS,
+  };
   const kernel = defineKernel(
     options,
     ({ pool, jobs, ports, logSize, logRows, rows, stride, ...buffers }) => {
@@ -156,7 +176,7 @@ export function defineLimbKernel(
         job: jobs.at(job, jobQuads * QUAD),
         ports: ports.at(row, ADDRESS_BYTES),
       };
-      const tile: Tile = new Tile(target, logSize, held, all, rows, eachIndex, isScalar);
+      const tile: Tile = new Tile(target, logSize, held, all, rows, eachIndex, isScalar, isDirect);
       when(row.lt(rows), () => build(tile));
     },
   );
