@@ -1,29 +1,32 @@
 /** The text of a table's file, in pieces. */
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { pipeline } from 'node:stream';
+import { DecodeStream } from 'encoding-sniffer';
+import { ignore } from '../../support/tasks.ts';
 import { InputError, readFailure, UsageError } from '../errors.ts';
 
-function decoderFor(start: Buffer, encoding = 'utf-8'): TextDecoder {
-  const byMark = { fffe: 'utf-16le', feff: 'utf-16be', efbb: 'utf-8' }[start.toString('hex', 0, 2)];
+/** The decoder passes over a name that it does not know. That suits `utf-8-sig` or `utf16`, which mean "see the mark". */
+function checkEncodingName(encoding: string): void {
   try {
-    return new TextDecoder(byMark ?? encoding);
+    if (!/^(utf|ucs)[-_]?(8|16|2)/i.test(encoding)) new TextDecoder(encoding);
   } catch {
     throw new UsageError(`'${encoding}' is not an encoding. Try utf-8, utf-16le or windows-1252.`);
   }
 }
 
-/** A byte order mark overrides `encoding`. Bytes that do not fit become U+FFFD, which is refused where it matters. */
+/**
+ * Decodes as the WHATWG's standard says: by the byte order mark, or else as `encoding`, or else as UTF-8. Bytes that do
+ * not fit become U+FFFD, which is refused where it matters.
+ */
 export async function* readText(path: string, encoding?: string): AsyncGenerator<string> {
-  let decoder: TextDecoder | undefined;
+  const decoder = new DecodeStream({ userEncoding: encoding, transportLayerEncodingLabel: 'utf-8' });
   try {
-    for await (const bytes of createReadStream(path)) {
-      decoder ??= decoderFor(bytes, encoding);
-      yield decoder.decode(bytes, { stream: true });
-    }
+    // A failure to read reaches this loop through the decoder.
+    yield* pipeline(createReadStream(path), decoder, ignore);
   } catch (error) {
     throw readFailure(path, error);
   }
-  yield decoder?.decode() ?? '';
 }
 
 /** The start of a file, from which its layout is told. */
@@ -36,6 +39,7 @@ const SAMPLE_LENGTH = 2 ** 20;
 export const MAX_ROW_BYTES = 2 ** 26;
 
 export async function readSample(path: string, encoding?: string): Promise<Sample> {
+  if (encoding !== undefined) checkEncodingName(encoding);
   const status = await stat(path).catch((error) => Promise.reject(readFailure(path, error)));
   if (!status.isFile()) {
     throw new InputError(
