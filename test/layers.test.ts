@@ -37,6 +37,7 @@ const MAY_IMPORT = {
   bfv: [...RUNTIME, 'ring', 'rlwe/*'],
   ckks: [...RUNTIME, 'ring', 'rlwe/*'],
   multiparty: [...RUNTIME, 'ring', 'rlwe/*', 'bfv', 'ckks'],
+  schemes: [...RUNTIME, 'tfhe', 'bfv', 'ckks'],
   'index.ts': RUNTIME,
   cluster: ['*'],
   cli: ['*'],

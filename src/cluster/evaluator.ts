@@ -4,6 +4,16 @@
 import type * as bfv from '../bfv/index.ts';
 import { checkGoal, checkRows, checkWatchers } from '../circuit/running.ts';
 import type * as ckks from '../ckks/index.ts';
+import {
+  type AnyCircuit,
+  type AnyEvaluator,
+  type AnyRunOptions,
+  loadScheme,
+  type Outputs,
+  SCHEME_NAMES,
+  type Scheme,
+  type Storable,
+} from '../schemes/schemes.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
@@ -16,16 +26,6 @@ import { circuitName, keyName, makeTicket } from './protocol.ts';
 import { describeRedis } from './redis.ts';
 import { type HeldRow, RowsError, rowReader } from './rows.ts';
 import { type Outcome, Run } from './run.ts';
-import {
-  type AnyCircuit,
-  type AnyEvaluator,
-  type AnyRunOptions,
-  loadScheme,
-  type Outputs,
-  SCHEME_NAMES,
-  type Scheme,
-  type Storable,
-} from './schemes.ts';
 import { contentHash, openStore, type Store } from './store.ts';
 
 export interface ClusterOptions extends ClusterAddress {

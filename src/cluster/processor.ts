@@ -1,6 +1,14 @@
 /** What a worker does with a job. Keys and circuits are read as data, checked against their hashes, and kept. */
 import type { Device } from '../device/device.ts';
 import { inspect } from '../format/inspect.ts';
+import {
+  type AnyCircuit,
+  type AnyEvaluator,
+  type AnyRunOptions,
+  type Inputs,
+  loadScheme,
+  type Scheme,
+} from '../schemes/schemes.ts';
 import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 import {
   circuitName,
@@ -14,14 +22,6 @@ import {
   writeRows,
 } from './protocol.ts';
 import { fromWire } from './rows.ts';
-import {
-  type AnyCircuit,
-  type AnyEvaluator,
-  type AnyRunOptions,
-  type Inputs,
-  loadScheme,
-  type Scheme,
-} from './schemes.ts';
 import { contentHash, type Store } from './store.ts';
 
 const CACHED_CIRCUITS = 32;

@@ -4,12 +4,12 @@ import { toBlockValues } from '../integer/circuit/clear-values.ts';
 import * as integers from '../integer/circuit/types.ts';
 import { toVector } from '../rlwe/clear-values.ts';
 import * as vectors from '../rlwe/types.ts';
+import { type AnyCircuit, type Inputs, isPlain, type Scheme, type Storable } from '../schemes/schemes.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
 import { isRecord } from '../support/options.ts';
 import { mapValues, type WireRow } from './protocol.ts';
-import { type AnyCircuit, type Inputs, isPlain, type Scheme, type Storable } from './schemes.ts';
 
 /** A row as the client keeps it until it is sent. Its plain inputs are copies, and ciphertexts never change. */
 export interface HeldRow {

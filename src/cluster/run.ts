@@ -4,6 +4,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import { corrupt } from '../format/container.ts';
+import type { AnyRunOptions, Outputs, Scheme } from '../schemes/schemes.ts';
 import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 import { throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import type { Link, News } from './link.ts';
@@ -17,7 +18,6 @@ import {
   writeRows,
 } from './protocol.ts';
 import { fromWire, type HeldRow, toWire } from './rows.ts';
-import type { AnyRunOptions, Outputs, Scheme } from './schemes.ts';
 import { JobSizes, MAX_JOB_BYTES } from './sizing.ts';
 import type { Store } from './store.ts';
 

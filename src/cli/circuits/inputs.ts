@@ -2,7 +2,7 @@
  * Encrypts a table as the inputs of a user's own circuit, whose inputs name the columns. Each row is one run. But a
  * circuit on vectors, given single numbers, takes each vector from as many rows as it is long.
  */
-import { type AnyCircuit, type EncryptingKey, isPlain } from '../../cluster/schemes.ts';
+import { type AnyCircuit, type EncryptingKey, isPlain } from '../../schemes/schemes.ts';
 import { batchesOf } from '../batches.ts';
 import { InputError, located, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';

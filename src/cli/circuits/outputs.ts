@@ -6,7 +6,7 @@ import {
   type Decrypter,
   type Inputs,
   isPlain,
-} from '../../cluster/schemes.ts';
+} from '../../schemes/schemes.ts';
 import { InputError, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';

@@ -2,9 +2,9 @@
 import { randomInt } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { Option } from 'commander';
-import { loadScheme, SCHEME_NAMES } from '../../cluster/schemes.ts';
 import { type Device, type DeviceName, openDevice } from '../../device/device.ts';
 import { fieldName, type StoredColumn } from '../../format/table.ts';
+import { loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
 import { chunks, times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { deviceOption, newCommand, threadsOption, wholeNumber } from '../options.ts';

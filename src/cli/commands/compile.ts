@@ -1,8 +1,8 @@
 import { access } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { AnyCircuit } from '../../cluster/schemes.ts';
 import { inspect } from '../../format/inspect.ts';
+import type { AnyCircuit } from '../../schemes/schemes.ts';
 import { messageOf } from '../../support/errors.ts';
 import { InputError, readFailure } from '../errors.ts';
 import { Output } from '../files/output.ts';

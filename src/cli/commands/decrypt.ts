@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { Option } from 'commander';
-import type { Decrypter } from '../../cluster/schemes.ts';
 import type { Description } from '../../format/table.ts';
+import type { Decrypter } from '../../schemes/schemes.ts';
 import { decryptValues } from '../circuits/outputs.ts';
 import { InputError } from '../errors.ts';
 import { loadClientKey } from '../files/objects.ts';

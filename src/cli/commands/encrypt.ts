@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { Option } from 'commander';
-import type { EncryptingKey } from '../../cluster/schemes.ts';
 import { type Description, MAX_PLACES, type StoredColumn } from '../../format/table.ts';
+import type { EncryptingKey } from '../../schemes/schemes.ts';
 import { encryptedInputs, prepareInputs } from '../circuits/inputs.ts';
 import { InputError } from '../errors.ts';
 import { type Loaded, loadCircuit, loadEncryptingKey } from '../files/objects.ts';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Option } from 'commander';
-import { loadScheme, SCHEME_NAMES } from '../../cluster/schemes.ts';
+import { loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
 import { UsageError } from '../errors.ts';
 import { loadCircuit } from '../files/objects.ts';
 import { Output } from '../files/output.ts';

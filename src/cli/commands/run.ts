@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import type { ClusterAddress } from '../../cluster/options.ts';
-import type { AnyEvaluator, Storable } from '../../cluster/schemes.ts';
 import type { DeviceName } from '../../device/device.ts';
 import { type Description, STATISTICS } from '../../format/table.ts';
+import type { AnyEvaluator, Storable } from '../../schemes/schemes.ts';
 import { checkValuesFile, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
 import { UsageError } from '../errors.ts';
 import { type KeyFile, type Loaded, loadCircuit, loadServerKey } from '../files/objects.ts';

@@ -1,4 +1,6 @@
 /** Keys and circuits, from files. */
+
+import type { Kind } from '../../format/container.ts';
 import {
   type AnyCircuit,
   type AnyClientKey,
@@ -6,8 +8,7 @@ import {
   loadScheme,
   type Scheme,
   type Storable,
-} from '../../cluster/schemes.ts';
-import type { Kind } from '../../format/container.ts';
+} from '../../schemes/schemes.ts';
 import { InputError, located } from '../errors.ts';
 import { readHeadOf } from './containers.ts';
 

@@ -1,6 +1,7 @@
 /** What a scheme must supply for the built-in statistics. */
-import type { AnyCircuit, AnyEvaluator, Decrypter, EncryptingKey, Storable } from '../../cluster/schemes.ts';
+
 import type { Statistic, StoredColumn } from '../../format/table.ts';
+import type { AnyCircuit, AnyEvaluator, Decrypter, EncryptingKey, Storable } from '../../schemes/schemes.ts';
 import { times } from '../../support/arrays.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 

@@ -1,4 +1,4 @@
-import { loadScheme } from '../../cluster/schemes.ts';
+import { loadScheme } from '../../schemes/schemes.ts';
 import type { Adapter } from './adapter.ts';
 import { type Encoding, vectorAdapter } from './vectors.ts';
 

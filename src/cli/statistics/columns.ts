@@ -1,6 +1,7 @@
 /** Encrypts a table's columns for the built-in statistics, and decrypts them again. */
-import type { Decrypter, EncryptingKey } from '../../cluster/schemes.ts';
+
 import { fieldName, type StoredColumn } from '../../format/table.ts';
+import type { Decrypter, EncryptingKey } from '../../schemes/schemes.ts';
 import { batchesOf } from '../batches.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
 import type { Profile } from '../table/column.ts';

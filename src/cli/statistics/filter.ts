@@ -2,8 +2,9 @@
  * Encrypted filters. Every condition becomes a range and a flag that says "inside" or "outside", all encrypted, so
  * the server learns which column is tested, but neither the operator nor the value.
  */
-import type { EncryptingKey } from '../../cluster/schemes.ts';
+
 import { fieldName, type StoredColumn } from '../../format/table.ts';
+import type { EncryptingKey } from '../../schemes/schemes.ts';
 import { InputError, UsageError } from '../errors.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
 import { parseArgument } from '../table/argument.ts';

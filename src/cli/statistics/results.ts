@@ -1,7 +1,8 @@
 /** From decrypted totals to the statistics that were asked for. The divisions happen here, in the clear. */
-import type { Decrypter } from '../../cluster/schemes.ts';
+
 import { corrupt } from '../../format/container.ts';
 import type { Statistic, StoredColumn } from '../../format/table.ts';
+import type { Decrypter } from '../../schemes/schemes.ts';
 import type { TableFile } from '../stored/table-file.ts';
 import { formatShortest, Numeral, powerOfTen, roundedQuotient } from '../table/decimal.ts';
 import type { ClearTable, Shown } from '../table/write.ts';

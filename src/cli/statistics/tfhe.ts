@@ -1,5 +1,5 @@
 /** Statistics in TFHE. A record is one row, and each cell is one integer, with a flag if its column has gaps. */
-import type { AnyEvaluator, Inputs } from '../../cluster/schemes.ts';
+import type { AnyEvaluator, Inputs } from '../../schemes/schemes.ts';
 import type { Circuit, IntegerType } from '../../tfhe/index.ts';
 import { batchesOf } from '../batches.ts';
 import type { StoredRecord } from '../stored/table-file.ts';

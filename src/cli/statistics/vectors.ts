@@ -3,9 +3,9 @@
  * vector or of its squares, perhaps under a mask, so four circuits serve all tables, and keys can be made before any.
  */
 import type * as Bfv from '../../bfv/index.ts';
-import type { AnyCircuit, AnyEvaluator, Decrypter, Inputs, Storable } from '../../cluster/schemes.ts';
 import { corrupt } from '../../format/container.ts';
 import { fieldName, type StoredColumn } from '../../format/table.ts';
+import type { AnyCircuit, AnyEvaluator, Decrypter, Inputs, Storable } from '../../schemes/schemes.ts';
 import { times } from '../../support/arrays.ts';
 import { batchesOf } from '../batches.ts';
 import { InputError } from '../errors.ts';

@@ -1,8 +1,9 @@
 /** Encrypted tables: a description, then ciphertexts. They are read and written a record at a time. */
-import { loadScheme, type Outputs, type Storable } from '../../cluster/schemes.ts';
+
 import { corrupt } from '../../format/container.ts';
 import { takeContainer } from '../../format/stream.ts';
 import { type Content, type Description, readDescription, writeDescription } from '../../format/table.ts';
+import { loadScheme, type Outputs, type Storable } from '../../schemes/schemes.ts';
 import { CipherloomError, invariant } from '../../support/errors.ts';
 import { InputError, located, readFailure } from '../errors.ts';
 import { openContainers, readHeadOf, takeFollowing } from '../files/containers.ts';
