@@ -10,37 +10,68 @@ interface Rival {
   readonly figure: number;
 }
 
-/** Measured separately, on an H100 with the data already on it. */
+const measured = (library: string): string => `${library}, measured`;
+
+/** Ours are all whole public calls. The others' figures are for one H100, with the data already on it. */
 const RIVALS: readonly Rival[] = [
   {
     result: 'key switch + bootstrap, depth 32, 250 rows',
     label: 'Bootstraps',
-    library: 'TFHE-rs',
+    library: measured('TFHE-rs'),
     figure: 42500,
   },
-  { result: 'transfer, 1000 rows', label: 'Token transfers', library: 'TFHE-rs', figure: 130 },
-  { result: 'u64 add, low-latency keys', label: 'u64 add', library: 'TFHE-rs', figure: 11.2 },
-  { result: 'u64 mul, low-latency keys', label: 'u64 multiply', library: 'TFHE-rs', figure: 77.9 },
-  { result: 'u64 divRem, low-latency keys', label: 'u64 divide', library: 'TFHE-rs', figure: 965 },
-  { result: 'BFV 2^14 multiply', label: 'BFV 2^14 multiply', library: 'HEonGPU', figure: 256 },
-  { result: 'BFV 2^15 multiply', label: 'BFV 2^15 multiply', library: 'Phantom', figure: 632 },
-  { result: 'CKKS 2^16 multiply', label: 'CKKS 2^16 multiply', library: 'Cheddar', figure: 466 },
-  { result: 'CKKS 2^16 rotate', label: 'CKKS 2^16 rotate', library: 'Cheddar', figure: 442 },
-  { result: '2^16, 31-bit, batch of 1024', label: 'NTT 2^16, small prime', library: 'GPU-NTT', figure: 1.05 },
-  { result: '2^16, 62-bit, batch of 1024', label: 'NTT 2^16, large prime', library: 'GPU-NTT', figure: 1.95 },
+  {
+    result: 'transfer, 1000 rows',
+    label: 'Transfers',
+    library: 'TFHE-rs, published for 8 cards, over 8',
+    figure: 1040 / 8,
+  },
+  { result: 'u64 add, low-latency keys', label: 'u64 add', library: measured('TFHE-rs'), figure: 11.2 },
+  { result: 'u64 mul, low-latency keys', label: 'u64 multiply', library: measured('TFHE-rs'), figure: 77.9 },
+  { result: 'u64 divRem, low-latency keys', label: 'u64 divide', library: measured('TFHE-rs'), figure: 965 },
+  {
+    result: 'BFV 2^14 multiply, on residents',
+    label: 'BFV 2^14 multiply',
+    library: measured('HEonGPU'),
+    figure: 256,
+  },
+  {
+    result: 'BFV 2^15 multiply, on residents',
+    label: 'BFV 2^15 multiply',
+    library: measured('Phantom'),
+    figure: 632,
+  },
+  {
+    result: 'CKKS 2^16 multiply, on residents',
+    label: 'CKKS 2^16 multiply',
+    library: measured('Cheddar'),
+    figure: 466,
+  },
+  {
+    result: 'CKKS 2^16 rotate, on residents',
+    label: 'CKKS 2^16 rotate',
+    library: measured('Cheddar'),
+    figure: 442,
+  },
   {
     result: '256-bit Montgomery products, chains of 32',
     label: '256-bit products',
-    library: 'CGBN',
+    library: measured('CGBN'),
     figure: 18400,
   },
   {
     result: '2048-bit Montgomery products, chains of 64',
     label: '2048-bit products',
-    library: 'CGBN',
+    library: measured('CGBN'),
     figure: 913,
   },
-  { result: '2048-bit powers', label: '2048-bit powers', library: 'CGBN', figure: 330000 },
+  { result: '2048-bit powers', label: '2048-bit powers', library: measured('CGBN'), figure: 330000 },
+  {
+    result: '2^16, 31-bit, bit-reversed, one call',
+    label: 'NTT 2^16',
+    library: measured('GPU-NTT'),
+    figure: 1.05,
+  },
 ];
 
 const BAR_PIXELS = 26;
@@ -62,9 +93,9 @@ export function drawChart(deviceName: string, results: readonly Result[]): strin
     backgroundColor: 'white',
     title: {
       text: 'Times as fast as the best other library on an H100',
-      subtext: `Cipherloom on ${deviceName}`,
+      subtext: `Whole public calls of Cipherloom, on ${deviceName}`,
     },
-    grid: { left: 230, right: 40, top: 75, bottom: 35 },
+    grid: { left: 320, right: 40, top: 75, bottom: 35 },
     xAxis: { type: 'value' },
     yAxis: { type: 'category', inverse: true, data: bars.map(({ name }) => name) },
     series: {

@@ -30,7 +30,7 @@ function randomRows(elements: number, modulus: bigint): Row {
 }
 
 /** Transforms on a device below the public API, which can be queued many times over and so timed without a round trip. */
-export class TimedNtt {
+class TimedNtt {
   private constructor(
     private readonly engine: RingEngine,
     private readonly arena: Arena,

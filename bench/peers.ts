@@ -1,15 +1,16 @@
-/** One CPU thread against what a JavaScript program could use instead, turn about in the same process. */
+/**
+ * One CPU thread against what a JavaScript program could use instead, turn about in the same process. Both sides make
+ * public calls on data that is in their own memory already.
+ */
+import { deepStrictEqual } from 'node:assert';
 import { randomInt } from 'node:crypto';
 import { type Device, openDevice } from 'cipherloom';
 import { modular } from 'cipherloom/bigint';
-import { findPrimes } from 'cipherloom/ring';
+import { createNtt, findPrimes } from 'cipherloom/ring';
 import { times } from '#internal/support/arrays';
 import { powerMod } from '#internal/support/modular';
 import { powerRate, randomModulus } from './bigint.ts';
-import { backendOf } from './limits.ts';
-import { TimedNtt } from './ntt.ts';
-import { replayTime } from './replay.ts';
-import { medianTime, type Result, randomBits, type Suite } from './report.ts';
+import { medianTime, type Result, randomBits, type Suite, steadyTime } from './report.ts';
 import { type Operation, openBfv, PLAIN_MODULUS } from './vectors.ts';
 
 /** Not a dependency, since it needs Node 22: `npm install --no-save node-seal` brings it. */
@@ -22,6 +23,8 @@ type Seal = any;
 interface SealRing {
   /** Of a ciphertext, under SEAL's default modulus. */
   readonly bits: number;
+  /** Its key switch has a digit for each prime of a ciphertext. */
+  readonly digits: number;
   /** Each gives the microseconds of one call. */
   readonly timers: Record<Operation | 'transform', () => number>;
 }
@@ -35,7 +38,8 @@ function microsecondsOf(work: () => void): number {
 function openSeal(seal: Seal, size: number, withKeys: boolean): SealRing {
   const parameters = new seal.EncryptionParameters(seal.SchemeType.bfv);
   parameters.setPolyModulusDegree(size);
-  parameters.setCoeffModulus(seal.CoeffModulus.BFVDefault(size, seal.SecLevelType.tc128));
+  const primes = seal.CoeffModulus.BFVDefault(size, seal.SecLevelType.tc128);
+  parameters.setCoeffModulus(primes);
   parameters.setPlainModulus(new seal.Modulus(BigInt(PLAIN_MODULUS)));
   const context = new seal.SEALContext(parameters, true, seal.SecLevelType.tc128);
   const [keys, evaluator] = [new seal.KeyGenerator(context), new seal.Evaluator(context)];
@@ -62,7 +66,7 @@ function openSeal(seal: Seal, size: number, withKeys: boolean): SealRing {
       }),
     rotate: () => microsecondsOf(() => evaluator.rotateRows(x, 1, galois, result)),
   };
-  return { bits: context.firstContextData().totalCoeffModulusBitCount(), timers };
+  return { bits: context.firstContextData().totalCoeffModulusBitCount(), digits: primes.size() - 1, timers };
 }
 
 /** The ratio of each side's best time, since a shared machine only ever adds to a time. */
@@ -74,16 +78,18 @@ async function speedUp(theirs: () => Promise<number> | number, ours: () => Promi
   return best[0] / best[1];
 }
 
-/** At equal ring and ciphertext modulus. The planner chooses our digits. */
+/** With the same ring, ciphertext modulus and number of digits. */
 async function* compareBfv(
   device: Device,
-  { bits, timers }: SealRing,
+  { bits, digits, timers }: SealRing,
   ringDegree: number,
 ): AsyncGenerator<Omit<Result, 'suite'>> {
-  const timed = await openBfv(device, { ringDegree, modulusBits: bits });
+  const timed = await openBfv(device, { ringDegree, modulusBits: bits, digits });
   for (const operation of ['multiply', 'rotate'] as const) {
-    const launches = await timed.launchesOf(operation);
-    const value = await speedUp(timers[operation], () => replayTime(backendOf(device), launches));
+    const value = await speedUp(
+      timers[operation],
+      async () => 1000 * (await timed.timeOfCall(operation, true)),
+    );
     yield {
       name: `BFV ${operation}, degree ${ringDegree}`,
       value,
@@ -92,6 +98,36 @@ async function* compareBfv(
     };
   }
   await timed.close();
+}
+
+/** A ciphertext's worth: two polynomials, in as many primes as make up its modulus. The order is bit-reversed on both sides. */
+async function* compareTransforms(
+  device: Device,
+  { bits, timers }: SealRing,
+  logSize: number,
+): AsyncGenerator<Omit<Result, 'suite'>> {
+  for (const primeBits of [30, 31]) {
+    const [size, rows] = [2 ** logSize, 2 * Math.ceil(bits / primeBits)];
+    const [modulus] = findPrimes({ size, bits: primeBits });
+    const transform = await createNtt({ size, modulus, negacyclic: true, order: 'bit-reversed', device });
+    const input = new Uint32Array(rows * size).map(() => randomInt(Number(modulus)));
+    const vector = await transform.upload(input);
+    const value = await speedUp(timers.transform, async () => {
+      const { milliseconds, result } = await steadyTime(
+        () => transform.forward(vector),
+        (spectra) => spectra.free(),
+      );
+      deepStrictEqual(await (await transform.inverse(result)).read(), input);
+      return 1000 * milliseconds;
+    });
+    await transform.close();
+    yield {
+      name: `NTT of 2^${logSize}, ${primeBits}-bit`,
+      value,
+      unit: 'x',
+      note: `${SEAL_PACKAGE}; a ciphertext of ${bits} bits`,
+    };
+  }
 }
 
 export const peers: Suite = async function* ({ device: { kind }, isGpu }) {
@@ -114,23 +150,7 @@ export const peers: Suite = async function* ({ device: { kind }, isGpu }) {
   for (const logSize of seal ? [13, 14, 15] : []) {
     const ring = openSeal(seal, 2 ** logSize, logSize < 15);
     if (logSize < 15) yield* compareBfv(device, ring, 2 ** logSize);
-    const theirs = (): number => ring.timers.transform() / (2 * ring.bits);
-    for (const bits of [30, 31]) {
-      const timed = await TimedNtt.open(
-        backendOf(device),
-        logSize,
-        findPrimes({ size: 2 ** logSize, bits })[0],
-        16,
-      );
-      const ratio = await speedUp(theirs, async () => (await timed.microsecondsEach(16)) / bits);
-      await timed.verifyAndClose();
-      yield {
-        name: `NTT of 2^${logSize}, ${bits}-bit`,
-        value: ratio,
-        unit: 'x',
-        note: `${SEAL_PACKAGE}, for each bit of modulus`,
-      };
-    }
+    yield* compareTransforms(device, ring, logSize);
   }
   await device.close();
 };

@@ -22,7 +22,8 @@ export interface Timed {
   readonly keySwitch: Work;
   /** Runs the operation's circuit, checks the result, and gives the launches of the operation itself. */
   launchesOf(operation: Operation): Promise<Launch[]>;
-  run(operation: Operation): Promise<unknown>;
+  /** The milliseconds of one public call, on residents or from host to host. Its result is checked. */
+  timeOfCall(operation: Operation, onResidents: boolean): Promise<number>;
   close(): Promise<void>;
 }
 
@@ -44,6 +45,38 @@ function keySwitchWork({ parameters: { ringDegree, primes, specialPrimes, digits
   return {
     bytes: 4 * ringDegree * (keyRows + 4 * kept),
     products: ringDegree * (transforms + conversions + keyRows),
+  };
+}
+
+/** The two schemes' evaluators have the same calls, which their types cannot say of a union. */
+async function timersFor<Value>(
+  device: Device,
+  given: bfv.Evaluator | ckks.Evaluator,
+  circuits: Record<Operation, unknown>,
+  hosted: Record<'x' | 'y', Value>,
+  check: (operation: Operation, result: Value) => Promise<void>,
+): Promise<Pick<Timed, 'launchesOf' | 'timeOfCall'>> {
+  const [evaluator, inputs] = [given as bfv.Evaluator, hosted as Record<'x' | 'y', bfv.Ciphertext>];
+  const residents = { x: await evaluator.upload(inputs.x), y: await evaluator.upload(inputs.y) };
+  const circuitOf = (operation: Operation) => circuits[operation] as bfv.Circuit;
+  const run = (operation: Operation) => evaluator.run(circuitOf(operation), inputs);
+  return {
+    async launchesOf(operation) {
+      await run(operation);
+      const { launches, result } = await recordLaunches(backendOf(device), () => run(operation));
+      await check(operation, result.z as Value);
+      return launches;
+    },
+    async timeOfCall(operation, onResidents) {
+      const { milliseconds, result } = onResidents
+        ? await steadyTime(
+            () => evaluator.run(circuitOf(operation), residents, { resident: true }),
+            ({ z }) => z.close(),
+          )
+        : await steadyTime(() => run(operation));
+      await check(operation, ('download' in result.z ? await result.z.download() : result.z) as Value);
+      return milliseconds;
+    },
   };
 }
 
@@ -72,23 +105,19 @@ export async function openBfv(
   ];
   const [x, y] = times(2, () => times(type.length, () => BigInt(randomInt(PLAIN_MODULUS))));
   const inputs = { x: await publicKey.encrypt(type, x), y: await publicKey.encrypt(type, y) };
-  const run = (operation: Operation) => evaluator.run(circuits[operation], inputs);
+  const check = async (operation: Operation, z: bfv.Ciphertext): Promise<void> => {
+    const expected = x.map((value, index) =>
+      operation === 'rotate' ? x[(index + 1) % x.length] : (value * y[index]) % BigInt(PLAIN_MODULUS),
+    );
+    deepStrictEqual(await clientKey.decrypt(z), expected);
+  };
   return {
     description: describe(bfv.plan(options)),
     keySwitch: keySwitchWork(bfv.plan(options)),
     clientKey,
     type,
     values: x,
-    run,
-    async launchesOf(operation) {
-      await run(operation);
-      const { launches, result } = await recordLaunches(backendOf(device), () => run(operation));
-      const expected = x.map((value, index) =>
-        operation === 'rotate' ? x[(index + 1) % x.length] : (value * y[index]) % BigInt(PLAIN_MODULUS),
-      );
-      deepStrictEqual(await clientKey.decrypt(result.z), expected);
-      return launches;
-    },
+    ...(await timersFor(device, evaluator, circuits, inputs, check)),
     async close() {
       await Promise.all([evaluator, clientKey, publicKey].map((each) => each.close()));
     },
@@ -112,21 +141,20 @@ export async function openCkks(
   ];
   const [x, y] = times(2, () => times(type.length, () => 2 * Math.random() - 1));
   const inputs = { x: await publicKey.encrypt(type, x), y: await publicKey.encrypt(type, y) };
-  const run = (operation: Operation) => evaluator.run(circuits[operation], inputs);
+  const check = async (operation: Operation, z: ckks.Ciphertext<'real'>): Promise<void> => {
+    const expected = (index: number): number =>
+      operation === 'rotate' ? x[(index + 1) % x.length] : x[index] * y[index];
+    ok(
+      (await clientKey.decrypt(z)).every((value, index) => Math.abs(value - expected(index)) <= z.errorBound),
+    );
+  };
+  const { launchesOf, timeOfCall } = await timersFor(device, evaluator, circuits, inputs, check);
   return {
     description: describe(ckks.plan(options)),
     keySwitch: keySwitchWork(ckks.plan(options)),
-    run,
+    timeOfCall,
     async launchesOf(operation) {
-      await run(operation);
-      const { launches, result } = await recordLaunches(backendOf(device), () => run(operation));
-      const expected = (index: number): number =>
-        operation === 'rotate' ? x[(index + 1) % x.length] : x[index] * y[index];
-      ok(
-        (await clientKey.decrypt(result.z)).every(
-          (value, index) => Math.abs(value - expected(index)) <= result.z.errorBound,
-        ),
-      );
+      const launches = await launchesOf(operation);
       // Inside a circuit, values are evaluations already and stay so. Only its inputs and outputs are transformed.
       const first = launches.findIndex(({ kernel }) => !kernel.entry.name.startsWith('forward'));
       return launches.slice(
@@ -169,18 +197,23 @@ async function* timeOperations(
     const value = await replayTime(backendOf(device), launches);
     const share = isInFull ? `; ${shareOfLimit(limits, timed.keySwitch, value / 1e6)} for a key switch` : '';
     yield {
-      name: `${name} ${operation}`,
+      name: `${name} ${operation}, kernels`,
       value,
       unit: 'us',
       note: `${timed.description}; ${launches.length} launches${share}`,
     };
     if (!isInFull) continue;
-    const { milliseconds } = await steadyTime(() => timed.run(operation));
     yield {
-      name: `${name} ${operation}, a whole run`,
-      value: milliseconds,
+      name: `${name} ${operation}, on residents`,
+      value: 1000 * (await timed.timeOfCall(operation, true)),
+      unit: 'us',
+      note: 'one public call',
+    };
+    yield {
+      name: `${name} ${operation}, host to host`,
+      value: await timed.timeOfCall(operation, false),
       unit: 'ms',
-      note: 'from the host to the host',
+      note: 'one public call',
     };
   }
   await timed.close();
