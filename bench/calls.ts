@@ -29,7 +29,7 @@ async function inTurn<T>(count: number, make: (index: number) => Promise<T>): Pr
 async function checkReals(
   clientKey: ckks.ClientKey,
   output: ckks.Ciphertext<'real'>,
-  expected: readonly number[],
+  expected: ArrayLike<number>,
 ): Promise<void> {
   ok(
     (await clientKey.decrypt(output)).every(
@@ -47,7 +47,7 @@ async function* product({ device, repeats, rows }: Effort): Rows {
     await ckks.createEvaluator(serverKey, { device }),
     await clientKey.createPublicKey(),
   ];
-  const values = times(rows(32), () => times(2, () => randomReals(type.length)));
+  const values = times(rows(32), () => times(2, () => Float64Array.from(randomReals(type.length))));
   const expected = values.map(([x, y]) => x.map((value, index) => value * y[index]));
   const encryptWith = (
     key: ckks.ClientKey | ckks.PublicKey,

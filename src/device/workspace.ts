@@ -141,7 +141,7 @@ export class Workspace {
 
   private async giveBack(buffers: DeviceBuffer[]): Promise<void> {
     this.spare.push(...buffers);
-    await this.trim(MAX_SPARE_BUFFERS).catch(ignore);
+    if (this.spare.length > MAX_SPARE_BUFFERS) await this.trim(MAX_SPARE_BUFFERS).catch(ignore);
   }
 
   private async trim(count: number): Promise<void> {
@@ -193,11 +193,11 @@ const MAX_BALLAST_BYTES = 32 * 2 ** 20;
 
 /** Data that stays on a device. It never changes. Its memory is freed when it is garbage collected, or by `free`. */
 export abstract class Resident {
-  #held: (Lease & { readonly ballast: ArrayBuffer }) | undefined;
+  #held: (Lease & { readonly ballast?: ArrayBuffer }) | undefined;
 
   /** @internal */
   constructor(workspace: Workspace, buffer: DeviceBuffer) {
-    const ballast = new ArrayBuffer(buffer.isNew ? Math.min(buffer.bytes, MAX_BALLAST_BYTES) : 0);
+    const ballast = buffer.isNew ? new ArrayBuffer(Math.min(buffer.bytes, MAX_BALLAST_BYTES)) : undefined;
     this.#held = { workspace, buffer, ballast };
     unreachable.register(this, { workspace, buffer }, this);
   }

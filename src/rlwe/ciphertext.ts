@@ -4,6 +4,7 @@ import { whileReading } from '../format/header.ts';
 import { streamContainer } from '../format/stream.ts';
 import { expandSeed, PURPOSE, SEED_BYTES } from '../random/seed.ts';
 import { bytesOf } from '../support/arrays.ts';
+import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import type { Watchers } from '../support/watchers.ts';
@@ -82,6 +83,9 @@ export type CiphertextFacts<N extends Numbers> = Pick<
   'scheme' | 'type' | 'keyId' | 'insecure' | 'errorBound' | 'noiseBudget' | 'depthLeft'
 >;
 
+/** Types are frozen, so all the ciphertexts of one output share theirs. */
+const types = new WeakMap<Shape, VectorType>();
+
 /** @internal */
 export function factsOf({
   identity,
@@ -91,7 +95,7 @@ export function factsOf({
   const { scheme, parameters, keyId } = identity;
   return {
     scheme: scheme.name,
-    type: typeOf(shape),
+    type: remembered(types, shape, () => typeOf(shape)),
     keyId,
     insecure: parameters.insecure,
     ...scheme.describeNoise(parameters, state, shape),

@@ -1,11 +1,13 @@
-/** One thread copies at a fraction of the bus's speed, so large transfers are shared among several, started on first use. */
+/** One thread copies at a fraction of the bus's speed, so large transfers are shared among several, started as they are needed. */
 import { availableParallelism } from 'node:os';
 import { startWorker } from '../../platform/node.ts';
-import { roundUp, times } from '../../support/arrays.ts';
+import { roundUp } from '../../support/arrays.ts';
 import { Remote } from '../remote.ts';
 import { Copier, HUGE_PAGE_BYTES } from './copier.ts';
 
-const MAX_THREADS = 8;
+const MAX_THREADS = 14;
+/** Cores are left for the calling thread and for the one that drives the device. */
+const BUSY_CORES = 2;
 /** A smaller share is not worth waking a thread for, so a copy that makes only one is done by the thread that asks. */
 const LEAST_SHARE_BYTES = 2 ** 21;
 
@@ -16,7 +18,7 @@ export const bytesInPieces = (pieces: Pieces): number =>
   pieces.reduce((sum, value, index) => sum + (index % 2) * value, 0);
 
 export class Copiers {
-  private threads: Remote<Copier>[] = [];
+  private readonly threads: Remote<Copier>[] = [];
   private next = 0;
   private own: Copier | undefined;
 
@@ -38,7 +40,7 @@ export class Copiers {
 
   /** It ends only when no thread is copying any more, even if one has failed. */
   private async copy(pinned: number, pieces: Pieces, isFresh: boolean): Promise<void> {
-    const count = Math.min(MAX_THREADS, Math.ceil(availableParallelism() / 2));
+    const count = Math.max(2, Math.min(MAX_THREADS, availableParallelism() - BUSY_CORES));
     const shareBytes = Math.max(LEAST_SHARE_BYTES, bytesInPieces(pieces) / count);
     const shares: number[][] = [];
     let done = 0;
@@ -59,12 +61,9 @@ export class Copiers {
       this.own ??= new Copier();
       return this.own.copy(lists[0]);
     }
-    if (this.threads.length === 0)
-      this.threads = times(
-        count,
-        () => new Remote(startWorker(new URL('./copier-worker.js', import.meta.url))),
-      );
-    const calls = lists.map((list) => this.threads[this.next++ % count].call('copy', list));
+    while (this.threads.length < lists.length)
+      this.threads.push(new Remote(startWorker(new URL('./copier-worker.js', import.meta.url))));
+    const calls = lists.map((list) => this.threads[this.next++ % this.threads.length].call('copy', list));
     await Promise.allSettled(calls);
     await Promise.all(calls);
   }

@@ -8,9 +8,11 @@
  *
  * The pool holds each row's places end to end, and behind them those of the subroutine that is running.
  */
+
 import { roundUp } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { ADDRESS_BYTES, wordsOfAddress } from './kernels/tiling.ts';
+import type { Lasting } from './lasting.ts';
 import type { Limbs } from './polynomial.ts';
 import type { JobList, KernelName, Port, Program, Sink, Source } from './program.ts';
 
@@ -171,6 +173,7 @@ export function batchesOf<Inputs>(
 export interface Footprint<Inputs> {
   /** The program itself, and every subroutine. */
   readonly programs: readonly Program<Inputs>[];
+  readonly lastings: readonly Lasting<Inputs>[];
   readonly kernels: readonly KernelName[];
   readonly poolLimbs: number;
   readonly stages: number;
@@ -191,5 +194,14 @@ export function footprintOf<Inputs>(program: Program<Inputs>, degree: number): F
     traffic += stage.rows * stage.jobs.traffic;
     for (const port of stage.ports) hostBytes += hostBytesOf(port, degree);
   }
-  return { programs: [...programs], kernels: [...kernels.values()], poolLimbs, stages, traffic, hostBytes };
+  const lastings = [...programs].flatMap((each) => each.lastings);
+  return {
+    programs: [...programs],
+    lastings,
+    kernels: [...kernels.values()],
+    poolLimbs,
+    stages,
+    traffic,
+    hostBytes,
+  };
 }

@@ -44,6 +44,8 @@ export const bytesIn = (homes: Iterable<Home>): number =>
 export class LastingMemory {
   /** The most bytes that constants may take. */
   budget = 0;
+  /** How many homes have been given up. */
+  drops = 0;
   /** From the least recently used. */
   private readonly loaded = new Set<Home>();
   /** The homes of each run in progress. Filling one is a run within a run. */
@@ -83,13 +85,21 @@ export class LastingMemory {
       }
       home.address = address;
     }
-    this.loaded.delete(home);
-    this.loaded.add(home);
+    this.touch([home]);
+  }
+
+  /** Notes a use of homes that are on the device. */
+  touch(homes: readonly Home[]): void {
+    for (const home of homes) {
+      this.loaded.delete(home);
+      this.loaded.add(home);
+    }
   }
 
   async drop(home: Home): Promise<void> {
     const { address } = home;
     home.address = undefined;
+    this.drops++;
     if (this.loaded.delete(home)) await this.arena.free(address as number);
   }
 

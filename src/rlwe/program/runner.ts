@@ -7,7 +7,7 @@ import { exchange } from '../../device/exchange.ts';
 import { type Arena, GrowingBuffer, outOfMemory } from '../../device/memory.ts';
 import { runPipeline } from '../../device/pipeline.ts';
 import type { Launch } from '../../kernel/builder.ts';
-import { bytesOf, chunks, times, wordsOf } from '../../support/arrays.ts';
+import { bytesOf, times, wordsOf } from '../../support/arrays.ts';
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { runInSlices, throwIfAborted } from '../../support/tasks.ts';
 import type { Watchers } from '../../support/watchers.ts';
@@ -36,9 +36,27 @@ interface Room {
   readonly rooms: number;
 }
 
+/** A batch for the rows from `first` on, with its room in the transfer buffer and its launches. */
+interface Round<Inputs> {
+  readonly batch: Batch<Inputs>;
+  readonly first: number;
+  readonly count: number;
+  readonly room: number;
+  readonly launches: readonly Launch[];
+}
+
+/** All that a run sets up. It serves the next run too, if that has as many rows and the same homes, and nothing has moved. */
+interface Setup<Inputs> {
+  readonly rows: number;
+  readonly layout: string;
+  /** Of the footprint's keys and constants, and then of its tables. */
+  readonly homes: readonly Home[];
+  readonly rounds: readonly Round<Inputs>[];
+}
+
 /** What is worked out once for each program. */
 interface Known<Inputs> extends Footprint<Inputs> {
-  isVerified: boolean;
+  latest?: Setup<Inputs>;
   /** By the number of rows in a group. */
   readonly batches: BoundedMap<number, Batch<Inputs>[]>;
 }
@@ -106,6 +124,7 @@ export class ProgramRunner {
 
   /** Refuses a program of which not even one row fits the device. */
   async demand<Inputs>(program: Program<Inputs>, row: Inputs): Promise<void> {
+    if (this.setupFor(program, row)) return;
     const needs = this.needsOf(program, row);
     await this.lasting.holding(needs, () => this.groupSize(program, 1, needs));
   }
@@ -134,28 +153,90 @@ export class ProgramRunner {
     watchers: Watchers = {},
   ): Promise<Limbs[]> {
     if (rows.length === 0) return [];
+    let setup = this.setupFor(program, rows[0]);
+    if (setup?.rows === rows.length) this.lasting.touch(setup.homes);
+    else setup = await this.setUp(program, rows, watchers.signal);
+
+    const { backend, degree, pool } = this;
+    const stored = rows.map((): Limbs[] => []);
+    const { signal, onProgress } = watchers;
+    const options = {
+      signal,
+      onProgress,
+      lookAhead: this.tuning.lookAhead,
+      total: rows.length * this.stepsOf(program),
+    };
+    await runPipeline(options, async (send) => {
+      for (const { batch, first, count, room, launches } of setup.rounds) {
+        const { parts, destinations } = batch.gather(rows.slice(first, first + count), pool.address, room);
+        const download = { from: room + batch.downloadStart, sizes: destinations.map(({ bytes }) => bytes) };
+        await send(batch.stages.length * count, async () => {
+          const arrays = await exchange(backend, { upload: { to: room, parts }, launches, download });
+          for (const [index, { row, store }] of destinations.entries()) {
+            const words = wordsOf(arrays[index]);
+            stored[first + row][store] = times(words.length / degree, (limb) =>
+              words.subarray(limb * degree, (limb + 1) * degree),
+            );
+          }
+        });
+      }
+    });
+    return stored.map((stores) => stores.flat());
+  }
+
+  /** It changes whenever any of the runner's memory moves. */
+  private get layout(): string {
+    const { lasting, pool, transfers } = this;
+    return `${lasting.drops} ${pool.address} ${pool.bytes} ${transfers.address} ${transfers.bytes}`;
+  }
+
+  private setupFor<Inputs>(program: Program<Inputs>, row: Inputs): Setup<Inputs> | undefined {
+    const { latest, lastings } = this.know(program);
+    const holds =
+      latest?.layout === this.layout &&
+      lastings.every((lasting, index) => lasting.homeFor(row) === latest.homes[index]);
+    return holds ? latest : undefined;
+  }
+
+  private async setUp<Inputs>(
+    program: Program<Inputs>,
+    rows: readonly Inputs[],
+    signal?: AbortSignal,
+  ): Promise<Setup<Inputs>> {
     const known = this.know(program);
-    if (!known.isVerified) for (const kernel of known.kernels) await this.verify(kernel);
-    known.isVerified = true;
+    known.latest = undefined;
+    for (const kernel of known.kernels) await this.verify(kernel);
     const needs = this.needsOf(program, rows[0]);
-    return this.lasting.holding(needs, async () => {
+    const rounds = await this.lasting.holding(needs, async () => {
       const size = await this.groupSize(program, rows.length, needs);
+      const wanted = this.roomFor(program, size, rows.length);
       // Filling runs other programs. They use this pool if it is there, where one of their own would leave a hole.
-      await this.reserve(this.roomFor(program, size, rows.length));
+      await this.reserve(wanted);
       for (const need of needs) {
-        throwIfAborted(watchers.signal);
+        throwIfAborted(signal);
         await this.lasting.load(need);
       }
+      await this.reserve(wanted);
       for (const each of known.programs) await this.writeTable(each, rows[0]);
-      return this.runGroups(program, chunks(rows, size), watchers);
+
+      const list: Round<Inputs>[] = [];
+      for (let first = 0; first < rows.length; first += size) {
+        const count = Math.min(size, rows.length - first);
+        for (const batch of this.batchesFor(program, count)) {
+          const room = this.transfers.address + (list.length % wanted.rooms) * wanted.room;
+          list.push({ batch, first, count, room, launches: await this.launchesOf(program, batch, room) });
+        }
+      }
+      return list;
     });
+    known.latest = { rows: rows.length, layout: this.layout, homes: needs.map(({ home }) => home), rounds };
+    return known.latest;
   }
 
   private know<Inputs>(program: Program<Inputs>): Known<Inputs> {
     const known = this.known as WeakMap<object, unknown> as WeakMap<object, Known<Inputs>>;
     return remembered(known, program, () => ({
       ...footprintOf(program, this.degree),
-      isVerified: false,
       batches: new BoundedMap(8),
     }));
   }
@@ -171,19 +252,20 @@ export class ProgramRunner {
   }
 
   private needsOf<Inputs>(program: Program<Inputs>, row: Inputs): Need[] {
-    return this.know(program).programs.flatMap((each): Need[] => {
+    const { lastings, programs } = this.know(program);
+    const tables = programs.map((each): Need => {
       const table = this.tableOf(each);
-      const makeRoom = async (): Promise<void> => {
+      const fill = async (): Promise<void> => {
         table.written = undefined;
         const idle = this.lasting.idle().filter(({ kind }) => kind === 'table');
         for (const home of idle.slice(0, -KEPT_TABLES)) await this.lasting.drop(home);
       };
-      const lastings = each.lastings.map((lasting) => ({
-        home: lasting.homeFor(row),
-        fill: (address: number) => lasting.fill(address, row),
-      }));
-      return [...lastings, { home: table.home, fill: makeRoom }];
+      return { home: table.home, fill };
     });
+    const others = lastings.map(
+      (lasting): Need => ({ home: lasting.homeFor(row), fill: (address) => lasting.fill(address, row) }),
+    );
+    return [...others, ...tables];
   }
 
   /** Writes the table if it is new to the device, and its addresses if a key or constant has moved. */
@@ -269,43 +351,5 @@ export class ProgramRunner {
       known.set(key, launches);
     }
     return launches;
-  }
-
-  private async runGroups<Inputs>(
-    program: Program<Inputs>,
-    groups: readonly Inputs[][],
-    watchers: Watchers,
-  ): Promise<Limbs[]> {
-    const { degree, pool, transfers } = this;
-    const rows = groups.reduce((sum, group) => sum + group.length, 0);
-    const wanted = this.roomFor(program, groups[0].length, rows);
-    await this.reserve(wanted);
-
-    const stored = groups.map((group) => group.map((): Limbs[] => []));
-    const options = { ...watchers, lookAhead: this.tuning.lookAhead, total: rows * this.stepsOf(program) };
-    await runPipeline(options, async (send) => {
-      let sent = 0;
-      for (const [number, group] of groups.entries()) {
-        for (const batch of this.batchesFor(program, group.length)) {
-          const room = transfers.address + (sent++ % wanted.rooms) * wanted.room;
-          const launches = await this.launchesOf(program, batch, room);
-          const { parts, destinations } = batch.gather(group, pool.address, room);
-          const download = {
-            from: room + batch.downloadStart,
-            sizes: destinations.map(({ bytes }) => bytes),
-          };
-          await send(batch.stages.length * group.length, async () => {
-            const arrays = await exchange(this.backend, { upload: { to: room, parts }, launches, download });
-            for (const [index, { row, store }] of destinations.entries()) {
-              const words = wordsOf(arrays[index]);
-              stored[number][row][store] = times(words.length / degree, (limb) =>
-                words.subarray(limb * degree, (limb + 1) * degree),
-              );
-            }
-          });
-        }
-      }
-    });
-    return stored.flat().map((stores) => stores.flat());
   }
 }
