@@ -46,5 +46,5 @@ test.each([
   ],
   ['vote', 'Yes: 5, No: 3, Abstain: 1\n'],
 ])('the %s example', async (name, stdout) => {
-  expect(await runNode([`build/examples/${name}.js`])).toMatchObject({ status: 0, stdout });
+  expect(await runNode([`build/examples/${name}.js`])).toEqual({ status: 0, stdout, stderr: '' });
 });

@@ -52,10 +52,11 @@ export class Workspace {
     });
   }
 
-  /** The standard output of lines that must succeed. */
+  /** The standard output of lines that must succeed. They may print notes and progress, but no warning of Node's. */
   async run(script, env) {
     const { status, stdout, stderr } = await this.attempt(script, env);
     expect(status, stderr).toBe(0);
+    expect(stderr).not.toMatch(/^\(node:\d+\)/m);
     return stdout;
   }
 

@@ -35,17 +35,15 @@ function extreme(method: 'min' | 'max', values: Integer[]): Integer {
   return extreme(method, values.slice(0, middle))[method](extreme(method, values.slice(middle)));
 }
 
-/** The fields of a record that the query reads, with their types. */
+/** The fields of a record that the query reads, with their types. A mask needs no flag, since a missing cell is 0. */
 export function fieldsRead({ columns, chosen, conditions, mask }: Query): [string, ScalarType][] {
-  const used = new Set([
-    ...chosen,
-    ...conditions.map(({ column }) => column),
-    ...(mask === undefined ? [] : [mask]),
-  ]);
-  return [...used].flatMap((index): [string, ScalarType][] => [
-    [fieldName(index, 'value'), cellType(columns[index])],
-    ...(columns[index].hasGaps ? [[fieldName(index, 'present'), 'bool'] as [string, ScalarType]] : []),
-  ]);
+  const flagged = new Set([...chosen, ...conditions.map(({ column }) => column)]);
+  const used = new Set([...flagged, ...(mask === undefined ? [] : [mask])]);
+  return [...used].flatMap((index) => {
+    const fields: [string, ScalarType][] = [[fieldName(index, 'value'), cellType(columns[index])]];
+    if (columns[index].hasGaps && flagged.has(index)) fields.push([fieldName(index, 'present'), 'bool']);
+    return fields;
+  });
 }
 
 interface Cell {
@@ -54,9 +52,12 @@ interface Cell {
   readonly isPresent: Bool;
 }
 
+const valueAt = (inputs: Values, row: number, column: number): Integer =>
+  inputs[rowInput(row, fieldName(column, 'value'))] as Integer;
+
 function cellAt(inputs: Values, row: number, column: number): Cell {
-  const read = (part: string): Value | undefined => inputs[rowInput(row, fieldName(column, part))];
-  return { value: read('value') as Integer, isPresent: (read('present') as Bool) ?? constant('bool', true) };
+  const flag = inputs[rowInput(row, fieldName(column, 'present'))] as Bool | undefined;
+  return { value: valueAt(inputs, row, column), isPresent: flag ?? constant('bool', true) };
 }
 
 function isSelected({ conditions, mask }: Query, inputs: Values, row: number): Bool {
@@ -68,7 +69,7 @@ function isSelected({ conditions, mask }: Query, inputs: Values, row: number): B
     const isInside = value.ge(low as Integer).and(value.le(high as Integer));
     return [isPresent, isInside.xor(outside as Bool)];
   });
-  if (mask !== undefined) tests.push(cellAt(inputs, row, mask).value.eq(1));
+  if (mask !== undefined) tests.push(valueAt(inputs, row, mask).eq(1));
   return all(tests);
 }
 
