@@ -1,32 +1,37 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 /** An evaluator whose device is a cluster of workers. */
 
-import type * as bfv from '../bfv/index.ts';
-import { checkGoal, checkRows, checkWatchers } from '../circuit/running.ts';
-import type * as ckks from '../ckks/index.ts';
+import { readRunSettings } from '../circuit/evaluator.ts';
+import { checkRows } from '../circuit/running.ts';
+import { checkPublicKey } from '../rlwe/evaluator.ts';
+import type { ServerKey as VectorServerKey } from '../rlwe/server-key.ts';
 import {
   type AnyCircuit,
   type AnyEvaluator,
   type AnyRunOptions,
+  type AnyServerKey,
+  type EncryptingKey,
   loadScheme,
   type Outputs,
   SCHEME_NAMES,
   type Scheme,
-  type Storable,
 } from '../schemes/schemes.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions } from '../support/options.ts';
 import { ignore, throwIfAborted, unlessAborted } from '../support/tasks.ts';
-import type * as tfhe from '../tfhe/index.ts';
+import * as tfhe from '../tfhe/index.ts';
 import { Link } from './link.ts';
+import { Publisher } from './objects.ts';
 import { ADDRESS_OPTIONS, type CheckedAddress, type ClusterAddress, checkAddress } from './options.ts';
-import { circuitName, keyName, makeTicket } from './protocol.ts';
+import { makeTicket, type Ticket } from './protocol.ts';
 import { describeRedis } from './redis.ts';
-import { type HeldRow, RowsError, rowReader } from './rows.ts';
+import { type HeldRow, noResidents, RowsError, rowReader, SHARING_ADVICE } from './rows.ts';
 import { type Outcome, Run } from './run.ts';
-import { contentHash, openStore, type Store } from './store.ts';
+import { Pace } from './sizing.ts';
+import { openStore, type Store } from './store.ts';
+import type { ClusterEvaluator, ServerKey } from './types.ts';
 
 export interface ClusterOptions extends ClusterAddress {
   /** For how many milliseconds a run goes on with no Redis, or with no worker. The default is 30,000. */
@@ -34,19 +39,6 @@ export interface ClusterOptions extends ClusterAddress {
   /** By default, as many as a worker does in about two seconds. */
   readonly rowsPerJob?: number;
 }
-
-type AnyServerKey = tfhe.ServerKey | bfv.ServerKey | ckks.ServerKey;
-type LocalEvaluator<Key> = Key extends bfv.ServerKey
-  ? bfv.Evaluator
-  : Key extends ckks.ServerKey
-    ? ckks.Evaluator
-    : tfhe.Evaluator;
-
-/** Its `run` and `runAll` are those of the key's own scheme. Progress is counted in rows. */
-export type ClusterEvaluator<Key extends AnyServerKey> = Pick<
-  LocalEvaluator<Key>,
-  'run' | 'runAll' | 'close' | typeof Symbol.asyncDispose
-> & { readonly device: { readonly kind: 'cluster'; readonly name: string } };
 
 const DEFAULT_TIMEOUT = 30_000;
 const MAX_TIMEOUT = 2 ** 31 - 1;
@@ -57,32 +49,45 @@ interface Setup {
   readonly address: CheckedAddress;
   readonly store: Store;
   readonly scheme: Scheme;
-  readonly serverKey: Storable;
+  readonly serverKey: AnyServerKey;
   readonly timeout: number;
   readonly rowsPerJob: number | undefined;
 }
 
+/** The local evaluator's own check. Anything but a public key is refused here, so a secret never reaches the store. */
+function readPublicKey({ serverKey }: Setup, given: unknown): EncryptingKey {
+  if (serverKey instanceof tfhe.ServerKey)
+    tfhe.PublicKey.open(given, "The option 'rerandomize'", serverKey.identity);
+  else checkPublicKey((serverKey as VectorServerKey).contents.identity, given);
+  return given as EncryptingKey;
+}
+
 /** Gives a copy of the options, since the caller may change them once the call has returned. */
-function checkRun(caller: string, scheme: Scheme, circuit: unknown, given: AnyRunOptions): AnyRunOptions {
-  if (!(circuit instanceof scheme.Circuit)) {
+function checkRun(caller: string, setup: Setup, circuit: unknown, options: unknown): AnyRunOptions {
+  const { resident, rerandomize, ...settings } = readRunSettings(caller, options);
+  if (!(circuit instanceof setup.scheme.Circuit)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',
       `${caller} takes a Circuit of its key's scheme first, not ${kindOf(circuit)}.`,
     );
   }
-  checkOptions(caller, given, ['signal', 'onProgress', 'goal']);
-  const options = { ...given };
-  checkGoal(options.goal);
-  checkWatchers(options);
-  return options;
+  if (resident) {
+    throw noResidents(
+      "The option 'resident' is set",
+      'Leave it out, and pass the outputs to the next run as they are, or make the chain of runs one circuit.',
+    );
+  }
+  return {
+    ...settings,
+    rerandomize: rerandomize === undefined ? undefined : readPublicKey(setup, rerandomize),
+  };
 }
 
 class Evaluator implements AnyEvaluator {
   readonly device: { readonly kind: 'cluster'; readonly name: string };
   readonly #setup: Setup;
-  readonly #hashes = new WeakMap<Storable, string>();
-  /** By name, while they last, so that runs and jobs which miss the same key store it once. */
-  readonly #uploads = new Map<string, Promise<void>>();
+  readonly #publisher: Publisher;
+  readonly #paces = new WeakMap<AnyCircuit, Pace>();
   readonly #runs = new Set<Promise<unknown>>();
   /** Shared by the runs under way, and closed after the last, so that an idle evaluator never keeps a process alive. */
   #shared: { readonly link: Promise<Link>; users: number } | undefined;
@@ -90,19 +95,20 @@ class Evaluator implements AnyEvaluator {
 
   constructor(setup: Setup) {
     this.#setup = setup;
+    this.#publisher = new Publisher(setup.store);
     const { redis, queue } = setup.address;
     this.device = Object.freeze({ kind: 'cluster', name: `${describeRedis(redis)}, queue ${queue}` });
   }
 
   static async open(setup: Setup): Promise<Evaluator> {
     const evaluator = new Evaluator(setup);
-    await evaluator.#withLink(() => evaluator.#upload(setup.serverKey, keyName));
+    await evaluator.#withLink(() => evaluator.#publisher.publish('server key', setup.serverKey));
     return evaluator;
   }
 
   async run(circuit: AnyCircuit, inputs: unknown, options: AnyRunOptions = {}): Promise<Outputs> {
     const { scheme } = this.#setup;
-    const settings = checkRun('run', scheme, circuit, options);
+    const settings = checkRun('run', this.#setup, circuit, options);
     const [outcome] = await this.#start(circuit, [rowReader(scheme, circuit)(inputs)], settings);
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
@@ -114,7 +120,7 @@ class Evaluator implements AnyEvaluator {
     options: AnyRunOptions = {},
   ): Promise<Outputs[]> {
     const { scheme } = this.#setup;
-    const settings = checkRun('runAll', scheme, circuit, options);
+    const settings = checkRun('runAll', this.#setup, circuit, options);
     checkRows(rows);
     const read = rowReader(scheme, circuit);
     const held = Array.from(rows, (row) => {
@@ -130,6 +136,14 @@ class Evaluator implements AnyEvaluator {
       if (outcome.status === 'rejected') throw new RowsError(outcomes);
       return outcome.value;
     });
+  }
+
+  /** The types do not offer it. It is here to tell a program that was written for a local evaluator what to do. */
+  async upload(): Promise<never> {
+    throw noResidents(
+      'upload makes a resident value',
+      `Pass the value itself to each run. ${SHARING_ADVICE}`,
+    );
   }
 
   /** Waits for the runs already started. */
@@ -154,12 +168,18 @@ class Evaluator implements AnyEvaluator {
 
   async #execute(link: Link, circuit: AnyCircuit, rows: Rows, options: AnyRunOptions): Promise<Outcome[]> {
     const { store, scheme, serverKey, rowsPerJob } = this.#setup;
-    const restore = async (): Promise<[key: string, circuit: string]> => [
-      await this.#upload(serverKey, keyName),
-      await this.#upload(circuit, circuitName),
-    ];
-    const ticket = makeTicket(...(await restore()), options.goal);
-    const run = new Run({ ...options, link, store, scheme, ticket, restore, rows, rowsPerJob });
+    const { signal, onProgress, goal, rerandomize } = options;
+    const publisher = this.#publisher;
+    const restore = async (): Promise<Ticket> =>
+      makeTicket({
+        key: await publisher.publish('server key', serverKey),
+        circuit: await publisher.publish('circuit', circuit),
+        rerandomize: rerandomize && (await publisher.publish('public key', rerandomize)),
+        goal,
+      });
+    const ticket = await restore();
+    const pace = remembered(this.#paces, circuit, () => new Pace());
+    const run = new Run({ signal, onProgress, link, store, scheme, ticket, restore, rows, pace, rowsPerJob });
     try {
       await run.execute();
       return run.outcomes as Outcome[];
@@ -169,20 +189,6 @@ class Evaluator implements AnyEvaluator {
       if (!hasResults || !(reason instanceof CipherloomError) || reason.code === 'ABORTED') throw reason;
       return run.outcomes.map((outcome) => outcome ?? { status: 'rejected', reason });
     }
-  }
-
-  /** Puts it in the store unless it is there already, and gives its hash. */
-  async #upload(object: Storable, nameOf: (hash: string) => string): Promise<string> {
-    const { store } = this.#setup;
-    const bytes = this.#hashes.has(object) ? undefined : object.toBytes();
-    if (bytes) this.#hashes.set(object, contentHash(bytes));
-    const hash = this.#hashes.get(object) as string;
-    const name = nameOf(hash);
-    const upload = async (): Promise<void> => {
-      if (!(await store.has(name))) await store.put(name, bytes ?? object.toBytes());
-    };
-    await remembered(this.#uploads, name, () => upload().finally(() => this.#uploads.delete(name)));
-    return hash;
   }
 
   async #withLink<T>(work: (link: Link) => Promise<T>): Promise<T> {
@@ -213,7 +219,7 @@ async function schemeOf(serverKey: unknown): Promise<Scheme> {
 }
 
 /** Checks that Redis answers, and puts the key in the store unless it is there already. */
-export async function createEvaluator<Key extends AnyServerKey>(
+export async function createEvaluator<Key extends ServerKey>(
   serverKey: Key,
   options: ClusterOptions,
 ): Promise<ClusterEvaluator<Key>> {

@@ -1,19 +1,19 @@
 /** What a worker does with a job. Keys and circuits are read as data, checked against their hashes, and kept. */
+import { createHash } from 'node:crypto';
 import type { Device } from '../device/device.ts';
-import { inspect } from '../format/inspect.ts';
-import {
-  type AnyCircuit,
-  type AnyEvaluator,
-  type AnyRunOptions,
-  type Inputs,
-  loadScheme,
-  type Scheme,
+import { type KeptInputs, keepPlainInputs } from '../schemes/plain-inputs.ts';
+import type {
+  AnyCircuit,
+  AnyRunOptions,
+  EncryptingKey,
+  Inputs,
+  LocalEvaluator,
+  Scheme,
 } from '../schemes/schemes.ts';
 import { CipherloomError, type ErrorCode } from '../support/errors.ts';
+import { fetchObject, notInStore } from './objects.ts';
 import {
-  circuitName,
   inputName,
-  keyName,
   mapValues,
   outputName,
   readRows,
@@ -22,16 +22,27 @@ import {
   writeRows,
 } from './protocol.ts';
 import { fromWire } from './rows.ts';
-import { contentHash, type Store } from './store.ts';
+import type { Store } from './store.ts';
 
 const CACHED_CIRCUITS = 32;
 
 /** These are no row's fault. */
 const OF_THE_WORKER: readonly ErrorCode[] = ['DEVICE_FAILURE', 'DEVICE_UNAVAILABLE', 'ABORTED', 'CLOSED'];
 
+/** What is kept for one server key. A run's jobs come one after another, so the latest of each is enough. */
 interface Keyed {
   readonly scheme: Scheme;
-  readonly evaluator: AnyEvaluator;
+  readonly evaluator: LocalEvaluator;
+  readonly publicKey: Cache<EncryptingKey>;
+  readonly sharedInputs: Cache<KeptInputs>;
+}
+
+/** What all the rows of a job have in common. */
+interface Call {
+  readonly keyed: Keyed;
+  readonly circuit: AnyCircuit;
+  readonly shared: Inputs;
+  readonly options: AnyRunOptions;
 }
 
 export interface JobSummary {
@@ -68,14 +79,11 @@ class Cache<Value> {
 }
 
 /** A list that is refused is halved until each bad row stands alone. Rows are checked before any work, so this is cheap. */
-async function runApart(
-  { scheme, evaluator }: Keyed,
-  circuit: AnyCircuit,
-  rows: readonly WireRow[],
-  options: AnyRunOptions,
-): Promise<WireRow[]> {
+async function runApart(call: Call, rows: readonly WireRow[]): Promise<WireRow[]> {
+  const { keyed, circuit, shared, options } = call;
+  const { scheme, evaluator } = keyed;
   try {
-    const inputs = rows.map((row): Inputs => fromWire(scheme, row));
+    const inputs = rows.map((row): Inputs => ({ ...shared, ...fromWire(scheme, row) }));
     const outputs =
       inputs.length === 1
         ? [await evaluator.run(circuit, inputs[0], options)]
@@ -86,10 +94,19 @@ async function runApart(
     if (rows.length <= 1)
       return rows.map(() => ({ ciphertexts: {}, failure: { code: error.code, message: error.message } }));
     const middle = Math.floor(rows.length / 2);
-    const unwatched = { ...options, onProgress: undefined };
-    const first = await runApart({ scheme, evaluator }, circuit, rows.slice(0, middle), unwatched);
-    return first.concat(await runApart({ scheme, evaluator }, circuit, rows.slice(middle), unwatched));
+    const unwatched = { ...call, options: { ...options, onProgress: undefined } };
+    const first = await runApart(unwatched, rows.slice(0, middle));
+    return first.concat(await runApart(unwatched, rows.slice(middle)));
   }
+}
+
+/** The plain inputs that a job's rows share, encoded once for all the jobs that have the same. */
+async function keepShared(keyed: Keyed, ticket: Ticket, circuit: AnyCircuit, plain: Inputs): Promise<Inputs> {
+  const hash = createHash('sha256').update(ticket.circuit).update(JSON.stringify(plain)).digest('hex');
+  const kept = await keyed.sharedInputs.get(hash, () =>
+    keepPlainInputs(keyed.evaluator, circuit, fromWire(keyed.scheme, { ciphertexts: {}, plain })),
+  );
+  return kept.inputs;
 }
 
 /** It does one job at a time. */
@@ -107,24 +124,19 @@ export class Processor {
 
   async process(job: string, ticket: Ticket, watchers: AnyRunOptions): Promise<JobSummary> {
     const { store } = this;
-    const { rows } = readRows(await this.fetch(inputName(job)));
-    const keyed = await this.keys.get(ticket.key, async () => {
-      const bytes = await this.fetch(keyName(ticket.key), ticket.key);
-      const scheme = await loadScheme(inspect(bytes).scheme);
-      return {
-        scheme,
-        evaluator: await scheme.createEvaluator(scheme.ServerKey.fromBytes(bytes), { device: this.device }),
-      };
-    });
-    const circuit = await this.circuits.get(ticket.circuit, async () =>
-      keyed.scheme.Circuit.fromBytes(await this.fetch(circuitName(ticket.circuit), ticket.circuit)),
+    const input = await store.get(inputName(job));
+    if (!input) throw notInStore(store, inputName(job));
+    const { rows, shared: plain } = readRows(input);
+    const keyed = await this.keys.get(ticket.key, () => this.openKey(ticket.key));
+    const circuit = await this.circuits.get(
+      ticket.circuit,
+      async () => (await fetchObject(store, 'circuit', ticket.circuit)).value,
     );
+    const options = { ...watchers, goal: ticket.goal, rerandomize: await this.publicKeyOf(keyed, ticket) };
+    const shared = plain ? await keepShared(keyed, ticket, circuit, plain) : {};
 
     const start = performance.now();
-    const outputs = await runApart(keyed, circuit, rows, {
-      ...watchers,
-      ...(ticket.goal && { goal: ticket.goal }),
-    });
+    const outputs = await runApart({ keyed, circuit, shared, options }, rows);
     const milliseconds = Math.round(performance.now() - start);
     await store.put(outputName(job), writeRows({ rows: outputs, milliseconds }));
     // If the client has gone on without it, nobody else will remove it.
@@ -137,20 +149,21 @@ export class Processor {
     return this.keys.shrinkTo(0);
   }
 
-  private async fetch(name: string, hash?: string): Promise<Uint8Array> {
-    const { store } = this;
-    const bytes = await store.get(name);
-    if (!bytes) {
-      throw new CipherloomError(
-        'MISSING_INPUT',
-        `${name} is not in the worker's store, ${store.location}. Unless it was removed meanwhile, client and worker have different stores.`,
-      );
-    }
-    if (hash === undefined || contentHash(bytes) === hash) return bytes;
-    await store.remove(name);
-    throw new CipherloomError(
-      'CORRUPT',
-      `${name} was damaged in the store, and has been removed. Run again.`,
+  private async openKey(hash: string): Promise<Keyed> {
+    const { scheme, value } = await fetchObject(this.store, 'server key', hash);
+    return {
+      scheme,
+      evaluator: await scheme.createEvaluator(value, { device: this.device }),
+      publicKey: new Cache(1),
+      sharedInputs: new Cache(1, (kept) => kept.close()),
+    };
+  }
+
+  private async publicKeyOf(keyed: Keyed, { rerandomize }: Ticket): Promise<EncryptingKey | undefined> {
+    if (rerandomize === undefined) return undefined;
+    return keyed.publicKey.get(
+      rerandomize,
+      async () => (await fetchObject(this.store, 'public key', rerandomize)).value,
     );
   }
 }

@@ -3,7 +3,12 @@ import { corrupt, parseJson, readContainer, writeContainer } from '../format/con
 import { CipherloomError, type ErrorCode, numberOrKind } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 
-const PROTOCOL_VERSION = 1;
+/**
+ * Version 2 adds `rerandomize` to tickets and `shared` to rows. A worker ignores a field that it does not know but refuses
+ * a version, so whatever has one of those fields is of version 2. All else stays of version 1, for every worker to take.
+ */
+const VERSIONS = [1, 2];
+const versionWith = (newField: unknown): number => (newField === undefined ? 1 : 2);
 
 /** What goes through Redis. */
 export interface Ticket {
@@ -11,6 +16,8 @@ export interface Ticket {
   /** The SHA-256 of each, under which the store has it. */
   readonly key: string;
   readonly circuit: string;
+  /** The same of the public key with which to re-randomise the outputs. */
+  readonly rerandomize?: string;
   readonly goal?: string;
 }
 
@@ -29,24 +36,24 @@ export interface WireRow {
 /** What goes through the store, in either direction. */
 export interface Rows {
   readonly rows: readonly WireRow[];
+  /** Going out: the plain inputs that are the same in every row, and so are in none. */
+  readonly shared?: Readonly<Record<string, unknown>>;
   /** Coming back: how long the worker computed. */
   readonly milliseconds?: number;
 }
 
-export const keyName = (hash: string): string => `keys/${hash}`;
-export const circuitName = (hash: string): string => `circuits/${hash}`;
 export const inputName = (job: string): string => `jobs/${job}.in`;
 export const outputName = (job: string): string => `jobs/${job}.out`;
 
-export function makeTicket(key: string, circuit: string, goal: string | undefined): Ticket {
-  return { version: PROTOCOL_VERSION, key, circuit, goal };
+export function makeTicket(fields: Omit<Ticket, 'version'>): Ticket {
+  return { version: versionWith(fields.rerandomize), ...fields };
 }
 
 function checkVersion(version: unknown): void {
-  if (version === PROTOCOL_VERSION) return;
+  if (VERSIONS.includes(version as number)) return;
   throw new CipherloomError(
     'UNSUPPORTED_VERSION',
-    `A job is of version ${numberOrKind(version)}, and this release knows version ${PROTOCOL_VERSION}. Upgrade Cipherloom on every machine.`,
+    `A job is of version ${numberOrKind(version)}, and this release knows versions up to ${VERSIONS.at(-1)}. Upgrade Cipherloom on every machine.`,
   );
 }
 
@@ -55,7 +62,12 @@ export function checkTicket(job: string | undefined, ticket: unknown): Ticket {
   if (!isRecord(ticket)) throw corrupt('job', 'it is not an object');
   checkVersion(ticket.version);
   const isHash = (value: unknown): boolean => typeof value === 'string' && /^[0-9a-f]{64}$/.test(value);
-  if (!isHash(ticket.key) || !isHash(ticket.circuit) || !/^[0-9a-f-]{1,64}$/.test(job ?? '')) {
+  const hashes = [
+    ticket.key,
+    ticket.circuit,
+    ...(ticket.rerandomize === undefined ? [] : [ticket.rerandomize]),
+  ];
+  if (!hashes.every(isHash) || !/^[0-9a-f-]{1,64}$/.test(job ?? '')) {
     throw corrupt('job', 'it does not name its key, circuit and rows properly');
   }
   return ticket as unknown as Ticket;
@@ -68,14 +80,14 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
 }
 
-export function writeRows({ rows, milliseconds }: Rows): Uint8Array {
+export function writeRows({ rows, shared, milliseconds }: Rows): Uint8Array {
   const listed = rows.map((row) => ({
     ...row,
     ciphertexts: mapValues(row.ciphertexts, ({ length }) => length),
   }));
-  const text = new TextEncoder().encode(JSON.stringify({ rows: listed }));
+  const text = new TextEncoder().encode(JSON.stringify({ rows: listed, shared }));
   const parts = rows.flatMap(({ ciphertexts }) => Object.values(ciphertexts));
-  return writeContainer('job', { version: PROTOCOL_VERSION, textBytes: text.length, milliseconds }, [
+  return writeContainer('job', { version: versionWith(shared), textBytes: text.length, milliseconds }, [
     text,
     ...parts,
   ]);
@@ -107,10 +119,12 @@ export function readRows(bytes: Uint8Array): Rows {
     end += length;
     return payload.subarray(end - length, end);
   };
-  const { rows } = parseJson('job', take(header.textBytes));
+  const { rows, shared } = parseJson('job', take(header.textBytes));
   if (!Array.isArray(rows) || !rows.every(isStoredRow)) throw corrupt('job', 'it has no list of rows');
+  if (shared !== undefined && !isRecord(shared)) throw corrupt('job', 'its shared inputs have no names');
   return {
     rows: rows.map((row) => ({ ...row, ciphertexts: mapValues(row.ciphertexts, take) })),
+    shared,
     milliseconds: typeof header.milliseconds === 'number' ? header.milliseconds : undefined,
   };
 }

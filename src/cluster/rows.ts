@@ -1,4 +1,5 @@
 /** A caller's rows as they travel. Nothing leaves the client but ciphertexts and the circuit's plain inputs. */
+import { ResidentValue } from '../circuit/resident.ts';
 import { readNamedInputs } from '../circuit/running.ts';
 import { toBlockValues } from '../integer/circuit/clear-values.ts';
 import * as integers from '../integer/circuit/types.ts';
@@ -59,10 +60,28 @@ function plainFromJson(value: unknown): unknown {
   return isRecord(value) ? mapValues(value, plainFromJson) : value;
 }
 
+/** A resident lives on one device, and a cluster's next job may run on any. `fault` and `remedy` are sentences. */
+export function noResidents(fault: string, remedy: string): CipherloomError {
+  return new CipherloomError(
+    'INVALID_ARGUMENT',
+    `${fault}, but a cluster has no one device to keep values on. ${remedy}`,
+  );
+}
+
+export const SHARING_ADVICE = 'A plain input that is one object in every row is sent and encoded once.';
+
 /** Checks and copies the rows of one call. A ciphertext's key and type are for the worker's evaluator to check. */
 export function rowReader(scheme: Scheme, circuit: AnyCircuit): (row: unknown) => HeldRow {
   const ports = Object.keys(circuit.inputs).map((name) => portOf(circuit, name));
   const read = ({ checkPlain, copies }: Port, value: unknown, what: string): unknown => {
+    if (value instanceof ResidentValue) {
+      throw noResidents(
+        `${what} is a resident value`,
+        checkPlain
+          ? `Pass the values themselves. ${SHARING_ADVICE}`
+          : 'Pass the Ciphertext that its download method gives.',
+      );
+    }
     if (!checkPlain) {
       if (value instanceof scheme.Ciphertext) return value;
       const remedy = ArrayBuffer.isView(value) ? ' Read it with Ciphertext.fromBytes.' : '';
@@ -89,8 +108,20 @@ export function rowReader(scheme: Scheme, circuit: AnyCircuit): (row: unknown) =
   };
 }
 
-/** With about as many bytes as it takes in a job. */
-export function toWire({ ciphertexts, plain }: HeldRow): { row: WireRow; bytes: number } {
+/** The arrays that all of several rows have as the same plain input, by name. Undefined if there are none. */
+export function sharedBy(rows: readonly HeldRow[]): Inputs | undefined {
+  const shared = Object.entries(rows.length > 1 ? rows[0].plain : {}).filter(
+    ([name, value]) => typeof value === 'object' && rows.every(({ plain }) => plain[name] === value),
+  );
+  return shared.length > 0 ? Object.fromEntries(shared) : undefined;
+}
+
+/** The row less the `shared` inputs, with about as many bytes as it takes in a job. */
+export function toWire(
+  { ciphertexts, plain: all }: HeldRow,
+  shared: Inputs = {},
+): { row: WireRow; bytes: number } {
+  const plain = Object.fromEntries(Object.entries(all).filter(([name]) => !Object.hasOwn(shared, name)));
   const row = { ciphertexts: mapValues(ciphertexts, (ciphertext) => ciphertext.toBytes()), plain };
   const bytes = Object.values(row.ciphertexts).reduce(
     (sum, { length }) => sum + length,

@@ -4,9 +4,10 @@
  */
 import { randomUUID } from 'node:crypto';
 import { corrupt } from '../format/container.ts';
-import type { AnyRunOptions, Outputs, Scheme } from '../schemes/schemes.ts';
+import type { Inputs, Outputs, Scheme } from '../schemes/schemes.ts';
 import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 import { throwIfAborted, unlessAborted } from '../support/tasks.ts';
+import type { Watchers } from '../support/watchers.ts';
 import type { Link, News } from './link.ts';
 import {
   errorOfReason,
@@ -17,8 +18,8 @@ import {
   type WireRow,
   writeRows,
 } from './protocol.ts';
-import { fromWire, type HeldRow, toWire } from './rows.ts';
-import { JobSizes, MAX_JOB_BYTES } from './sizing.ts';
+import { fromWire, type HeldRow, sharedBy, toWire } from './rows.ts';
+import { JobSizes, MAX_JOB_BYTES, type Pace } from './sizing.ts';
 import type { Store } from './store.ts';
 
 const CHECK_MILLISECONDS = 1000;
@@ -30,15 +31,16 @@ const LOST_FROM_STORE: readonly ErrorCode[] = ['MISSING_INPUT', 'ABORTED'];
 
 export type Outcome = PromiseSettledResult<Outputs>;
 
-export interface RunSetup extends AnyRunOptions {
+export interface RunSetup extends Watchers {
   readonly link: Link;
   readonly store: Store;
   readonly scheme: Scheme;
   readonly ticket: Ticket;
-  /** Puts the key and the circuit in the store again, if they are gone. */
+  /** Puts the keys and the circuit in the store again, if they are gone. */
   readonly restore: () => Promise<unknown>;
   /** A row that was refused has its error. */
   readonly rows: readonly (HeldRow | CipherloomError)[];
+  readonly pace: Pace;
   readonly rowsPerJob: number | undefined;
 }
 
@@ -47,6 +49,8 @@ interface Job {
   /** The places of its rows among all. */
   readonly rows: number[];
   readonly input: Uint8Array;
+  /** Whether it holds shared inputs, which a worker of version 1 refuses. */
+  readonly hasShared: boolean;
   sendings: number;
   fraction: number;
   /** Set once it is known to have left the queue. */
@@ -66,7 +70,10 @@ export class Run {
   private readonly jobs = new Set<Job>();
   private readonly sizes: JobSizes;
   private readonly cleanUps: Promise<unknown>[] = [];
-  private nextRow = 0;
+  /** The places of the rows that are in no job yet. The next to go is the last. */
+  private readonly unsent: number[];
+  private shared: Inputs | undefined;
+  private jobCount = 0;
   private done = 0;
   private reported = 0;
   private workers = 0;
@@ -76,7 +83,9 @@ export class Run {
 
   constructor(private readonly setup: RunSetup) {
     this.outcomes = setup.rows.map(() => undefined);
-    this.sizes = new JobSizes(setup.rowsPerJob);
+    this.sizes = new JobSizes(setup.pace, setup.rowsPerJob);
+    this.unsent = [...setup.rows.keys()].reverse();
+    this.shared = sharedBy(setup.rows.filter((row): row is HeldRow => !(row instanceof CipherloomError)));
   }
 
   async execute(): Promise<void> {
@@ -133,11 +142,11 @@ export class Run {
   }
 
   private newJobs(): Job[] {
-    const { rows } = this.setup;
+    const { unsent } = this;
     const workers = Math.max(1, this.workers);
     const jobs: Job[] = [];
-    while (this.nextRow < rows.length && this.jobs.size < JOBS_PER_WORKER * workers) {
-      const job = this.pack(this.sizes.next(rows.length - this.nextRow, workers));
+    while (unsent.length > 0 && this.jobs.size < JOBS_PER_WORKER * workers) {
+      const job = this.pack(this.sizes.next(unsent.length, workers));
       if (job.rows.length === 0) continue;
       this.jobs.add(job);
       jobs.push(job);
@@ -148,24 +157,27 @@ export class Run {
   /** Takes up to `size` rows. One that was refused, or is too large to store, fails here. */
   private pack(size: number): Job {
     const { rows } = this.setup;
-    const id = `${this.id}-${this.nextRow}`;
+    const { unsent, shared } = this;
     const places: number[] = [];
     const packed: WireRow[] = [];
     let bytes = 0;
-    for (; this.nextRow < rows.length && places.length < size && bytes < MAX_JOB_BYTES; this.nextRow++) {
+    while (unsent.length > 0 && places.length < size && bytes < MAX_JOB_BYTES) {
+      const place = unsent.pop() as number;
       try {
-        const held = rows[this.nextRow];
+        const held = rows[place];
         if (held instanceof CipherloomError) throw held;
-        const wire = toWire(held);
+        const wire = toWire(held, shared);
         bytes += wire.bytes;
         packed.push(wire.row);
-        places.push(this.nextRow);
+        places.push(place);
       } catch (reason) {
         if (!(reason instanceof CipherloomError)) throw reason;
-        this.settle(this.nextRow, { status: 'rejected', reason });
+        this.settle(place, { status: 'rejected', reason });
       }
     }
-    return { id, rows: places, input: writeRows({ rows: packed }), sendings: 0, fraction: 0 };
+    const id = `${this.id}-${this.jobCount++}`;
+    const input = writeRows({ rows: packed, shared });
+    return { id, rows: places, input, hasShared: shared !== undefined, sendings: 0, fraction: 0 };
   }
 
   private async send(job: Job): Promise<void> {
@@ -185,6 +197,7 @@ export class Run {
   private async resend(job: Job): Promise<void> {
     const { store, restore } = this.setup;
     const failure = job.end?.kind === 'failed' ? errorOfReason(job.end.reason) : undefined;
+    if (failure?.code === 'UNSUPPORTED_VERSION' && job.hasShared) return this.stopSharing(job);
     if (failure && !LOST_FROM_STORE.includes(failure.code)) throw failure;
     if (job.sendings === MAX_SENDINGS) {
       if (failure?.code === 'MISSING_INPUT') throw failure;
@@ -197,8 +210,15 @@ export class Run {
     await this.send(job);
   }
 
+  /** For a worker of version 1, every row must carry all its inputs. Fewer then fit in a job, so these are packed anew. */
+  private stopSharing(job: Job): void {
+    this.shared = undefined;
+    for (const place of job.rows.toReversed()) this.unsent.push(place);
+    this.discard(job);
+  }
+
   private async collect(job: Job): Promise<void> {
-    const { store, scheme } = this.setup;
+    const { store, scheme, pace } = this.setup;
     const bytes = await store.get(outputName(job.id));
     if (!bytes) return this.resend(job);
 
@@ -211,7 +231,7 @@ export class Run {
           : { status: 'fulfilled', value: fromWire(scheme, row) as Outputs },
     );
     for (const [index, place] of job.rows.entries()) this.settle(place, outcomes[index]);
-    this.sizes.learn(rows.length, milliseconds, bytes.length);
+    pace.learn(rows.length, milliseconds, bytes.length);
     this.discard(job);
   }
 

@@ -1,6 +1,6 @@
 import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { type Bytes, corrupt, type Kind, readContainer, readPrefix } from './container.ts';
+import { type Bytes, type Container, corrupt, type Kind, readContainer, readPrefix } from './container.ts';
 import { readDescription } from './table.ts';
 
 /** What stored bytes hold. It never includes a secret. */
@@ -59,8 +59,13 @@ function typeOf(value: unknown): string {
   return Array.isArray(value) && value.every((item) => typeof item === 'string') ? 'strings' : typeof value;
 }
 
-function inspectContainer(bytes: Bytes): Inspection {
-  const { kind, formatVersion, byteLength, header } = readContainer(bytes);
+/** @internal The facts that a container's prefix and header give. */
+export function describeContainer({
+  kind,
+  formatVersion,
+  byteLength,
+  header,
+}: Omit<Container, 'payload' | 'payloadBytes'>): Inspection {
   const present = Object.entries(FIELDS).filter(([name, type]) => typeOf(header[name]) === type);
   const scheme = typeof header.scheme === 'string' ? header.scheme : 'unknown';
   return {
@@ -96,7 +101,7 @@ function inspectTable(bytes: Uint8Array): Inspection {
   const { content, rows, records, fields, columns, statistics } = readDescription(head);
   if (bytes.length > head.length) checkCiphertexts(bytes.subarray(head.length), records * fields.length);
   return {
-    ...inspectContainer(head),
+    ...describeContainer(readContainer(head)),
     byteLength: bytes.length,
     content,
     rows,
@@ -110,5 +115,5 @@ export function inspect(bytes: Bytes): Inspection {
   const view = bytes instanceof ArrayBuffer ? new Uint8Array(bytes) : bytes;
   const isTable =
     ArrayBuffer.isView(view) && readPrefix(bytesOf(view), 'key, ciphertext or circuit').kind === 'table';
-  return isTable ? inspectTable(bytesOf(view)) : inspectContainer(bytes);
+  return isTable ? inspectTable(bytesOf(view)) : describeContainer(readContainer(bytes));
 }

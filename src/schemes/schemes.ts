@@ -2,6 +2,7 @@
 
 import type { Watchers } from '../circuit/running.ts';
 import type { DeviceOptions } from '../device/device.ts';
+import type { ByteSource } from '../format/stream.ts';
 import { CipherloomError } from '../support/errors.ts';
 
 export interface Storable {
@@ -13,9 +14,17 @@ export interface AnyCircuit extends Storable {
   readonly outputs: Readonly<Record<string, unknown>>;
 }
 
-export interface EncryptingKey extends Storable {
+export interface AnyKey {
   readonly keyId: string;
   readonly insecure: boolean;
+}
+
+/** It may be too large for one array, so only its stream is offered here. */
+export interface AnyServerKey extends AnyKey {
+  toStream(): ReadableStream<Uint8Array>;
+}
+
+export interface EncryptingKey extends AnyKey, Storable {
   encrypt(type: unknown, value: unknown): Promise<Storable>;
 }
 
@@ -32,6 +41,7 @@ export type Outputs = Record<string, Storable>;
 
 export interface AnyRunOptions extends Watchers {
   readonly goal?: string;
+  readonly rerandomize?: EncryptingKey;
 }
 
 export interface AnyEvaluator {
@@ -39,6 +49,11 @@ export interface AnyEvaluator {
   run(circuit: AnyCircuit, inputs: Inputs, options?: AnyRunOptions): Promise<Outputs>;
   runAll(circuit: AnyCircuit, rows: readonly Inputs[], options?: AnyRunOptions): Promise<Outputs[]>;
   close(): Promise<void>;
+}
+
+/** An evaluator with one device, on which it can keep values. A cluster's has none. */
+export interface LocalEvaluator extends AnyEvaluator {
+  upload(plainType: unknown, value: unknown): Promise<{ close(): void }>;
 }
 
 interface StoredClass<Instance> {
@@ -51,9 +66,9 @@ export interface Scheme {
   readonly Ciphertext: StoredClass<Storable>;
   readonly ClientKey: StoredClass<AnyClientKey>;
   readonly PublicKey: StoredClass<EncryptingKey>;
-  readonly ServerKey: StoredClass<Storable>;
-  generateKeys(options: object): Promise<{ clientKey: AnyClientKey; serverKey: Storable }>;
-  createEvaluator(serverKey: Storable, options: DeviceOptions): Promise<AnyEvaluator>;
+  readonly ServerKey: StoredClass<AnyServerKey> & { fromStream(source: ByteSource): Promise<AnyServerKey> };
+  generateKeys(options: object): Promise<{ clientKey: AnyClientKey; serverKey: AnyServerKey }>;
+  createEvaluator(serverKey: AnyServerKey, options: DeviceOptions): Promise<LocalEvaluator>;
 }
 
 const MODULES: Record<string, () => Promise<unknown>> = {

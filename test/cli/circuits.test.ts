@@ -3,6 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { Workspace } from './workspace.ts';
 
 const here = new Workspace();
+const SCALE = 'run rows.enc --circuit scale.circuit --plain step=@step.json';
 
 beforeAll(async () => {
   here.save(
@@ -12,8 +13,10 @@ beforeAll(async () => {
        ({ id: id.xor(step), total: sum(parts), signs: parts.map((part) => part.lt(0)) }));
      export const negate = circuit({ total: 'i4' }, ({ total }) => ({ total: total.neg() }));`,
   );
+  here.save('step.json', '1');
   here.save('rows.json', '[{"id": 18446744073709551615, "parts": [-3, 1]}, {"id": 4, "parts": [2, 2]}]');
-  await here.run(`cipherloom keygen --insecure
+  await here.run(`cipherloom keygen --insecure --public-key public.key
+    cipherloom keygen --insecure --client-key c --server-key s --public-key other.key
     cipherloom compile circuits.mjs --export scale -o scale.circuit
     cipherloom compile circuits.mjs --export negate -o negate.circuit
     cipherloom encrypt rows.json --circuit scale.circuit -o rows.enc`);
@@ -26,6 +29,15 @@ test('wide integers, arrays and plain inputs go through, and results can be run 
   );
   await here.run('cipherloom run first.enc --circuit negate.circuit -o second.enc');
   expect(await here.json('cipherloom decrypt second.enc --json')).toEqual([{ total: 2 }, { total: -4 }]);
+});
+
+test('a run can be repeated byte for byte, unless it is re-randomised', async () => {
+  const flags = ['', '', '--rerandomize public.key', '--rerandomize public.key'];
+  const script = flags.map((flag, index) => `cipherloom ${SCALE} -q ${flag} -o ${index}.enc`).join('\n');
+  expect(await here.attempt(script)).toMatchObject({ status: 0, stderr: '' });
+  const files = flags.map((_, index) => here.read(`${index}.enc`, 'hex'));
+  expect(files.map((file) => files.indexOf(file))).toEqual([0, 0, 2, 3]);
+  expect(await here.run('cipherloom decrypt 3.enc')).toBe(await here.run('cipherloom decrypt 0.enc'));
 });
 
 test('a missing value stops it, unless its row is to be left out', async () => {
@@ -51,5 +63,10 @@ test('run never loads code', async () => {
 test.each([
   ['compile circuits.mjs -o x', 3, /--export with one of: negate, scale/],
   ['run rows.enc --circuit scale.circuit -o x', 2, /pass --plain step=VALUE/],
+  ['run rows.enc --circuit scale.circuit --plain step=-1 -o x', 3, /^Input 'step'.*u64/],
+  [`${SCALE} -o step.json`, 5, /one of this command's inputs/],
+  [`${SCALE} --rerandomize public.key -o public.key`, 5, /one of this command's inputs/],
+  [`${SCALE} --rerandomize client.key -o x`, 3, /holds a client key, where a public key is needed/],
+  [`${SCALE} --rerandomize other.key -o x`, 3, /^rows.enc was encrypted under .*, but other.key is/],
   ['run rows.enc --circuit negate.circuit -o x', 3, /takes 'total', but rows.enc has only: id, parts/],
 ])('%s is refused', (command, status, message) => here.refuses(`cipherloom ${command}`, status, message));

@@ -130,3 +130,30 @@ test("the library's inspect describes a table's file", () => {
   const golden = new Uint8Array(readFileSync(join(ROOT, 'test/golden/v1/toy-statistics.bin')));
   expect(inspect(golden.buffer)).toMatchObject({ content: 'statistics', rows: 3, statistics: ['sum'] });
 });
+
+const spoilt = (bytes, text) => bytes.with(bytes.indexOf(text), 0x7a);
+
+test.each([
+  [
+    'cut short',
+    (bytes) => bytes.subarray(0, -1),
+    /^bad.key: This server key is cut short: it has [\d,]+ bytes of/,
+  ],
+  ['cut in its header', (bytes) => bytes.subarray(0, 40), /cut short: it has 40 bytes of/],
+  ['empty', (bytes) => bytes.subarray(0, 0), /^bad.key is not a (server key|Cipherloom file)/],
+  ['with a flipped bit', (bytes) => bytes.with(-40, bytes.at(-40) ^ 1), /^bad.key: .*checksum/],
+  ['damaged in its kind', (bytes) => bytes.with(10, 4), /checksum/],
+  ["damaged in its scheme's name", (bytes) => spoilt(bytes, 'tfhe'), /checksum/],
+  ["damaged in its parameters' name", (bytes) => spoilt(bytes, inspect(bytes).parameters), /checksum/],
+  ['with more at its end', (bytes) => Buffer.concat([bytes, bytes]), /more bytes after its server key/],
+])('a server key that is %s is refused as that', async (_, damage, message) => {
+  here.save('bad.key', damage(here.read('server.key')));
+  await here.refuses('cipherloom run small.enc --key bad.key -o x', 3, message);
+  await here.refuses('cipherloom inspect bad.key', 3, message);
+});
+
+test('keygen and inspect give the size of a server key that the disk does', async () => {
+  const { files } = await here.json('cipherloom keygen --insecure --client-key c --server-key s --json');
+  expect(files.map(({ bytes }) => bytes)).toEqual([here.read('c').length, here.read('s').length]);
+  expect(await here.json('cipherloom inspect s --json')).toEqual([{ path: 's', ...inspect(here.read('s')) }]);
+});

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { Queue, QueueEvents } from 'bullmq';
 import { createEvaluator, RowsError, startWorker } from 'cipherloom/cluster';
-import { generateKeys } from 'cipherloom/tfhe';
+import { createEvaluator as createLocalEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hasProgram } from '../support/environment.ts';
 import {
@@ -113,6 +113,31 @@ describe.skipIf(!hasProgram('redis-server'))('a cluster', () => {
     await expect(evaluator.run(scale, { x, step: 1, note: 41 })).rejects.toThrow(
       /'note', which the circuit does not take/,
     );
+    await expect(evaluator.run(scale, { x, step: 1 }, { rerandomize: toy.clientKey })).rejects.toThrow(
+      /must be a PublicKey/,
+    );
+    expect(storedIn(cluster, 'keys')).toHaveLength(1);
+  });
+
+  test('refuses residents, and says what to do instead', async () => {
+    const { address } = await runningCluster(0);
+    const evaluator = await createEvaluator(toy.serverKey, address);
+    const local = await createLocalEvaluator(toy.serverKey, { device: 'cpu', threads: 1 });
+    onTestFinished(() => local.close());
+    const [row] = (await rowsOf(1)).rows;
+    const [x, step] = [await local.upload(row.x), await local.upload(scale.inputs.step, 1)];
+    for (const [call, remedy] of [
+      [() => evaluator.run(scale, row, { resident: true }), 'Leave it out'],
+      [() => evaluator.runAll(scale, [row], { resident: true }), 'Leave it out'],
+      [() => evaluator.run(scale, { ...row, x }), 'Pass the Ciphertext that its download method gives'],
+      [() => evaluator.runAll(scale, [{ ...row, step }]), 'Pass the values themselves'],
+      [() => evaluator.upload(row.x), 'Pass the value itself'],
+    ]) {
+      await expect(call()).rejects.toMatchObject({
+        code: 'INVALID_ARGUMENT',
+        message: expect.stringContaining(`a cluster has no one device to keep values on. ${remedy}`),
+      });
+    }
   });
 
   test('cancels a run, frees its worker, and goes on', async () => {

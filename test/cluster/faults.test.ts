@@ -9,6 +9,7 @@ import { CLI, runNode } from '../support/processes.ts';
 import { decryptAll, expectCleanedUp, newCluster, rowsOf, scale, storedIn, toy } from './support.ts';
 
 const { rows, expected } = await rowsOf(60);
+const rerandomize = await toy.clientKey.createPublicKey();
 const SHORT_LEASE = ['--lease', '3'];
 
 const unavailable = (message) => ({ code: 'DEVICE_UNAVAILABLE', message: expect.stringMatching(message) });
@@ -56,7 +57,7 @@ describe.skipIf(!hasProgram('redis-server'))('a run', () => {
       await cluster.startRedis();
       const victim = await cluster.startWorker(['--lease', '1']);
       const evaluator = await createEvaluator(toy.serverKey, { ...address, rowsPerJob: 6 });
-      const run = evaluator.runAll(scale, rows.slice(0, 24));
+      const run = evaluator.runAll(scale, rows.slice(0, 24), { rerandomize });
       await victim.printed(/^Started/, 2);
       await victim.stop('SIGKILL');
       rmSync(join(cluster.store, folder), { recursive: true, maxRetries: 10 });

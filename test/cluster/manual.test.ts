@@ -34,6 +34,25 @@ describe.skipIf(!hasProgram('redis-server'))('with a worker running', () => {
     await expectCleanedUp(cluster);
   });
 
+  test('the command line has it re-randomise, and names a store that cannot take the key', async () => {
+    const { env } = await startCluster();
+    here.save('table.csv', 'x\n4\n7\n');
+    const run = 'cipherloom run -q table.enc --redis "$REDIS_URL" --store "$STORE"';
+    await here.run(
+      'cipherloom keygen --insecure --force --public-key public.key; cipherloom encrypt table.csv -o table.enc',
+    );
+    expect(await here.attempt(`ulimit -f 50; ${run} -o a.enc`, env)).toMatchObject({
+      status: 3,
+      stderr: expect.stringMatching(/cannot take the [\d,]+ bytes of keys\/.*EFBIG.*Raise its limit.*\n$/),
+    });
+    const flags = ['', '', '--rerandomize public.key', '--rerandomize public.key'];
+    const script = flags.map((flag, index) => `${run} ${flag} -o ${index}.enc`).join('\n');
+    expect(await here.attempt(script, env)).toMatchObject({ status: 0, stderr: '' });
+    const files = flags.map((_, index) => here.read(`${index}.enc`, 'hex'));
+    expect(files.map((file) => files.indexOf(file))).toEqual([0, 0, 2, 3]);
+    expect(await here.json('cipherloom decrypt 3.enc --json')).toMatchObject([{ count: 2, sum: 11 }]);
+  });
+
   test.each(['tfhe', 'bfv', 'ckks'])('the command line has it compute %s statistics', async (scheme) => {
     const { worker, env } = await startCluster();
     here.save('table.csv', 'x\n4\nNA\n7\n');

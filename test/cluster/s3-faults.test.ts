@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { createEvaluator, startWorker } from 'cipherloom/cluster';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { openStore } from '#internal/cluster/store';
 import { hasProgram } from '../support/environment.ts';
 import { decryptAll, listen, newCluster, rowsOf, scale, toy } from './support.ts';
 
@@ -60,6 +61,15 @@ describe.skipIf(!hasProgram('redis-server'))('a transfer', () => {
     );
   });
 
+  test('of a key that always breaks does not pass for damage, and the key stays', async () => {
+    const { evaluator, counts } = await startCluster((what) => /^GET .*keys/.test(what), reset);
+    await expect(evaluator.run(scale, (await rowsOf(1)).rows[0])).rejects.toMatchObject({
+      code: 'DEVICE_UNAVAILABLE',
+      message: expect.stringMatching(/the download of keys\/.* broke off 5 times/),
+    });
+    expect([...counts.keys()].filter((what) => /^DELETE .*keys/.test(what))).toEqual([]);
+  });
+
   test('that always breaks ends the run, and is named', async () => {
     const { evaluator } = await startCluster((what) => /^GET .*\.out$/.test(what), reset);
     await expect(evaluator.run(scale, (await rowsOf(1)).rows[0])).rejects.toMatchObject({
@@ -70,3 +80,29 @@ describe.skipIf(!hasProgram('redis-server'))('a transfer', () => {
     });
   });
 });
+
+test.each([
+  [400, 'EntityTooLarge', 'TOO_LARGE', 'Raise its limit'],
+  [403, 'QuotaExceeded', 'DEVICE_UNAVAILABLE', 'Make room in it'],
+])(
+  'a bucket that answers %i %s to a part keeps none, and the remedy is given',
+  async (status, name, code, remedy) => {
+    const methods = [];
+    const port = await listen(
+      createServer(async (request, response) => {
+        methods.push(request.method);
+        for await (const _ of request);
+        if (request.method === 'PUT') response.writeHead(status).end(`<Error><Code>${name}</Code></Error>`);
+        else response.end('<Result><UploadId>1</UploadId></Result>');
+      }),
+    );
+    const url = new URL(`s3://work?endpoint=http://127.0.0.1:${port}&region=us-east-1`);
+    const contents = { byteLength: 200_000_000, pieces: () => Array(200).fill(new Uint8Array(1_000_000)) };
+    const bucket = await openStore({ store: url, credentials });
+    await expect(bucket.write('keys/large', contents)).rejects.toMatchObject({
+      code,
+      message: expect.stringMatching(`cannot take the 200,000,000 bytes of keys/large: .*${remedy}`),
+    });
+    expect(methods).toEqual(['POST', 'PUT', 'DELETE']);
+  },
+);

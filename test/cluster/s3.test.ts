@@ -1,9 +1,11 @@
 /** The store in a real S3 server, SeaweedFS, on loopback. */
+import { createHash, randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { S3 } from '@aws-sdk/client-s3';
 import { createEvaluator } from 'cipherloom/cluster';
 import { expect, test, vi } from 'vitest';
+import { openStore } from '#internal/cluster/store';
 import { freePort } from '../../build/bench/local-cluster.js';
 import { hasProgram } from '../support/environment.ts';
 import { decryptAll, newCluster, rowsOf, scale, toy } from './support.ts';
@@ -62,6 +64,17 @@ test.skipIf(!hasProgram('redis-server') || !hasProgram('weed', 'version'))(
       expect.stringMatching(/^our\/cluster\/circuits\/[0-9a-f]{64}$/),
       expect.stringMatching(/^our\/cluster\/keys\/[0-9a-f]{64}$/),
     ]);
+
+    // Past 128 MiB a blob goes in parts. A piece of odd length makes each part differ, and end inside a piece.
+    const pieces = Array(135).fill(randomBytes(1_000_003));
+    const hashOf = async (source) => {
+      const hash = createHash('sha256');
+      for await (const piece of source) hash.update(piece);
+      return hash.digest('hex');
+    };
+    const bucket = await openStore({ store: new URL(store), credentials });
+    await bucket.write('keys/large', { byteLength: 135 * 1_000_003, pieces: () => pieces });
+    expect(await bucket.read('keys/large', hashOf)).toBe(await hashOf(pieces));
 
     const wrong = { ...credentials, secretAccessKey: 'another' };
     await expect(

@@ -128,9 +128,61 @@ export function testEvaluatorContract(open, device) {
       }
     });
 
+    test('a run can be repeated byte for byte, unless it is re-randomised', async () => {
+      const row = { x, w: [2, 1] };
+      const options = { rerandomize: await keys.clientKey.createPublicKey(), resident: false };
+      const versionsOf = (outputs) =>
+        new Set(outputs.map(({ y }) => Buffer.from(y.toBytes()).toString('hex'))).size;
+      const runs = [
+        evaluator.run(circuit, row, options),
+        evaluator.runAll(circuit, [row, row, row], options),
+      ];
+      options.rerandomize = undefined;
+      const hidden = (await Promise.all(runs)).flat();
+      const bare = [await evaluator.run(circuit, row), await evaluator.run(circuit, row, options)];
+      expect(await decryptAll([...hidden, ...bare])).toEqual(Array(6).fill(21));
+      expect([versionsOf(bare), versionsOf([...hidden, ...bare])]).toEqual([1, 5]);
+    });
+
+    test("only the client's own public key re-randomises", async () => {
+      const row = { x, w: [1, 1] };
+      const publicKeyOf = async (sample) => (await keysOf(sample)).clientKey.createPublicKey();
+      const faults = {
+        INVALID_ARGUMENT: [true, null, keys.clientKey, keys.serverKey],
+        KEY_MISMATCH: [await publicKeyOf(SAMPLES[name])],
+      };
+      // BFV and CKKS share their class of public key.
+      faults[name === 'TFHE' ? 'INVALID_ARGUMENT' : 'KEY_MISMATCH'].push(await publicKeyOf(alien));
+      for (const [code, values] of Object.entries(faults)) {
+        for (const [index, rerandomize] of values.entries()) {
+          const calls = [
+            evaluator.run(circuit, row, { rerandomize }),
+            evaluator.runAll(circuit, [], { rerandomize }),
+          ];
+          expect(await Promise.all(calls.map(codeOf)), `${code} ${index}`).toEqual([code, code]);
+        }
+      }
+    });
+
+    test('a plain input that all rows share is read anew in each call', async () => {
+      const w = [0, 1];
+      for (const factor of [2, 2, 3]) {
+        w[0] = factor;
+        const outputs = await evaluator.runAll(circuit, Array(3).fill({ x, w }));
+        expect(await decryptAll(outputs)).toEqual(Array(3).fill(10 * factor + 1));
+      }
+    });
+
     test('a bad call is a rejection, never a throw', async () => {
       const row = { x, w: [1, 1] };
-      const options = [null, { gaol: 'latency' }, { goal: 'neither' }, { signal: {} }, { onProgress: 1 }];
+      const options = [
+        null,
+        { gaol: 'latency' },
+        { goal: 'neither' },
+        { signal: {} },
+        { onProgress: 1 },
+        { resident: 1 },
+      ];
       const calls = [
         evaluator.run(circuit.toBytes(), row),
         evaluator.run(alien.circuit, row),

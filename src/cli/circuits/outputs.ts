@@ -7,6 +7,7 @@ import {
   type Inputs,
   isPlain,
 } from '../../schemes/schemes.ts';
+import { runInBatches } from '../batches.ts';
 import { InputError, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';
 import type { StoredRecord, TableFile } from '../stored/table-file.ts';
@@ -15,11 +16,11 @@ import type { Shown } from '../table/write.ts';
 import { encryptedInputs } from './inputs.ts';
 import { elementOf, fromJson, toShown } from './values.ts';
 
-/** Records run together, to fill a GPU or a cluster, until they or their results take about this much memory. */
-const BATCH_BYTES = 2 ** 26;
-const MAX_BATCH_RECORDS = 4096;
-/** The first batch is small, since the size of a result is not known before there is one. */
-const FIRST_BATCH_RECORDS = 16;
+const CPU_BATCH_BYTES = 2 ** 26;
+
+/** The files that arguments of the form NAME=@FILE name. */
+export const plainFilesIn = (given: readonly string[]): string[] =>
+  given.flatMap((argument) => /^[^=]*=@(.*)$/s.exec(argument)?.[1] ?? []);
 
 /** Each argument is NAME=JSON, or NAME=@FILE for JSON in a file. */
 export async function readPlainInputs(
@@ -36,7 +37,8 @@ export async function readPlainInputs(
         `--plain takes NAME=VALUE, once for each plain input. The circuit's are: ${names.join(', ') || 'none'}.`,
       );
     }
-    const json = text.startsWith('@') ? await wholeText(readText(text.slice(1))) : text;
+    const [file] = plainFilesIn([argument]);
+    const json = file === undefined ? text : await wholeText(readText(file));
     const value = fromJson(elementOf(circuit.schemeName, inputs[name]), json.trim(), `--plain ${name}`);
     values.set(name, value);
   }
@@ -54,32 +56,25 @@ export function checkValuesFile(circuit: Loaded<AnyCircuit>, file: TableFile): v
   throw new InputError(`${circuit.path} takes '${absent}', but ${file.path} has only: ${fields.join(', ')}.`);
 }
 
-const bytesIn = (record: StoredRecord): number =>
-  Object.values(record).reduce((total, ciphertext) => total + ciphertext.toBytes().length, 0);
-
-export async function* runOnRecords(
+/** Every row gets the same objects as its plain inputs, so each is checked and encoded once. */
+export function runOnRecords(
   evaluator: AnyEvaluator,
   circuit: Loaded<AnyCircuit>,
   file: TableFile,
   plainInputs: Inputs,
   onProgress: (fraction: number) => void,
-): AsyncGenerator<StoredRecord> {
-  const names = encryptedInputs(circuit);
+): AsyncIterable<StoredRecord> {
   const total = file.description.records;
-  let batch: Inputs[] = [];
-  let size = FIRST_BATCH_RECORDS;
-  let done = 0;
-  for await (const record of file.records()) {
-    batch.push({ ...Object.fromEntries(names.map((name) => [name, record[name]])), ...plainInputs });
-    if (batch.length < size && done + batch.length < total) continue;
-    const outputs = await evaluator.runAll(circuit.value, batch, {
-      onProgress: ({ fraction }) => onProgress((done + fraction * batch.length) / total),
-    });
-    done += batch.length;
-    batch = [];
-    size = Math.min(MAX_BATCH_RECORDS, Math.ceil(BATCH_BYTES / (bytesIn(record) + bytesIn(outputs[0]))));
-    yield* outputs;
-  }
+  return runInBatches(evaluator, file.records(), {
+    cpuBytes: CPU_BATCH_BYTES,
+    fields: encryptedInputs(circuit),
+    run: (batch, done) =>
+      evaluator.runAll(
+        circuit.value,
+        batch.map((record) => ({ ...record, ...plainInputs })),
+        { onProgress: ({ fraction }) => onProgress((done + fraction * batch.length) / total) },
+      ),
+  });
 }
 
 /** A record is a row. With `asColumns`, its values are vectors that run down the rows, and short ones end in blanks. */

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
-import { inspect } from '../../format/inspect.ts';
+import { describeContainer, inspect } from '../../format/inspect.ts';
 import type { StoredColumn } from '../../format/table.ts';
-import { readHeadOf } from '../files/containers.ts';
+import { checkFirst, readTableHead } from '../files/containers.ts';
 import { loadCircuit } from '../files/objects.ts';
 import { newCommand } from '../options.ts';
 import { TableFile } from '../stored/table-file.ts';
@@ -31,14 +31,14 @@ function columnText({ kind, bits, signed, places, hasGaps, pointMayGroup }: Stor
 }
 
 async function factsOf(path: string): Promise<Facts> {
-  const facts = inspect((await readHeadOf(path, [])).bytes);
+  const facts = describeContainer(await checkFirst(path));
   if (facts.kind === 'circuit') {
     const { inputs, outputs } = (await loadCircuit(path)).value;
     return { ...facts, inputs: typeNames(inputs), outputs: typeNames(outputs) };
   }
   if (facts.kind !== 'table') return { ...facts };
   await (await TableFile.open(path)).verify();
-  return { ...facts, byteLength: (await stat(path)).size };
+  return { ...inspect(await readTableHead(path)), byteLength: (await stat(path)).size };
 }
 
 function linesOf({ byteLength, columns, ...facts }: Facts): string[] {

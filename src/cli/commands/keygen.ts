@@ -74,17 +74,14 @@ async function keygen(options: Options): Promise<void> {
   }
 
   const { clientKey, serverKey } = await (await loadScheme(scheme)).generateKeys(keyOptions);
-  const keys = [
-    clientKey,
-    serverKey,
-    ...(options.publicKey === undefined ? [] : [await clientKey.createPublicKey()]),
+  const contents = [
+    [clientKey.toBytes()],
+    serverKey.toStream(),
+    ...(options.publicKey === undefined ? [] : [[(await clientKey.createPublicKey()).toBytes()]]),
   ];
   const files = [];
-  for (const [index, key] of keys.entries()) {
-    const bytes = key.toBytes();
-    await outputs[index].stage([bytes]);
-    files.push({ ...wanted[index], bytes: bytes.length });
-  }
+  for (const [index, output] of outputs.entries())
+    files.push({ ...wanted[index], bytes: await output.stage(contents[index]) });
   // No key gets its name until all are on the disk, so that a full one cannot leave half a pair.
   for (const output of outputs) await output.commit();
 

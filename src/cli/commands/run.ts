@@ -1,11 +1,9 @@
 import { Option } from 'commander';
-import type { ClusterAddress } from '../../cluster/options.ts';
-import type { DeviceName } from '../../device/device.ts';
 import { type Description, STATISTICS } from '../../format/table.ts';
-import type { AnyEvaluator, Storable } from '../../schemes/schemes.ts';
-import { checkValuesFile, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
+import { checkValuesFile, plainFilesIn, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
 import { UsageError } from '../errors.ts';
-import { type KeyFile, type Loaded, loadCircuit, loadServerKey } from '../files/objects.ts';
+import { type CommandEvaluator, type EvaluatorOptions, openEvaluator } from '../evaluator.ts';
+import { type KeyFile, loadCircuit, loadPublicKey, loadServerKey } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
 import {
   collect,
@@ -22,13 +20,12 @@ import { type StoredRecord, TableFile, tableBytes } from '../stored/table-file.t
 import { shown } from '../table/source.ts';
 import { counted, formatDuration, type PrintOptions, Terminal } from '../terminal.ts';
 
-interface Options extends PrintOptions, QueryOptions, Partial<ClusterAddress> {
+interface Options extends PrintOptions, QueryOptions, EvaluatorOptions {
   readonly key: string;
   readonly output: string;
   readonly circuit?: string;
   readonly plain?: string[];
-  readonly device: DeviceName;
-  readonly threads?: number;
+  readonly rerandomize?: string;
 }
 
 /** Work that has been checked, and needs only an evaluator. */
@@ -36,7 +33,7 @@ interface Work {
   readonly description: Description;
   /** The columns that have no statistics, although the user did not choose among them. */
   readonly leftOut: readonly string[];
-  run(evaluator: AnyEvaluator, onProgress: (fraction: number) => void): AsyncIterable<StoredRecord>;
+  run(evaluator: CommandEvaluator, onProgress: (fraction: number) => void): AsyncIterable<StoredRecord>;
 }
 
 async function statisticsWork(file: TableFile, key: KeyFile, options: Options): Promise<Work> {
@@ -67,47 +64,34 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
   return {
     leftOut: [],
     description: { ...file.description, fields: Object.keys(circuit.value.outputs) },
-    run: (evaluator, onProgress) => runOnRecords(evaluator, circuit, file, plainInputs, onProgress),
+    async *run(evaluator, onProgress) {
+      const kept = await evaluator.keep(circuit.value, plainInputs);
+      yield* runOnRecords(evaluator, circuit, file, kept, onProgress);
+    },
   };
-}
-
-/** Ctrl-C cancels its runs rather than end the process, so that their jobs are withdrawn from the cluster. */
-function interruptible(evaluator: AnyEvaluator): AnyEvaluator {
-  const controller = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
-  const { signal } = controller;
-  return {
-    device: evaluator.device,
-    run: (circuit, inputs, options) => evaluator.run(circuit, inputs, { ...options, signal }),
-    runAll: (circuit, rows, options) => evaluator.runAll(circuit, rows, { ...options, signal }),
-    close: () => evaluator.close(),
-  };
-}
-
-async function openEvaluator(key: Loaded<Storable>, options: Options): Promise<AnyEvaluator> {
-  const { device, threads, redis, store, queue } = options;
-  if (redis === undefined) {
-    if (store ?? queue) throw new UsageError('--store and --queue are for a cluster: pass --redis too.');
-    return key.scheme.createEvaluator(key.value, { device, threads });
-  }
-  const cluster = await import('../../cluster/index.ts');
-  return interruptible(
-    (await cluster.createEvaluator(key.value as never, { redis, store, queue })) as AnyEvaluator,
-  );
 }
 
 async function run(path: string, options: Options): Promise<void> {
   const terminal = new Terminal(options);
   const file = await TableFile.open(path);
+  const publicKey = options.rerandomize === undefined ? undefined : await loadPublicKey(options.rerandomize);
+  if (publicKey) file.expectKey(publicKey);
   const key = await loadServerKey(options.key);
   const prepare = options.circuit === undefined ? statisticsWork : circuitWork;
   const work = await prepare(file.expectKey(key), key, options);
   const output = await Output.reserve(options.output, {
-    inputs: [path, options.key, options.circuit, options.filter],
+    inputs: [
+      path,
+      options.key,
+      options.circuit,
+      options.filter,
+      options.rerandomize,
+      ...plainFilesIn(options.plain ?? []),
+    ],
   });
   await file.verify();
 
-  const evaluator = await openEvaluator(key, options);
+  const evaluator = await openEvaluator(key, publicKey?.value, options);
   const start = performance.now();
   try {
     await output.write(tableBytes(work.description, work.run(evaluator, terminal.progress('Computing'))));
@@ -157,6 +141,10 @@ export const runCommand = newCommand(
     ]),
   )
   .option('--plain <name=value>', "a circuit's plain input, as JSON or @FILE; may be repeated", collect)
+  .option(
+    '--rerandomize <file>',
+    "the client's public key: hides the plain inputs from others who see the result",
+  )
   .addOption(deviceOption())
   .addOption(threadsOption())
   .addOption(new Option('--redis <url>', "have a cluster's workers compute").conflicts(['device', 'threads']))

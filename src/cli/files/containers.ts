@@ -1,7 +1,8 @@
 /** Reads files of containers: a key or a circuit is one, and an encrypted table is many in a row. */
 import { open } from 'node:fs/promises';
-import { type Kind, readContainer } from '../../format/container.ts';
-import { ByteReader, takeContainer } from '../../format/stream.ts';
+import type { Kind } from '../../format/container.ts';
+import { type Peeked, peekContainer } from '../../format/peek.ts';
+import { ByteReader, checkStream, takeContainer } from '../../format/stream.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { InputError, readFailure } from '../errors.ts';
 
@@ -26,44 +27,51 @@ export function takeFollowing(reader: ByteReader): Promise<Uint8Array> {
   });
 }
 
-/** The start of one of our files. */
-export interface Head {
-  readonly bytes: Uint8Array;
-  readonly kind: Kind;
-  readonly scheme: string;
-}
-
 const MADE_BY: Partial<Record<Kind, string>> = {
   circuit: "Circuits are read only as bytes, never as code: make one with 'cipherloom compile'.",
   table: "Make one with 'cipherloom encrypt'.",
   'client key': "Make one with 'cipherloom keygen'.",
   'server key': "Make one with 'cipherloom keygen'.",
+  'public key': "Make one with 'cipherloom keygen --public-key FILE'.",
 };
 
-/** Reads the first container, which must be of one of these kinds, if any are given. */
-async function readHead(path: string, reader: ByteReader, kinds: readonly Kind[]): Promise<Head> {
+/** Gives `read` the file's first container, which must be of one of these kinds, if any are given. */
+export async function readFirst<T>(
+  path: string,
+  kinds: readonly Kind[],
+  read: (container: Peeked) => Promise<T>,
+): Promise<T> {
   const nameOf = (kind: Kind): string => (kind === 'table' ? 'an encrypted table' : `a ${kind}`);
   const wanted = kinds.map(nameOf).join(' or ') || 'a Cipherloom file';
   const notOurs = (): InputError =>
     new InputError(`${path} is not ${wanted}. ${MADE_BY[kinds[0]] ?? ''}`.trim());
+  const reader = await openContainers(path);
   try {
     if (await reader.isAtEnd()) throw notOurs();
-    const bytes = await takeContainer(reader).catch((error) =>
+    const container = await peekContainer(reader).catch((error) =>
       Promise.reject(error?.code === 'WRONG_KIND' ? notOurs() : error),
     );
-    const { kind, header } = readContainer(bytes);
+    const { kind, pieces } = container;
     if (kinds.length > 0 && !kinds.includes(kind)) {
+      // Damage may be what gave it another kind.
+      await checkStream(pieces);
       throw new InputError(`${path} holds ${nameOf(kind)}, where ${wanted} is needed.`);
     }
+    const result = await read(container);
     if (kind !== 'table' && !(await reader.isAtEnd()))
       throw new InputError(`${path} has more bytes after its ${kind}.`);
-    return { bytes, kind, scheme: typeof header.scheme === 'string' ? header.scheme : 'unknown' };
+    return result;
   } catch (error) {
     throw readFailure(path, error);
+  } finally {
+    reader.close();
   }
 }
 
-export async function readHeadOf(path: string, kinds: readonly Kind[]): Promise<Head> {
-  const reader = await openContainers(path);
-  return readHead(path, reader, kinds).finally(() => reader.close());
-}
+/** Checks the length and checksum of the file's first container, whatever its size, and keeps none of its payload. */
+export const checkFirst = (path: string): Promise<Peeked> =>
+  readFirst(path, [], (container) => checkStream(container.pieces).then(() => container));
+
+/** The bytes of the description that starts an encrypted table. */
+export const readTableHead = (path: string): Promise<Uint8Array> =>
+  readFirst(path, ['table'], ({ pieces }) => takeContainer(new ByteReader(pieces, 'table')));

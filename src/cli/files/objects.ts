@@ -1,41 +1,24 @@
 /** Keys and circuits, from files. */
 
-import type { Kind } from '../../format/container.ts';
-import {
-  type AnyCircuit,
-  type AnyClientKey,
-  type EncryptingKey,
-  loadScheme,
-  type Scheme,
-  type Storable,
-} from '../../schemes/schemes.ts';
-import { InputError, located } from '../errors.ts';
-import { readHeadOf } from './containers.ts';
+import { type ObjectKind, type ObjectsByKind, type OfScheme, readObject } from '../../schemes/objects.ts';
+import type { AnyCircuit, AnyClientKey, AnyKey, AnyServerKey, EncryptingKey } from '../../schemes/schemes.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { InputError } from '../errors.ts';
+import { checkFirst, readFirst } from './containers.ts';
 
-export interface Loaded<Value> {
+export interface Loaded<Value> extends OfScheme<Value> {
   readonly path: string;
-  readonly value: Value;
-  readonly schemeName: string;
-  readonly scheme: Scheme;
 }
 
-export type KeyFile = Loaded<{ readonly keyId: string; readonly insecure: boolean }>;
+export type KeyFile = Loaded<AnyKey>;
 
-const CLASSES = {
-  'client key': 'ClientKey',
-  'public key': 'PublicKey',
-  'server key': 'ServerKey',
-  circuit: 'Circuit',
-} as const satisfies Partial<Record<Kind, keyof Scheme>>;
-
-async function load<Value>(path: string, ...kinds: (keyof typeof CLASSES)[]): Promise<Loaded<Value>> {
-  const { bytes, kind, scheme: schemeName } = await readHeadOf(path, kinds);
+async function load<K extends ObjectKind>(path: string, ...kinds: K[]): Promise<Loaded<ObjectsByKind[K]>> {
   try {
-    const scheme = await loadScheme(schemeName);
-    const value = scheme[CLASSES[kind as keyof typeof CLASSES]].fromBytes(bytes) as Value;
-    return { path, value, schemeName, scheme };
+    return { path, ...(await readFirst(path, kinds, (first) => readObject(first, first.kind as K))) };
   } catch (error) {
-    throw located(path, error);
+    // A header is read before the checksum, so damage to it can look like a scheme or parameters of a later release.
+    if (error instanceof CipherloomError && error.code !== 'OUT_OF_MEMORY') await checkFirst(path);
+    throw error;
   }
 }
 
@@ -44,10 +27,12 @@ export const loadClientKey = (path: string): Promise<Loaded<AnyClientKey>> => lo
 export const loadEncryptingKey = (path: string): Promise<Loaded<EncryptingKey>> =>
   load(path, 'client key', 'public key');
 
-export const loadServerKey = (path: string): Promise<Loaded<Storable> & KeyFile> => load(path, 'server key');
+export const loadServerKey = (path: string): Promise<Loaded<AnyServerKey>> => load(path, 'server key');
+
+export const loadPublicKey = (path: string): Promise<Loaded<EncryptingKey>> => load(path, 'public key');
 
 export async function loadCircuit(path: string, schemeName?: string): Promise<Loaded<AnyCircuit>> {
-  const circuit = await load<AnyCircuit>(path, 'circuit');
+  const circuit = await load(path, 'circuit');
   if (schemeName === undefined || circuit.schemeName === schemeName) return circuit;
   throw new InputError(`${path} is a circuit for ${circuit.schemeName}, but the keys are for ${schemeName}.`);
 }

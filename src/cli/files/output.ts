@@ -115,11 +115,12 @@ export class Output {
     });
   }
 
-  /** Writes the contents, still under the hidden name. */
-  stage(contents: Contents): Promise<void> {
+  /** Writes the contents, still under the hidden name, and gives their length in bytes. */
+  async stage(contents: Contents): Promise<number> {
     const { path, staging } = this;
     const stream = createWriteStream(staging?.hidden ?? path, { flush: staging !== undefined });
-    return explained(path, () => pipeline(contents, stream));
+    await explained(path, () => pipeline(contents, stream));
+    return stream.bytesWritten;
   }
 
   async commit(): Promise<void> {

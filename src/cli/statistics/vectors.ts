@@ -7,15 +7,15 @@ import { corrupt } from '../../format/container.ts';
 import { fieldName, type StoredColumn } from '../../format/table.ts';
 import type { AnyCircuit, AnyEvaluator, Decrypter, Inputs, Storable } from '../../schemes/schemes.ts';
 import { times } from '../../support/arrays.ts';
-import { batchesOf } from '../batches.ts';
+import { runInBatches } from '../batches.ts';
 import { InputError } from '../errors.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 import { shown } from '../table/source.ts';
 import type { Adapter, Parts, Query, Summary, Totals } from './adapter.ts';
 
 const RECORD_ROWS = 8192;
-/** Records run together, to keep a cluster busy, until they hold about this many vectors of half a megabyte. */
-const BATCH_VECTORS = 64;
+/** Some dozens of vectors, which is more than share a launch on a CPU. */
+const CPU_BATCH_BYTES = 2 ** 25;
 
 /** How a scheme holds a column's integers. */
 export interface Encoding {
@@ -103,32 +103,39 @@ export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, is
   function summarise(query: Query): Summary {
     const terms = termsOf(query);
     const records = Math.ceil(query.rows / RECORD_ROWS);
-    const batchSize = Math.ceil(BATCH_VECTORS / Math.max(terms.length, 2 * query.columns.length));
+    const mask = query.mask === undefined ? undefined : fieldName(query.mask, 'value');
+    const circuitOf = ({ power, isMasked }: Term): AnyCircuit =>
+      moments[power - 1][isMasked ? 'masked' : 'whole'];
+    const inputsOf = (record: StoredRecord, { source, isMasked }: Term): Inputs => ({
+      x: record[source],
+      ...(isMasked && { mask: record[mask as string] }),
+    });
 
-    async function* run(
+    function run(
       evaluator: AnyEvaluator,
       source: AsyncIterable<StoredRecord>,
       onProgress: (fraction: number) => void,
-    ): AsyncGenerator<StoredRecord> {
+    ): AsyncIterable<StoredRecord> {
       let done = 0;
-      for await (const batch of batchesOf(source, batchSize)) {
+      // All the terms that need one circuit go in one call, so that a wide table's columns share launches too.
+      const runBatch = async (batch: StoredRecord[]): Promise<StoredRecord[]> => {
         const results: StoredRecord[] = batch.map(() => ({}));
-        for (const { field, source, power, isMasked } of terms) {
-          const rows = batch.map(
-            (record): Inputs => ({
-              x: record[source],
-              ...(isMasked && { mask: record[fieldName(query.mask as number, 'value')] }),
-            }),
-          );
-          const outputs = await evaluator.runAll(moments[power - 1][isMasked ? 'masked' : 'whole'], rows, {
+        for (const circuit of new Set(terms.map(circuitOf))) {
+          const alike = terms.filter((term) => circuitOf(term) === circuit);
+          const rows = alike.flatMap((term) => batch.map((record) => inputsOf(record, term)));
+          const outputs = await evaluator.runAll(circuit, rows, {
             onProgress: ({ fraction }) =>
               onProgress((done + fraction * rows.length) / (records * terms.length)),
           });
-          for (const [index, { total }] of outputs.entries()) results[index][field] = total;
+          for (const [index, { total }] of outputs.entries())
+            results[index % batch.length][alike[Math.floor(index / batch.length)].field] = total;
           done += rows.length;
         }
-        yield* results;
-      }
+        return results;
+      };
+      // A mask is among the sources, since its own sum counts the rows.
+      const fields = [...new Set(terms.map((term) => term.source))];
+      return runInBatches(evaluator, source, { cpuBytes: CPU_BATCH_BYTES, fields, run: runBatch });
     }
     return { fields: terms.map(({ field }) => field), records, run };
   }

@@ -6,7 +6,7 @@ import { type Content, type Description, readDescription, writeDescription } fro
 import { loadScheme, type Outputs, type Storable } from '../../schemes/schemes.ts';
 import { CipherloomError, invariant } from '../../support/errors.ts';
 import { InputError, located, readFailure } from '../errors.ts';
-import { openContainers, readHeadOf, takeFollowing } from '../files/containers.ts';
+import { openContainers, readTableHead, takeFollowing } from '../files/containers.ts';
 import type { KeyFile } from '../files/objects.ts';
 
 /** A ciphertext for each field. */
@@ -28,7 +28,7 @@ export class TableFile {
   ) {}
 
   static async open(path: string): Promise<TableFile> {
-    const { bytes } = await readHeadOf(path, ['table']);
+    const bytes = await readTableHead(path);
     try {
       return new TableFile(path, readDescription(bytes));
     } catch (error) {

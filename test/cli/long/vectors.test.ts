@@ -58,7 +58,7 @@ describe.each(['bfv', 'ckks'])('%s', (scheme) => {
 
   test.each([
     ['--column amount', ROWS],
-    ['--mask chosen', ROWS.filter(({ chosen }) => chosen)],
+    ['--mask chosen --rerandomize public.key', ROWS.filter(({ chosen }) => chosen)],
   ])('computes statistics with %s', async (option, rows) => {
     await here.run(`cipherloom run table.enc --stats all ${option} -o answer.enc`);
     const [answer] = await here.json('cipherloom decrypt answer.enc --json');
