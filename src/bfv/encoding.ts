@@ -5,8 +5,8 @@
 
 import { placesOfSlots } from '../rlwe/algebra/galois.ts';
 import { inverseMod, productOf, residueOf } from '../rlwe/algebra/residues.ts';
+import type { Shape } from '../rlwe/circuit/semantics/operations.ts';
 import type { Parameters } from '../rlwe/core/parameters.ts';
-import type { Shape } from '../rlwe/plan/operations.ts';
 import type { ProgramBuilder } from '../rlwe/program/builder.ts';
 import type { Polynomial } from '../rlwe/program/polynomial.ts';
 import { type Decoder, fetcher, type Message } from '../rlwe/scheme.ts';

@@ -4,8 +4,8 @@
  */
 
 import { bitsOf } from '../rlwe/algebra/residues.ts';
+import type { Numeric } from '../rlwe/circuit/semantics/numbers.ts';
 import { auxiliaryPrimes, type Parameters, topLevel } from '../rlwe/core/parameters.ts';
-import type { Numeric } from '../rlwe/plan/numbers.ts';
 import { type Cipher, lowestOf, type Operand, Planner } from '../rlwe/plan/planner.ts';
 import type { Plain } from '../rlwe/plan/slot-graph.ts';
 import { remembered } from '../support/caches.ts';

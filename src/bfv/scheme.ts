@@ -1,9 +1,9 @@
 /** BFV: exact arithmetic on vectors of integers. */
 
 import { bitsOf, PRIME_BITS, productOf, suitsRing } from '../rlwe/algebra/residues.ts';
+import type { Shape } from '../rlwe/circuit/semantics/operations.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { MAX_PRIMES, type Parameters } from '../rlwe/core/parameters.ts';
-import type { Shape } from '../rlwe/plan/operations.ts';
 import type { Chain } from '../rlwe/plan/rules.ts';
 import type { State } from '../rlwe/plan/steps.ts';
 import type { Scheme } from '../rlwe/scheme.ts';

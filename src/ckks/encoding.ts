@@ -5,11 +5,11 @@
 
 import { fromSlots, toSlots } from '../rlwe/algebra/embedding.ts';
 import { bitsOf, inverseMod, productOf } from '../rlwe/algebra/residues.ts';
+import { magnitudeOf } from '../rlwe/circuit/semantics/numbers.ts';
+import type { Shape } from '../rlwe/circuit/semantics/operations.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { auxiliaryPrimes, type Parameters } from '../rlwe/core/parameters.ts';
 import { DIGIT_BITS, fromDigits } from '../rlwe/core/sampling.ts';
-import { magnitudeOf } from '../rlwe/plan/numbers.ts';
-import type { Shape } from '../rlwe/plan/operations.ts';
 import { DOUBLE_ERROR } from '../rlwe/plan/slot-graph.ts';
 import type { State } from '../rlwe/plan/steps.ts';
 import type { ProgramBuilder } from '../rlwe/program/builder.ts';

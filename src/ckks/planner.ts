@@ -3,8 +3,8 @@
  * and its third polynomial, until something needs it without them. So a sum of products is rescaled once.
  */
 import { bitsOf, shared, without } from '../rlwe/algebra/residues.ts';
+import type { Numeric } from '../rlwe/circuit/semantics/numbers.ts';
 import { plaintextRounding } from '../rlwe/core/noise.ts';
-import type { Numeric } from '../rlwe/plan/numbers.ts';
 import { type Cipher, lowestOf, type Operand, Planner } from '../rlwe/plan/planner.ts';
 import { isWhole, type Plain } from '../rlwe/plan/slot-graph.ts';
 import { scaleBitsOf } from './scales.ts';

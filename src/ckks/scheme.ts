@@ -1,9 +1,9 @@
 /** CKKS: approximate arithmetic on vectors of real or complex numbers. */
 
 import { bitsOf } from '../rlwe/algebra/residues.ts';
+import { magnitudeOf } from '../rlwe/circuit/semantics/numbers.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { type Parameters, topLevel } from '../rlwe/core/parameters.ts';
-import { magnitudeOf } from '../rlwe/plan/numbers.ts';
 import type { Scheme } from '../rlwe/scheme.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { arrangeChain, buildChain } from './chain.ts';

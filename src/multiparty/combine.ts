@@ -28,7 +28,7 @@ import {
 } from './result-rounds.ts';
 import { type Round, type RoundSum, type Shares, sumOfShares, Total } from './shares.ts';
 
-/** Each pair's body plus the shares' first polynomials; and the sum of their second ones. */
+/** Each RLWE ciphertext's body plus the shares' first polynomials; and the sum of their second ones. */
 async function addToBodies(
   committee: Committee,
   contents: CiphertextContents,

@@ -47,7 +47,7 @@ export interface Charter extends Omit<Identity, 'keyId'> {
   readonly threshold: number;
   readonly seed: Uint8Array;
   /** For each switching key: its Galois index (0 for relinearisation), and the highest level that it serves. */
-  readonly keyLevels: readonly (readonly [move: number, level: number])[];
+  readonly keyLevels: readonly (readonly [keyNumber: number, level: number])[];
   readonly circuits: readonly Uint8Array[];
 }
 
@@ -81,11 +81,11 @@ function checkShareSizes({ parameters, keyLevels, threshold }: Charter): void {
 function readKeyLevels(keys: unknown, parameters: Parameters): Charter['keyLevels'] {
   const isPair = (entry: unknown): entry is unknown[] => Array.isArray(entry) && entry.length === 2;
   if (!Array.isArray(keys) || !keys.every(isPair)) throw corrupt('committee', 'it does not list its keys');
-  // Two keys for one move would share their masks.
-  if (new Set(keys.map(([move]) => move)).size < keys.length)
+  // Two keys with one number would share their masks.
+  if (new Set(keys.map(([keyNumber]) => keyNumber)).size < keys.length)
     throw corrupt('committee', 'it lists a key twice');
-  return keys.map(([move, level]) => [
-    toCount(move, 'a move', 0, parameters.degree - 1),
+  return keys.map(([keyNumber, level]) => [
+    toCount(keyNumber, "a key's number", 0, parameters.degree - 1),
     toCount(level, 'a level', 0, topLevel(parameters)),
   ]);
 }

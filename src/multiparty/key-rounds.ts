@@ -1,7 +1,7 @@
 /**
  * The two rounds that make a joint key (Mouchet, Troncoso-Pastoriza, Bossuat and Hubaux, 2021). The secret is the sum
  * of the parties'. With common masks, their public and Galois keys just add up. The key for the secret's square takes
- * both rounds, and a passing secret u from each party:
+ * both rounds, and an ephemeral secret u from each party:
  *
  *   first    h0 = -u a + gadget s + error      h1 = s a + error
  *   second   s H0 + (u - s) H1 + error         where H0 and H1 are the first round's sums
@@ -59,7 +59,7 @@ function bodiesOf({ charter }: Committee, level: number): PolynomialList {
 }
 
 const squareLevelOf = ({ charter }: Committee): number | undefined =>
-  charter.keyLevels.find(([move]) => move === SQUARE)?.[1];
+  charter.keyLevels.find(([keyNumber]) => keyNumber === SQUARE)?.[1];
 
 /** The public key; each switching key, with h0 for the square's; and last h1, if there is a key for the square. */
 export function firstRound(committee: Committee): Round {
@@ -89,11 +89,12 @@ export function secondRound(committee: Committee, keyId?: string): Round {
   };
 }
 
-function passingSecret(
+function ephemeralSecret(
   program: ProgramBuilder<void>,
   { seedFor }: Holder,
   primes: readonly number[],
 ): Polynomial {
+  // A party that was stored between the rounds derives it again, so the seed's label can never change.
   return program.inForm(
     [new SecretSampler(program, () => seedFor('passing secret')).ternary(primes)],
     'evaluations',
@@ -113,18 +114,18 @@ export async function makeFirstShare(
     seed: committee.commonSeed('public key'),
     errorSeed: () => seedFor('public key'),
   });
-  for (const [move, level] of keyLevels) {
+  for (const [keyNumber, level] of keyLevels) {
     writeSwitchingKey(program, parameters, {
       level,
-      seed: committee.commonSeed(`key ${move}`),
-      errorSeed: () => seedFor(`key ${move}`),
+      seed: committee.commonSeed(`key ${keyNumber}`),
+      errorSeed: () => seedFor(`key ${keyNumber}`),
       secrets:
-        move === SQUARE
+        keyNumber === SQUARE
           ? (_, primes) => ({
               from: evaluationsOf(program, secret, primes),
-              to: passingSecret(program, holder, primes),
+              to: ephemeralSecret(program, holder, primes),
             })
-          : secretsOfKey(secret, keyIdOfStored(move)),
+          : secretsOfKey(secret, keyIdOfStored(keyNumber)),
     });
   }
   const level = squareLevelOf(committee);
@@ -181,13 +182,13 @@ export async function makeSecondShare(
   if (level === undefined) return [];
   const { count, primes } = bodiesOf(committee, level);
   const sums = [
-    sections[1 + committee.charter.keyLevels.findIndex(([move]) => move === SQUARE)],
+    sections[1 + committee.charter.keyLevels.findIndex(([keyNumber]) => keyNumber === SQUARE)],
     sections[sections.length - 1],
   ];
   const program = runner.write();
   const sampler = new SecretSampler(program, () => holder.seedFor('second round', keyId));
   const own = evaluationsOf(program, holder.secret, primes);
-  const difference = program.sumOf([passingSecret(program, holder, primes), 1n], [own, -1n]);
+  const difference = program.sumOf([ephemeralSecret(program, holder, primes), 1n], [own, -1n]);
   for (let digit = 0; digit < count; digit++) {
     const [h0, h1] = program.inForm(
       sums.map((limbs) => loadAt(program, limbs, digit, primes)),
@@ -248,11 +249,11 @@ export async function combineKeys<S extends SchemeName>(
   const { scheme, parameters, keyLevels } = committee.charter;
   const device = committee.deviceFor(options);
   const { keyId, sections, squareBodies } = await sumBothRounds(committee, firstShares, secondShares);
-  const keys = keyLevels.map(([move, level], index): [SwitchingKeyId, SwitchingKey] => [
-    keyIdOfStored(move),
-    move === SQUARE
+  const keys = keyLevels.map(([keyNumber, level], index): [SwitchingKeyId, SwitchingKey] => [
+    keyIdOfStored(keyNumber),
+    keyNumber === SQUARE
       ? { level, bodies: squareBodies, masks: { limbs: sections[sections.length - 1] } }
-      : { level, bodies: sections[1 + index], masks: { seed: committee.commonSeed(`key ${move}`) } },
+      : { level, bodies: sections[1 + index], masks: { seed: committee.commonSeed(`key ${keyNumber}`) } },
   ]);
   const identity = { scheme, parameters, keyId };
   return {

@@ -51,7 +51,7 @@ export function openRecipient(committee: Committee, recipient: unknown): PublicK
   );
 }
 
-/** The limbs of one half of each pair, in a ciphertext that has no seed. */
+/** The limbs of the body or the mask of each RLWE ciphertext, in a vector that has no seed. */
 export function halvesOf({ identity, state, limbs }: CiphertextContents, half: 'bodies' | 'masks'): Limbs {
   const polynomials = chunks(limbs, identity.parameters.levels[state.level].length);
   return polynomials.filter((_, index) => index % 2 === (half === 'bodies' ? 0 : 1)).flat();

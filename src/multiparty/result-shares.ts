@@ -66,7 +66,7 @@ function topicsOf(request: ShareRequest): Topics {
   return { blinds, own: hashOf(['own', blinds]), flooding: topic('decryption', masks.expanded), maskSeed };
 }
 
-/** Writes the program for one plain modulus. Each run of it serves one pair of polynomials, by its number. */
+/** Writes the program for one plain modulus. Each run of it serves one RLWE ciphertext, by its index. */
 class ShareWriter {
   private readonly sampler: SecretSampler<number>;
   private readonly secret: Polynomial;

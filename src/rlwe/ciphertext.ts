@@ -8,11 +8,11 @@ import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import type { Watchers } from '../support/watchers.ts';
+import type { Shape } from './circuit/semantics/operations.ts';
 import type { Encrypted } from './core/encryption.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
 import { isShort } from './plan/fitting.ts';
 import { Layout, slotCountOf } from './plan/layout.ts';
-import type { Shape } from './plan/operations.ts';
 import { plainModulusCount } from './plan/rules.ts';
 import type { State } from './plan/steps.ts';
 import type { ProgramBuilder } from './program/builder.ts';
@@ -31,9 +31,9 @@ import {
 } from './storage.ts';
 import { type Numbers, nameOf, typeOf, type Unchecked, type VectorType } from './types.ts';
 
-/** A vector's pairs of polynomials: for each copy, one for each part. */
+/** A vector's RLWE ciphertexts: for each plain modulus, one for each part. */
 export interface RlweCiphertexts {
-  /** Each pair's body and then its mask; or with a seed, only the bodies. */
+  /** Each one's body and then its mask; or with a seed, only the bodies. */
   readonly limbs: Limbs;
   readonly seed?: Uint8Array;
 }
@@ -52,11 +52,11 @@ export const layoutOf = (parameters: Parameters, { length }: { length: number })
 export const rlweCount = (parameters: Parameters, shape: Shape): number =>
   plainModulusCount(parameters) * layoutOf(parameters, shape).parts;
 
-/** @internal The seed of one pair's mask. */
+/** @internal The seed of one RLWE ciphertext's mask. */
 export const maskSeedOf = (seed: Uint8Array, rlweIndex: number): Uint8Array =>
   bytesOf(expandSeed(seed, PURPOSE.ciphertext, rlweIndex, SEED_BYTES / 4));
 
-/** @internal Loads the pair that `fetch` names in each run. */
+/** @internal Loads the RLWE ciphertext that `fetch` names in each run. */
 export function loadRlweCiphertext<Inputs>(
   program: ProgramBuilder<Inputs>,
   primes: readonly number[],
@@ -116,7 +116,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
   declare readonly errorBound: number;
   /** The bits between the bound on its noise and the most that decrypts: for CKKS, the bits of precision. */
   declare readonly noiseBudget: number;
-  /** How many more products in a limb it has room for. */
+  /** How many more products in a row it has room for. */
   declare readonly depthLeft: number;
   readonly #contents: CiphertextContents;
 

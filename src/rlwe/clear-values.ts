@@ -3,9 +3,9 @@ import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
 import { isRecord } from '../support/options.ts';
+import { elementAt, type Numeric, type Vector } from './circuit/semantics/numbers.ts';
+import { MAX_ENTRIES, MAX_LENGTH, type Shape } from './circuit/semantics/operations.ts';
 import type { SchemeName } from './core/parameters.ts';
-import { elementAt, type Numeric, type Vector } from './plan/numbers.ts';
-import { MAX_ENTRIES, MAX_LENGTH, type Shape } from './plan/operations.ts';
 import { nameOf, toNumeric } from './types.ts';
 
 export interface Clear extends Vector {

@@ -23,7 +23,7 @@ export function floodingBitsAt({ scheme, parameters }: Omit<Identity, 'keyId'>, 
   );
 }
 
-/** The limbs of each pair's mask. A seed is expanded, since the same mask may come back written out in a result. */
+/** The limbs of each RLWE ciphertext's mask. A seed is expanded, since the same mask may come back written out in a result. */
 async function masksOf(
   context: RingContext,
   { identity: { parameters }, shape, state, limbs, seed }: CiphertextContents,
@@ -45,9 +45,9 @@ async function masksOf(
 }
 
 /**
- * @internal The seed of each pair's flooding: a secret function of its mask and level, and of nothing else.
+ * @internal The seed of each RLWE ciphertext's flooding: a secret function of its mask and level, and of nothing else.
  *
- * A decryption shows body + mask * secret + flooding, and the body is public. So pairs with one mask, such as those of
+ * A decryption shows body + mask * secret + flooding, and the body is public. So ciphertexts with one mask, such as
  * x and x + w, must get one flooding, whatever their type or their place in a vector: the second then shows nothing
  * that the first and the two bodies do not, where new flooding could be averaged away. The level is in the seed because
  * it sets the width, and two widths cut from one stream would be related.

@@ -4,6 +4,7 @@ import { CipherloomError } from '../support/errors.ts';
 import { checkHostMemory } from '../support/host-memory.ts';
 import { checkOptions } from '../support/options.ts';
 import { runInSlices, runNow } from '../support/tasks.ts';
+import type { Definition, Port } from './circuit/semantics/definition.ts';
 import { ClientKey } from './client-key.ts';
 import { galoisIndexOf, type SwitchingKeyId } from './core/key-ids.ts';
 import { deviceLimbsOfKey } from './core/key-switch.ts';
@@ -20,7 +21,6 @@ import {
 import { generateSecret } from './core/secret.ts';
 import { maxModulusBits, type Security } from './core/security.ts';
 import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options.ts';
-import type { Definition, Port } from './plan/definition.ts';
 import { freshState } from './plan/fitting.ts';
 import type { Scheme } from './scheme.ts';
 import {
@@ -68,9 +68,9 @@ export interface Plan {
   readonly maxModulusBits: number;
   /** BFV: results are exact modulo the product of these. */
   readonly plainModuli: readonly number[];
-  /** How many products in a limb a new ciphertext has room for. */
+  /** How many products in a row a new ciphertext has room for. */
   readonly depth: number;
-  /** The steps that have a Galois key. From half the ring degree up, they also swap BFV's limbs, or conjugate. */
+  /** The steps that have a Galois key. From half the ring degree up, they also swap BFV's two rows of slots, or conjugate. */
   readonly rotations: readonly number[];
   readonly sizes: {
     readonly clientKey: number;

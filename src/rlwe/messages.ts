@@ -1,11 +1,11 @@
-/** Between users' vectors and the programs that encrypt and decrypt them, one pair at a time. */
+/** Between users' vectors and the programs that encrypt and decrypt them, one RLWE ciphertext at a time. */
 import { times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { type CiphertextContents, layoutOf } from './ciphertext.ts';
+import { magnitudeOf, type Numeric, type Vector } from './circuit/semantics/numbers.ts';
+import type { Shape } from './circuit/semantics/operations.ts';
 import { fromVector, toVector } from './clear-values.ts';
 import { freshState, isShort } from './plan/fitting.ts';
-import { magnitudeOf, type Numeric, type Vector } from './plan/numbers.ts';
-import type { Shape } from './plan/operations.ts';
 import { plainModulusCount } from './plan/rules.ts';
 import type { ProgramBuilder } from './program/builder.ts';
 import type { Limbs, Polynomial } from './program/polynomial.ts';
@@ -37,7 +37,7 @@ export function toPlaintext({ scheme, parameters }: Identity, type: unknown, val
   return { shape, vector: toVector(scheme.name, shape, values, 'The value') };
 }
 
-/** A pair's number among its vector's, and which part of that it holds. */
+/** An RLWE ciphertext's index among those of its vector, and which part of the vector it holds. */
 export interface PartOfVector {
   readonly vector: Vector;
   readonly part: number;
@@ -92,7 +92,7 @@ export async function encryptVector<Extra>(
 export interface Decryption<Item> {
   readonly name: string;
   item(rlweIndex: number): Item;
-  /** Gives a pair's phase. */
+  /** Gives an RLWE ciphertext's phase: body + mask * secret. */
   write(program: ProgramBuilder<Item>): Polynomial;
 }
 

@@ -1,9 +1,9 @@
 /** What the shared layer needs from BFV or CKKS: its rules for planning, and its arithmetic as programs. */
 import type { Form } from './algebra/galois.ts';
+import type { Vector } from './circuit/semantics/numbers.ts';
+import type { Shape } from './circuit/semantics/operations.ts';
 import type { Encrypted } from './core/encryption.ts';
 import type { Parameters } from './core/parameters.ts';
-import type { Vector } from './plan/numbers.ts';
-import type { Shape } from './plan/operations.ts';
 import type { SchemeRules } from './plan/rules.ts';
 import type { State, StepOf } from './plan/steps.ts';
 import type { ProgramBuilder } from './program/builder.ts';

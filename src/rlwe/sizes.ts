@@ -1,8 +1,8 @@
 /** The sizes of ciphertexts. */
 import { checkHostMemory } from '../support/host-memory.ts';
 import { rlweCount } from './ciphertext.ts';
+import type { Shape } from './circuit/semantics/operations.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
-import type { Shape } from './plan/operations.ts';
 
 /** @internal `halves` is 1 for a ciphertext whose masks are a seed, and 2 for any other. */
 export function ciphertextBytes(parameters: Parameters, shape: Shape, level: number, halves: 1 | 2): number {

@@ -2,9 +2,9 @@
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount, toInteger } from '../support/integers.ts';
 import { checkOptionKind, checkOptions, isRecord } from '../support/options.ts';
+import { type Interval, LIMITS, type Numeric } from './circuit/semantics/numbers.ts';
+import { MAX_ENTRIES, MAX_LENGTH, type Shape } from './circuit/semantics/operations.ts';
 import type { SchemeName } from './core/parameters.ts';
-import { type Interval, LIMITS, type Numeric } from './plan/numbers.ts';
-import { MAX_ENTRIES, MAX_LENGTH, type Shape } from './plan/operations.ts';
 
 /** BFV has integers. CKKS has the other two. */
 export type Numbers = 'integer' | 'real' | 'complex';

@@ -1,20 +1,20 @@
 /**
  * Slots and the automorphisms that move them. The slots are two rows of degree / 2. Column c of the first row is a
  * polynomial's value at the root's power 5^c, and of the second at the power -5^c. CKKS uses the first row, of which
- * the second is the conjugate. A move is the number of a slot: the one whose value comes to slot 0.
+ * the second is the conjugate. An automorphism is named by its Galois index: the slot whose value it brings to slot 0.
  */
 import { reverseBits } from '../../support/arrays.ts';
 import { powerMod } from '../../support/modular.ts';
 
 export type Form = 'coefficients' | 'evaluations';
 
-/** The k of X -> X^k for a move, which is also the power of the root at that slot. */
+/** The Galois element: the k of X -> X^k, which is also the power of the root at that slot. */
 function galoisElementOf(galoisIndex: number, degree: number): number {
   const power = Number(powerMod(5n, BigInt(galoisIndex % (degree / 2)), BigInt(2 * degree)));
   return galoisIndex < degree / 2 ? power : 2 * degree - power;
 }
 
-/** The slot that a move takes to `slot`. */
+/** The slot whose value the automorphism brings to `slot`. */
 export function slotAfter(slot: number, galoisIndex: number, degree: number): number {
   const columns = degree / 2;
   return ((slot ^ galoisIndex) & columns) | ((slot + galoisIndex) & (columns - 1));

@@ -6,7 +6,6 @@ import { runNow } from '../../support/tasks.ts';
 import { fromVector, toVector } from '../clear-values.ts';
 import type { SchemeName } from '../core/parameters.ts';
 import { MAX_DEGREE } from '../core/security.ts';
-import { arithmeticOf, type Definition, evaluateLazily, type Port } from '../plan/definition.ts';
 import { loweredFor } from '../plan/fitting.ts';
 import {
   type ClearInput,
@@ -20,6 +19,7 @@ import {
   type Unchecked,
   type VectorType,
 } from '../types.ts';
+import { arithmeticOf, type Definition, evaluateLazily, type Port } from './semantics/definition.ts';
 import { writeCircuit } from './storage.ts';
 import type { Matrix, Value } from './value.ts';
 

@@ -11,9 +11,9 @@ import {
 } from '../../circuit/storage.ts';
 import type { Bytes } from '../../format/container.ts';
 import type { SchemeName } from '../core/parameters.ts';
-import type { Definition } from '../plan/definition.ts';
-import { OPERATIONS } from '../plan/operations.ts';
 import { readNumbers, readShape, storedNumbers, storedShape } from '../storage.ts';
+import type { Definition } from './semantics/definition.ts';
+import { OPERATIONS } from './semantics/operations.ts';
 import { rulesOf } from './trace.ts';
 import { Tracer, type Wire } from './tracer.ts';
 

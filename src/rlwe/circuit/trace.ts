@@ -5,10 +5,10 @@ import { toInteger } from '../../support/integers.ts';
 import { isPrime } from '../../support/modular.ts';
 import { checkOptions } from '../../support/options.ts';
 import { MIN_DEGREE, type SchemeName } from '../core/parameters.ts';
-import { constantsOfFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE, truncated } from '../plan/chebyshev.ts';
-import type { Definition, Rules } from '../plan/definition.ts';
 import { driftOf } from '../plan/lower.ts';
 import { shapeOf } from '../types.ts';
+import { constantsOfFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE, truncated } from './semantics/chebyshev.ts';
+import type { Definition, Rules } from './semantics/definition.ts';
 import { Tracer } from './tracer.ts';
 import { Matrix, Value } from './value.ts';
 

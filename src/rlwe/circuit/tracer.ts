@@ -2,10 +2,10 @@
 import { listSteps, type Step, type TracedValue } from '../../circuit/graph.ts';
 import { invalidCircuit } from '../../circuit/trace.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import type { Definition, Port, Rules } from '../plan/definition.ts';
-import { INTERVALS, type Interval, rangeOf, type Vector, Vectors } from '../plan/numbers.ts';
-import { type Call, OPERATIONS, type OperationName, type Shape } from '../plan/operations.ts';
 import { checkMagnitude } from '../types.ts';
+import type { Definition, Port, Rules } from './semantics/definition.ts';
+import { INTERVALS, type Interval, rangeOf, type Vector, Vectors } from './semantics/numbers.ts';
+import { type Call, OPERATIONS, type OperationName, type Shape } from './semantics/operations.ts';
 
 const MAX_STEPS = 100_000;
 const MAX_CONSTANTS = 2 ** 25;

@@ -4,8 +4,6 @@ import { modulo } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { toCount, toInteger } from '../../support/integers.ts';
 import { readClear } from '../clear-values.ts';
-import { constantsOfFit, fitFunction } from '../plan/chebyshev.ts';
-import type { Call, OperationName } from '../plan/operations.ts';
 import {
   type ClearMatrix,
   type ClearVector,
@@ -14,6 +12,8 @@ import {
   typeOf,
   type VectorType,
 } from '../types.ts';
+import { constantsOfFit, fitFunction } from './semantics/chebyshev.ts';
+import type { Call, OperationName } from './semantics/operations.ts';
 import type { Tracer, Wire } from './tracer.ts';
 
 type Companion<N extends Numbers> = N extends 'integer' ? 'integer' : 'real' | 'complex';

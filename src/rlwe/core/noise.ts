@@ -69,7 +69,7 @@ export class NoiseModel {
       const digits = digitsOf(parameters, parameters.levels[level]);
       return digits.reduce((sum, { primes }) => sum + 2 ** (bitsOf(primes) - special), 0);
     });
-    // A joint relinearisation key has errors that were multiplied by the secret, and by a passing one.
+    // A joint relinearisation key has errors that were multiplied by the secret, and by an ephemeral one.
     const isJoint = relinearizes && parameters.parties > 1;
     const growth = isJoint ? this.secret + this.ternary * Math.sqrt(parameters.parties) + 1 : 1;
     return digitsOverSpecial * this.uniform * this.error * growth;

@@ -79,7 +79,7 @@ export function digitsOf(parameters: Parameters, primes: readonly number[]): Dig
 /** Every run of every trial of a search asks for these, and finding them takes longer than planning a small circuit. */
 const knownAuxiliaries = new WeakMap<Parameters, Map<number, readonly number[]>>();
 
-/** Primes for work in passing, whose product has at least this many bits. Nothing stored depends on them. */
+/** An auxiliary base for intermediate results, whose product has at least this many bits. Nothing stored depends on them. */
 export function auxiliaryPrimes(parameters: Parameters, bits: number): number[] {
   const { degree, primes, specialPrimes, plainModuli } = parameters;
   const known = remembered(knownAuxiliaries, parameters, () => new Map());

@@ -2,12 +2,12 @@
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
+import type { Definition } from '../circuit/semantics/definition.ts';
+import { magnitudeOf } from '../circuit/semantics/numbers.ts';
+import type { Shape } from '../circuit/semantics/operations.ts';
 import { NoiseModel } from '../core/noise.ts';
 import { type Parameters, topLevel } from '../core/parameters.ts';
-import type { Definition } from './definition.ts';
 import { type Lowered, lowerCircuit } from './lower.ts';
-import { magnitudeOf } from './numbers.ts';
-import type { Shape } from './operations.ts';
 import { lowestOf } from './planner.ts';
 import type { SchemeRules, Shortfall } from './rules.ts';
 import { DOUBLE_ERROR } from './slot-graph.ts';

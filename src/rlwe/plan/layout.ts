@@ -5,8 +5,8 @@
  */
 
 import { times } from '../../support/arrays.ts';
+import { elementAt, type Numeric, type Vector, whole } from '../circuit/semantics/numbers.ts';
 import type { SchemeName } from '../core/parameters.ts';
-import { elementAt, type Numeric, type Vector, whole } from './numbers.ts';
 
 export function slotCountOf({ scheme }: { scheme: SchemeName }, degree: number): number {
   return scheme === 'bfv' ? degree : degree / 2;

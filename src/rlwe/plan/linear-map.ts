@@ -1,14 +1,14 @@
 /**
  * Any linear map between vectors, by its diagonals: rotations, slices and products with a matrix. A diagonal is one
- * move of an input, times weights. Its move is cut into a baby step and a giant step. Baby steps are made once for
- * each input, and giant steps once for each sum of products (Halevi and Shoup, 2018).
+ * rotation of an input, times weights. The rotation is cut into a baby step and a giant step. Baby steps are made once
+ * for each input, and giant steps once for each sum of products (Halevi and Shoup, 2018).
  */
 
 import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { inverseGaloisIndex, slotAfter } from '../algebra/galois.ts';
+import { isZero, type Numeric, type Vector } from '../circuit/semantics/numbers.ts';
 import { gathered, type Layout } from './layout.ts';
-import { isZero, type Numeric, type Vector } from './numbers.ts';
 import type { Plain, PlainValues, SlotGraph, Slots } from './slot-graph.ts';
 
 export interface LinearMap {
@@ -69,7 +69,7 @@ function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
   return [...diagonals.values()];
 }
 
-/** Baby steps are the moves modulo this. */
+/** The baby step of a diagonal is its rotation modulo this. */
 function chooseStride(diagonals: readonly Diagonal[], degree: number): number {
   const costs = times(Math.log2(degree), (log) => {
     const [babies, giants] = [new Set<number>(), new Set<number>()];
@@ -83,7 +83,7 @@ function chooseStride(diagonals: readonly Diagonal[], degree: number): number {
   return 2 ** costs.indexOf(Math.min(...costs));
 }
 
-/** A diagonal's weights, moved back by its giant step. */
+/** A diagonal's weights, rotated back by its giant step. */
 function plainOf(
   { degree }: SlotGraph,
   map: LinearMap,

@@ -4,14 +4,21 @@ import { listSteps, type Step } from '../../circuit/graph.ts';
 import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { runNow, type Task } from '../../support/tasks.ts';
+import { fitOfConstants, normalizing } from '../circuit/semantics/chebyshev.ts';
+import { type Definition, evaluateLazily } from '../circuit/semantics/definition.ts';
+import {
+  EXACT,
+  isZero,
+  magnitudeOf,
+  type Numeric,
+  type Vector,
+  Vectors,
+} from '../circuit/semantics/numbers.ts';
+import type { Call, Shape } from '../circuit/semantics/operations.ts';
+import { carriedError } from '../circuit/semantics/plain-error.ts';
 import { MAX_DEGREE } from '../core/security.ts';
-import { fitOfConstants, normalizing } from './chebyshev.ts';
-import { type Definition, evaluateLazily } from './definition.ts';
 import { Layout, slotCountOf } from './layout.ts';
 import { applyLinearMap, type LinearMap, matrixMap, selectionMap } from './linear-map.ts';
-import { EXACT, isZero, magnitudeOf, type Numeric, type Vector, Vectors } from './numbers.ts';
-import type { Call, Shape } from './operations.ts';
-import { carriedError } from './plain-error.ts';
 import { PolynomialEvaluator } from './polynomial.ts';
 import {
   boundsOf,
@@ -189,7 +196,7 @@ class Lowering {
     }));
   }
 
-  /** The circuit's range is often tighter than the graph's bound. It says nothing of spilt padding. */
+  /** The circuit's range is often tighter than the graph's bound. It says nothing of padding that is not zero. */
   private limited(vector: Hidden, shape: Shape): Hidden {
     for (const [part, slots] of vector.parts.entries()) {
       if (!(vector.isSpilt && vector.layout.hasPadding(part)))

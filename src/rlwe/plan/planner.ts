@@ -4,11 +4,11 @@
  * arithmetic. Planning touches no polynomial, so many parameters can be tried.
  */
 import { remembered } from '../../support/caches.ts';
+import type { Numeric } from '../circuit/semantics/numbers.ts';
 import { galoisKey, RELINEARIZATION, type SwitchingKeyId } from '../core/key-ids.ts';
 import { NoiseModel } from '../core/noise.ts';
 import type { Parameters } from '../core/parameters.ts';
 import type { Lowered } from './lower.ts';
-import type { Numeric } from './numbers.ts';
 import type { Bounds, Plain } from './slot-graph.ts';
 import type { Action, Schedule, State, Step } from './steps.ts';
 

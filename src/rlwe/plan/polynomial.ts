@@ -2,7 +2,7 @@
  * Evaluates a polynomial by baby and giant steps, in powers or in Chebyshev polynomials. Degree d takes about
  * 2 sqrt(d) products, at the least depth there is: log2(d + 1), rounded up.
  */
-import { isZero, type Numeric } from './numbers.ts';
+import { isZero, type Numeric } from '../circuit/semantics/numbers.ts';
 import type { Plain, SlotGraph, Slots, Weighted } from './slot-graph.ts';
 
 export type Basis = 'powers' | 'chebyshev';

@@ -1,9 +1,9 @@
 /** What planning needs from BFV or CKKS. */
 
 import type { PrimeSupply } from '../algebra/residues.ts';
+import type { Definition } from '../circuit/semantics/definition.ts';
+import type { Shape } from '../circuit/semantics/operations.ts';
 import type { Parameters, SchemeName } from '../core/parameters.ts';
-import type { Definition } from './definition.ts';
-import type { Shape } from './operations.ts';
 import type { Planner } from './planner.ts';
 import type { State } from './steps.ts';
 
@@ -27,7 +27,7 @@ export interface SchemeRules {
   unitBits(parameters: Parameters, level: number): number;
   /** What a ciphertext in this state lacks to decrypt rightly, with `tolerance` if it is for CKKS. */
   shortfall(parameters: Parameters, state: State, shape: Shape, tolerance?: number): Shortfall;
-  /** As a ciphertext shows them. */
+  /** The bounds that a `Ciphertext` reports to its caller. */
   describeNoise(
     parameters: Parameters,
     state: State,
@@ -35,7 +35,7 @@ export interface SchemeRules {
   ): { errorBound: number; noiseBudget: number };
   /** About how many bits of modulus a product takes. */
   bitsPerProduct(parameters: Parameters): number;
-  /** How many more products in a limb there is room for. */
+  /** How many more products in a row there is room for. */
   depthLeft(parameters: Parameters, state: State): number;
   /** Refuses a vector that the parameters cannot hold. */
   checkFits(parameters: Parameters, shape: Shape, what: string): void;

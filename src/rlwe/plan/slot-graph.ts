@@ -6,7 +6,7 @@
 import type { TracedValue } from '../../circuit/graph.ts';
 import { remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import type { Numeric, Vector } from './numbers.ts';
+import type { Numeric, Vector } from '../circuit/semantics/numbers.ts';
 
 /**
  * The error of encoding or decoding, as a share of the largest value. The embedding and a few roundings to doubles take

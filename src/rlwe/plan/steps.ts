@@ -1,6 +1,7 @@
 /** A circuit as steps on RLWE ciphertexts, for one set of parameters. It is plain data, which passes can read. */
+
+import type { Numeric } from '../circuit/semantics/numbers.ts';
 import type { SwitchingKeyId } from '../core/key-ids.ts';
-import type { Numeric } from './numbers.ts';
 import type { Plain } from './slot-graph.ts';
 
 /** The level and the bounds on the error that a ciphertext's header stores. */

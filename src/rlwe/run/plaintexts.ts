@@ -4,7 +4,7 @@
  */
 import { remembered } from '../../support/caches.ts';
 import type { Form } from '../algebra/galois.ts';
-import type { Vector } from '../plan/numbers.ts';
+import type { Vector } from '../circuit/semantics/numbers.ts';
 import type { Plain } from '../plan/slot-graph.ts';
 import type { ProgramBuilder } from '../program/builder.ts';
 import { Home, type Lasting } from '../program/lasting.ts';

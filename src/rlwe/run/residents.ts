@@ -13,8 +13,8 @@ import {
   loadRlweCiphertext,
   rlweCount,
 } from '../ciphertext.ts';
-import type { Vector } from '../plan/numbers.ts';
-import type { Shape } from '../plan/operations.ts';
+import type { Vector } from '../circuit/semantics/numbers.ts';
+import type { Shape } from '../circuit/semantics/operations.ts';
 import { ciphertextBytes } from '../sizes.ts';
 import { type Numbers, type PlainType, typeOf, type Unchecked, type VectorType } from '../types.ts';
 import type { Target } from './target.ts';

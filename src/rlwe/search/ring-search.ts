@@ -1,6 +1,7 @@
 /** The search within one ring: sizes rise by what the circuits lack, until they fit or pass the ring's limit. */
 import type { Task } from '../../support/tasks.ts';
 import { bitsOf, PRIME_BITS, PrimeSupply } from '../algebra/residues.ts';
+import type { Definition } from '../circuit/semantics/definition.ts';
 import {
   type KeySwitching,
   MAX_PRIMES,
@@ -9,7 +10,6 @@ import {
   type Parameters,
 } from '../core/parameters.ts';
 import type { Security } from '../core/security.ts';
-import type { Definition } from '../plan/definition.ts';
 import {
   afterKeySwitch,
   freshState,

@@ -3,10 +3,10 @@
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import { warn } from '../../support/warn.ts';
+import type { Definition, Port } from '../circuit/semantics/definition.ts';
+import type { Shape } from '../circuit/semantics/operations.ts';
 import type { Parameters } from '../core/parameters.ts';
-import type { Definition, Port } from '../plan/definition.ts';
 import { fitsInput, freshStates, type InputStates, refreshedState } from '../plan/fitting.ts';
-import type { Shape } from '../plan/operations.ts';
 import type { SchemeRules } from '../plan/rules.ts';
 import type { Schedule, State } from '../plan/steps.ts';
 

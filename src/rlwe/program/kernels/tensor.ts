@@ -1,5 +1,5 @@
 /**
- * The product of two pairs: a0 b0, a0 b1 + a1 b0, and a1 b1. A job's quads are:
+ * The tensor product of two ciphertexts: a0 b0, a0 b1 + a1 b0, and a1 b1. A job's quads are:
  *
  *   prime, its inverse modulo 2^32, 2^32 modulo it, Shoup's quotient for that
  *   the limbs of a0, a1, b0 and b1

@@ -1,6 +1,6 @@
 /** Polynomials that stand in for functions, as sums of Chebyshev polynomials on an interval. */
-import { times } from '../../support/arrays.ts';
-import { CipherloomError, kindOf } from '../../support/errors.ts';
+import { times } from '../../../support/arrays.ts';
+import { CipherloomError, kindOf } from '../../../support/errors.ts';
 import { findMisses } from './fit-search.ts';
 
 export const MAX_POLYNOMIAL_DEGREE = 1023;

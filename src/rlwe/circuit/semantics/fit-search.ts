@@ -6,7 +6,7 @@
  * - at the numbers that people write, at every scale;
  * - at every distance from 0, from -1 and 1, from the ends, and from any place where the function is not finite.
  */
-import { times } from '../../support/arrays.ts';
+import { times } from '../../../support/arrays.ts';
 
 type Bounds = readonly [number, number];
 

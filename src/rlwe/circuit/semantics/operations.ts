@@ -1,6 +1,6 @@
 /** Every operation that a circuit can hold: its rules and its meaning. The names are stored, so they never change. */
-import { modulo } from '../../support/arrays.ts';
-import { CipherloomError, type ErrorCode } from '../../support/errors.ts';
+import { modulo } from '../../../support/arrays.ts';
+import { CipherloomError, type ErrorCode } from '../../../support/errors.ts';
 import { evaluateFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE } from './chebyshev.ts';
 import {
   INTERVALS,

@@ -2,7 +2,7 @@
  * Vectors in the clear. The same formulas run on numbers, which gives results, and on intervals, which gives ranges.
  * BFV's numbers are bigints and CKKS's are doubles; one circuit never has both.
  */
-import { times } from '../../support/arrays.ts';
+import { times } from '../../../support/arrays.ts';
 
 export type Numeric = number | bigint;
 export type Interval = readonly [low: Numeric, high: Numeric];

@@ -1,6 +1,6 @@
 /** A circuit as plain data, whether it was traced or read from bytes, and its meaning in the clear. */
-import type { Step } from '../../circuit/graph.ts';
-import type { SchemeName } from '../core/parameters.ts';
+import type { Step } from '../../../circuit/graph.ts';
+import type { SchemeName } from '../../core/parameters.ts';
 import { type Arithmetic, EXACT, type Numeric, type Vector, Vectors, wrapping } from './numbers.ts';
 import { type Call, OPERATIONS, type Shape } from './operations.ts';
 
