@@ -11,7 +11,6 @@ export const PREFIX_BYTES = 24;
 export const CHECKSUM_BYTES = 32;
 /** Of a container in one array. A stream has no limit. */
 export const MAX_CONTAINER_BYTES = 2 ** 31 - 1;
-const MAX_HEADER_BYTES = 2 ** 16;
 
 /** A kind is stored as its place here, counted from 1. Each must say whether it holds a secret that cannot be made again. */
 const KINDS = {
@@ -32,6 +31,9 @@ export type Kind = keyof typeof KINDS;
 const KIND_NAMES = Object.keys(KINDS) as Kind[];
 
 export const isSecretKind = (kind: Kind): boolean => KINDS[kind].isSecret;
+
+/** A server key's header lists its switching keys, at under 48 bytes each, and the largest ring can have 2^17. */
+const maxHeaderBytes = (kind: Kind): number => (kind === 'server key' ? 2 ** 23 : 2 ** 16);
 
 export type Bytes = Uint8Array | ArrayBuffer;
 
@@ -89,7 +91,7 @@ export function checkSize(kind: string, total: number | bigint): void {
 }
 
 export function checkHeaderSize(kind: Kind, headerBytes: number): void {
-  if (headerBytes > MAX_HEADER_BYTES) throw corrupt(kind, `its header takes ${count(headerBytes)}`);
+  if (headerBytes > maxHeaderBytes(kind)) throw corrupt(kind, `its header takes ${count(headerBytes)}`);
 }
 
 /** The bytes that come before the payload, and the length of the whole container. */
@@ -100,10 +102,10 @@ export function encodeHead(
 ): { head: Uint8Array; total: number } {
   const json = new TextEncoder().encode(JSON.stringify(header));
   const headerBytes = roundUp(json.length, 8);
-  if (headerBytes > MAX_HEADER_BYTES) {
+  if (headerBytes > maxHeaderBytes(kind)) {
     throw new CipherloomError(
       'TOO_LARGE',
-      `This ${kind} has too many parts to list: its header takes ${count(headerBytes)}, and the limit is ${count(MAX_HEADER_BYTES)}.`,
+      `This ${kind} has too many parts to list: its header takes ${count(headerBytes)}, and the limit is ${count(maxHeaderBytes(kind))}.`,
     );
   }
   const payloadBytes = parts.reduce((sum, part) => sum + part.byteLength, 0);

@@ -5,7 +5,7 @@ import { Committee, createCommittee } from 'cipherloom/multiparty';
 import { findPrimes } from 'cipherloom/ring';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeContainer } from '#internal/format/container';
-import { unpack, withHeader, withPayload } from '../support/container.ts';
+import { pack, unpack, withHeader, withPayload } from '../support/container.ts';
 import { expectRefusal } from '../support/encrypted.ts';
 import { range } from '../support/vectors.ts';
 
@@ -54,8 +54,36 @@ test('whatever CKKS keys agree to encrypt can be stored and read again', async (
 });
 
 test('a header too long to be read is not written', async () => {
-  const write = () => writeContainer('server key', { keys: range(20_000) }, []);
+  const write = () => writeContainer('committee', { keys: range(20_000) }, []);
   await expectRefusal(write, 'TOO_LARGE', /too many parts/);
+});
+
+test('a server key that lists a key for every Galois index is read, used and written again', async () => {
+  const type = bfv.vector(1024, { range: [0, 9] });
+  const circuit = bfv.circuit({ x: type }, ({ x }) => ({ y: x.rotate(1) }));
+  const options = { circuits: [circuit], insecure: true, parameters: { ringDegree: 2048 } };
+  const { clientKey, serverKey } = await bfv.generateKeys(options);
+  onTestFinished(() => clientKey.close());
+  // Making 2,048 keys would be slow, so the one that is used stands in for the others.
+  const { header, payload, ...prefix } = unpack(serverKey.toBytes());
+  expect(header.keys).toHaveLength(1);
+  const bytes = pack({
+    ...prefix,
+    header: { ...header, keys: range(2048, (move) => ({ ...header.keys[0], move })) },
+    payload: Buffer.concat(range(2048, () => payload)),
+  });
+  expect(Buffer.from(bytes).readUInt32LE(12)).toBeGreaterThan(2 ** 16);
+
+  const streamed = await bfv.ServerKey.fromStream(bfv.ServerKey.fromBytes(bytes).toStream());
+  expect(Buffer.compare(streamed.toBytes(), bytes)).toBe(0);
+  const evaluator = await bfv.createEvaluator(streamed);
+  onTestFinished(() => evaluator.close());
+  const x = await clientKey.encrypt(
+    type,
+    range(1024, (index) => index % 10),
+  );
+  const { y } = await evaluator.run(circuit, { x });
+  expect(await clientKey.decrypt(y)).toEqual(range(1024, (index) => BigInt(((index + 1) % 1024) % 10)));
 });
 
 test('a committee whose shares could not be stored is refused before any is made', async () => {
