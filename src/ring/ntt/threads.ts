@@ -41,7 +41,10 @@ interface Pass {
   blocks(rows: number): number;
 }
 
-/** The first pass of a transform reads its input. Later ones work in place on its output. */
+/**
+ * The first pass of a transform reads its input. Later ones work in place on its output, and never name the input:
+ * a kernel that loads through an aliased parameter is printed twice, which crowds the instruction cache.
+ */
 interface Role {
   readonly direction: Direction;
   readonly isFirst: boolean;
@@ -60,7 +63,8 @@ function registerPass(target: GpuTarget, shape: RowShape, { direction, isFirst }
         const field = loadField(shape.kind, table);
         const node = column.shr(low);
         const index = node.shl(low + bits).or(column.bits(0, low));
-        const input = loadInput(shape, field, direction, values.from, isFirst ? from : to, index);
+        const [source, sourceRow] = isFirst ? [values.from, from] : [values.to, to];
+        const input = loadInput(shape, field, direction, source, sourceRow, index);
         const held = times(2 ** bits, (place) => input(place << low));
         const results = runStep(
           shape,
@@ -145,7 +149,8 @@ function tilePass(
     const shared = allocateShared(blockTiles * tile.bytes).at(tileInBlock, tile.bytes);
     const inRow = (low: number): U32 => part.shl(tile.log).or(tile.firstIndex(thread, low));
 
-    const input = loadInput(shape, field, direction, values.from, isFirst ? from : to, inRow(outermost));
+    const [source, sourceRow] = isFirst ? [values.from, from] : [values.to, to];
+    const input = loadInput(shape, field, direction, source, sourceRow, inRow(outermost));
     let held: Held = times(HELD, (place) => input(place << outermost));
     let heldLow = outermost;
     const hold = (low: number): void => {
@@ -215,10 +220,7 @@ export function threadSchedule(target: GpuTarget, shape: RowShape): NttSchedule 
       if (direction === 'inverse') passes.reverse();
       return {
         kernels: passes.map((pass) => pass.kernel),
-        launches: (values) =>
-          passes.map(({ kernel, blocks }, index) =>
-            kernel.launch(blocks(values.rows), index === 0 ? values : { ...values, from: values.to }),
-          ),
+        launches: (values) => passes.map(({ kernel, blocks }) => kernel.launch(blocks(values.rows), values)),
       };
     },
   };
