@@ -153,10 +153,15 @@ test(`a soak on ${DEVICE}`, { timeout: 1000 * (LONG_SECONDS + 180) }, async () =
   const random = seededRandom(SEED);
   const tally = { keys: 0, rows: 0, cancelled: 0 };
   const residents = await Promise.all(TENANTS.map((make) => make(device, branch(random))));
-  // An evaluator keeps room for its largest run, so those come first.
-  for (const goal of ['latency', 'throughput']) {
-    const largest = { count: MOST_ROWS, cancel: 'never', goal };
-    await Promise.all(residents.map((tenant) => request(tenant, branch(random), tally, largest)));
+  // An evaluator keeps room for its largest group of rows, so those come first. A call that is cut into several groups
+  // can have smaller ones than a shorter call, so every size is tried.
+  const warmUp = [
+    { count: MOST_ROWS, goal: 'latency' },
+    ...range(MOST_ROWS, (index) => ({ count: index + 1, goal: 'throughput' })),
+  ];
+  for (const each of warmUp) {
+    const call = { ...each, cancel: 'never' };
+    await Promise.all(residents.map((tenant) => request(tenant, branch(random), tally, call)));
   }
 
   const samples = [];
