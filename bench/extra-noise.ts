@@ -12,7 +12,6 @@ import {
   chooseParameters,
   EXTRAS,
   type Extra,
-  MAX_NOISE_WEIGHT,
   PACKING,
   type Parameters,
   packingRing,
@@ -176,7 +175,7 @@ export const extraNoise: Suite = async function* ({ device, isGpu }) {
   const switches =
     formulas.keySwitchVariance(parameters) + formulas.modulusSwitchVariance(parameters, 'classic');
   for (const [name, { variance }] of Object.entries({ decompressed, drawn })) {
-    const value = formulas.failureLog2(MAX_NOISE_WEIGHT * variance + switches);
+    const value = formulas.failureLog2(formulas.heaviestSumVariance(parameters, variance) + switches);
     yield {
       name: `failure of a bootstrap on ${name} blocks`,
       value,

@@ -2,8 +2,8 @@
 
 import { Batch } from '#internal/tfhe/core/batch';
 import type { ReadyRotation } from '#internal/tfhe/core/engine';
-import { failureLog2 } from '#internal/tfhe/core/noise';
-import { chooseParameters, MAX_NOISE_WEIGHT } from '#internal/tfhe/core/parameters';
+import { failureLog2, heaviestSumVariance } from '#internal/tfhe/core/noise';
+import { chooseParameters } from '#internal/tfhe/core/parameters';
 import { backendOf } from './limits.ts';
 import { type Measurement, NoiseProbe } from './noise-probe.ts';
 import { type Context, medianTime, type Result, type Suite } from './report.ts';
@@ -69,7 +69,7 @@ export const noise: Suite = async function* (context) {
     }
     for (const [kind, rotation] of new Map(rotations.map((each) => [each.rotator.keyKind, each]))) {
       const { keySwitch, modulusSwitch } = await probe.switchNoise(rotation, switchSamples);
-      const total = MAX_NOISE_WEIGHT * noisiest + keySwitch.variance + modulusSwitch.variance;
+      const total = heaviestSumVariance(parameters, noisiest) + keySwitch.variance + modulusSwitch.variance;
       yield noiseRow(`${parameters.name}: key switch`, keySwitch);
       yield noiseRow(`${parameters.name}: ${kind} modulus switch`, modulusSwitch);
       const note = `from the measured variances, give or take ${(128 * Math.sqrt(2 / keySwitch.samples)).toFixed(1)}`;

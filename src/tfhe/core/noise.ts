@@ -131,13 +131,17 @@ export function failureLog2(variance: number, limit = UNIT / 2): number {
 }
 
 /**
- * The variance at the input of a blind rotation, for the heaviest sum of the noisiest blocks. With weights w, the squares
- * add up to at most 25. So do the absolute values, as each is whole, and the shared part of the noise adds by those.
+ * The heaviest sum of blocks that each have the variance `clean`. With weights w, the squares add up to at most 25. So do
+ * the absolute values, as each is whole, and the shared part of the noise adds by those.
  */
+export function heaviestSumVariance(parameters: Parameters, clean: number): number {
+  return MAX_NOISE_WEIGHT * clean + (MAX_NOISE_WEIGHT ** 2 - MAX_NOISE_WEIGHT) * sharedVariance(parameters);
+}
+
+/** The variance at the input of a blind rotation, for the heaviest sum of the noisiest blocks. */
 export function worstVariance(parameters: Parameters, kind: KeyKind): number {
   return (
-    MAX_NOISE_WEIGHT * cleanVariance(parameters) +
-    (MAX_NOISE_WEIGHT ** 2 - MAX_NOISE_WEIGHT) * sharedVariance(parameters) +
+    heaviestSumVariance(parameters, cleanVariance(parameters)) +
     keySwitchVariance(parameters) +
     modulusSwitchVariance(parameters, kind)
   );
