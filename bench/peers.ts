@@ -78,13 +78,27 @@ async function speedUp(theirs: () => Promise<number> | number, ours: () => Promi
   return best[0] / best[1];
 }
 
-/** With the same ring, ciphertext modulus and number of digits. */
+/** A prime of SEAL's is wider than ours can be, so each of its digits becomes two primes, of these many bits in all. */
+function primesLike({ bits, digits }: Pick<SealRing, 'bits' | 'digits'>, size: number): bigint[] {
+  const count = 2 * digits;
+  const [narrow, wider] = [Math.floor(bits / count), bits % count];
+  return [
+    ...(wider > 0 ? findPrimes({ size, bits: narrow + 1, count: wider }) : []),
+    ...findPrimes({ size, bits: narrow, count: count - wider }),
+  ];
+}
+
+/** With the same ring, size of ciphertext modulus and number of digits. */
 async function* compareBfv(
   device: Device,
   { bits, digits, timers }: SealRing,
   ringDegree: number,
 ): AsyncGenerator<Omit<Result, 'suite'>> {
-  const timed = await openBfv(device, { ringDegree, modulusBits: bits, digits });
+  const timed = await openBfv(device, {
+    ringDegree,
+    primes: primesLike({ bits, digits }, ringDegree),
+    digits,
+  });
   for (const operation of ['multiply', 'rotate'] as const) {
     const value = await speedUp(
       timers[operation],
