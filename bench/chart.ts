@@ -36,10 +36,22 @@ const RIVALS: readonly Rival[] = [
     figure: 256,
   },
   {
+    result: 'BFV 2^14 rotate, on residents',
+    label: 'BFV 2^14 rotate',
+    library: measured('HEonGPU'),
+    figure: 92,
+  },
+  {
     result: 'BFV 2^15 multiply, on residents',
     label: 'BFV 2^15 multiply',
     library: measured('Phantom'),
     figure: 632,
+  },
+  {
+    result: 'BFV 2^15 rotate, on residents',
+    label: 'BFV 2^15 rotate',
+    library: measured('Phantom'),
+    figure: 230,
   },
   {
     result: 'CKKS 2^16 multiply, on residents',
