@@ -23,11 +23,15 @@ import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
 import type { ResidentCiphertext as SharedResident } from '../rlwe/run/residents.ts';
 import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
 import {
+  ciphertextClass,
+  circuitClass,
+  clientKeyClass,
+  publicKeyClass,
   type StoredClass,
   type StoredKeyClass,
   type StreamedClass,
-  storedClass,
-  streamedClass,
+  serverKeyClass,
+  switchKeyClass,
 } from '../rlwe/stored-class.ts';
 import {
   type MatrixType,
@@ -38,6 +42,7 @@ import {
   type Unchecked,
   type VectorType,
 } from '../rlwe/types.ts';
+import { BFV_PLANNING } from './planning.ts';
 import { BFV } from './scheme.ts';
 
 export type { Progress } from '../circuit/running.ts';
@@ -64,12 +69,12 @@ export type PublicKey = SharedPublicKey<'bfv'>;
 export type ServerKey = SharedServerKey<'bfv'>;
 export type SwitchKey = SharedSwitchKey<'bfv'>;
 
-export const Circuit: StoredClass<Circuit> = storedClass(BFV, 'circuit');
-export const Ciphertext: StreamedClass<Ciphertext> = streamedClass(BFV, 'ciphertext');
-export const ClientKey: StoredKeyClass<ClientKey> = storedClass(BFV, 'client key');
-export const PublicKey: StoredKeyClass<PublicKey> = storedClass(BFV, 'public key');
-export const ServerKey: StreamedClass<ServerKey> = streamedClass(BFV, 'server key');
-export const SwitchKey: StreamedClass<SwitchKey> = streamedClass(BFV, 'switch key');
+export const Circuit: StoredClass<Circuit> = /* @__PURE__ */ circuitClass(BFV);
+export const Ciphertext: StreamedClass<Ciphertext> = /* @__PURE__ */ ciphertextClass(BFV);
+export const ClientKey: StoredKeyClass<ClientKey> = /* @__PURE__ */ clientKeyClass(BFV);
+export const PublicKey: StoredKeyClass<PublicKey> = /* @__PURE__ */ publicKeyClass(BFV);
+export const ServerKey: StreamedClass<ServerKey> = /* @__PURE__ */ serverKeyClass(BFV_PLANNING);
+export const SwitchKey: StreamedClass<SwitchKey> = /* @__PURE__ */ switchKeyClass(BFV);
 
 export interface VectorOptions {
   /** The least and the greatest value of any element. */
@@ -112,10 +117,10 @@ export function circuit<
 
 /** The parameters and sizes that `generateKeys` would choose, without making keys. */
 export function plan(options: PlanningOptions<'bfv'>): Plan {
-  return planFor(BFV, options);
+  return planFor(BFV_PLANNING, options);
 }
 
 /** Keys for the smallest secure parameters that the circuits fit. */
 export function generateKeys(options: KeyOptions): Promise<Keys<'bfv'>> {
-  return generateKeysFor(BFV, options);
+  return generateKeysFor(BFV_PLANNING, options);
 }

@@ -23,11 +23,15 @@ import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
 import type { ResidentCiphertext as SharedResident } from '../rlwe/run/residents.ts';
 import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
 import {
+  ciphertextClass,
+  circuitClass,
+  clientKeyClass,
+  publicKeyClass,
   type StoredClass,
   type StoredKeyClass,
   type StreamedClass,
-  storedClass,
-  streamedClass,
+  serverKeyClass,
+  switchKeyClass,
 } from '../rlwe/stored-class.ts';
 import {
   type MatrixType,
@@ -38,6 +42,7 @@ import {
   type Unchecked,
   type VectorType,
 } from '../rlwe/types.ts';
+import { CKKS_PLANNING } from './planning.ts';
 import { CKKS } from './scheme.ts';
 
 export type { Progress } from '../circuit/running.ts';
@@ -68,12 +73,12 @@ export type PublicKey = SharedPublicKey<'ckks'>;
 export type ServerKey = SharedServerKey<'ckks'>;
 export type SwitchKey = SharedSwitchKey<'ckks'>;
 
-export const Circuit: StoredClass<Circuit> = storedClass(CKKS, 'circuit');
-export const Ciphertext: StreamedClass<Ciphertext> = streamedClass(CKKS, 'ciphertext');
-export const ClientKey: StoredKeyClass<ClientKey> = storedClass(CKKS, 'client key');
-export const PublicKey: StoredKeyClass<PublicKey> = storedClass(CKKS, 'public key');
-export const ServerKey: StreamedClass<ServerKey> = streamedClass(CKKS, 'server key');
-export const SwitchKey: StreamedClass<SwitchKey> = streamedClass(CKKS, 'switch key');
+export const Circuit: StoredClass<Circuit> = /* @__PURE__ */ circuitClass(CKKS);
+export const Ciphertext: StreamedClass<Ciphertext> = /* @__PURE__ */ ciphertextClass(CKKS);
+export const ClientKey: StoredKeyClass<ClientKey> = /* @__PURE__ */ clientKeyClass(CKKS);
+export const PublicKey: StoredKeyClass<PublicKey> = /* @__PURE__ */ publicKeyClass(CKKS);
+export const ServerKey: StreamedClass<ServerKey> = /* @__PURE__ */ serverKeyClass(CKKS_PLANNING);
+export const SwitchKey: StreamedClass<SwitchKey> = /* @__PURE__ */ switchKeyClass(CKKS);
 
 export interface VectorOptions<IsComplex extends boolean = boolean> {
   /** The least and the greatest value of any element, or of either part of a complex one. */
@@ -126,10 +131,10 @@ export function circuit<
 
 /** The parameters and sizes that `generateKeys` would choose, without making keys. */
 export function plan(options: PlanningOptions<'ckks'>): Plan {
-  return planFor(CKKS, options);
+  return planFor(CKKS_PLANNING, options);
 }
 
 /** Keys for the smallest secure parameters that the circuits fit. */
 export function generateKeys(options: KeyOptions): Promise<Keys<'ckks'>> {
-  return generateKeysFor(CKKS, options);
+  return generateKeysFor(CKKS_PLANNING, options);
 }

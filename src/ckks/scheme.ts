@@ -6,14 +6,9 @@ import { NoiseModel } from '../rlwe/core/noise.ts';
 import { type Parameters, topLevel } from '../rlwe/core/parameters.ts';
 import type { Scheme } from '../rlwe/scheme.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { arrangeChain, buildChain } from './chain.ts';
 import { CKKS_EMITTER } from './emit.ts';
 import { createDecoder, errorOf, phaseBits } from './encoding.ts';
-import { CkksPlanner } from './planner.ts';
 import { scaleBitsOf } from './scales.ts';
-
-/** Below this, a scale would be lost in the noise of any ring. */
-const LEAST_SCALE_BITS = 16;
 
 /** A committee's refresh hides the whole phase under each party's mask, which needs room above it. */
 function maskBits(parameters: Parameters): number {
@@ -24,7 +19,6 @@ function maskBits(parameters: Parameters): number {
 export const CKKS: Scheme = {
   name: 'ckks',
   workingPrimes: () => [],
-  createPlanner: (parameters) => new CkksPlanner(parameters),
   unitBits: (parameters, level) => scaleBitsOf(parameters)[level],
 
   shortfall(parameters, state, shape, tolerance = Infinity) {
@@ -63,14 +57,6 @@ export const CKKS: Scheme = {
     );
   },
 
-  choosePlainModuli: () => [],
-  leastSizes(definitions, depth) {
-    const tolerance = Math.min(...definitions.map((definition) => definition.tolerance as number));
-    const scaleBits = Math.max(LEAST_SCALE_BITS, Math.ceil(10 - Math.log2(tolerance)));
-    return { bits: scaleBits + 2, scaleBits, depth };
-  },
-  buildChain,
-  arrangeChain,
   emitter: CKKS_EMITTER,
   createDecoder,
 };

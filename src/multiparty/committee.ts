@@ -1,7 +1,7 @@
 /** A committee is public: the circuits, the parameters that were chosen for them, and a seed for the common masks. */
 
-import { BFV } from '../bfv/scheme.ts';
-import { CKKS } from '../ckks/scheme.ts';
+import { BFV_PLANNING } from '../bfv/planning.ts';
+import { CKKS_PLANNING } from '../ckks/planning.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import {
   type Bytes,
@@ -22,7 +22,7 @@ import { FLOODING_BITS } from '../rlwe/core/noise.ts';
 import { MAX_PARTIES, type Parameters, type SchemeName, topLevel } from '../rlwe/core/parameters.ts';
 import { MAX_RUNS, PLANNING_OPTIONS, type PlanningOptions, toRequest } from '../rlwe/key-options.ts';
 import { DeviceBound } from '../rlwe/ring-context.ts';
-import type { Scheme } from '../rlwe/scheme.ts';
+import type { PlanningScheme } from '../rlwe/scheme.ts';
 import { chooseParameters } from '../rlwe/search/search.ts';
 import { headerOf, type Identity, readObject, readSections } from '../rlwe/storage.ts';
 import type { Unchecked } from '../rlwe/types.ts';
@@ -43,7 +43,7 @@ export interface CommitteeOptions<S extends SchemeName = SchemeName>
 }
 
 /** @internal */
-export interface Charter extends Omit<Identity, 'keyId'> {
+export interface Charter extends Omit<Identity<PlanningScheme>, 'keyId'> {
   readonly threshold: number;
   readonly seed: Uint8Array;
   /** For each switching key: its Galois index (0 for relinearisation), and the highest level that it serves. */
@@ -52,7 +52,8 @@ export interface Charter extends Omit<Identity, 'keyId'> {
 }
 
 /** @internal */
-export const schemeNamed = (name: unknown): Scheme => (name === 'ckks' ? CKKS : BFV);
+export const schemeNamed = (name: unknown): PlanningScheme =>
+  name === 'ckks' ? CKKS_PLANNING : BFV_PLANNING;
 
 /** The id is a hash of everything else, so that parties which agree on it agree on all. */
 function idOf(charter: Charter): string {

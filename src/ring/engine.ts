@@ -1,5 +1,5 @@
 /**
- * Primes with their tables on a device, and the launches that work on rows modulo them. Every kernel in those launches
+ * Primes with their tables on a device, and the launches that transform rows modulo them. Every kernel in those launches
  * has given a known answer on the device.
  */
 import type { Backend } from '../device/backend.ts';
@@ -8,9 +8,7 @@ import type { Arena } from '../device/memory.ts';
 import type { Launch } from '../kernel/builder.ts';
 import { bytesOf } from '../support/arrays.ts';
 import { runInSlices } from '../support/tasks.ts';
-import { combinationKernel, elementwiseKernel, type FormulaName } from './kernels/elementwise.ts';
 import { kindOfPrime, wordBytes } from './kernels/field.ts';
-import { reorderKernel } from './kernels/reorder.ts';
 import type { RowArguments, RowShape } from './kernels/rows.ts';
 import type { Direction, NttSchedule, Passes } from './ntt/steps.ts';
 import { makeTable, type Transform, tableBytes } from './ntt/tables.ts';
@@ -34,12 +32,6 @@ export interface Rows {
   readonly stride?: number;
 }
 
-export interface Extras {
-  readonly other?: number;
-  readonly factors?: number;
-  readonly number?: number;
-}
-
 export class RingEngine {
   readonly rowBytes: number;
   private readonly bases = new Map<string, Promise<Basis>>();
@@ -50,7 +42,7 @@ export class RingEngine {
     readonly shape: RowShape,
     private readonly schedule: NttSchedule,
     private readonly tables: number,
-    private readonly checks: RingChecks,
+    readonly checks: RingChecks,
   ) {
     this.rowBytes = wordBytes(shape.kind) << shape.logSize;
   }
@@ -120,42 +112,7 @@ export class RingEngine {
     return padded.launches(this.argumentsFor(rows));
   }
 
-  /** `to` must not be `from`. */
-  async reorder({ to, from, rows }: Omit<Rows, 'basis'>): Promise<Launch> {
-    const { backend, shape } = this;
-    const kernel = await loadChecked(backend, {
-      key: ['reorder', shape],
-      what: 'bit reversal',
-      define: () => reorderKernel(backend.target, shape),
-      isRight: (defined, probe) => this.checks.reorder(defined, probe),
-    });
-    return kernel.reorder(to, from, rows);
-  }
-
-  async elementwise(name: FormulaName, rows: Rows, extras: Extras = {}): Promise<Launch> {
-    const { backend, shape } = this;
-    const kernel = await loadChecked(backend, {
-      key: ['elementwise', name, shape],
-      what: `ring's kernel '${name}'`,
-      define: () => elementwiseKernel(backend.target, shape, name),
-      isRight: (defined, probe) => this.checks.elementwise(name, defined, probe),
-    });
-    return kernel.over({ other: 0, factors: 0, number: 0, ...extras, ...this.argumentsFor(rows) });
-  }
-
-  /** `rows` and its basis describe the output; there are `sources` input rows. */
-  async combine(rows: Rows, sources: number, factors: number): Promise<Launch> {
-    const { backend, shape } = this;
-    const kernel = await loadChecked(backend, {
-      key: ['combineRows', shape],
-      what: 'base conversion',
-      define: () => combinationKernel(backend.target, shape),
-      isRight: (defined, probe) => this.checks.combination(defined, probe),
-    });
-    return kernel.over({ other: 0, factors, number: sources, ...this.argumentsFor(rows) });
-  }
-
-  private argumentsFor({ to, from, rows, basis, stride = basis.limbs }: Rows): RowArguments {
+  argumentsFor({ to, from, rows, basis, stride = basis.limbs }: Rows): RowArguments {
     return { to, from, rows, stride, ...basis, tables: this.tables };
   }
 }

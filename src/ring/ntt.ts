@@ -18,6 +18,7 @@ import { wordBytes } from './kernels/field.ts';
 import type { Direction } from './ntt/steps.ts';
 import type { Transform } from './ntt/tables.ts';
 import { defaultRoot, toLogSize, toPrime, toRoot } from './primes.ts';
+import { mapRows, reorderRows } from './row-operations.ts';
 
 export interface NttOptions extends DeviceOptions {
   /** A power of two from 2 to 2^17. */
@@ -165,7 +166,7 @@ export class Ntt extends DeviceUser {
     const result = await this.#run('inverse', [spectra], async (_, to, [from], rows) => {
       const basis = this.#basis;
       if (this.order === 'bit-reversed') return this.#engine.transform('inverse', { to, from, rows, basis });
-      const reorder = await this.#engine.reorder({ to, from, rows });
+      const reorder = await reorderRows(this.#engine, { to, from, rows });
       return [reorder, ...(await this.#engine.transform('inverse', { to, from: to, rows, basis }))];
     });
     return result as Like<Data>;
@@ -180,7 +181,7 @@ export class Ntt extends DeviceUser {
       return [
         ...(await engine.transform('forward', { ...inPlace, from: from[0] })),
         ...(await engine.transform('forward', { ...inPlace, from: from[1], to: other })),
-        await engine.elementwise('multiply', inPlace, { other }),
+        await mapRows(engine, 'multiply', inPlace, { other }),
         ...(await engine.transform('inverse', inPlace)),
       ];
     });
@@ -194,7 +195,7 @@ export class Ntt extends DeviceUser {
         return engine.transform(direction, { to, from, rows, basis: this.#basis });
       const { address: reversed } = await turn.take(rows * engine.rowBytes);
       const transform = await engine.transform(direction, { to: reversed, from, rows, basis: this.#basis });
-      return [...transform, await engine.reorder({ to, from: reversed, rows })];
+      return [...transform, await reorderRows(engine, { to, from: reversed, rows })];
     };
   }
 

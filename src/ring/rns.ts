@@ -3,9 +3,10 @@ import type { Command } from '../device/backend.ts';
 import type { DeviceBuffer, Turn } from '../device/workspace.ts';
 import { bytesOf } from '../support/arrays.ts';
 import { inverseModPowerOfTwo, inverseModPrime } from '../support/modular.ts';
-import type { Extras, RingEngine, Rows } from './engine.ts';
+import type { RingEngine, Rows } from './engine.ts';
 import type { FormulaName } from './kernels/elementwise.ts';
 import type { Form } from './polynomial.ts';
+import { combineRows, type Extras, mapRows } from './row-operations.ts';
 
 /** A polynomial while a call works on it. */
 export interface Operand {
@@ -62,7 +63,7 @@ export class RnsWork {
 
   async apply(name: FormulaName, input: Operand, extras?: Extras, into?: Operand): Promise<Operand> {
     const result = into ?? (await this.fresh(input.moduli, input.form));
-    this.commands.push(await this.engine.elementwise(name, await this.rowsOf(result, input), extras));
+    this.commands.push(await mapRows(this.engine, name, await this.rowsOf(result, input), extras));
     return result;
   }
 
@@ -106,7 +107,7 @@ export class RnsWork {
     );
     const result = await this.fresh(targets, 'coefficients');
     this.commands.push(
-      await this.engine.combine(await this.rowsOf(result, scaled), input.moduli.length, factors),
+      await combineRows(this.engine, await this.rowsOf(result, scaled), input.moduli.length, factors),
     );
     return result;
   }

@@ -5,12 +5,7 @@
 import type { Probe } from '../device/known-answer.ts';
 import { bytesOf, modulo, reverseBits, times, wordsOf } from '../support/arrays.ts';
 import { powerMod } from '../support/modular.ts';
-import {
-  type ElementwiseKernel,
-  type FormulaName,
-  formulaOf,
-  ROWS_PER_COMBINATION,
-} from './kernels/elementwise.ts';
+import { type ElementwiseKernel, type Formula, ROWS_PER_COMBINATION } from './kernels/elementwise.ts';
 import { wordBytes } from './kernels/field.ts';
 import type { Reorderer } from './kernels/reorder.ts';
 import type { RowArguments, RowShape } from './kernels/rows.ts';
@@ -174,8 +169,11 @@ export class RingChecks {
     });
   }
 
-  async elementwise(name: FormulaName, kernel: ElementwiseKernel, probe: Probe): Promise<boolean> {
-    const { answer, isScalar } = formulaOf(name);
+  async elementwise(
+    { answer, isScalar }: Formula,
+    kernel: ElementwiseKernel,
+    probe: Probe,
+  ): Promise<boolean> {
     const rows = 2;
     const input = this.rows(0, rows);
     const factors = times(rows, (row) => this.residue(2 * rows, row));

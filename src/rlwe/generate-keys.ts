@@ -22,7 +22,7 @@ import { generateSecret } from './core/secret.ts';
 import { maxModulusBits, type Security } from './core/security.ts';
 import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options.ts';
 import { freshState } from './plan/fitting.ts';
-import type { Scheme } from './scheme.ts';
+import type { PlanningScheme } from './scheme.ts';
 import {
   type Choice,
   choiceOf,
@@ -86,7 +86,7 @@ export interface Plan {
   };
 }
 
-function describeChoice(scheme: Scheme, definitions: readonly Definition[], choice: Choice): Plan {
+function describeChoice(scheme: PlanningScheme, definitions: readonly Definition[], choice: Choice): Plan {
   const { parameters, keyLevels, schedules } = choice;
   const { degree, primes, specialPrimes, keySwitching, secretWeight, security, insecure, plainModuli } =
     parameters;
@@ -137,13 +137,13 @@ function describeChoice(scheme: Scheme, definitions: readonly Definition[], choi
 }
 
 /** @internal */
-export function planFor(scheme: Scheme, options: PlanningOptions): Plan {
+export function planFor(scheme: PlanningScheme, options: PlanningOptions): Plan {
   checkOptions('plan', options, PLANNING_OPTIONS);
   const request = toRequest(scheme.name, options);
   return describeChoice(scheme, request.definitions, runNow(chooseParameters(scheme, request)));
 }
 
-function parametersLike(scheme: Scheme, options: KeyOptions): Parameters {
+function parametersLike(scheme: PlanningScheme, options: KeyOptions): Parameters {
   const { like } = options;
   if (!(like instanceof ClientKey) || like.scheme !== scheme.name) {
     throw new CipherloomError(
@@ -163,7 +163,7 @@ function parametersLike(scheme: Scheme, options: KeyOptions): Parameters {
 
 /** @internal */
 export async function generateKeysFor<S extends SchemeName>(
-  scheme: Scheme,
+  scheme: PlanningScheme,
   options: KeyOptions<S>,
 ): Promise<Keys<S>> {
   checkOptions('generateKeys', options ?? {}, [...PLANNING_OPTIONS, 'like', 'device', 'threads']);

@@ -4,7 +4,7 @@ import type { Vector } from './circuit/semantics/numbers.ts';
 import type { Shape } from './circuit/semantics/operations.ts';
 import type { Encrypted } from './core/encryption.ts';
 import type { Parameters } from './core/parameters.ts';
-import type { SchemeRules } from './plan/rules.ts';
+import type { NoiseRules, SchemeRules } from './plan/rules.ts';
 import type { State, StepOf } from './plan/steps.ts';
 import type { ProgramBuilder } from './program/builder.ts';
 import type { Limbs, Polynomial } from './program/polynomial.ts';
@@ -68,12 +68,15 @@ export interface Emitter {
   ): Encrypted;
 }
 
-export interface Scheme extends SchemeRules {
+export interface Scheme extends NoiseRules {
   readonly emitter: Emitter;
   /** The primes that need transforms besides the parameters' own. */
   workingPrimes(parameters: Parameters): number[];
   createDecoder(parameters: Parameters, state: State, shape: Shape): Decoder;
 }
+
+/** For making keys and running circuits. It is apart so that a page which only encrypts does not carry the planner. */
+export interface PlanningScheme extends Scheme, SchemeRules {}
 
 /** A way to fetch what `compute` gives, which for a constant message is worked out only once. */
 export function fetcher<Inputs>(

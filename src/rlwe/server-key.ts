@@ -11,7 +11,7 @@ import { keyIdOfStored, type SwitchingKeyId, storedNumberOf } from './core/key-i
 import { type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
 import type { Limbs } from './program/polynomial.ts';
-import type { Scheme } from './scheme.ts';
+import type { PlanningScheme, Scheme } from './scheme.ts';
 import {
   type Decoding,
   headerOf,
@@ -82,11 +82,11 @@ export class ServerKey<S extends SchemeName = SchemeName> {
   readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
-  readonly #identity: Identity;
+  readonly #identity: Identity<PlanningScheme>;
   readonly #keys: SwitchingKeys;
 
   /** @internal */
-  constructor(identity: Identity, keys: SwitchingKeys) {
+  constructor(identity: Identity<PlanningScheme>, keys: SwitchingKeys) {
     this.scheme = identity.scheme.name as S;
     this.keyId = identity.keyId;
     this.insecure = identity.parameters.insecure;
@@ -95,7 +95,7 @@ export class ServerKey<S extends SchemeName = SchemeName> {
   }
 
   /** @internal */
-  get contents(): { identity: Identity; keys: SwitchingKeys } {
+  get contents(): { identity: Identity<PlanningScheme>; keys: SwitchingKeys } {
     return { identity: this.#identity, keys: this.#keys };
   }
 
@@ -115,7 +115,7 @@ export class ServerKey<S extends SchemeName = SchemeName> {
 }
 
 /** @internal */
-export function* decodeServerKey(scheme: Scheme, head: Head): Decoding<ServerKey> {
+export function* decodeServerKey(scheme: PlanningScheme, head: Head): Decoding<ServerKey> {
   const identity = readIdentity(scheme, head);
   return new ServerKey(identity, yield* takeKeys(head, identity.parameters));
 }

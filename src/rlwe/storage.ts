@@ -26,8 +26,8 @@ import type { Scheme } from './scheme.ts';
 import { shapeOf, toNumeric, typeOf } from './types.ts';
 
 /** What ties keys and ciphertexts together. It is public, and guards against mix-ups, not against forgery. */
-export interface Identity {
-  readonly scheme: Scheme;
+export interface Identity<S extends Scheme = Scheme> {
+  readonly scheme: S;
   readonly parameters: Parameters;
   readonly keyId: string;
 }
@@ -68,7 +68,7 @@ export function headerOf({ parameters, keyId }: Identity): object {
   };
 }
 
-export function readIdentity(scheme: Scheme, head: Head): Identity {
+export function readIdentity<S extends Scheme>(scheme: S, head: Head): Identity<S> {
   checkScheme(head, scheme.name);
   const { ring, insecure, keyId } = head.header;
   const parameters = whileReading(head.kind, () => readParameters(scheme.name, ring, insecure));

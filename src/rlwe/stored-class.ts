@@ -1,8 +1,7 @@
 /** BFV and CKKS share their classes. Each exports them in this form, tied to its own scheme. */
 
 import type { DeviceOptions } from '../device/device.ts';
-import type { Bytes } from '../format/container.ts';
-import { type Decoder, decodeBytes } from '../format/container.ts';
+import { type Bytes, type Decoder, decodeBytes, type Head, type Kind } from '../format/container.ts';
 import { type ByteSource, decodeStream } from '../format/stream.ts';
 import type { Watchers } from '../support/watchers.ts';
 import { Ciphertext, decodeCiphertext } from './ciphertext.ts';
@@ -11,7 +10,7 @@ import { readCircuit } from './circuit/storage.ts';
 import { ClientKey, readClientKey } from './client-key.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { PublicKey, readPublicKey } from './public-key.ts';
-import type { Scheme } from './scheme.ts';
+import type { PlanningScheme, Scheme } from './scheme.ts';
 import { decodeServerKey, decodeSwitchKey, ServerKey, SwitchKey } from './server-key.ts';
 import type { Unchecked } from './types.ts';
 
@@ -34,41 +33,28 @@ export interface StreamedClass<Instance> extends StoredClass<Instance> {
 
 type SharedClass = abstract new (...values: never[]) => { readonly scheme: SchemeName };
 
-const WHOLE = {
-  circuit: { shared: Circuit, read: ({ name }, bytes) => new Circuit(readCircuit(name, bytes)) },
-  'client key': { shared: ClientKey, read: readClientKey },
-  'public key': { shared: PublicKey, read: readPublicKey },
-} satisfies Record<
-  string,
-  { shared: SharedClass; read(scheme: Scheme, bytes: Bytes, options?: DeviceOptions): unknown }
->;
-
-const STREAMED = {
-  ciphertext: { shared: Ciphertext, decode: decodeCiphertext },
-  'server key': { shared: ServerKey, decode: decodeServerKey },
-  'switch key': { shared: SwitchKey, decode: decodeSwitchKey },
-};
-
 const instanceTest =
   <Instance>(scheme: Scheme, shared: SharedClass) =>
   (value: unknown): value is Instance =>
     value instanceof shared && value.scheme === scheme.name;
 
-/** @internal */
-export function storedClass<Instance>(scheme: Scheme, kind: keyof typeof WHOLE): StoredKeyClass<Instance> {
-  const { shared, read } = WHOLE[kind];
+function wholeClass<Instance>(
+  scheme: Scheme,
+  shared: SharedClass,
+  read: (scheme: Scheme, bytes: Bytes, options?: DeviceOptions) => Unchecked,
+): StoredKeyClass<Instance> {
   return Object.freeze({
-    fromBytes: (bytes: Bytes, options?: DeviceOptions): Unchecked => read(scheme, bytes, options),
+    fromBytes: (bytes: Bytes, options?: DeviceOptions) => read(scheme, bytes, options),
     [Symbol.hasInstance]: instanceTest<Instance>(scheme, shared),
   });
 }
 
-/** @internal */
-export function streamedClass<Instance>(
-  scheme: Scheme,
-  kind: keyof typeof STREAMED,
+function streamedClass<Instance, S extends Scheme>(
+  scheme: S,
+  kind: Kind,
+  shared: SharedClass,
+  decode: (scheme: S, head: Head) => ReturnType<Decoder<Unchecked>>,
 ): StreamedClass<Instance> {
-  const { shared, decode } = STREAMED[kind];
   const decoder: Decoder<Unchecked> = (head) => decode(scheme, head);
   return Object.freeze({
     fromBytes: (bytes: Bytes) => decodeBytes(bytes, kind, decoder),
@@ -76,3 +62,30 @@ export function streamedClass<Instance>(
     [Symbol.hasInstance]: instanceTest<Instance>(scheme, shared),
   });
 }
+
+// Each class has a function of its own, and calls of them are marked pure, so that a bundler drops those not in use.
+// A page that only encrypts then leaves out the tracer and the lowering of circuits.
+
+/** @internal */
+export const circuitClass = <Instance>(scheme: Scheme): StoredClass<Instance> =>
+  wholeClass(scheme, Circuit, ({ name }, bytes) => new Circuit(readCircuit(name, bytes)));
+
+/** @internal */
+export const clientKeyClass = <Instance>(scheme: Scheme): StoredKeyClass<Instance> =>
+  wholeClass(scheme, ClientKey, readClientKey);
+
+/** @internal */
+export const publicKeyClass = <Instance>(scheme: Scheme): StoredKeyClass<Instance> =>
+  wholeClass(scheme, PublicKey, readPublicKey);
+
+/** @internal */
+export const ciphertextClass = <Instance>(scheme: Scheme): StreamedClass<Instance> =>
+  streamedClass(scheme, 'ciphertext', Ciphertext, decodeCiphertext);
+
+/** @internal */
+export const serverKeyClass = <Instance>(scheme: PlanningScheme): StreamedClass<Instance> =>
+  streamedClass(scheme, 'server key', ServerKey, decodeServerKey);
+
+/** @internal */
+export const switchKeyClass = <Instance>(scheme: Scheme): StreamedClass<Instance> =>
+  streamedClass(scheme, 'switch key', SwitchKey, decodeSwitchKey);

@@ -57,7 +57,7 @@ interface ClearPlace {
   other(row?: number): bigint;
 }
 
-interface Formula {
+export interface Formula {
   /** Whether it treats each index in its own way, and so can neither use vectors nor work in place. */
   readonly isScalar?: boolean;
   compute(place: Place): Element;

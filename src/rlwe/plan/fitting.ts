@@ -9,14 +9,14 @@ import { NoiseModel } from '../core/noise.ts';
 import { type Parameters, topLevel } from '../core/parameters.ts';
 import { type Lowered, lowerCircuit } from './lower.ts';
 import { lowestOf } from './planner.ts';
-import type { SchemeRules, Shortfall } from './rules.ts';
+import type { NoiseRules, SchemeRules, Shortfall } from './rules.ts';
 import { DOUBLE_ERROR } from './slot-graph.ts';
 import type { Schedule, State } from './steps.ts';
 
 /** By input. A plain one has none. */
 export type InputStates = readonly (State | undefined)[];
 
-export function freshState(scheme: SchemeRules, parameters: Parameters, shape: Shape): State {
+export function freshState(scheme: NoiseRules, parameters: Parameters, shape: Shape): State {
   const level = topLevel(parameters);
   const noiseBits = Math.log2(new NoiseModel(parameters).fresh) - scheme.unitBits(parameters, level);
   return {
@@ -26,11 +26,7 @@ export function freshState(scheme: SchemeRules, parameters: Parameters, shape: S
   };
 }
 
-export function freshStates(
-  scheme: SchemeRules,
-  parameters: Parameters,
-  { inputs }: Definition,
-): InputStates {
+export function freshStates(scheme: NoiseRules, parameters: Parameters, { inputs }: Definition): InputStates {
   return inputs.map(({ shape }) => (shape.isPlain ? undefined : freshState(scheme, parameters, shape)));
 }
 
@@ -50,7 +46,7 @@ export const addBits = (a: number, b: number): number =>
   Math.max(a, b) + Math.log2(1 + 2 ** -Math.abs(a - b));
 
 /** With the noise of a switch to another key, for which every output keeps room. */
-export function afterKeySwitch(scheme: SchemeRules, parameters: Parameters, state: State): State {
+export function afterKeySwitch(scheme: NoiseRules, parameters: Parameters, state: State): State {
   const model = new NoiseModel(parameters);
   const level = Math.max(state.level, 0);
   const addedBits = Math.log2(model.keySwitch(level) + model.rounding) - scheme.unitBits(parameters, level);
@@ -59,7 +55,7 @@ export function afterKeySwitch(scheme: SchemeRules, parameters: Parameters, stat
 
 /** After a committee's refresh. BFV's noise is gone; CKKS's is part of the values, and stays. */
 export function refreshedState(
-  scheme: SchemeRules,
+  scheme: NoiseRules,
   parameters: Parameters,
   state: State,
   shape: Shape,
@@ -86,7 +82,7 @@ export function worstShortfall(shortfalls: readonly Shortfall[]): Shortfall {
 }
 
 export function shortfallOfOutputs(
-  scheme: SchemeRules,
+  scheme: NoiseRules,
   parameters: Parameters,
   definition: Definition,
   { outputs }: Schedule,
@@ -120,7 +116,7 @@ export function* loweredFor(definition: Definition, degree: number, inputs: Inpu
 }
 
 function refusal(
-  scheme: SchemeRules,
+  scheme: NoiseRules,
   parameters: Parameters,
   definition: Definition,
   { depth }: Lowered,
@@ -152,7 +148,7 @@ function refusal(
 
 /** More runs help only if an input has been through some. */
 function remedyFor(
-  scheme: SchemeRules,
+  scheme: NoiseRules,
   parameters: Parameters,
   definition: Definition,
   inputs: InputStates,

@@ -20,9 +20,9 @@ export type Shortfall = Sizes;
 
 export type Chain = Pick<Parameters, 'primes' | 'levels' | 'scaleBits'>;
 
-export interface SchemeRules {
+/** What a ciphertext's noise means. Encrypting and decrypting need no more. */
+export interface NoiseRules {
   readonly name: SchemeName;
-  createPlanner(parameters: Parameters): Planner;
   /** log2 of the whole number that stands for a noise of 2^0 in a `State`. */
   unitBits(parameters: Parameters, level: number): number;
   /** What a ciphertext in this state lacks to decrypt rightly, with `tolerance` if it is for CKKS. */
@@ -39,7 +39,10 @@ export interface SchemeRules {
   depthLeft(parameters: Parameters, state: State): number;
   /** Refuses a vector that the parameters cannot hold. */
   checkFits(parameters: Parameters, shape: Shape, what: string): void;
+}
 
+export interface SchemeRules extends NoiseRules {
+  createPlanner(parameters: Parameters): Planner;
   /** Undefined if this ring cannot have the circuits' plain modulus. */
   choosePlainModuli(
     definitions: readonly Definition[],

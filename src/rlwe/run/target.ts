@@ -6,11 +6,11 @@ import type { Parameters } from '../core/parameters.ts';
 import type { PlainValues } from '../plan/slot-graph.ts';
 import type { Lasting } from '../program/lasting.ts';
 import type { RingContext } from '../ring-context.ts';
-import type { Scheme } from '../scheme.ts';
+import type { PlanningScheme } from '../scheme.ts';
 
 /** One server key on one device. */
 export interface Target {
-  readonly scheme: Scheme;
+  readonly scheme: PlanningScheme;
   readonly parameters: Parameters;
   readonly context: RingContext;
   readonly keys: ReadonlyMap<SwitchingKeyId, DeviceKey>;
