@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 /** Suites that need a browser, servers or minutes of their own. `npm run test:NAME` runs each. */
 const APART = {
   docs: ['test/docs.test.ts', 'test/private-query.test.ts'],
+  kernels: ['test/ring/ntt.test.ts', 'test/tfhe/kernels.test.ts', 'test/device/fallback.test.ts'],
   noise: ['test/**/*noise.test.ts'],
   cli: ['test/cli/**/*.test.ts'],
   browser: ['test/browser/*.test.ts'],
