@@ -44,6 +44,14 @@ test.each([
   return here.refuses('cipherloom decrypt small.enc -o precious', 5, /holds a secret key/);
 });
 
+test('two keys cannot go to one file by way of a link', async () => {
+  here.save('kept.key', 'old');
+  await here.run('ln -s kept.key link.key');
+  const command = 'cipherloom keygen --insecure --force --client-key kept.key --server-key link.key';
+  await here.refuses(command, 5, /link.key is another output of this command/);
+  expect(String(here.read('kept.key'))).toBe('old');
+});
+
 test('text that looks like the start of a key is written over', async () => {
   here.save('flowers.csv', 'BLOOM\n1\n');
   await here.run('cipherloom decrypt small.enc -o flowers.csv');

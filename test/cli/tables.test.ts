@@ -125,6 +125,11 @@ test.each([
   ['a,b\nx,y\na,b\nz,w\n', /Line 3 repeats the header/],
   ['a,b\r\n"x\r\ny",1\r\nz,one\r\nw,2\r\n', /Line 4, column 'b'/],
   ['a,b\n"x" y,1\n', /line 2, a cell goes on after its closing quote/],
+  ['name,"Best" price\nAna,10\nBen,20\n', /line 1, a cell goes on after its closing quote, if ',' is/],
+  [
+    'id\tname\tcity, state\n1\t"Big" Joe\tRome, GA\n2\tBob\tTroy, NY\n',
+    /line 2, a cell goes on .* if tab is/,
+  ],
   ['a\n1\n#DIV/0!\n', /Line 3.*a spreadsheet's error/],
   ['a\n10\n(5)\n', /Line 3.*--number reads/],
   ['[{"a":1.234},{"a":"2,5"}]', /Record 2, column 'a'/],
@@ -164,6 +169,8 @@ test.each([
     ],
     /decimal point.*--decimal-mark comma/,
   ],
+  ['id\n12E3\n4521\n', [[12000, 4521]], /^Line 2, column 'id': .*an exponent.*--text/],
+  ['Ana,$10.50\nBen,$20\n', [['Ben'], ['$20']], /^Line 1 was taken as the header.*--no-header/],
   ['land\nNA\nDE\n', [[null, 'DE']], /^Line 2, column 'land': .*missing value. --text/],
   ['a,b|c\nx,y|z\n', [['x,y'], ['z']], /taken to be '\|', but ',' fits too/],
   ['[{"a":1},{"a":2,"b":[],"a":3}]', [[1, 3]], /^Record 2: a key is written twice/, { columns: ['a'] }],
@@ -179,11 +186,19 @@ test('a stray quote is reported in a column that was not chosen', async () => {
 test.each([
   ['a\n$1\n€2\n', /Line 3, column 'a': the amount is in another unit than that of line 2/],
   ['a\n10%\n0.2\n', /Line 3.*another unit/],
+  ['a\n1.5 M€\n900000\n', /Line 2.*not a plain number/],
+  ['a\n$1\n2 K$\n', /Line 3.*not a plain number/],
   ['a\n10$50\n', /Line 2.*not a plain number/],
   ['a\n(-5)\n', /Line 2.*not a plain number/],
 ])('%j is refused as amounts', (contents, message) =>
   expect(read(contents, { number: ['a'] })).rejects.toThrow(message),
 );
+
+test("a title that has a column's name is not taken for the header", async () => {
+  const contents = 'Salary, 2024\nteam,salary\nx,10\ny,20\n';
+  await expect(read(contents, { columns: ['salary'] })).rejects.toThrow(/on line 1 or on line 2.*--skip 1/);
+  expect(await read(contents, { columns: ['salary'], skip: 1 })).toEqual([[10, 20]]);
+});
 
 test('an unknown encoding is refused', () =>
   expect(read('a\n1\n', { encoding: 'latin-99' })).rejects.toThrow(/'latin-99' is not an encoding/));

@@ -22,6 +22,10 @@ describe.each([
   ['id,name,amount/1,Ana,10/2,Ben,20/,Total,29', 'Line 4', [10, 20], [29]],
   ['name,year,amount/Ana,2024,1000.4/Ben,2024,2000.4/Sum,2024,3001', 'Line 4', [1000.4, 2000.4], [3001]],
   ['name;amount/A;1.500,00/B;900,50/Summe;2.400,50', 'Line 4', [1500, 900.5], [2400.5]],
+  ['land,year,amount/N,2024,10/S,2024,20/Eindtotaal,2024,30', 'Line 4', [10, 20], [30]],
+  ['name,amount/Ana,1/Ben,7/All,8', 'Line 4', [1, 7], [8]],
+  ['name,amount,year/Ana,1,2024/Ben,70,2024/Total,71,2024', 'Line 4', [1, 70], [71]],
+  ['name,amount/A,10/B,-10/Subtotal,0/C,5/D,7/Subtotal,12/Total,12', 'Line 4', [10, -10, 5, 7], [0, 12, 12]],
   ['name,cost,amount/Ana,$1.50,7/Ben,$2,9/Sum,$3.50,8', 'Line 4', [7, 9], [8]],
   [
     'team,amount/A,1/A,4/A Total,5/B,7/B Total,7/North Total,12/C,2/C,6/C Total,8/Total,20',
@@ -67,6 +71,25 @@ test.each([
   ['name,amount/Sum,30/Ana,10/Ben,20', [30, 10, 20], /^Line 2: a row is labelled/],
   ['name,amount/Ana,10/Ben,20/,30', [10, 20, 30], /^Line 4: a row with no label is the sum/],
   ['amount/10/20/5/35', [10, 20, 5, 35], /^Line 5: the last row is the sum/],
+  ['land,year,amount/N,2024,10/S,2024,20/E,2024,45/Kokku,2024,75', [10, 20, 45, 75], /^Line 5: the last row/],
+  ['land,amount,price/N,10,2/S,20,3/E,45,4/,75,3', [10, 20, 45, 75], /^Line 5: the last row/],
+  ['land,amount/N,10/S,20/E,45/Kokku,75/Source: us,', [10, 20, 45, 75, null], /^Line 5: the last row/],
+  [
+    'land,amount/A,10/B,20/Kokku,30/C,5/D,7/Kokku,12',
+    [10, 20, 30, 5, 7, 12],
+    /^Line 4, line 7: a row is the sum/,
+  ],
+  ['team,name,amount/A,x,10/A,y,20/A,,30/B,z,5', [10, 20, 30, 5], /^Line 4: a row with no label/],
+  ['land,amount/All regions,30/N,10/S,20', [30, 10, 20], /^Line 2: the first row is the sum/],
+  ['land,amount/Estonia,75/N,10/S,20/E,45', [75, 10, 20, 45], /^Line 2: the first row is the sum/],
 ])('%s is read whole, with a note if it is in doubt', async (lines, values, note) =>
   expect(await amounts(lines)).toEqual({ values, notes: expect.stringMatching(note) }),
+);
+
+test.each([
+  ['state,year,amount/good,2018,900/poor,2021,400/average,2019,610/good,2016,720', [900, 400, 610, 720]],
+  ['grade,amount/average,2/good,5/poor,2/average,3/good,4', [2, 5, 2, 3, 4]],
+  ['name,amount/A,10/B,20/Total,30/Average Joe Gym,77/C,5', [10, 20, 77, 5]],
+])('--totals skip loses no data in %s', async (lines, values) =>
+  expect((await amounts(lines, 'skip')).values).toEqual(values),
 );

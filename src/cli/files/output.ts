@@ -17,12 +17,15 @@ export interface OutputOptions {
   readonly replace?: 'nothing' | 'anything';
 }
 
-const unfinished = new Set<string>();
+/** This process's hidden files, by path. */
+const unfinished = new Map<string, Stats>();
 process.on('exit', () => {
-  for (const path of unfinished) rmSync(path, { force: true });
+  for (const path of unfinished.keys()) rmSync(path, { force: true });
 });
 
 const statusOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
+
+const isSameFile = (a: Stats | undefined, b: Stats): boolean => a?.ino === b.ino && a.dev === b.dev;
 
 /**
  * Judged by its first bytes alone, so that a damaged key, which might yet be mended, counts too. So does a container
@@ -66,7 +69,7 @@ async function checkReplaceable(path: string, existing: Stats, options: OutputOp
   if (!existing.isFile()) return;
   for (const input of options.inputs ?? []) {
     const status = input === undefined ? undefined : await statusOf(input);
-    if (status?.ino === existing.ino && status.dev === existing.dev) {
+    if (isSameFile(status, existing)) {
       throw new OutputError(
         `${path} is one of this command's inputs, and would be lost. Choose another name.`,
       );
@@ -107,10 +110,17 @@ export class Output {
 
       const target = existing ? await realpath(path) : path;
       const prefix = `.${basename(target).slice(0, 60)}.`;
-      await removeLeftovers(dirname(target), prefix);
       const hidden = join(dirname(target), `${prefix}${process.pid}.partial`);
+      // Two paths can lead to one file through a link, or on a disk that ignores case.
+      const taken = await statusOf(hidden);
+      if ([...unfinished.values()].some((own) => isSameFile(taken, own))) {
+        throw new OutputError(
+          `${path} is another output of this command too, or starts with the same 60 characters. Each needs a file of its own.`,
+        );
+      }
+      await removeLeftovers(dirname(target), prefix);
       await (await open(hidden, 'wx', options.isPrivate ? 0o600 : 0o666)).close();
-      unfinished.add(hidden);
+      unfinished.set(hidden, await stat(hidden));
       return new Output(path, options, { hidden, target });
     });
   }

@@ -8,7 +8,8 @@ export interface Amount {
   readonly unit: string;
 }
 
-const UNIT = /[A-Z]{0,2}\p{Sc}|%/u;
+/** Only the letters of countries may come before a sign, since the M of `1.5 M€` is a million. */
+const UNIT = /(?:US|CA|AU|NZ|HK|SG|NT|MX|AR|CL|CO|RD|[ACRS])\$|(?:CN|JP)¥|\p{Sc}|%/u;
 const NEGATIVE = /^\((.*)\)$|^[-−](.*)$|^(.*)[-−]$/s;
 
 /** Undefined if the text is no amount when written with this decimal mark. A plain number is one, with no unit. */

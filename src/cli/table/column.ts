@@ -61,6 +61,8 @@ const REMARKS = {
     'it holds amounts with a currency, a percent sign or brackets, and was read as text. --number reads it as numbers.',
   dropped:
     "it was read as numbers, which keep no leading zero or plus. 'cipherloom encrypt --text' keeps them.",
+  exponent:
+    "a cell such as 12E3 was read as a number with an exponent. If it is a code, 'cipherloom encrypt --text' keeps it.",
   percent: 'a percentage was read as the number before its sign, and not divided by 100.',
   negated: 'brackets, or a minus at the end, were read as a negative number.',
   point: "'.' was read as a decimal point. If it marks thousands, pass --decimal-mark comma.",
@@ -190,6 +192,7 @@ export class ColumnSurvey {
     if (mark && values[0] && values[1]) first[mark] ??= place;
     if (IDENTIFIER.test(text)) first.identifier ??= place;
     if (/^[+-]?0\d/.test(text)) first.dropped ??= place;
+    if (/^\d+e\d+$/i.test(text)) first.exponent ??= place;
     if (text.startsWith('+')) first.plus ??= place;
     this.isAllDigits &&= /^\+?[\d\s]+$/.test(text);
   }
@@ -285,7 +288,7 @@ export class ColumnSurvey {
       most,
       places,
       pointMayGroup: mark === ',' || (isUnsettled && tableMayGroup),
-      remarks: this.remarks('dropped', 'percent', 'negated', 'point'),
+      remarks: this.remarks('dropped', 'exponent', 'percent', 'negated', 'point'),
       numberIn: (cell) => (readsAmounts ? parseAmount(cell.trim(), mark)?.value : parseDecimal(cell, mark)),
     };
   }

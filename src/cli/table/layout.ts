@@ -25,6 +25,8 @@ interface Reading {
   /** The commonest number of cells, and how many records have it. */
   readonly width: number;
   readonly votes: number;
+  /** Where a cell goes on after its closing quote, which ends the records. */
+  readonly strayQuoteLine?: number;
 }
 
 /** The rarest in text comes first. */
@@ -34,13 +36,13 @@ const SAMPLE_RECORDS = 200;
 const nameOf = (delimiter: string): string => ({ '\t': 'tab', ' ': 'space' })[delimiter] ?? `'${delimiter}'`;
 
 function readWith(delimiter: string, sample: Sample, skip: number): Reading {
-  const records = firstRecords(sample.text, delimiter, skip, SAMPLE_RECORDS);
+  const { records, strayQuoteLine } = firstRecords(sample.text, delimiter, skip, SAMPLE_RECORDS);
   if (!sample.isWhole && records.length > 1) records.pop();
 
   const tally = new Map<number, number>();
   for (const { cells } of records) tally.set(cells.length, (tally.get(cells.length) ?? 0) + 1);
   const [[width, votes] = [0, 0]] = [...tally].sort((a, b) => b[1] - a[1] || b[0] - a[0]);
-  return { delimiter, records, width, votes };
+  return { delimiter, records, width, votes, strayQuoteLine };
 }
 
 function layoutAt({ delimiter, records }: Reading, index: number): Layout {
@@ -61,17 +63,33 @@ const namesIn = ({ cells }: CsvRecord): Set<string> =>
 /** The first row that names all the columns, with whichever delimiter gives it the most cells. */
 function findByNames(readings: Reading[], columns: readonly string[]): Layout | undefined {
   const sought = columns.map(normalised);
-  const layouts = readings.flatMap((reading) => {
+  const found = readings.flatMap((reading) => {
     const naming = reading.records.filter((record) => {
       const names = namesIn(record);
       return sought.every((name) => names.has(name));
     });
     // A title may well be just the column's name.
     const header = naming.find(({ cells }) => filledCells(cells) > 1) ?? naming[0];
-    return header ? [layoutAt(reading, reading.records.indexOf(header))] : [];
+    return header ? [{ reading, header, naming }] : [];
   });
-  return layouts.sort((a, b) => b.header.length - a.header.length)[0];
+  const [widest] = found.sort((a, b) => b.header.cells.length - a.header.cells.length);
+  if (!widest) return undefined;
+  const { reading, header, naming } = widest;
+  const index = reading.records.indexOf(header);
+  // In `Salary, 2024 / team,salary / x,10`, the title has the name too, but the values start below the second row.
+  const next = reading.records[index + 1];
+  const isNamedAgain = naming.includes(next) && next.cells.join() !== header.cells.join();
+  if (isNamedAgain && !next.cells.some(isValue) && headsValues(reading.records, index + 1)) {
+    throw new InputError(
+      `The header may be on line ${header.line} or on line ${next.line}, since both have the names. ` +
+        `Pass --skip ${header.line - 1} for the first, or --skip ${next.line - 1} for the second.`,
+    );
+  }
+  return layoutAt(reading, index);
 }
+
+const cellsWithQuotes = ({ records }: Reading): number =>
+  records.flatMap(({ cells }) => cells).filter((cell) => cell.includes('"')).length;
 
 /** The delimiters that cut the most rows into one number of cells, the likeliest first. */
 function likeliest(readings: Reading[]): Reading[] {
@@ -79,9 +97,7 @@ function likeliest(readings: Reading[]): Reading[] {
   const most = Math.max(...cutting.map(({ votes }) => votes));
   const tied = cutting.filter(({ votes }) => votes === most);
   // Cutting at a character that is within quotes leaves the quotes in the cells.
-  const quotes = tied.map(
-    ({ records }) => records.flatMap(({ cells }) => cells).filter((cell) => cell.includes('"')).length,
-  );
+  const quotes = tied.map(cellsWithQuotes);
   return tied.filter((_, index) => quotes[index] === Math.min(...quotes));
 }
 
@@ -144,7 +160,14 @@ function findByShape(reading: Reading): Layout {
         `if the data starts there, pass ${skip} --no-header${mayBeOneColumn ? `; ${oneColumn}` : ''}.`,
     );
   }
-  if (index === 0 || isBelowTitle(reading, index)) return layoutAt(reading, index);
+  if (index === 0 || isBelowTitle(reading, index)) {
+    const layout = layoutAt(reading, index);
+    // Columns are sometimes named 25% or 2024-01, so such a cell is no reason to refuse.
+    const value = cells.findIndex((cell) => isValue(cell) && !parseBoolean(cell));
+    if (value < 0) return layout;
+    const doubt = `Line ${line} was taken as the header, although its cell ${value + 1} looks like data. If the data starts there, pass ${skip} --no-header.`;
+    return { ...layout, notes: [...layout.notes, doubt] };
+  }
   const first = records[0].line;
   throw new InputError(
     `The header may be on line ${first}, or on line ${line}, which has more cells. If it is on line ${line}, pass ` +
@@ -173,6 +196,21 @@ function checkUncut(readings: Reading[]): void {
   }
 }
 
+/** A stray quote stops the right delimiter early, and a wrong one, to which the quote is mere text, would then win. */
+function checkStrayQuote(readings: Reading[], chosen: Reading): void {
+  if (cellsWithQuotes(chosen) === 0) return;
+  const rows = chosen.records.map(({ cells }) => cells.join(chosen.delimiter));
+  for (const { delimiter, strayQuoteLine } of readings) {
+    if (strayQuoteLine === undefined || delimiter === chosen.delimiter) continue;
+    const widths = new Set(rows.map((row) => row.split(delimiter).length));
+    if (widths.size > 1 || widths.has(1)) continue;
+    throw new InputError(
+      `In line ${strayQuoteLine}, a cell goes on after its closing quote, if ${nameOf(delimiter)} is the delimiter. ` +
+        'Write a quote within quotes as "", or name another with --delimiter.',
+    );
+  }
+}
+
 export function findLayout(sample: Sample, options: TableOptions): Layout {
   const { skip, columns } = options;
   const delimiters = options.delimiter === undefined ? DELIMITERS : [options.delimiter];
@@ -182,6 +220,7 @@ export function findLayout(sample: Sample, options: TableOptions): Layout {
     const isBlank = sample.text.trim() === '' || skip !== undefined;
     throw new InputError(`The table has no rows. ${isBlank ? 'It is empty.' : 'Is a quote left open?'}`);
   }
+  checkStrayQuote(readings, reading);
   const withDoubt = (layout: Layout): Layout => {
     // Decimal commas cut the rows of a table with no header evenly too, and need no remark.
     if (!rival || reading.records[0].cells.every(isNumber)) return layout;

@@ -78,7 +78,12 @@ export async function* readRecords(
 }
 
 /** Up to `count` records that are not empty, from after the first `skip` lines and before any fault. */
-export function firstRecords(text: string, delimiter: string, skip: number, count: number): CsvRecord[] {
+export function firstRecords(
+  text: string,
+  delimiter: string,
+  skip: number,
+  count: number,
+): { records: CsvRecord[]; strayQuoteLine?: number } {
   const counter = new LineCounter();
   const records: CsvRecord[] = [];
   const keep = (cells: string[], { lines }: { lines: number }): string[] | null => {
@@ -89,8 +94,10 @@ export function firstRecords(text: string, delimiter: string, skip: number, coun
   };
   try {
     parse(text, { ...parserOptions(delimiter), to: count + skip, on_record: keep });
-  } catch {
-    // The rows before a fault still show the layout. Reading the whole file reports the fault.
+  } catch (error) {
+    // The rows before a fault still show the layout. A quote may be open only because the sample ends.
+    if ((error as CsvError).code !== 'CSV_QUOTE_NOT_CLOSED')
+      return { records, strayQuoteLine: counter.lastLine + 1 };
   }
-  return records;
+  return { records };
 }

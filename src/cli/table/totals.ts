@@ -7,40 +7,15 @@ import { InputError } from '../errors.ts';
 import { counted } from '../terminal.ts';
 import { parseAmount } from './amount.ts';
 import type { DecimalMark } from './decimal.ts';
+import { EXACT, ROUNDED, RunningSums, type Sums } from './running-sums.ts';
 import { Places, type TableOptions } from './source.ts';
+import { type Label, labelOf, STATISTIC_LABEL, SURE_LABEL, WHOLE_LABEL } from './total-labels.ts';
 
-const SUM_WORDS =
-  `(?:sub|grand)?totals? sums? totaux totale[ns]? (?:sub)?totaal totalt totais (?:zwischen|end)?summe
-  (?:ins)?gesamt\\p{L}* (?:teil)?ergebnis somm[ae] summ?a soma razem celkem toplam yhteensä összesen итого? всего`
-    .split(/\s+/)
-    .join('|');
-
-/** A word for a sum, anywhere in a cell: `A Total`, `Sum of sales`. Chinese, Japanese and Korean need no spaces. */
-const SUM_LABEL = new RegExp(`(?<!\\p{L})(?:${SUM_WORDS})(?!\\p{L})|[合総總总小][計计]|[합총소]계`, 'iu');
-/** A cell that says nothing else: `Total`, `Grand total:`, `Total (2 people)`. */
-const WHOLE_LABEL = new RegExp(`^\\P{L}*(?:(?:grand|sub)\\P{L}+)?(?:${SUM_WORDS})\\P{L}*(?:\\(.*)?$`, 'iu');
-/** In a row's first cell this is refused even if nothing adds up, since a total may be out of date or come first. */
-const SURE_LABEL = /^(?:(?:grand|sub)[ -]?)?totals?:?$|^totals? ?\(\d+ .*\)$/i;
-const MEAN_LABEL = /^\P{L}*(?:average|avg|mean|durchschnitt|mittelwert|moyenne|promedio)(?!\p{L})/iu;
-const STATISTIC_LABEL = /^(?:count|median|minimum|maximum|std\.? ?dev|standard deviation):?$/i;
-/** These are ordinary data too often to be reported without arithmetic. */
-const WEAK_LABEL = /^(?:all|overall|combined|everyone|summary)(?!\p{L})/iu;
 const MAX_LABEL_LENGTH = 80;
 
 /** How many earlier rows of totals a subtotal may start from. Groups within groups need more than the last one. */
 const MAX_STARTS = 32;
-/** Sums are doubles, which is enough to recognise one. A table's grand total or mean may also have been rounded. */
-const EXACT = 1e-12;
-const ROUNDED = 1e-3;
-
-type Label = 'sum' | 'mean' | 'statistic' | 'weak';
-
-function labelOf(cell: string): Label | undefined {
-  if (SUM_LABEL.test(cell)) return 'sum';
-  if (MEAN_LABEL.test(cell)) return 'mean';
-  if (STATISTIC_LABEL.test(cell)) return 'statistic';
-  return WEAK_LABEL.test(cell) ? 'weak' : undefined;
-}
+const MAX_CATEGORIES = 1024;
 
 /** NaN if the cell is no number. `mark` is the likelier of the two. */
 function roughValue(cell: string, mark: DecimalMark): number {
@@ -53,58 +28,61 @@ function roughValue(cell: string, mark: DecimalMark): number {
   return amount ? Number(amount.value.units) / 10 ** amount.value.places : Number.NaN;
 }
 
-/** For each column, the sum of the data down to some row, and how many numbers went into it. */
-interface Sums {
-  readonly sums: Float64Array;
-  readonly counts: Float64Array;
-}
-
-const isNear = (value: number, other: number, tolerance: number): boolean =>
-  value !== 0 && Math.abs(value - other) <= tolerance * Math.abs(value);
-
 /** Watches one pass over a table's rows, with all their cells, chosen or not. */
 export class TotalsWatch {
-  private readonly data: Sums;
+  private readonly data: RunningSums;
   /** Where a sum may start: at the top, or at one of the latest rows of totals. */
   private readonly starts: Sums[];
-  private previous: { cells: readonly string[]; values: readonly number[] } = { cells: [], values: [] };
+  /** Words such as `average` that have been read as data, and so are no labels from then on. */
+  private readonly categories = new Set<string>();
+  private previous: readonly string[] = [];
+  private first: { place: string; values: readonly number[]; isLabelled: boolean } | undefined;
   private isFirstCellAlwaysFilled = true;
   private followsTotals = false;
-  private rows = 0;
 
   private readonly skipped = new Places();
   private readonly labelled = new Places();
   private readonly unlabelled = new Places();
-  /** The latest row, if it equals the sum of many above it. That means something only if it stays the last. */
+  /** Rows that are each the sum of those since the one before. One is chance, and two in a row are a pattern. */
+  private readonly groupEnds = new Places();
+  private groupStart: Sums;
+  /** The latest row with numbers, if it equals the sum of many above it. That means something only if it stays the last. */
   private lastSum: string | undefined;
 
   constructor(
     width: number,
     private readonly options: { mode: TableOptions['totals']; mark: DecimalMark; trustsFirstCell: boolean },
   ) {
-    const zeros = (): Sums => ({ sums: new Float64Array(width), counts: new Float64Array(width) });
-    this.data = zeros();
-    this.starts = [zeros()];
+    this.data = new RunningSums(width);
+    this.starts = [this.data.top];
+    this.groupStart = this.data.top;
   }
 
   /** False for a row of totals that is to be skipped. It throws for one that the user must decide on. */
   isData(row: readonly string[], place: string): boolean {
     const { mode, mark, trustsFirstCell } = this.options;
     if (mode === 'keep') return true;
+    const { data, previous } = this;
     const cells = row.map((cell) => cell.trim());
     const values = cells.map((cell) => roughValue(cell, mark));
-    // A word that the row above has in the same column is a category, and no label.
+    // A word that the row above has in the same column is a category too.
     const texts = cells.filter(
       (cell, index) =>
-        Number.isNaN(values[index]) && cell.length <= MAX_LABEL_LENGTH && cell !== this.previous.cells[index],
+        Number.isNaN(values[index]) &&
+        cell.length <= MAX_LABEL_LENGTH &&
+        cell !== previous[index] &&
+        !this.categories.has(cell),
     );
     const labels = texts.map(labelOf);
-    const lacksFirstCell = cells[0] === '' && this.rows > 0 && this.isFirstCellAlwaysFilled;
+    const lacksFirstCell = cells[0] === '' && this.first !== undefined && this.isFirstCellAlwaysFilled;
 
     const isProven =
-      this.isProven(labels, values) || (lacksFirstCell && texts.some((text) => WHOLE_LABEL.test(text)));
-    const isBareSum = lacksFirstCell && this.starts.some((start) => this.isSumInAll(values, start, 2));
-    if (mode === 'skip' && (isProven || isBareSum)) {
+      this.addsUp(labels, values) ||
+      (lacksFirstCell && texts.some((text) => WHOLE_LABEL.test(text))) ||
+      (this.followsTotals && texts.some((text) => STATISTIC_LABEL.test(text)));
+    const hasGap = cells.some((cell, index) => cell === '' && previous[index]);
+    const isBareSum = hasGap && this.starts.some((start) => data.isSumInAll(values, start, 2));
+    if (mode === 'skip' && (isProven || (isBareSum && lacksFirstCell))) {
       this.skip(place);
       return false;
     }
@@ -112,65 +90,46 @@ export class TotalsWatch {
 
     if (labels.some((label) => label !== undefined && label !== 'weak')) this.labelled.add(place);
     else if (isBareSum) this.unlabelled.add(place);
-    this.lastSum = !isBareSum && this.isSumInAll(values, this.starts[0], 3) ? place : undefined;
-    this.add(cells, values);
+    if (values.some(Number.isFinite))
+      this.lastSum = !isBareSum && data.isGrandTotal(values) ? place : undefined;
+    for (const [index, label] of labels.entries()) {
+      if (label && label !== 'sum' && this.categories.size < MAX_CATEGORIES)
+        this.categories.add(texts[index]);
+    }
+    this.first ??= { place, values, isLabelled: labels.includes('weak') };
+    this.add(cells, values, place);
     return true;
   }
 
   notes(): string[] {
-    const { skipped, labelled, unlabelled, lastSum } = this;
-    const advice = 'If it holds totals, remove it; if not, --totals keep ends this note.';
+    const { skipped, labelled, unlabelled, groupEnds, lastSum, first } = this;
+    const read = 'and was read as data. If it holds totals, remove it; if not, --totals keep ends this note.';
     return [
       skipped.count > 0 && `${skipped}: skipped ${counted(skipped.count, 'row')} of totals.`,
       labelled.count > 0 &&
-        `${labelled}: a row is labelled like totals, but is not the sum of those above it, and was read as data. ${advice}`,
-      unlabelled.count > 0 &&
-        `${unlabelled}: a row with no label is the sum of those above it, and was read as data. ${advice}`,
-      lastSum && `${lastSum}: the last row is the sum of those above it, and was read as data. ${advice}`,
+        `${labelled}: a row is labelled like totals, but is not the sum of those above it, ${read}`,
+      unlabelled.count > 0 && `${unlabelled}: a row with no label is the sum of those above it, ${read}`,
+      groupEnds.count > 1 && `${groupEnds}: a row is the sum of the group above it, ${read}`,
+      lastSum && `${lastSum}: the last row is the sum of those above it, ${read}`,
+      first &&
+        this.data.isSumOfRest(first.values, first.isLabelled ? 2 : 3) &&
+        `${first.place}: the first row is the sum of those below it, ${read}`,
     ].filter((note) => typeof note === 'string');
   }
 
-  private isProven(labels: readonly (Label | undefined)[], values: readonly number[]): boolean {
+  /** Whether the numbers are what a label says they are. */
+  private addsUp(labels: readonly (Label | undefined)[], values: readonly number[]): boolean {
+    const { data, starts } = this;
     const has = (label: Label): boolean => labels.includes(label);
-    if (has('sum') && this.starts.some((start) => this.isSumInAll(values, start, 1))) return true;
-    if ((has('sum') || has('weak')) && this.starts.some((start) => this.isSumInAny(values, start)))
-      return true;
-    if (has('mean') && this.isMean(values)) return true;
-    return this.followsTotals && (has('mean') || has('statistic'));
-  }
-
-  /** Whether each of the row's numbers is the sum of at least `least` numbers above it. */
-  private isSumInAll(values: readonly number[], start: Sums, least: number): boolean {
-    const { sums, counts } = this.data;
-    const isSum = (value: number, index: number): boolean =>
-      counts[index] - start.counts[index] >= least && isNear(value, sums[index] - start.sums[index], EXACT);
-    return values.every((value, index) => !value || isSum(value, index)) && values.some(isSum);
-  }
-
-  /** One column is enough, since others may hold a year or a mean. Row numbers do not count, although 3 = 1 + 2. */
-  private isSumInAny(values: readonly number[], start: Sums): boolean {
-    const { sums, counts } = this.data;
-    const tolerance = start === this.starts[0] ? ROUNDED : EXACT;
-    return values.some(
-      (value, index) =>
-        counts[index] - start.counts[index] >= 2 &&
-        !this.continues(value, index) &&
-        isNear(value, sums[index] - start.sums[index], tolerance),
+    const isSumInAll = (start: Sums): boolean =>
+      data.isSumInAll(values, start, 1) || data.isZeroSum(values, start);
+    const isSumInAny = (start: Sums): boolean =>
+      data.isSumInAny(values, start, start === data.top ? ROUNDED : EXACT);
+    return (
+      (has('sum') && starts.some(isSumInAll)) ||
+      ((has('sum') || has('weak')) && starts.some(isSumInAny)) ||
+      (has('mean') && data.isMean(values))
     );
-  }
-
-  private isMean(values: readonly number[]): boolean {
-    const { sums, counts } = this.data;
-    const isMean = (value: number, index: number): boolean =>
-      counts[index] >= 2 &&
-      !this.continues(value, index) &&
-      isNear(value, sums[index] / counts[index], ROUNDED);
-    return values.some(isMean);
-  }
-
-  /** Whether the value repeats the one above it, or counts on from it. */
-  private continues(value: number, index: number): boolean {
-    return [0, 1].includes(value - this.previous.values[index]);
   }
 
   private skip(place: string): void {
@@ -178,19 +137,19 @@ export class TotalsWatch {
     this.followsTotals = true;
     this.lastSum = undefined;
     if (this.starts.length > MAX_STARTS) this.starts.splice(1, 1);
-    this.starts.push({ sums: this.data.sums.slice(), counts: this.data.counts.slice() });
+    this.starts.push(this.data.snapshot());
   }
 
-  private add(cells: readonly string[], values: readonly number[]): void {
-    for (let index = 0; index < values.length; index++) {
-      if (!Number.isFinite(values[index])) continue;
-      this.data.sums[index] += values[index];
-      this.data.counts[index]++;
+  private add(cells: readonly string[], values: readonly number[], place: string): void {
+    const endsGroup = this.data.isSumInAll(values, this.groupStart, 2);
+    this.data.add(values);
+    if (endsGroup) {
+      this.groupEnds.add(place);
+      this.groupStart = this.data.snapshot();
     }
-    this.previous = { cells, values };
+    this.previous = cells;
     this.isFirstCellAlwaysFilled &&= cells[0] !== '';
     this.followsTotals = false;
-    this.rows++;
   }
 }
 
