@@ -69,7 +69,8 @@ export function errorOf(
 /** log2 of a power of two that is at least four times any coefficient of the phase. */
 export function phaseBits(parameters: Parameters, state: State, shape: Shape): number {
   const bound = magnitudeOf(shape.range, shape.isComplex) + errorOf(parameters, state, shape);
-  return Math.ceil(Math.log2(bound) + scaleBitsOf(parameters)[Math.max(state.level, 0)]) + 2;
+  // The bound of a product with zero is far below 1, the least coefficient that there can be besides zero.
+  return Math.max(0, Math.ceil(Math.log2(bound) + scaleBitsOf(parameters)[Math.max(state.level, 0)])) + 2;
 }
 
 /**

@@ -80,10 +80,20 @@ export function streamContainer(
 function iteratorOf(source: unknown, wanted: string): AsyncIterator<unknown> | Iterator<unknown> {
   // Not every browser's streams are iterable.
   if (source instanceof ReadableStream) {
+    if (source.locked) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `The stream of this ${wanted} is locked: something else is reading it.`,
+      );
+    }
     const reader = source.getReader();
     return {
       next: () => reader.read() as Promise<IteratorResult<unknown>>,
-      return: async () => ({ done: true, value: await reader.cancel() }),
+      async return() {
+        const cancelled = reader.cancel();
+        reader.releaseLock();
+        return { done: true, value: await cancelled };
+      },
     };
   }
   if (ArrayBuffer.isView(source)) return [source].values();
@@ -103,10 +113,11 @@ export class ByteReader {
   position = 0;
   private readonly iterator: AsyncIterator<unknown> | Iterator<unknown>;
   private rest: Uint8Array = new Uint8Array();
+  private isWaiting = false;
 
   /** `wanted` names what is being read, for errors. */
   constructor(
-    source: ByteSource,
+    private readonly source: ByteSource,
     readonly wanted: string,
     private readonly signal?: AbortSignal,
   ) {
@@ -144,10 +155,13 @@ export class ByteReader {
 
   /** Lets the source release its file or connection. A source that is stuck is not waited for. */
   close(): void {
+    // A Node stream's iterator would hold `return` back until the piece that it waits for came.
+    if (this.isWaiting) (this.source as { destroy?(): void }).destroy?.();
     (async () => this.iterator.return?.())().catch(ignore);
   }
 
   private async next(): Promise<IteratorResult<unknown>> {
+    this.isWaiting = true;
     try {
       return await this.iterator.next();
     } catch (cause) {
@@ -157,6 +171,8 @@ export class ByteReader {
         `The stream of this ${this.wanted} failed after ${this.position.toLocaleString('en-US')} bytes: ${messageOf(cause)}`,
         { cause },
       );
+    } finally {
+      this.isWaiting = false;
     }
   }
 }

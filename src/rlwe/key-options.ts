@@ -42,6 +42,8 @@ export interface PlanningOptions<S extends SchemeName = SchemeName> {
   readonly security?: Security;
   /** How many runs in a row a value may go through, each taking outputs of the last. The default is 1. */
   readonly runs?: number;
+  /** Leaves room for the noise of re-randomising the outputs of every one of those runs. */
+  readonly rerandomize?: boolean;
   /** CKKS: leaves room for `decrypt(ciphertext, { shareable: true })`. It about doubles the modulus. */
   readonly shareable?: boolean;
   /** A toy ring for tests: far faster, and no security at all. Everything made with it says so. */
@@ -50,7 +52,15 @@ export interface PlanningOptions<S extends SchemeName = SchemeName> {
 }
 
 /** @internal */
-export const PLANNING_OPTIONS = ['circuits', 'security', 'runs', 'shareable', 'insecure', 'parameters'];
+export const PLANNING_OPTIONS = [
+  'circuits',
+  'security',
+  'runs',
+  'rerandomize',
+  'shareable',
+  'insecure',
+  'parameters',
+];
 
 /** @internal */
 export const MAX_RUNS = 10_000;
@@ -109,6 +119,7 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
     circuits,
     security = 128,
     runs = 1,
+    rerandomize = false,
     shareable = false,
     insecure = false,
     parameters = {},
@@ -120,6 +131,7 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
   }
   if (!SECURITY_LEVELS.includes(security))
     throw invalid(`The option 'security' must be one of: ${SECURITY_LEVELS.join(', ')}.`);
+  checkOptionKind('rerandomize', rerandomize, 'boolean');
   checkOptionKind('shareable', shareable, 'boolean');
   checkOptionKind('insecure', insecure, 'boolean');
   return {
@@ -127,6 +139,7 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
     security,
     insecure,
     runs: toCount(runs, "The option 'runs'", 1, MAX_RUNS),
+    rerandomizes: rerandomize,
     refreshes: 0,
     parties: 1,
     floods: shareable && scheme === 'ckks',

@@ -103,3 +103,21 @@ test("a plain fit's error counts once later operations magnify it", async () => 
   expect(magnified(0.01)().simulate({ x: 0, p: 0 }).y[0]).toBeCloseTo(0, 4);
   await expectRefusal(magnified(1e4), 'INVALID_CIRCUIT', /error may be/);
 });
+
+test.each([
+  ['a trough', (x) => x * x, [-1000, 2000], [0, 4e6]],
+  ['a peak', bump, [-50, 100], [0, 1]],
+  ['a kink', (x) => Math.abs(x - 0.3), [-1, 1], [0, 1.3]],
+  ['the highest of many peaks', (x) => Math.sin(500 * x), [0.1, 1], [-1, 1]],
+  ['a peak in the last gap', (x) => -1e12 * (x - 1 + 5e-9) ** 2, [0, 1], [-1e12 * (1 - 5e-9) ** 2, 0]],
+])('the range includes %s between two nodes', (_, compute, range, [low, high]) => {
+  const found = onEncrypted(compute, range, 1e3).outputs.y.range;
+  expect(found[0]).toBeCloseTo(low, 12);
+  expect(found[1]).toBeCloseTo(high, 12);
+});
+
+test('a later fit covers the trough of an earlier one', async () => {
+  const steep = ({ x }) => ({ y: x.approximate((v) => v * v).approximate((v) => Math.exp(-1e4 * v)) });
+  const make = () => circuit({ x: scalar([-1000, 2000]) }, steep, { tolerance: 1e-3 });
+  await expectRefusal(make, 'INVALID_CIRCUIT', /follow its functions no better/);
+});

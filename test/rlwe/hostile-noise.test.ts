@@ -215,3 +215,39 @@ test.each(range(6))(
     }
   },
 );
+
+test.each([{}, { shareable: true }])(
+  'CKKS results that are exactly zero, or next to it, with %j',
+  async (options) => {
+    const subject = ckks.circuit({ x: ckks.vector(2, { range: [-2, -1] }) }, ({ x }) => ({
+      product: x.mul(0),
+      mapped: ckks.matVec([[0, 0]], x),
+      fitted: x.approximate((value) => Math.max(0, value)),
+      tiny: x.mul(0).add(1e-200),
+    }));
+    const { clientKey, publicKey, run } = await opened(ckks, subject, options);
+    const expected = { product: [0, 0], mapped: [0], fitted: [0, 0], tiny: [1e-200, 1e-200] };
+    for (const rerandomize of [undefined, publicKey])
+      await expectBounded(clientKey, await run({ x: [-1, -2] }, { rerandomize }), expected, 1e-4);
+  },
+);
+
+test.each([
+  ['BFV', bfv],
+  ['CKKS', ckks],
+])('%s keys that are made for it re-randomise a value that every run passes on', async (_, library) => {
+  const type = library.vector(3, { range: [0, 10] });
+  const subject = library.circuit({ x: type }, ({ x }) => ({ x, square: x.square() }));
+  const { clientKey, serverKey } = await library.generateKeys({
+    circuits: [subject],
+    runs: 10,
+    rerandomize: true,
+    device,
+  });
+  const evaluator = await library.createEvaluator(serverKey, { device });
+  const rerandomize = await clientKey.createPublicKey();
+  let outputs = { x: await clientKey.encrypt(type, [1, 2, 10]) };
+  for (const _ of range(10)) outputs = await evaluator.run(subject, { x: outputs.x }, { rerandomize });
+  const squares = Array.from(await clientKey.decrypt(outputs.square), Number);
+  expectClose(squares, [1, 4, 100], outputs.square.errorBound);
+});

@@ -103,7 +103,7 @@ describe('runs', () => {
     await expectRefusal(
       runOn,
       'TOO_DEEP',
-      /^This circuit's results and their noise lack 1 bit .* a larger 'runs'\.$/,
+      /^This circuit's results and their noise lack 1 bit .* a larger 'runs', and with 'rerandomize: true' if/,
     );
     expect(runs).toBeGreaterThanOrEqual(20);
   });

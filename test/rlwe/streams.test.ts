@@ -1,5 +1,5 @@
 /** Keys and ciphertexts in pieces. */
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
 import { describe, expect, test } from 'vitest';
@@ -90,6 +90,24 @@ describe.each([
         /cancelled/,
       );
       await expect.poll(() => closed).toBe(3);
+    });
+
+    test('refuses a stream that is locked, unlocks one that it read, and ends one that stalls', async () => {
+      const stream = new Blob([bytes]).stream();
+      const reader = stream.getReader();
+      await expectRefusal(() => Class.fromStream(stream), 'INVALID_ARGUMENT', /is locked/);
+      reader.releaseLock();
+      await Class.fromStream(stream);
+      await expectRefusal(() => Class.fromStream(stream), 'TRUNCATED', /./);
+
+      const stalled = new PassThrough();
+      stalled.write(bytes.subarray(0, 100));
+      await expectRefusal(
+        () => Class.fromStream(stalled, { signal: AbortSignal.timeout(20) }),
+        'ABORTED',
+        /cancelled/,
+      );
+      expect(stalled.destroyed).toBe(true);
     });
   });
 });

@@ -16,6 +16,7 @@ interface Options extends PrintOptions {
   readonly publicKey?: string;
   readonly security?: string;
   readonly runs?: number;
+  readonly rerandomize?: boolean;
   readonly shareable?: boolean;
   readonly lowLatency?: boolean;
   readonly insecure?: boolean;
@@ -29,7 +30,7 @@ const ADVICE = {
 };
 
 async function chooseKeys(options: Options): Promise<{ scheme: string; keyOptions: object }> {
-  const { insecure, lowLatency, security, runs, shareable } = options;
+  const { insecure, lowLatency, security, runs, rerandomize, shareable } = options;
   let scheme = options.scheme;
   const circuits = [];
   for (const path of options.circuit ?? []) {
@@ -51,6 +52,7 @@ async function chooseKeys(options: Options): Promise<{ scheme: string; keyOption
       circuits: circuits.length > 0 ? circuits : adapter.circuits(),
       insecure,
       runs,
+      rerandomize,
       shareable,
       security: security ? Number(security) : undefined,
     },
@@ -115,6 +117,7 @@ export const keygenCommand = newCommand(
     'for BFV and CKKS: how many runs in a row a value may go through; 1 by default',
     wholeNumber(1, 10_000),
   )
+  .option('--rerandomize', "for BFV and CKKS: leave room for 'run --rerandomize' in every one of those runs")
   .option('--shareable', "for CKKS: leave room for 'decrypt --shareable'")
   .option('--low-latency', 'for TFHE: a larger key, with which a GPU runs narrow circuits sooner')
   .option('--insecure', 'toy keys for tests, which hide nothing')

@@ -159,7 +159,7 @@ function remedyFor(
   });
   if (!isUsed) return "Make keys with this circuit among their 'circuits'.";
   const option = parameters.parties > 1 ? "'runs' or 'refreshes'" : "'runs'";
-  return `Its inputs have been through more than these keys leave room for. Make keys for this circuit with a larger ${option}.`;
+  return `Its inputs have been through more than these keys leave room for. Make keys for this circuit with a larger ${option}, and with 'rerandomize: true' if outputs are re-randomised between runs.`;
 }
 
 /** The schedule that a run follows. Unless depth is to be kept, it starts at the lowest level that will do. */
@@ -181,13 +181,18 @@ export function* scheduleRun(
   const lowered = yield* loweredFor(definition, parameters.degree, inputs);
   const top = topLevel(parameters);
   for (let start = parameters.keepsDepth ? top : 0; ; ) {
-    const schedule = scheme.createPlanner(parameters).schedule(lowered, inputs, start, rerandomizes);
+    const scheduleWith = (addsZero: boolean): Schedule =>
+      scheme.createPlanner(parameters).schedule(lowered, inputs, start, addsZero);
+    const schedule = scheduleWith(rerandomizes);
     const shortfall = shortfallOfOutputs(scheme, parameters, definition, schedule);
     if (!isShort(shortfall)) return schedule;
-    // Keys keep room in every output for one key switch. Where there is no other, rerandomising takes that.
+    // Keys keep room in every output for one key switch, and may go no higher than the level that leaves just that.
+    // There, rerandomising takes that room.
     const decrypts = ({ state }: Schedule['outputs'][number], index: number): boolean =>
       !isShort(scheme.shortfall(parameters, state, definition.outputs[index].shape, definition.tolerance));
-    if (start === top && rerandomizes && schedule.outputs.every(decrypts)) return schedule;
+    const isHighest = (): boolean =>
+      start === top || !isShort(shortfallOfOutputs(scheme, parameters, definition, scheduleWith(false)));
+    if (rerandomizes && schedule.outputs.every(decrypts) && isHighest()) return schedule;
     if (start === top) throw refusal(scheme, parameters, definition, lowered, inputs, shortfall);
     start = Math.min(top, start + Math.max(1, shortfall.depth));
     yield;

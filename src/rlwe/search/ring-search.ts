@@ -25,6 +25,8 @@ export interface Request extends Runs {
   readonly security: Security;
   readonly insecure: boolean;
   readonly parties: number;
+  /** Whether the outputs of every run will be re-randomised. */
+  readonly rerandomizes: boolean;
   /** Whether decryptions will be flooded. */
   readonly floods: boolean;
   readonly keySwitching: KeySwitching;
@@ -181,7 +183,9 @@ export class RingSearch {
     let isBeyondTolerance = false;
     const schedules = yield* scheduleAll(scheme, trial, request, function* (definition, inputs) {
       const lowered = yield* loweredFor(definition, trial.degree, inputs);
-      const schedule = scheme.createPlanner(trial).schedule(lowered, inputs, trial.levels.length - 1);
+      const schedule = scheme
+        .createPlanner(trial)
+        .schedule(lowered, inputs, trial.levels.length - 1, request.rerandomizes);
       if (request.runs === 1 && request.refreshes === 0) return { schedule };
       isBeyondTolerance ||= schedule.outputs.some(
         ({ state }) => state.drift >= (definition.tolerance ?? Infinity),

@@ -116,7 +116,7 @@ export function* choiceOf(scheme: SchemeRules, request: Request, parameters: Par
   checkPrimes([...primes, ...specialPrimes, ...plainModuli], degree, 2);
   checkSecurity(parameters);
   const schedules = yield* scheduleAll(scheme, parameters, request, function* (definition, inputs) {
-    return { schedule: yield* scheduleRun(scheme, parameters, definition, inputs) };
+    return { schedule: yield* scheduleRun(scheme, parameters, definition, inputs, request.rerandomizes) };
   });
   const keyLevels = new Map<SwitchingKeyId, number>();
   for (const [id, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {

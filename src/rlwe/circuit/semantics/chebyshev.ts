@@ -1,6 +1,7 @@
 /** Polynomials that stand in for functions, as sums of Chebyshev polynomials on an interval. */
 import { times } from '../../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../../support/errors.ts';
+import { rangeBetween } from './extremes.ts';
 import { findMisses } from './fit-search.ts';
 
 export const MAX_POLYNOMIAL_DEGREE = 1023;
@@ -102,7 +103,7 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
     if (Number.isFinite(value)) return value as number;
     throw notFinite(interval, x, value);
   });
-  const range = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))] as const;
+  const range = rangeBetween(compute, points, values);
   // What is this small is rounding, as are the even terms of an odd function. Zeros cost nothing to evaluate.
   const negligible = 2 ** -48 * Math.max(-range[0], range[1]);
   const coefficients = times(MAX_POLYNOMIAL_DEGREE + 1, (degree) => {
