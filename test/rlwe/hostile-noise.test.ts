@@ -251,3 +251,20 @@ test.each([
   const squares = Array.from(await clientKey.decrypt(outputs.square), Number);
   expectClose(squares, [1, 4, 100], outputs.square.errorBound);
 });
+
+test('the roundings of a long plain sum do not line up', async () => {
+  const length = 2 ** 18;
+  const types = {
+    x: ckks.vector(1, { range: [0, 1] }),
+    w: ckks.plain(ckks.vector(length, { range: [0, 1] })),
+  };
+  const subject = ckks.circuit(types, ({ x, w }) => ({ y: x.add(w.sum()) }), { tolerance: 5e-8 });
+  const { clientKey, run } = await opened(ckks, subject);
+  // A product with a power of two is exact.
+  await expectBounded(
+    clientKey,
+    await run({ x: [0], w: Array(length).fill(0.1) }),
+    { y: [0.1 * length] },
+    5e-8,
+  );
+});

@@ -28,6 +28,19 @@ export interface Arithmetic<Element> {
   add(a: Element, b: Element): Element;
   mul(a: Element, b: Element): Element;
   square(value: Element): Element;
+  /** The sum of a list, where there is a better way than adding one by one. */
+  total?(list: readonly Element[]): Element;
+}
+
+/** Neumaier's summation. Added one by one, a million equal doubles all round the same way, and lose five digits. */
+function compensatedSum(list: readonly number[]): number {
+  let [sum, lost] = [0, 0];
+  for (const value of list) {
+    const next = sum + value;
+    lost += Math.abs(sum) >= Math.abs(value) ? sum - next + value : value - next + sum;
+    sum = next;
+  }
+  return sum + lost;
 }
 
 export const EXACT: Arithmetic<Numeric> = {
@@ -36,6 +49,7 @@ export const EXACT: Arithmetic<Numeric> = {
   add: plus,
   mul: product,
   square: (value) => product(value, value),
+  total: (list) => (typeof list[0] === 'number' ? compensatedSum(list as number[]) : list.reduce(plus)),
 };
 
 /** Results are in [0, modulus). */
@@ -163,9 +177,9 @@ export class Vectors<Element> {
   }
 
   private total(list: List<Element>, length: number): Element {
-    return list.length === 1
-      ? this.elements.repeat(list[0], length)
-      : list.reduce((sum, next) => this.elements.add(sum, next));
+    const { elements } = this;
+    if (list.length === 1) return elements.repeat(list[0], length);
+    return elements.total?.(list) ?? list.reduce((sum, next) => elements.add(sum, next));
   }
 
   sum(vector: Vector<Element>): Vector<Element> {
