@@ -59,6 +59,7 @@ test.each([
   ['Staff\nname,team\nAnn,ops\n', { skip: 1 }, [['Ann'], ['ops']]],
   ['Staff\n\nname,team\nAnn,ops\n', {}, [['Ann'], ['ops']]],
   ['a,"b|c"\nx,"y|z"\n', {}, [['x'], ['y|z']]],
+  ['"item";"price, EUR"\n"Screen 24""";"199,00"\n', {}, [['Screen 24"'], [199]]],
   ['Staff,\nname,team\nAnn,ops\n', {}, [['Ann'], ['ops']]],
   [
     'name,city\nAnn,Paris,\nBob,Rome,\n',

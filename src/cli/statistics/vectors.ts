@@ -184,7 +184,7 @@ export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, is
       const parts: Parts = { value: await key.encrypt(column.bits === 1 ? flags : numbers, elements) };
       if (errorOf(parts.value, scaleOf(column)) > 0n) {
         throw new InputError(
-          `These keys are too coarse for the column '${shown(column.name)}'. Round it with --decimals, or make keys with no --circuit.`,
+          `These keys are too coarse for the column '${shown(column.name)}'. Round it with --decimals, or make keys with no --circuit and no --shareable.`,
         );
       }
       if (column.hasGaps)

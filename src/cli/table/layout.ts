@@ -198,11 +198,13 @@ function checkUncut(readings: Reading[]): void {
 
 /** A stray quote stops the right delimiter early, and a wrong one, to which the quote is mere text, would then win. */
 function checkStrayQuote(readings: Reading[], chosen: Reading): void {
-  if (cellsWithQuotes(chosen) === 0) return;
   const rows = chosen.records.map(({ cells }) => cells.join(chosen.delimiter));
   for (const { delimiter, strayQuoteLine } of readings) {
     if (strayQuoteLine === undefined || delimiter === chosen.delimiter) continue;
-    const widths = new Set(rows.map((row) => row.split(delimiter).length));
+    // Quotes that the chosen delimiter explains are gone from its cells.
+    const row = rows[chosen.records.findIndex(({ line }) => line === strayQuoteLine)] ?? '';
+    if (firstRecords(row, delimiter, 0, 1).strayQuoteLine === undefined) continue;
+    const widths = new Set(rows.map((each) => each.split(delimiter).length));
     if (widths.size > 1 || widths.has(1)) continue;
     throw new InputError(
       `In line ${strayQuoteLine}, a cell goes on after its closing quote, if ${nameOf(delimiter)} is the delimiter. ` +

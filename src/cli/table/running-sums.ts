@@ -79,18 +79,19 @@ export class RunningSums {
     );
   }
 
-  /** Ordinary data is often near the mean, so every column must agree, but for row numbers and sums. */
-  isMean(values: Values): boolean {
-    const isMean = (value: number, index: number): boolean =>
-      this.counts[index] >= 2 &&
+  /** A sum that equals the column's largest number is no evidence: the second 1 among flags is one. */
+  isSumInSummary(values: Values, start: Sums, tolerance: number): boolean {
+    const isSum = (value: number, index: number): boolean =>
       !this.countsOn(value, index) &&
-      isNear(value, this.sums[index] / this.counts[index], ROUNDED);
-    const agrees = (value: number, index: number): boolean =>
-      !value ||
-      isMean(value, index) ||
-      this.countsOn(value, index) ||
-      this.isSum(value, index, this.top, 2, ROUNDED);
-    return values.every(agrees) && values.some(isMean);
+      Math.abs(value) !== this.largest[index] &&
+      this.isSum(value, index, start, 2, tolerance);
+    return values.some(isSum) && this.isSummary(values, start);
+  }
+
+  isMeanInSummary(values: Values): boolean {
+    const isMean = (value: number, index: number): boolean =>
+      !this.countsOn(value, index) && this.isMean(value, index, this.top);
+    return values.some(isMean) && this.isSummary(values, this.top);
   }
 
   /** Whether a row that has been added is, in some column, the sum of at least `least` others. */
@@ -99,6 +100,22 @@ export class RunningSums {
       (value, index) =>
         this.counts[index] > least && this.hasJumped[index] && isNear(value, this.sums[index] - value, EXACT),
     );
+  }
+
+  /** Ordinary data matches in one column by chance, so here each must be a sum, a mean, or a row's number or year. */
+  private isSummary(values: Values, start: Sums): boolean {
+    return values.every(
+      (value, index) =>
+        !value ||
+        this.countsOn(value, index) ||
+        this.isSum(value, index, start, 1, ROUNDED) ||
+        this.isMean(value, index, start),
+    );
+  }
+
+  private isMean(value: number, index: number, start: Sums): boolean {
+    const count = this.counts[index] - start.counts[index];
+    return count >= 2 && isNear(value, (this.sums[index] - start.sums[index]) / count, ROUNDED);
   }
 
   private isSum(value: number, index: number, start: Sums, least: number, tolerance: number): boolean {

@@ -28,10 +28,14 @@ export const STATISTIC_LABEL = new RegExp(
 /** These are ordinary data too often to be reported without arithmetic. */
 const WEAK_LABEL = /^(?:all|overall|combined|everyone|summary)(?!\p{L})/iu;
 
+/** A longer cell, such as `A total waste of money`, is more likely free text. */
+const MAX_LABEL_WORDS = 4;
+
 export type Label = 'sum' | 'mean' | 'statistic' | 'weak';
 
 export function labelOf(cell: string): Label | undefined {
-  if (SUM_LABEL.test(cell)) return 'sum';
+  if (SUM_LABEL.test(cell))
+    return WHOLE_LABEL.test(cell) || cell.split(/\s+/).length <= MAX_LABEL_WORDS ? 'sum' : 'weak';
   if (MEAN_LABEL.test(cell)) return 'mean';
   if (STATISTIC_LABEL.test(cell)) return 'statistic';
   return WEAK_LABEL.test(cell) ? 'weak' : undefined;

@@ -76,9 +76,10 @@ export class TotalsWatch {
     const labels = texts.map(labelOf);
     const lacksFirstCell = cells[0] === '' && this.first !== undefined && this.isFirstCellAlwaysFilled;
 
+    const isWhole = texts.some((text, index) => labels[index] === 'sum' && WHOLE_LABEL.test(text));
     const isProven =
-      this.addsUp(labels, values) ||
-      (lacksFirstCell && texts.some((text) => WHOLE_LABEL.test(text))) ||
+      this.addsUp(labels, isWhole, values) ||
+      (lacksFirstCell && isWhole) ||
       (this.followsTotals && texts.some((text) => STATISTIC_LABEL.test(text)));
     const hasGap = cells.some((cell, index) => cell === '' && previous[index]);
     const isBareSum = hasGap && this.starts.some((start) => data.isSumInAll(values, start, 2));
@@ -117,19 +118,23 @@ export class TotalsWatch {
     ].filter((note) => typeof note === 'string');
   }
 
-  /** Whether the numbers are what a label says they are. */
-  private addsUp(labels: readonly (Label | undefined)[], values: readonly number[]): boolean {
-    const { data, starts } = this;
+  /** Whether the numbers are what a label says they are. The less sure the label, the more columns must agree. */
+  private addsUp(
+    labels: readonly (Label | undefined)[],
+    isWhole: boolean,
+    values: readonly number[],
+  ): boolean {
+    const { data } = this;
     const has = (label: Label): boolean => labels.includes(label);
-    const isSumInAll = (start: Sums): boolean =>
-      data.isSumInAll(values, start, 1) || data.isZeroSum(values, start);
-    const isSumInAny = (start: Sums): boolean =>
-      data.isSumInAny(values, start, start === data.top ? ROUNDED : EXACT);
-    return (
-      (has('sum') && starts.some(isSumInAll)) ||
-      ((has('sum') || has('weak')) && starts.some(isSumInAny)) ||
-      (has('mean') && data.isMean(values))
-    );
+    const isSumFrom = (start: Sums): boolean => {
+      const tolerance = start === data.top ? ROUNDED : EXACT;
+      return (
+        (isWhole && data.isSumInAny(values, start, tolerance)) ||
+        (has('sum') && (data.isSumInAll(values, start, 1) || data.isZeroSum(values, start))) ||
+        ((has('sum') || has('weak')) && data.isSumInSummary(values, start, tolerance))
+      );
+    };
+    return this.starts.some(isSumFrom) || (has('mean') && data.isMeanInSummary(values));
   }
 
   private skip(place: string): void {
