@@ -121,3 +121,31 @@ test('a later fit covers the trough of an earlier one', async () => {
   const make = () => circuit({ x: scalar([-1000, 2000]) }, steep, { tolerance: 1e-3 });
   await expectRefusal(make, 'INVALID_CIRCUIT', /follow its functions no better/);
 });
+
+test.each([
+  [(x) => x * x - 0.2 * x + 0.01, [0, 1], 0, 0],
+  [(x) => Math.exp(x) - 1 - x, [-1, 2], 0, 0],
+  [(x) => 6.75 * x * x * (1 - x), [0, 1], 1, 1],
+])("the range of %s leaves out the function's own rounding", (compute, range, end, expected) => {
+  expect(onEncrypted(compute, range).outputs.y.range[end]).toBe(expected);
+});
+
+test('a function may throw at a round number where it has no value', () => {
+  const sinc = (x) => (x === 0 ? JSON.parse('') : Math.sin(x) / x);
+  expect(onEncrypted(sinc, [-1, 2]).simulate({ x: 1 }).y[0]).toBeCloseTo(Math.sin(1), 3);
+});
+
+test('the error of fits on a plain value grows by their slopes, and by no more', async () => {
+  const chain = (steps) =>
+    circuit({ x: scalar([0, 1]), p: plain(scalar([-1, 1])) }, ({ x, p }) => {
+      let value = p;
+      for (let step = 0; step < steps; step++) value = value.mul(3).approximate(Math.tanh);
+      return { y: value.mul(x) };
+    });
+  const expected = Array(11)
+    .fill()
+    .reduce((value) => Math.tanh(3 * value), 1e-6);
+  expect(chain(11).simulate({ x: 1, p: 1e-6 }).y[0]).toBeCloseTo(expected, 6);
+  // Near 0 each step triples an error, and 3^26 times a double's last place is above the tolerance.
+  await expectRefusal(() => chain(26), 'INVALID_CIRCUIT', /error may be/);
+});

@@ -61,6 +61,18 @@ function notFinite([from, to]: Fit['interval'], x: number, value: unknown): Ciph
   );
 }
 
+/** Searches go to places such as 0, where a function may throw in place of giving 0 / 0. That counts as NaN too. */
+function numbersOf(compute: (x: number) => unknown): (x: number) => number {
+  return (x) => {
+    try {
+      const value = compute(x);
+      return typeof value === 'number' ? value : Number.NaN;
+    } catch {
+      return Number.NaN;
+    }
+  };
+}
+
 /** The fit as it is, unless the function leaves it somewhere between the nodes. Its error and range then grow. */
 function checkedBetweenNodes(compute: (x: number) => unknown, fit: Fit): Fit {
   const { interval, coefficients } = fit;
@@ -72,17 +84,13 @@ function checkedBetweenNodes(compute: (x: number) => unknown, fit: Fit): Fit {
     interval,
     coefficients: coefficients.slice(0, Math.max(0, coefficients.findLastIndex(Boolean)) + 1),
   };
-  const numberAt = (x: number): number => {
-    const value = compute(x);
-    return typeof value === 'number' ? value : Number.NaN;
-  };
   const claim = {
     interval,
     error,
     magnitude: Math.max(-low, high),
     polynomial: (x: number) => evaluateFit(trimmed, x),
   };
-  for (const { x, value, distance } of findMisses(numberAt, claim)) {
+  for (const { x, value, distance } of findMisses(numbersOf(compute), claim)) {
     if (!Number.isFinite(value)) throw notFinite(interval, x, value);
     // The search climbs to the top of what it finds, so a smaller margin does here.
     error = Math.max(error, 1.1 * distance);
@@ -103,7 +111,7 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
     if (Number.isFinite(value)) return value as number;
     throw notFinite(interval, x, value);
   });
-  const range = rangeBetween(compute, points, values);
+  const range = rangeBetween(numbersOf(compute), points, values);
   // What is this small is rounding, as are the even terms of an odd function. Zeros cost nothing to evaluate.
   const negligible = 2 ** -48 * Math.max(-range[0], range[1]);
   const coefficients = times(MAX_POLYNOMIAL_DEGREE + 1, (degree) => {
@@ -119,6 +127,27 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
   // The worst miss may lie between two samples, as it does at a kink.
   const error = 1.5 * misses.reduce((a, b) => Math.max(a, b));
   return checkedBetweenNodes(compute, { interval, range, coefficients, error });
+}
+
+/**
+ * The most that the polynomial's slope can be on [-1 - beyond, 1 + beyond], which stands for its interval and a margin.
+ * A polynomial of degree n is at most 1 / cos(pi n / 2m) times its largest value at m Chebyshev nodes (Ehlich and
+ * Zeller, 1964), and outside [-1, 1] it grows no faster than the Chebyshev polynomial of its degree.
+ */
+export function steepestSlope({ coefficients }: Fit, beyond: number): number {
+  const degree = coefficients.findLastIndex(Boolean);
+  if (degree < 1) return 0;
+  const slopes = Array<number>(degree + 2).fill(0);
+  for (let index = degree; index > 0; index--)
+    slopes[index - 1] = slopes[index + 1] + 2 * index * coefficients[index];
+  slopes[0] /= 2;
+  const derivative = { interval: [-1, 1], coefficients: slopes } as const;
+  const nodes = 8 * degree;
+  const values = times(nodes, (index) =>
+    evaluateFit(derivative, Math.cos((Math.PI * (index + 0.5)) / nodes)),
+  );
+  const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+  return (largest / Math.cos(Math.PI / 16)) * Math.cosh(degree * Math.acosh(1 + beyond));
 }
 
 /** Drops the highest terms for as long as the error stays within `allowed`. */

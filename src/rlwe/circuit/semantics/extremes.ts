@@ -10,6 +10,15 @@ const MAX_PEAKS = 1024;
 /** A rise below this share of a value is its rounding. */
 const ROUNDING = 2 ** -50;
 
+/**
+ * The top of a peak is often a round number, which the function's own rounding passes: x^2 - 0.2 x + 0.01 dips to -2e-18.
+ * A later square root would be refused for that, so the round number is taken.
+ */
+function rounded(top: number, magnitude: number): number {
+  const isNear = (round: number): boolean => Math.abs(top - round) <= 4 * ROUNDING * magnitude;
+  return [0, Number(top.toPrecision(10))].find(isNear) ?? top;
+}
+
 /** The highest value met in a ternary search. Where there is no number, there is no peak. */
 function climb(height: (x: number) => number, from: number, to: number): number {
   let [left, right, top] = [from, to, -Infinity];
@@ -39,26 +48,29 @@ function highest(
     const isPeak = Math.min(...rises) >= 0 && rise > ROUNDING * Math.abs(value);
     return isPeak ? [{ sides, ceiling: value + 3 * rise }] : [];
   });
+  const magnitude = heights.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
   let top = heights.reduce((a, b) => Math.max(a, b));
   for (const { sides, ceiling } of peaks.sort((a, b) => b.ceiling - a.ceiling).slice(0, MAX_PEAKS)) {
     if (ceiling <= top) break;
-    top = Math.max(top, Math.min(ceiling, climb(height, points[sides[0]], points[sides[1]])));
+    const found = Math.min(ceiling, climb(height, points[sides[0]], points[sides[1]]));
+    top = Math.max(top, rounded(found, magnitude));
   }
   return top;
 }
 
 /** `points` are in order, rising or falling, and `values` are the function's there. */
 export function rangeBetween(
-  compute: (x: number) => unknown,
+  compute: (x: number) => number,
   points: readonly number[],
   values: readonly number[],
 ): [low: number, high: number] {
   const extreme = (sign: number): number =>
     sign *
     highest(
-      (x) => sign * Number(compute(x)),
+      (x) => sign * compute(x),
       points,
       values.map((value) => sign * value),
     );
-  return [extreme(-1), extreme(1)];
+  // Adding zero turns -0 into 0.
+  return [extreme(-1) + 0, extreme(1) + 0];
 }

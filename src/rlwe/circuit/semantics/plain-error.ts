@@ -2,7 +2,7 @@
  * `approximate` on a plain value leaves an error of some 10^-13 of its largest result. Later operations can magnify
  * that, so it is followed through them until it meets a ciphertext, whose drift then takes it in.
  */
-import { fitOfConstants, normalizing } from './chebyshev.ts';
+import { fitOfConstants, normalizing, steepestSlope } from './chebyshev.ts';
 import { magnitudeOf } from './numbers.ts';
 import type { Call, Shape } from './operations.ts';
 
@@ -38,9 +38,9 @@ export function carriedError(
     case 'polynomial':
       return ofA * sumOf(constants, (degree) => degree * (a + ofA) ** (degree - 1));
     case 'approximate': {
-      // The slope of the Chebyshev polynomial of degree n is at most n^2 (Markov's inequality).
-      const { interval, coefficients } = fitOfConstants(constants);
-      return ofA * normalizing(interval)[0] * sumOf(coefficients, (degree) => degree ** 2);
+      const fit = fitOfConstants(constants);
+      const shift = ofA * normalizing(fit.interval)[0];
+      return shift * steepestSlope(fit, shift);
     }
     default:
       return ofA;
