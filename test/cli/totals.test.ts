@@ -90,6 +90,7 @@ test.each([
   ['state,year,amount/good,2018,900/poor,2021,400/average,2019,610/good,2016,720', [900, 400, 610, 720]],
   ['grade,amount/average,2/good,5/poor,2/average,3/good,4', [2, 5, 2, 3, 4]],
   ['game,rating,stars,amount/Doom,Mature,2,60/Halo,Teen,3,40/Tetris,Everyone,5,10/Sum,,,110', [60, 40, 10]],
+  ['film,amount/Total Recall,1/Up,4/Total Recall,5', [1, 4, 5]],
   ['film,stars,amount/Up,2,60/Big,3,40/Total Recall,5,10', [60, 40, 10]],
   ['id,review,amount/1,Nice,0/2,Broken,1/3,Fine,0/4,A total waste of money,1/5,All good,0', [0, 1, 0, 1, 0]],
   ['name,amount/A,10/B,20/Total,30/Average Joe Gym,77/C,5', [10, 20, 77, 5]],

@@ -33,7 +33,7 @@ export class TotalsWatch {
   private readonly data: RunningSums;
   /** Where a sum may start: at the top, or at one of the latest rows of totals. */
   private readonly starts: Sums[];
-  /** Words such as `average` that have been read as data, and so are no labels from then on. */
+  /** Cells such as `average` or `Total Recall` that have been read as data, and so are no labels from then on. */
   private readonly categories = new Set<string>();
   private previous: readonly string[] = [];
   private first: { place: string; values: readonly number[]; isLabelled: boolean } | undefined;
@@ -94,7 +94,7 @@ export class TotalsWatch {
     if (values.some(Number.isFinite))
       this.lastSum = !isBareSum && data.isGrandTotal(values) ? place : undefined;
     for (const [index, label] of labels.entries()) {
-      if (label && label !== 'sum' && this.categories.size < MAX_CATEGORIES)
+      if (label && !WHOLE_LABEL.test(texts[index]) && this.categories.size < MAX_CATEGORIES)
         this.categories.add(texts[index]);
     }
     this.first ??= { place, values, isLabelled: labels.includes('weak') };
