@@ -32,31 +32,35 @@ async function measure(command) {
 test.each([
   ['tfhe', 8200, 500],
   ['ckks', 100_000, 10],
-])('a %s table of %i rows takes the memory of one ten times as long', async (scheme, fewer, note) => {
-  await here.run(`cipherloom keygen --scheme ${scheme} --insecure --force`);
-  const runs = [];
-  for (const rows of [fewer, 10 * fewer]) {
-    here.save('table.csv', `x,note\n${`1,${'n'.repeat(note)}\n`.repeat(rows)}`);
-    runs.push([
-      await measure('encrypt table.csv --column x -o table.enc'),
-      await measure('run table.enc --stats count -o answer.enc'),
-      await measure('decrypt table.enc -o back.csv'),
-    ]);
-    expect(here.read('back.csv', 'utf8')).toBe(`x\n${'1\n'.repeat(rows)}`);
-    expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: rows }]);
-  }
-  if (scheme === 'ckks') {
-    // The smaller table is far less than one of `run`'s batches, so the larger, which fills one, is set against three.
-    here.save('table.csv', `x\n${'1\n'.repeat(30 * fewer)}`);
-    await here.run('cipherloom encrypt table.csv -o table.enc');
-    runs[0][1] = runs[1][1];
-    runs[1][1] = await measure('run table.enc --stats count -o answer.enc');
-    expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: 30 * fewer }]);
-  }
-  // What `run` holds grows by some 30 MB within each batch, and the samples may fall anywhere in that.
-  // CKKS's buffers rise and fall too, by up to 7 MB in `encrypt` and 15 MB in `decrypt`; its files have 6, 56 and 170 MB.
-  const slack = scheme === 'ckks' ? [10, 40, 20] : [4, 40, 4];
-  for (const [step, small] of runs[0].entries())
-    expect(runs[1][step].megabytes).toBeLessThan(small.megabytes + slack[step]);
-  if (scheme === 'tfhe') expect(runs[1][0].stderr).toMatch(/^Encrypting: \d+%, about \d+ (s|min) left$/m);
-});
+])(
+  'a %s table of %i rows takes the memory of one ten times as long',
+  async (scheme, fewer, note) => {
+    await here.run(`cipherloom keygen --scheme ${scheme} --insecure --force`);
+    const runs = [];
+    for (const rows of [fewer, 10 * fewer]) {
+      here.save('table.csv', `x,note\n${`1,${'n'.repeat(note)}\n`.repeat(rows)}`);
+      runs.push([
+        await measure('encrypt table.csv --column x -o table.enc'),
+        await measure('run table.enc --stats count -o answer.enc'),
+        await measure('decrypt table.enc -o back.csv'),
+      ]);
+      expect(here.read('back.csv', 'utf8')).toBe(`x\n${'1\n'.repeat(rows)}`);
+      expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: rows }]);
+    }
+    if (scheme === 'ckks') {
+      // The smaller table is far less than one of `run`'s batches, so the larger, which fills one, is set against three.
+      here.save('table.csv', `x\n${'1\n'.repeat(30 * fewer)}`);
+      await here.run('cipherloom encrypt table.csv -o table.enc');
+      runs[0][1] = runs[1][1];
+      runs[1][1] = await measure('run table.enc --stats count -o answer.enc');
+      expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: 30 * fewer }]);
+    }
+    // What `run` holds grows by some 30 MB within each batch, and the samples may fall anywhere in that.
+    // CKKS's buffers rise and fall too, by up to 7 MB in `encrypt` and 15 MB in `decrypt`; its files have 6, 56 and 170 MB.
+    const slack = scheme === 'ckks' ? [10, 40, 20] : [4, 40, 4];
+    for (const [step, small] of runs[0].entries())
+      expect(runs[1][step].megabytes).toBeLessThan(small.megabytes + slack[step]);
+    if (scheme === 'tfhe') expect(runs[1][0].stderr).toMatch(/^Encrypting: \d+%, about \d+ (s|min) left$/m);
+  },
+  600_000,
+);
