@@ -1,7 +1,9 @@
 /** `approximate` follows its function, or refuses it, however narrow the place where they part. */
 import { circuit, plain, vector } from 'cipherloom/ckks';
 import { describe, expect, test } from 'vitest';
+import { steepestSlope } from '#internal/rlwe/circuit/semantics/chebyshev';
 import { expectRefusal } from '../support/encrypted.ts';
+import { seededRandom } from '../support/integers.ts';
 
 const scalar = (range) => vector(1, { range });
 const onEncrypted = (compute, range, tolerance) =>
@@ -148,4 +150,26 @@ test('the error of fits on a plain value grows by their slopes, and by no more',
   expect(chain(11).simulate({ x: 1, p: 1e-6 }).y[0]).toBeCloseTo(expected, 6);
   // Near 0 each step triples an error, and 3^26 times a double's last place is above the tolerance.
   await expectRefusal(() => chain(26), 'INVALID_CIRCUIT', /error may be/);
+});
+
+describe.each([1, 2, 7, 64, 255])('the bound on the slope of a fit of degree %i', (degree) => {
+  const random = seededRandom(degree);
+  test.each([
+    ['one term', (index) => Number(index === degree)],
+    ['terms that line up at an end', () => 1],
+    ['terms that line up between two nodes', (index) => Math.sin(index * 1.234)],
+    ['random terms', () => random.below(2001) / 1000 - 1],
+  ])('holds closely for %s, and holds beyond the ends', (_, termAt) => {
+    const coefficients = Array.from({ length: degree + 1 }, (_, index) => termAt(index));
+    // The slope of T_n is n sin(n t) / sin(t) at cos(t), and n sinh(n t) / sinh(t) at cosh(t).
+    const slope = (sine, t) =>
+      Math.abs(coefficients.reduce((sum, term, n) => sum + (term * n * sine(n * t)) / sine(t), 0));
+    const angles = Array.from({ length: 20_000 }, (_, index) => (Math.PI * (index + 0.5)) / 20_000);
+    const steepest = Math.max(...angles.map((t) => slope(Math.sin, t)));
+    expect(steepestSlope({ coefficients }, 0)).toBeGreaterThanOrEqual(steepest);
+    expect(steepestSlope({ coefficients }, 0)).toBeLessThan(1.03 * steepest);
+    expect(steepestSlope({ coefficients }, 1e-4)).toBeGreaterThanOrEqual(
+      slope(Math.sinh, Math.acosh(1 + 1e-4)),
+    );
+  });
 });

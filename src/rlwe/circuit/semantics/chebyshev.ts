@@ -9,6 +9,9 @@ export const MAX_POLYNOMIAL_DEGREE = 1023;
 /** The polynomial is made from the function's values at this many Chebyshev nodes, and one. */
 const SAMPLES = 8192;
 
+/** A slope is sampled at this many nodes for each degree, which bounds it to within 2%. */
+const NODES_PER_DEGREE = 8;
+
 export interface Fit {
   readonly interval: readonly [number, number];
   /** Of the function itself. */
@@ -142,12 +145,12 @@ export function steepestSlope({ coefficients }: Fit, beyond: number): number {
     slopes[index - 1] = slopes[index + 1] + 2 * index * coefficients[index];
   slopes[0] /= 2;
   const derivative = { interval: [-1, 1], coefficients: slopes } as const;
-  const nodes = 8 * degree;
+  const nodes = NODES_PER_DEGREE * degree;
   const values = times(nodes, (index) =>
     evaluateFit(derivative, Math.cos((Math.PI * (index + 0.5)) / nodes)),
   );
   const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-  return (largest / Math.cos(Math.PI / 16)) * Math.cosh(degree * Math.acosh(1 + beyond));
+  return (largest / Math.cos(Math.PI / (2 * NODES_PER_DEGREE))) * Math.cosh(degree * Math.acosh(1 + beyond));
 }
 
 /** Drops the highest terms for as long as the error stays within `allowed`. */

@@ -16,11 +16,6 @@ export function carriedError(
   const [a, b = a] = operands.map(({ range, isComplex }) => magnitudeOf(range, isComplex));
   const [ofA, ofB = ofA] = errors;
   const ofProduct = a * ofB + b * ofA + ofA * ofB;
-  const sumOf = (terms: readonly unknown[], slope: (degree: number) => number): number =>
-    terms.reduce<number>(
-      (sum, term, degree) => (term && degree ? sum + Math.abs(Number(term)) * slope(degree) : sum),
-      0,
-    );
   switch (name) {
     case 'add':
     case 'sub':
@@ -35,8 +30,12 @@ export function carriedError(
     case 'variance':
       // Centring at most doubles both a value and its error.
       return 4 * ofProduct;
-    case 'polynomial':
-      return ofA * sumOf(constants, (degree) => degree * (a + ofA) ** (degree - 1));
+    case 'polynomial': {
+      const slopes = constants.map((term, degree) =>
+        term && degree ? Math.abs(Number(term)) * (degree * (a + ofA) ** (degree - 1)) : 0,
+      );
+      return ofA * slopes.reduce((sum, slope) => sum + slope, 0);
+    }
     case 'approximate': {
       const fit = fitOfConstants(constants);
       const shift = ofA * normalizing(fit.interval)[0];
