@@ -13,6 +13,7 @@ import type { Limbs } from './program/polynomial.ts';
 import type { Program } from './program/program.ts';
 import type { ProgramRunner } from './program/runner.ts';
 import { openRunner } from './program/self-check.ts';
+import type { Tuning } from './program/tuning.ts';
 
 /** Keys that name the same device share it, so that many keys do not mean many threads. It closes when none is left. */
 const namedDevices = new Map<string, Promise<WeakRef<Device>>>();
@@ -48,10 +49,11 @@ export class RingContext {
     { backend, arena }: Workspace,
     parameters: Parameters,
     extraPrimes: readonly number[] = [],
+    tuning?: Tuning,
   ): Promise<RingContext> {
     const { degree, primes, specialPrimes, plainModuli } = parameters;
     const all = new Set([...primes, ...specialPrimes, ...plainModuli, ...extraPrimes]);
-    return new RingContext(await openRunner(backend, arena, degree, [...all]));
+    return new RingContext(await openRunner(backend, arena, degree, [...all], tuning));
   }
 
   /** A key as this device holds it, described once. */

@@ -35,6 +35,12 @@ export interface Digits {
   readonly parts: ReadonlyMap<number, Polynomial>;
 }
 
+/** Evaluations times whole weights, and a constant that is added to every one. */
+export interface Addend {
+  readonly terms: readonly (readonly [polynomial: Polynomial, weight: bigint])[];
+  readonly constant?: bigint;
+}
+
 /** Blocks twice the size of a digit, or of two primes, about balance the transforms against the products. */
 const blockSize = ({ digitSize }: Parameters): number => 2 * Math.max(digitSize, 2);
 
@@ -139,11 +145,20 @@ export class KeySwitcher<Inputs> {
    */
   innerProduct(digits: Digits, key: DeviceKey, addends: Encrypted = []): Encrypted {
     if (this.base.length > 0) return this.innerProductInBlocks(digits, key);
+    const halves = [0, 1].map((half) => ({ terms: addends[half] ? [[addends[half], 1n] as const] : [] }));
+    return this.innerProductPlus(digits, key, halves);
+  }
+
+  /** The same, plus a linear combination for the body and one for the mask. The key must not be decomposed. */
+  innerProductPlus(digits: Digits, key: DeviceKey, halves: readonly Addend[]): Encrypted {
     return this.program.sums([
       {
         primes: [...digits.primes, ...this.parameters.specialPrimes],
         form: 'evaluations',
-        outputs: [0, 1].map((half) => ({ terms: addends[half] ? [this.extendedTerm(addends[half])] : [] })),
+        outputs: halves.map(({ terms, constant = 0n }) => ({
+          terms: terms.map(([polynomial, weight]) => this.extendedTerm(polynomial, weight)),
+          constant: constant * this.special,
+        })),
         products: productsWith(digits, key, 0),
       },
     ]);

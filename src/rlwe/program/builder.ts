@@ -14,7 +14,7 @@ import type { Lasting } from './lasting.ts';
 import { link } from './link.ts';
 import type { MergeLimits } from './merging.ts';
 import { type Limbs, limbOf, type Polynomial, select, type Term } from './polynomial.ts';
-import { type Job, type LastingSide, type Program, ProgramWriter } from './program.ts';
+import { type Job, type LastingSide, type OwnKernel, type Program, ProgramWriter } from './program.ts';
 
 /** What a program depends on, besides what is written into it. */
 export interface Ring {
@@ -86,7 +86,8 @@ export class ProgramBuilder<Inputs> {
     return link(this.writer, this.degree, this.ring.limits);
   }
 
-  private fresh(primes: readonly number[], form: Form): Polynomial {
+  /** New limbs, for an operation to write. */
+  fresh(primes: readonly number[], form: Form): Polynomial {
     return { primes, limbs: this.writer.newLimbs(primes.length), form };
   }
 
@@ -312,11 +313,26 @@ export class ProgramBuilder<Inputs> {
     );
   }
 
-  automorphism(polynomials: readonly Polynomial[], galoisIndex: number): Polynomial[] {
-    const [{ form }] = polynomials;
-    const order = remembered(this.orders, `${galoisIndex} ${form}`, () =>
+  /** A launch of a kernel from a higher layer, whose jobs read these keys and constants. */
+  launch(kernel: OwnKernel, lastings: readonly Lasting[], jobs: () => Job[]): void {
+    for (const lasting of lastings) this.writer.use(lasting);
+    this.writer.compute(['own', kernel], jobs);
+  }
+
+  /** An automorphism's order, which the program's table holds once. */
+  orderOf(galoisIndex: number, form: Form): Uint32Array {
+    return remembered(this.orders, `${galoisIndex} ${form}`, () =>
       automorphismOrder(galoisIndex, this.degree, form),
     );
+  }
+
+  automorphism(polynomials: readonly Polynomial[], galoisIndex: number): Polynomial[] {
+    return this.gather(polynomials, this.orderOf(galoisIndex, polynomials[0].form));
+  }
+
+  /** Each limb's elements in another order, which is laid out as kernels/gather.ts says. */
+  gather(polynomials: readonly Polynomial[], order: Uint32Array): Polynomial[] {
+    const [{ form }] = polynomials;
     const results = polynomials.map(({ primes }) => this.fresh(primes, form));
     const jobs = (): Job[] =>
       polynomials.flatMap(({ primes, limbs }, index) =>

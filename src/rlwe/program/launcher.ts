@@ -28,6 +28,8 @@ function define(target: Target, kind: PrimeKind, name: KernelName): LimbKernel {
       return convertKernel(target, kind, name[1]);
     case 'tensor':
       return tensorKernel(target, isDirect(name));
+    case 'own':
+      return name[1].define(target, kind);
     case 'gather':
       return gatherKernel(target);
     case 'deriveSeed':

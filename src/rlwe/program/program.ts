@@ -3,10 +3,15 @@
  * changes from one row to the next. While a program is being written, each limb has a number of its own; `link.ts` turns
  * the operations into launches, and the numbers into places in a pool.
  */
+
+import type { Target } from '../../kernel/ir.ts';
+import type { PrimeKind } from '../../ring/kernels/field.ts';
 import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
+import type { LimbKernel } from './kernels/tiling.ts';
 import type { Lasting } from './lasting.ts';
 import type { Limbs } from './polynomial.ts';
+import type { ProgramRunner } from './runner.ts';
 
 /** Which side of a sum's products lies outside the pool, in keys or constants. */
 export type LastingSide = 'neither' | 'left' | 'right';
@@ -21,7 +26,18 @@ export type KernelName =
     ]
   | readonly ['tensor', 'direct'?]
   | readonly ['sums', number, LastingSide, 'direct'?]
-  | readonly ['convert', number];
+  | readonly ['convert', number]
+  | readonly ['own', OwnKernel];
+
+/** A kernel that a higher layer brings, so that programs which never use it do not carry its code. */
+export interface OwnKernel {
+  /** It says all that the code depends on. */
+  readonly name: string;
+  toString(): string;
+  define(target: Target, kind: PrimeKind): LimbKernel;
+  /** Whether it gives known answers on this runner, which has no transforms. */
+  check(runner: ProgramRunner): Promise<boolean>;
+}
 
 export const isDirect = (name: KernelName): boolean => name.at(-1) === 'direct';
 

@@ -16,6 +16,7 @@ import { ProgramBuilder } from './builder.ts';
 import { wordsOfAddress } from './kernels/tiling.ts';
 import { bytesIn, Home, isOutOfMemory, LastingMemory, type Need } from './lasting.ts';
 import type { Launcher } from './launcher.ts';
+import type { MergeLimits } from './merging.ts';
 import type { Limbs } from './polynomial.ts';
 import type { KernelName, Program } from './program.ts';
 import { type Tuning, tuningFor } from './tuning.ts';
@@ -68,7 +69,6 @@ export class ProgramRunner {
   readonly lasting: LastingMemory;
   readonly pool: GrowingBuffer;
   private readonly transfers: GrowingBuffer;
-  private readonly tuning: Tuning;
   private readonly known = new WeakMap<object, Known<never>>();
   private readonly tables = new WeakMap<object, Table>();
   /** By the addresses that they were made for. A device that sees one array again may replay it as a whole. */
@@ -79,21 +79,24 @@ export class ProgramRunner {
     private readonly launcher: Launcher,
     arena: Arena,
     private readonly verify: (kernel: KernelName) => Promise<void>,
+    private readonly tuning: Tuning = tuningFor(launcher.backend),
   ) {
     ({ backend: this.backend, degree: this.degree } = launcher);
     this.limbBytes = 4 * this.degree;
     this.lasting = new LastingMemory(arena);
     this.pool = new GrowingBuffer(arena);
     this.transfers = new GrowingBuffer(arena);
-    this.tuning = tuningFor(this.backend);
   }
 
-  /** An empty program to write. */
-  write<Inputs = void>(): ProgramBuilder<Inputs> {
+  /** An empty program to write. `limits` say how far its operations share launches, if not as the device's tuning has it. */
+  write<Inputs = void>(limits?: MergeLimits): ProgramBuilder<Inputs> {
     const { degree, launcher, tuning } = this;
     return new ProgramBuilder({
       degree,
-      limits: { launchLimbs: tuning.mergedElements / degree, aheadLimbs: tuning.aheadElements / degree },
+      limits: limits ?? {
+        launchLimbs: tuning.mergedElements / degree,
+        aheadLimbs: tuning.aheadElements / degree,
+      },
       transformJob: (prime, from, to) => launcher.transformJob(prime, from, to),
     });
   }

@@ -21,6 +21,7 @@ import { everywhere, locatedAt, type Polynomial } from './polynomial.ts';
 import type { KernelName, LastingSide } from './program.ts';
 import { isDirect } from './program.ts';
 import { ProgramRunner } from './runner.ts';
+import type { Tuning } from './tuning.ts';
 
 /** A limb of this length spans several blocks on every device. */
 const MAX_DEGREE = 2048;
@@ -184,6 +185,10 @@ async function checkKernel(
   const arena = new Arena(backend);
   try {
     const runner = new ProgramRunner(new Launcher(backend, degree, kind), arena, async () => {});
+    if (name[0] === 'own') {
+      if (await name[1].check(runner)) return;
+      throw failedCheck(`kernel '${name[1]}'`, backend);
+    }
     const check = new Check(runner, kind);
     const results = check.resultsOf(name);
     for (const [polynomial] of results) check.program.store([polynomial], polynomial.form);
@@ -215,6 +220,7 @@ export async function openRunner(
   arena: Arena,
   degree: number,
   primes: readonly number[],
+  tuning?: Tuning,
 ): Promise<ProgramRunner> {
   const transforms = primes.map(BigInt).map((prime) => {
     return { prime, root: defaultRoot(prime, 2n * BigInt(degree)), negacyclic: true };
@@ -228,5 +234,5 @@ export async function openRunner(
       checkKernel(backend, checked, kind, name),
     );
   };
-  return new ProgramRunner(new Launcher(backend, degree, kind, { engine, primes }), arena, verify);
+  return new ProgramRunner(new Launcher(backend, degree, kind, { engine, primes }), arena, verify, tuning);
 }
