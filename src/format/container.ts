@@ -98,7 +98,7 @@ export function checkHeaderSize(kind: Kind, headerBytes: number): void {
 export function encodeHead(
   kind: Kind,
   header: object,
-  parts: readonly ArrayBufferView[],
+  parts: readonly { readonly byteLength: number }[],
 ): { head: Uint8Array; total: number } {
   const json = new TextEncoder().encode(JSON.stringify(header));
   const headerBytes = roundUp(json.length, 8);

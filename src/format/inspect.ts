@@ -26,8 +26,9 @@ export interface Inspection {
   readonly names?: readonly string[];
   /** Client and server keys: the optional keys that they include, if any. */
   readonly extras?: readonly string[];
-  /** The command line's tables: `columns`, `filter`, `statistics` or `values`, and the rows that they came from. */
+  /** The command line's tables: `columns`, `filter`, `statistics` or `values`. */
   readonly content?: string;
+  /** Columns: their length. Tables: the rows that they came from. */
   readonly rows?: number;
   /** Tables: their columns, as docs/table-format.md has them, or else the names of a circuit's values. */
   readonly columns?: readonly {
@@ -48,6 +49,7 @@ const FIELDS = {
   keyId: 'string',
   insecure: 'boolean',
   type: 'string',
+  rows: 'number',
   seeded: 'boolean',
   form: 'string',
   types: 'strings',

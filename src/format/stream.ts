@@ -5,7 +5,7 @@
 import { createSha256 } from '#platform';
 import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf, messageOf } from '../support/errors.ts';
-import { checkOptions } from '../support/options.ts';
+import { checkOptions, isRecord } from '../support/options.ts';
 import { ignore, throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import { checkWatchers, progressOf, WATCHERS, type Watchers } from '../support/watchers.ts';
 import {
@@ -75,6 +75,45 @@ export function streamContainer(
       onProgress?.(progressOf(done, total));
     },
   });
+}
+
+/**
+ * The same for a payload that is made while it is read, and so is never all in memory. Nothing is made ahead of the reader,
+ * and a reader that cancels ends the generator.
+ */
+export function streamAsMade(
+  kind: Kind,
+  header: object,
+  payloadBytes: number,
+  parts: AsyncGenerator<ArrayBufferView>,
+): ReadableStream<Uint8Array<ArrayBuffer>> {
+  const hash = createSha256();
+  const send = (controller: ReadableStreamDefaultController, part: ArrayBufferView): void => {
+    hash.update(bytesOf(part));
+    controller.enqueue(bytesOf(part).slice());
+  };
+  const source: UnderlyingDefaultSource = {
+    start: (controller) => send(controller, encodeHead(kind, header, [{ byteLength: payloadBytes }]).head),
+    async pull(controller) {
+      const { done, value } = await parts.next();
+      if (!done) return send(controller, value);
+      controller.enqueue(Uint8Array.from(hash.digest()));
+      controller.close();
+    },
+    cancel: async () => void (await parts.return(undefined)),
+  };
+  return new ReadableStream(source, { highWaterMark: 0 });
+}
+
+/** For `fromStream(source, types, options)`, whose options may take the place of the types. No type looks like them. */
+export function typesAndOptions(
+  second: unknown,
+  third: Watchers | undefined,
+): [types: unknown, options?: Watchers] {
+  const isWatcher = (value: unknown): boolean =>
+    value === undefined || typeof value === 'function' || value instanceof AbortSignal;
+  const areOptions = third === undefined && isRecord(second) && Object.values(second).every(isWatcher);
+  return areOptions ? [undefined, second] : [second, third];
 }
 
 function iteratorOf(source: unknown, wanted: string): AsyncIterator<unknown> | Iterator<unknown> {

@@ -6,7 +6,7 @@
 import { added, type Block, constantBlock, scaled, ZERO } from '../lut/block.ts';
 import type { BlockGraph, Part } from '../lut/graph.ts';
 import { chunks, modulo } from '../support/arrays.ts';
-import { BASE, canCompare, type Digits, MAX_DIGIT, NIBBLE, takesWideTables } from './digits.ts';
+import { addsNibbles, BASE, canCompare, type Digits, MAX_DIGIT, NIBBLE, takesWideTables } from './digits.ts';
 
 export const MAX_COLUMN = 2 * BASE - 2;
 
@@ -123,6 +123,11 @@ export function addByPrefixes(graph: BlockGraph, columns: readonly Block[]): Dig
 export function carryOut(graph: BlockGraph, columns: readonly Block[]): Block {
   // Against a constant, two columns have little enough noise to share a bootstrap, which halves the work for either goal.
   const pairs = chunks(columns, 2).map(([low, high = PASSING_COLUMN]) => added(low, scaled(high, BASE)));
+  if (addsNibbles(graph) && graph.goal === 'throughput')
+    return pairs.reduce(
+      (carry, pair) => graph.lookup(graph.sum(pair, carry), (sum) => Number(sum >= NIBBLE)),
+      ZERO,
+    );
   if (pairs.every((pair) => canCompare(graph, pair)))
     return new CarryNetwork(graph, pairs, NIBBLE).carry(pairs.length);
   if (graph.goal === 'latency') return new CarryNetwork(graph, columns).carry(columns.length);

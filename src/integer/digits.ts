@@ -3,7 +3,7 @@
 import { type Block, constantBlock, isConstant, scaled, spanOf, within, ZERO } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
 import { widestTable } from '../lut/profile.ts';
-import { times } from '../support/arrays.ts';
+import { chunks, modulo, times } from '../support/arrays.ts';
 
 export type Digits = readonly Block[];
 
@@ -24,6 +24,24 @@ export function takesWideTables({ profile }: BlockGraph): boolean {
 /** Whether one bootstrap can test this sum, of at most 31 values, against the middle of its range. */
 export function canCompare(graph: BlockGraph, sum: Block): boolean {
   return graph.fits(sum) && (spanOf(sum) <= NIBBLE || takesWideTables(graph));
+}
+
+/** Whether any table of 32 entries will do, so that one bootstrap adds two nibbles and a carry. */
+export const addsNibbles = ({ profile }: BlockGraph): boolean => profile.tableSize >= 2 * NIBBLE;
+
+/** Each two digits as one block. */
+export function nibblesOfDigits(graph: BlockGraph, digits: Digits): Block[] {
+  return chunks(digits, 2).map(([low, high = ZERO]) =>
+    graph.combine([
+      [low, 1],
+      [high, BASE],
+    ]),
+  );
+}
+
+/** The two lowest digits of a block. */
+export function digitsOfNibble(graph: BlockGraph, block: Block): Digits {
+  return [1, BASE].map((unit) => graph.lookup(block, (value) => modulo(Math.floor(value / unit), BASE)));
 }
 
 /** The lowest `length` digits of any integer. */

@@ -7,19 +7,35 @@ import { negateIf, type Overflowing, splitSign } from './add.ts';
 import { lessThan } from './compare.ts';
 import { BASE, constantDigits, constantValue, type Digits, masked, resized } from './digits.ts';
 import { any, anyBefore } from './flags.ts';
+import { multipliesNibbles, multiplyNibbles } from './nibble-products.ts';
 import { PendingSum, propagate } from './sums.ts';
 
-/** Needs no bootstrap of its own. The factor is rewritten in the digits -1, 0, 1 and 2, which are smaller. */
+/** Past this many digits that are not zero, a constant factor costs less in base 16, where an engine has wide sums. */
+const FEW_DIGITS = 3;
+
+/** The lowest digits of a factor, rewritten as -1, 0, 1 and 2, which are smaller. */
+function signedDigitsOf(factor: bigint, length: number): number[] {
+  const weights: number[] = [];
+  for (let rest = factor; weights.length < length && rest !== 0n; ) {
+    const weight = Number((rest + 1n) & 3n) - 1;
+    rest = (rest - BigInt(weight)) >> 2n;
+    weights.push(weight);
+  }
+  return weights;
+}
+
+/** In base 4 it needs no bootstrap of its own. */
 export function* multiplyByConstant(
   graph: BlockGraph,
   digits: Digits,
   factor: bigint,
   length: number,
 ): Task<PendingSum> {
+  const weights = signedDigitsOf(factor, length);
+  if (multipliesNibbles(graph, digits) && weights.filter((weight) => weight !== 0).length > FEW_DIGITS)
+    return yield* multiplyNibbles(graph, digits, constantDigits(factor, length), length);
   const product = new PendingSum(length);
-  for (let shift = 0, rest = factor; shift < length && rest !== 0n; shift++) {
-    const weight = Number((rest + 1n) & 3n) - 1;
-    rest = (rest - BigInt(weight)) >> 2n;
+  for (const [shift, weight] of weights.entries()) {
     for (const [place, digit] of digits.slice(0, length - shift).entries()) {
       product.addBlock(shift + place, graph.combine([[digit, weight]]));
     }
@@ -52,6 +68,7 @@ export function* multiply(graph: BlockGraph, a: Digits, b: Digits, length = a.le
   const [knownA, knownB] = [a, b].map(constantValue);
   if (knownB !== undefined) return yield* multiplyByConstant(graph, a, knownB, length);
   if (knownA !== undefined) return yield* multiplyByConstant(graph, b, knownA, length);
+  if (multipliesNibbles(graph, [...a, ...b])) return yield* multiplyNibbles(graph, a, b, length);
 
   const isCentred = centringPays(graph, a, b, length);
   const left = isCentred ? yield* centred(graph, a, length) : a;

@@ -2,10 +2,21 @@
 
 import { added, type Block, isConstant, scaled, ZERO } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
-import { times } from '../support/arrays.ts';
+import { NOISELESS } from '../lut/noise-weight.ts';
+import { chunks, times } from '../support/arrays.ts';
+import { remembered } from '../support/caches.ts';
 import type { Task } from '../support/tasks.ts';
 import { addByPrefixes, highPart, lowDigit, MAX_COLUMN } from './carries.ts';
-import { constantDigits, type Digits, MAX_DIGIT, NIBBLE } from './digits.ts';
+import {
+  addsNibbles,
+  BASE,
+  constantDigits,
+  type Digits,
+  digitsOfNibble,
+  MAX_DIGIT,
+  NIBBLE,
+  nibblesOfDigits,
+} from './digits.ts';
 
 /** A bin is a sum of blocks from one column, which two look-ups split into a digit and a carry. This is its most. */
 const MAX_BIN = NIBBLE - 1;
@@ -75,10 +86,14 @@ export class PendingSum {
 
 /** One column's blocks, in a queue for each greatest value. Older blocks go first, as they are computed sooner. */
 class Column {
-  private readonly queues = times(MAX_BIN + 1, () => ({ blocks: [] as Block[], next: 0 }));
+  private readonly queues: { blocks: Block[]; next: number }[];
   size = 0;
 
-  constructor(blocks: readonly Block[]) {
+  constructor(
+    blocks: readonly Block[],
+    private readonly maxBin = MAX_BIN,
+  ) {
+    this.queues = times(maxBin + 1, () => ({ blocks: [], next: 0 }));
     for (const block of blocks) this.push(block);
   }
 
@@ -92,9 +107,9 @@ class Column {
   takeBin(graph: BlockGraph): Block {
     let bin = ZERO;
     let count = 0;
-    for (let max = MAX_BIN; max > 0; max--) {
+    for (let max = this.maxBin; max > 0; max--) {
       const queue = this.queues[max];
-      while (queue.next < queue.blocks.length && bin.max + max <= MAX_BIN) {
+      while (queue.next < queue.blocks.length && bin.max + max <= this.maxBin) {
         const block = queue.blocks[queue.next];
         const sum = added(bin, block);
         const fits = graph.fits(sum);
@@ -110,15 +125,18 @@ class Column {
   }
 }
 
-/** The fewest bootstraps: each column in turn is brought down to one digit, and its carries join the next. */
-function* rippleCarries(graph: BlockGraph, blocks: Block[][]): Task<Digits> {
+/**
+ * The fewest bootstraps: each column in turn is brought down to one digit, and its carries join the next. In base 16 a
+ * bin has two digits and a carry.
+ */
+function* rippleCarries(graph: BlockGraph, blocks: Block[][], base = BASE): Task<Digits> {
   const digits: Block[] = [];
   for (const [place, own] of blocks.entries()) {
-    const column = new Column(own);
+    const column = new Column(own, base === BASE ? MAX_BIN : 2 * base - 1);
     for (;;) {
       const bin = column.takeBin(graph);
-      blocks[place + 1]?.push(highPart(graph, bin));
-      const digit = lowDigit(graph, bin);
+      blocks[place + 1]?.push(graph.lookup(bin, (value) => Math.floor(value / base)));
+      const digit = graph.lookup(bin, (value) => value % base);
       if (column.size === 0) {
         digits.push(digit);
         break;
@@ -128,6 +146,31 @@ function* rippleCarries(graph: BlockGraph, blocks: Block[][]): Task<Digits> {
     }
   }
   return digits;
+}
+
+/**
+ * Each two columns as one in base 16. Two digits that are tables on one sum stay together, so that where they are the
+ * halves of an input, no bootstrap has to part them.
+ */
+function nibbleColumns(graph: BlockGraph, blocks: Block[][]): Block[][] {
+  const kinOf = ({ terms }: Block): number => (terms.length > 0 ? graph.familyOf(terms[0]) : NOISELESS);
+  return chunks(blocks, 2).map(([lows, highs = []], place) => {
+    const waiting = new Map<number, Block[]>();
+    const column: Block[] = [];
+    for (const low of lows.toReversed())
+      (low.max <= MAX_DIGIT ? remembered(waiting, kinOf(low), () => []) : column).push(low);
+    for (const high of highs) {
+      blocks[2 * place + 2]?.push(highPart(graph, high));
+      const low = waiting.get(kinOf(high))?.pop() ?? ZERO;
+      column.push(...nibblesOfDigits(graph, [low, lowDigit(graph, high)]));
+    }
+    return [...column, ...[...waiting.values()].flat()];
+  });
+}
+
+function* rippleNibbles(graph: BlockGraph, blocks: Block[][]): Task<Digits> {
+  const nibbles = yield* rippleCarries(graph, nibbleColumns(graph, blocks), NIBBLE);
+  return nibbles.flatMap((nibble) => digitsOfNibble(graph, nibble)).slice(0, blocks.length);
 }
 
 /** One level of bootstraps on every column at once. Each bin becomes a digit and a carry. */
@@ -182,5 +225,6 @@ function* reduceInLevels(graph: BlockGraph, blocks: Block[][]): Task<Digits> {
 }
 
 export function propagate(graph: BlockGraph, sum: PendingSum): Task<Digits> {
-  return (graph.goal === 'latency' ? reduceInLevels : rippleCarries)(graph, sum.toColumns());
+  if (graph.goal === 'latency') return reduceInLevels(graph, sum.toColumns());
+  return (addsNibbles(graph) ? rippleNibbles : rippleCarries)(graph, sum.toColumns());
 }

@@ -4,7 +4,7 @@ import { added, type Block, spanOf, within } from '../lut/block.ts';
 import type { BlockGraph } from '../lut/graph.ts';
 import { times } from '../support/arrays.ts';
 import { highPart, lowDigit } from './carries.ts';
-import { type Digits, masked, NIBBLE, takesWideTables } from './digits.ts';
+import { type Digits, masked, NIBBLE } from './digits.ts';
 import { exclusiveSum } from './flags.ts';
 
 export const MAX_TABLE_DIGITS = 4;
@@ -22,7 +22,7 @@ function lookupPair(
   high: Block,
   result: (low: number, high: number) => number,
 ): Block | undefined {
-  if (!takesWideTables(graph)) return undefined;
+  if (!graph.profile.isNegacyclic) return undefined;
   const rows = times(spanOf(high), (row) =>
     times(spanOf(low), (column) => result(low.min + column, high.min + row)),
   );
@@ -68,7 +68,7 @@ export function lookupTable(
     Number(BigInt.asUintN(count, result(values) >> BigInt(2 * place)));
 
   const combinations = blocks.reduce((product, block) => product * spanOf(block), 1);
-  if (combinations <= graph.profile.tableSize) {
+  if (combinations <= NIBBLE) {
     return times(length, (place) => graph.apply(blocks, (...values) => bitsAt(values, place, 2)));
   }
   const low = graph.pack(blocks.slice(0, 2));

@@ -25,19 +25,31 @@ export interface Lookup {
   readonly results: readonly number[];
 }
 
-function tabulate(block: Block, result: (value: number) => number): number[] {
+export function tabulate(block: Block, result: (value: number) => number): number[] {
   const results: number[] = [];
   for (let value = block.min; value <= block.max; value++) results.push(result(value));
   return results;
 }
 
+/** What an engine can do if its look-ups' results can be multiplied, and its sums may be wider than its tables. */
+export interface WideOperations {
+  /** The product of two blocks of up to 16 values each. It may be too wide for a table. */
+  product(a: Block, b: Block): Block;
+  /** The most products of two nibbles that one sum should hold. */
+  readonly maxProducts: number;
+  /** A sum of up to 4096 values in base 16, from the lowest digit. Only the last digit may be negative. */
+  nibblesOf(sum: Block): Block[];
+}
+
 export class BlockGraph {
+  /** Undefined for an engine that has only sums and tables. */
+  wide: WideOperations | undefined;
   /** Sources are numbered in the order made, inputs first, so each comes after all that it depends on. */
   inputCount = 0;
   readonly sums = new Sequences();
   private readonly tables = new Tables();
   /** Each is its sum's number, twice its first value, which makes that whole, and its table's number. */
-  private readonly lookups = new Sequences();
+  protected readonly lookups = new Sequences();
   /** Look-ups on the same sum may come to share a bootstrap, so the sum's number is their family. */
   private readonly families = new IntList();
 
@@ -61,6 +73,11 @@ export class BlockGraph {
 
   sumOf(source: number): number {
     return this.lookups.entry(source - this.inputCount, 0);
+  }
+
+  /** Whether a source is the result of a table. */
+  isLookup(source: number): boolean {
+    return source >= this.inputCount;
   }
 
   lookupOf(source: number): Lookup {
@@ -159,7 +176,7 @@ export class BlockGraph {
   /** A function of one look-up's result is another look-up on that one's input, a level earlier. */
   private fused(block: Block, results: readonly number[]): Block | undefined {
     const [source, weight] = block.terms;
-    if (block.terms.length !== 2 || source < this.inputCount) return undefined;
+    if (block.terms.length !== 2 || !this.isLookup(source)) return undefined;
     const inner = this.lookupOf(source);
     const composed = inner.results.map((value) => {
       // An entry outside the block's range cannot occur, so any result will do for it.
@@ -170,7 +187,7 @@ export class BlockGraph {
     return this.node({ ...inner, results: composed }, this.familyOf(source) === NOISELESS);
   }
 
-  private record(block: Block, results: readonly number[]): Block {
+  protected record(block: Block, results: readonly number[]): Block {
     invariant(canApply(this.profile, results), 'a table is too wide for one bootstrap');
     const noise = this.noise(block);
     invariant(noise <= this.profile.maxNoiseWeight, 'a block is too noisy to bootstrap');
@@ -180,7 +197,7 @@ export class BlockGraph {
     );
   }
 
-  private node({ sum, first, results }: Lookup, isClear: boolean): Block {
+  protected node({ sum, first, results }: Lookup, isClear: boolean): Block {
     let min = results[0];
     let max = min;
     for (const value of results) {
@@ -188,8 +205,18 @@ export class BlockGraph {
       max = Math.max(max, value);
     }
     if (min === max) return constantBlock(min);
-    const source = this.inputCount + this.lookups.intern([sum, (2 * first) | 0, this.tables.intern(results)]);
-    if (source === this.sourceCount) this.families.push(isClear ? NOISELESS : sum);
+    return this.source(
+      [sum, (2 * first) | 0, this.tables.intern(results)],
+      isClear ? NOISELESS : sum,
+      min,
+      max,
+    );
+  }
+
+  /** The source that these numbers describe, which is new unless an equal one was made before. */
+  protected source(description: readonly number[], family: number, min: number, max: number): Block {
+    const source = this.inputCount + this.lookups.intern(description);
+    if (source === this.sourceCount) this.families.push(family);
     return sourceBlock(source, min, max);
   }
 }

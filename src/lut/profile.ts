@@ -13,6 +13,8 @@ export interface Profile {
   readonly noiseWeight: NoiseWeight;
   /** The most that a bootstrap's input may weigh. It must admit any five clean blocks, each with weight 1. */
   readonly maxNoiseWeight: number;
+  /** How many base-4 digits each block of a circuit's inputs and outputs holds. */
+  readonly digitsPerBlock: 1 | 2;
   /** Whether the engine can draw encrypted random bits from a public seed. */
   readonly drawsRandom: boolean;
 }
@@ -28,6 +30,7 @@ export const REFERENCE_PROFILE: Profile = {
   maxTerms: 64,
   noiseWeight: squaredNorm,
   maxNoiseWeight: 25,
+  digitsPerBlock: 1,
   drawsRandom: true,
 };
 

@@ -1,11 +1,18 @@
 /** TFHE-rs's integers and bools. Their blocks are ours with 32 more bits, which hold only noise. */
 import type { Bytes } from '../format/container.ts';
-import { nameOf, type ScalarType, type Shape, shapeOf, type Unchecked } from '../integer/circuit/types.ts';
+import {
+  checkType,
+  nameOf,
+  type ScalarType,
+  type Shape,
+  shapeOf,
+  type Unchecked,
+} from '../integer/circuit/types.ts';
 import { BOOL, findScalar, largestBlock, type Scalar } from '../integer/scalar.ts';
 import { joinWords, times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { formOf } from '../tfhe/block-storage.ts';
-import { Ciphertext, checkType } from '../tfhe/ciphertext.ts';
+import { Ciphertext } from '../tfhe/ciphertext.ts';
 import { roundToUpperWords, sampleOf } from '../tfhe/core/lwe.ts';
 import { BLOCK_WORDS, DEGREE, TFHE_RS } from '../tfhe/core/parameters.ts';
 import { FROM_TFHE_RS } from '../tfhe/storage.ts';

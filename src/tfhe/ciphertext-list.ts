@@ -7,7 +7,7 @@ import {
   writeContainer,
 } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
-import { type ByteSource, decodeStream, streamContainer } from '../format/stream.ts';
+import { type ByteSource, decodeStream, streamContainer, typesAndOptions } from '../format/stream.ts';
 import { type EncryptedType, nameOf, shapeNamed, type Unchecked } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
 import type { Watchers } from '../support/watchers.ts';
@@ -24,7 +24,7 @@ import {
   paddedBlocks,
   totalBlocks,
 } from './list-layout.ts';
-import { headerOf, type Identity, readIdentity, typesAndOptions } from './storage.ts';
+import { headerOf, type Identity, readIdentity } from './storage.ts';
 
 /** The types of a list's members, in an array or by name. */
 export type ListTypes = readonly EncryptedType[] | Readonly<Record<string, EncryptedType>>;

@@ -1,9 +1,10 @@
 import { ResidentValue } from '../circuit/resident.ts';
 import { type Bytes, type Decoder, decodeBytes, writeContainer } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
-import { type ByteSource, decodeStream, streamContainer } from '../format/stream.ts';
+import { type ByteSource, decodeStream, streamContainer, typesAndOptions } from '../format/stream.ts';
 import {
   blocksIn,
+  checkType,
   type EncryptedType,
   nameOf,
   type Shape,
@@ -16,22 +17,13 @@ import { CipherloomError, kindOf } from '../support/errors.ts';
 import type { Watchers } from '../support/watchers.ts';
 import { type CiphertextForm, formOf, readBlocks, writeBlocks } from './block-storage.ts';
 import type { Blocks } from './core/lwe.ts';
-import { checkSameKey, headerOf, type Identity, readIdentity, typesAndOptions } from './storage.ts';
+import { checkSameKey, headerOf, type Identity, readIdentity } from './storage.ts';
 
 /** @internal */
 export interface CiphertextContents {
   readonly identity: Identity;
   readonly shape: Shape;
   readonly blocks: Blocks;
-}
-
-/** @internal */
-export function checkType(actual: Shape, expected: Shape, what: string): void {
-  if (nameOf(actual) === nameOf(expected)) return;
-  throw new CipherloomError(
-    'TYPE_MISMATCH',
-    `${what} is an encrypted ${nameOf(actual)}, where ${nameOf(expected)} was expected.`,
-  );
 }
 
 function decoderFor(type: unknown): Decoder<CiphertextContents> {

@@ -4,6 +4,7 @@ import { ResidentValue } from '../circuit/resident.ts';
 import { type DeviceBuffer, NO_BUFFER, type Workspace } from '../device/workspace.ts';
 import {
   blocksIn,
+  checkType,
   type EncryptedType,
   nameOf,
   type PlainType,
@@ -14,7 +15,7 @@ import {
 import { CipherloomError } from '../support/errors.ts';
 import { unlessAborted } from '../support/tasks.ts';
 import type { Watchers } from '../support/watchers.ts';
-import { Ciphertext, checkType } from './ciphertext.ts';
+import { Ciphertext } from './ciphertext.ts';
 import type { DeviceBlocks } from './core/batch.ts';
 import { readBlocksBack } from './core/pieces.ts';
 import type { Identity } from './storage.ts';

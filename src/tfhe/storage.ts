@@ -3,8 +3,6 @@ import { corrupt, type Head } from '../format/container.ts';
 import { checkScheme, shown } from '../format/header.ts';
 import { KEY_ID_BYTES, keyMismatch, type NamedKey, newKeyId, readKeyId, toHex } from '../format/identity.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { isRecord } from '../support/options.ts';
-import type { Watchers } from '../support/watchers.ts';
 import { EXTRAS, type Extra, PARAMETER_SETS, type Parameters, TFHE_RS } from './core/parameters.ts';
 
 const SCHEME = 'tfhe';
@@ -48,17 +46,6 @@ export function missingKey({ parameters }: Identity, extra: Extra, what: string)
 export function headerOf({ parameters, keyId }: Identity, extras: readonly Extra[] = []): object {
   const header = { scheme: SCHEME, parameters: parameters.name, insecure: parameters.insecure, keyId };
   return extras.length === 0 ? header : { ...header, extras };
-}
-
-/** For `fromStream(source, types, options)`, whose options may take the place of the types. No type looks like them. */
-export function typesAndOptions(
-  second: unknown,
-  third: Watchers | undefined,
-): [types: unknown, options?: Watchers] {
-  const isWatcher = (value: unknown): boolean =>
-    value === undefined || typeof value === 'function' || value instanceof AbortSignal;
-  const areOptions = third === undefined && isRecord(second) && Object.values(second).every(isWatcher);
-  return areOptions ? [undefined, second] : [second, third];
 }
 
 /** Also refuses an object of another scheme. */

@@ -27,6 +27,7 @@ const batched = (tableSize) => ({
     return total;
   },
   maxNoiseWeight: 7,
+  digitsPerBlock: 1,
   drawsRandom: false,
 });
 

@@ -5,19 +5,19 @@ import { type Block, sourceBlock } from '../../lut/block.ts';
 import { blocksDrawn, type Draw, largestDrawn } from '../../lut/draws.ts';
 import { BlockGraph, type Goal } from '../../lut/graph.ts';
 import { type Plan, Sums } from '../../lut/plan.ts';
-import { makePlan } from '../../lut/planner.ts';
+import { type Boundary, makePlan } from '../../lut/planner.ts';
 import type { Profile } from '../../lut/profile.ts';
 import { IntList, times } from '../../support/arrays.ts';
 import { CipherloomError, invariant } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
-import type { Digits } from '../digits.ts';
+import { type Digits, digitsOfNibble, NIBBLE, nibblesOfDigits } from '../digits.ts';
 import { adderAnd, PendingXor } from '../gates.ts';
 import { asPendingSum, asPendingXor, type Lowered, OPERATIONS, type Operation } from '../operations.ts';
 import { BOOL, largestBlock } from '../scalar.ts';
 import { PendingSum, propagate } from '../sums.ts';
 import { findAdders } from './adders.ts';
 import { type Definition, HEAP_COST, InputValues, type NamedCall, producersOf } from './definition.ts';
-import { blocksIn } from './types.ts';
+import { elementCount } from './types.ts';
 
 /** The way to lower this call as a gate, if it is one. */
 function gateOf({
@@ -59,13 +59,13 @@ class Lowering {
     this.firstSources = new Int32Array(this.inputs.count);
   }
 
-  *plan(): Task<Plan> {
+  *run(): Task<Boundary> {
     this.countUses();
     const inputPlaces = yield* this.addInputs();
     const draws = this.addDraws();
     yield* this.lowerSteps();
     const outputs = yield* this.lowerOutputs();
-    return yield* makePlan(this.graph, { inputPlaces, draws, seeds: this.seeds, outputs });
+    return { inputPlaces, draws, seeds: this.seeds, outputs };
   }
 
   private countUses(): void {
@@ -90,16 +90,16 @@ class Lowering {
     const places = new IntList();
     let firstBlock = 0;
     for (const [port, { shape }] of this.definition.inputs.entries()) {
-      const { length } = shape.scalar;
+      const length = Math.ceil(shape.scalar.length / this.graph.profile.digitsPerBlock);
       for (let value = starts[port]; value < starts[port + 1]; value++) {
         if (this.uses[value] === 0) continue;
         this.firstSources[value] = this.graph.sourceCount;
-        for (let digit = 0; digit < length; digit++) {
+        for (let block = 0; block < length; block++) {
           this.graph.addInput(shape.isPlain);
-          places.push(firstBlock + (value - starts[port]) * length + digit);
+          places.push(firstBlock + (value - starts[port]) * length + block);
         }
       }
-      firstBlock += blocksIn(shape);
+      firstBlock += elementCount(shape) * length;
       yield;
     }
     return places.toArray();
@@ -131,9 +131,15 @@ class Lowering {
 
   private inputDigits(value: number): Digits {
     const { scalar } = this.inputs.shapeAt(value);
-    return times(scalar.length, (digit) =>
-      sourceBlock(this.firstSources[value] + digit, 0, largestBlock(scalar)),
-    );
+    const { graph } = this;
+    const first = this.firstSources[value];
+    if (graph.profile.digitsPerBlock === 1)
+      return times(scalar.length, (digit) => sourceBlock(first + digit, 0, largestBlock(scalar)));
+    return times(Math.ceil(scalar.length / 2), (block) =>
+      2 * block + 1 < scalar.length
+        ? digitsOfNibble(graph, sourceBlock(first + block, 0, NIBBLE - 1))
+        : [sourceBlock(first + block, 0, largestBlock(scalar))],
+    ).flat();
   }
 
   private keep(value: number, lowered: Lowered): void {
@@ -202,7 +208,8 @@ class Lowering {
           digits.length === shape.scalar.length &&
           digits.every((digit) => digit.max <= largestBlock(shape.scalar));
         invariant(fitsType, 'an output does not fit its type');
-        for (const digit of digits) addSum(outputs, this.graph.clean(digit));
+        const blocks = this.graph.profile.digitsPerBlock === 1 ? digits : nibblesOfDigits(this.graph, digits);
+        for (const block of blocks) addSum(outputs, this.graph.clean(block));
         yield;
       }
     }
@@ -210,6 +217,12 @@ class Lowering {
   }
 }
 
-export function lowerCircuit(definition: Definition, goal: Goal, profile: Profile): Task<Plan> {
-  return new Lowering(definition, new BlockGraph(goal, profile)).plan();
+/** Adds a whole circuit to an empty graph. */
+export function lowerInto(graph: BlockGraph, definition: Definition): Task<Boundary> {
+  return new Lowering(definition, graph).run();
+}
+
+export function* lowerCircuit(definition: Definition, goal: Goal, profile: Profile): Task<Plan> {
+  const graph = new BlockGraph(goal, profile);
+  return yield* makePlan(graph, yield* lowerInto(graph, definition));
 }

@@ -77,6 +77,15 @@ export function nameOf({ scalar, lengths }: Shape): string {
   return lengths.reduceRight((name, length) => `${name}[${length}]`, scalar.name);
 }
 
+/** @internal Refuses an encrypted value of another type. */
+export function checkType(actual: Shape, expected: Shape, what: string): void {
+  if (nameOf(actual) === nameOf(expected)) return;
+  throw new CipherloomError(
+    'TYPE_MISMATCH',
+    `${what} is an encrypted ${nameOf(actual)}, where ${nameOf(expected)} was expected.`,
+  );
+}
+
 /** @internal */
 export function scalarOf(type: unknown): Scalar {
   const scalar = typeof type === 'string' ? findScalar(type) : undefined;
