@@ -1,0 +1,210 @@
+/** Runs circuits on columns. It holds a server key, and no secret. */
+import {
+  CircuitEvaluator,
+  notAServerKey,
+  type Run,
+  type RunSettings,
+  readWatchers,
+} from '../circuit/evaluator.ts';
+import type { DeviceOptions } from '../device/device.ts';
+import { outOfMemory } from '../device/memory.ts';
+import { Workspace } from '../device/workspace.ts';
+import { Circuit, type InputTypes } from '../integer/circuit/circuit.ts';
+import { readInputs } from '../integer/circuit/inputs.ts';
+import {
+  type ClearInput,
+  type EncryptedType,
+  type PlainType,
+  type ScalarType,
+  shapeOf,
+} from '../integer/circuit/types.ts';
+import type { EncryptionKey } from '../rlwe/core/keys.ts';
+import { CipherloomError, kindOf } from '../support/errors.ts';
+import { checkRoomForOutputs } from '../support/host-memory.ts';
+import { checkOptions, isRecord } from '../support/options.ts';
+import { progressOf, type Watchers } from '../support/watchers.ts';
+import { Column } from './column.ts';
+import type { HostPart } from './core/parts.ts';
+import { type Owner, openEncrypted, openPlain, readPlain } from './operands.ts';
+import type { Reduction } from './plan/reductions.ts';
+import { PublicKey } from './public-key.ts';
+import { readReduction } from './reduction.ts';
+import { ResidentColumn, ResidentPlain } from './resident.ts';
+import { Engine } from './run/engine.ts';
+import { Meter } from './run/meter.ts';
+import { commonLength, type Operand, Pieces } from './run/pieces.ts';
+import { Reducer } from './run/reduce.ts';
+import { upload } from './run/residents.ts';
+import { runCircuit } from './run/run.ts';
+import type { Reduced, ReduceOptions, RunInputs, RunOptions, RunOutputs } from './run-types.ts';
+import { ServerKey } from './server-key.ts';
+import { deviceBytesOf } from './sizes.ts';
+import type { Identity } from './storage.ts';
+
+export class Evaluator extends CircuitEvaluator {
+  readonly #engine: Engine;
+  readonly #owner: Owner;
+
+  /** @internal */
+  constructor(engine: Engine, identity: Identity) {
+    super(engine.workspace);
+    this.#engine = engine;
+    this.#owner = { identity, workspace: engine.workspace };
+  }
+
+  /**
+   * Runs the circuit on every row. The inputs must have the same length, or one row, which then goes with all. The outputs
+   * are clean, and can be the inputs of any later run.
+   */
+  run<Inputs extends InputTypes, Outputs extends object, IsResident extends boolean = false>(
+    circuit: Circuit<Inputs, Outputs>,
+    inputs: RunInputs<NoInfer<Inputs>>,
+    options: RunOptions<IsResident> = {},
+  ): Promise<RunOutputs<Outputs, NoInfer<IsResident>>> {
+    return this.runOne(circuit, inputs, options) as Promise<RunOutputs<Outputs, IsResident>>;
+  }
+
+  /** Runs several sets of columns together. All are checked before any work starts. */
+  runAll<Inputs extends InputTypes, Outputs extends object, IsResident extends boolean = false>(
+    circuit: Circuit<Inputs, Outputs>,
+    sets: readonly RunInputs<NoInfer<Inputs>>[],
+    options: RunOptions<IsResident> = {},
+  ): Promise<RunOutputs<Outputs, NoInfer<IsResident>>[]> {
+    return this.runMany(circuit, sets, options) as Promise<RunOutputs<Outputs, IsResident>[]>;
+  }
+
+  /**
+   * A column of one row, from which nothing else can be decrypted. A sum is 32 bits wider than its column, so it never
+   * wraps. `count` counts rows, and of a bool column those that are true. If no row counts, `min` is the type's greatest
+   * value and `max` its least.
+   */
+  async reduce<R extends Reduction, T extends ScalarType>(
+    reduction: R,
+    column: Column<T> | ResidentColumn<T>,
+    options: ReduceOptions = {},
+  ): Promise<Column<Reduced<R, T>>> {
+    const [engine, { identity }] = [this.#engine, this.#owner];
+    const { operands, shape, watchers, rerandomize } = readReduction(
+      reduction,
+      column,
+      options,
+      (value, what, expected) => openEncrypted(value, what, this.#owner, expected),
+    );
+    const rerandomizer = this.#rerandomizerOf(rerandomize);
+    return this.inTurn(watchers, async () => {
+      const { degree } = identity.parameters;
+      const pieces = new Pieces(operands, degree);
+      const reducer = new Reducer(
+        { reduction, scalar: operands[0].shape.scalar, hasFilter: operands.length > 1 },
+        pieces.lengths,
+        degree,
+      );
+      checkRoomForOutputs(reducer.bytes);
+      const meter = new Meter(watchers);
+      const [before, during] = meter.split([pieces.cost, reducer.costs.reduce((sum, cost) => sum + cost)]);
+      const part = await reducer.run(engine, await pieces.make(engine, before), rerandomizer, during);
+      meter.finish();
+      return new Column({ identity, shape, rows: 1, parts: [part as HostPart] });
+    });
+  }
+
+  /** Puts a column on the device, where it takes 2 bytes a bit, for any number of later runs. */
+  upload<T extends EncryptedType>(column: Column<T>, options?: Watchers): Promise<ResidentColumn<T>>;
+  /** Checks a plain input once, for any number of later runs. */
+  upload<T extends EncryptedType>(
+    type: PlainType<T>,
+    values: ClearInput<NoInfer<T>> | ArrayLike<ClearInput<NoInfer<T>>>,
+    options?: Watchers,
+  ): Promise<ResidentPlain<T>>;
+  async upload(first: unknown, second?: unknown, third?: unknown): Promise<unknown> {
+    if (typeof first === 'string' || (isRecord(first) && 'kind' in first))
+      return this.#uploadPlain(first, second, third ?? {});
+    const watchers = readWatchers('upload', second ?? {});
+    const { identity, shape, parts } = Column.open(first, 'The column to upload', this.#owner.identity);
+    return this.inTurn(watchers, async (turn) => {
+      const placed = await upload(this.#engine.library, turn, parts, watchers);
+      turn.keep(placed.buffer);
+      return new ResidentColumn(this.#engine, identity, shape, placed);
+    });
+  }
+
+  #uploadPlain(type: unknown, values: unknown, options: unknown): Promise<ResidentPlain> {
+    const watchers = readWatchers('upload', options);
+    const shape = shapeOf(type);
+    if (!shape.isPlain) {
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        "upload does not encrypt. Pass it a column, or a plain type and its values, as in upload(plain('u8'), [7, 8]).",
+      );
+    }
+    const nibbles = readPlain(values, 'The value to upload', shape);
+    return this.inTurn(watchers, async () => {
+      watchers.onProgress?.(progressOf(1, 1));
+      return new ResidentPlain(this.workspace, shape, nibbles);
+    });
+  }
+
+  #rerandomizerOf(option: unknown): EncryptionKey | undefined {
+    return option === undefined
+      ? undefined
+      : PublicKey.open(option, "The option 'rerandomize'", this.#owner.identity);
+  }
+
+  /** @internal */
+  protected startRun(caller: string, circuit: unknown, settings: RunSettings): Run<Operand[]> {
+    if (!(circuit instanceof Circuit))
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        `${caller} takes a Circuit first, not ${kindOf(circuit)}.`,
+      );
+    const [engine, owner, { definition }] = [this.#engine, this.#owner, circuit];
+    const { identity } = owner;
+    const rerandomizer = this.#rerandomizerOf(settings.rerandomize);
+    return {
+      readRow(inputs, index) {
+        const operands = readInputs(
+          definition.inputs,
+          inputs,
+          ({ shape }, value, what) => (shape.isPlain ? openPlain : openEncrypted)(value, what, owner, shape),
+          index,
+        );
+        commonLength(operands);
+        return operands;
+      },
+      async execute(sets, turn) {
+        const results = await runCircuit(engine, definition, sets, { ...settings, rerandomizer }, turn);
+        return results.map((outputs) => {
+          const entries = definition.outputs.map(({ name, shape }, index) => {
+            const { parts, placed } = outputs[index];
+            if (placed)
+              return [
+                name,
+                new ResidentColumn(engine, identity, shape, { ...placed, buffer: turn.keep(placed.buffer) }),
+              ];
+            const rows = parts.reduce((sum, part) => sum + part.rows, 0);
+            return [name, new Column({ identity, shape, rows, parts: parts as HostPart[] })];
+          });
+          return Object.fromEntries(entries);
+        });
+      },
+    };
+  }
+}
+
+/**
+ * Opens a device for a server key, and refuses one with too little memory. The first run puts the key on it, compiles the
+ * kernels and checks them.
+ */
+export async function createEvaluator(serverKey: ServerKey, options: DeviceOptions = {}): Promise<Evaluator> {
+  if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey of cipherloom/columns');
+  checkOptions('createEvaluator', options, ['device', 'threads']);
+  const { identity, keys } = serverKey.contents;
+  return Workspace.open(options, async (workspace) => {
+    const [needed, available] = [
+      deviceBytesOf(identity.parameters),
+      await workspace.backend.availableBytes(),
+    ];
+    if (needed > available) throw outOfMemory(workspace.backend.info, needed, available);
+    return new Evaluator(await Engine.open(workspace, identity.parameters, keys), identity);
+  });
+}

@@ -1,0 +1,39 @@
+export type { ByteSource } from '../format/stream.ts';
+export { type BristolCircuit, fromBristol } from '../integer/circuit/bristol.ts';
+export { Circuit, circuit } from '../integer/circuit/circuit.ts';
+export {
+  all,
+  any,
+  at,
+  constant,
+  contains,
+  firstIndexOf,
+  indexOf,
+  indexOfTrue,
+  sum,
+} from '../integer/circuit/functions.ts';
+export {
+  type ArrayType,
+  array,
+  type EncryptedType,
+  type IntegerType,
+  type PlainType,
+  plain,
+  type ScalarType,
+  type SignedType,
+  type UnsignedType,
+} from '../integer/circuit/types.ts';
+export type { Operand, Value } from '../integer/circuit/value.ts';
+export type { Goal } from '../lut/graph.ts';
+export type { Progress, Watchers } from '../support/watchers.ts';
+export { ClientKey } from './client-key.ts';
+export { Column, concat } from './column.ts';
+export type { WorkOptions } from './encrypting.ts';
+export { createEvaluator, type Evaluator } from './evaluator.ts';
+export { generateKeys, type KeyOptions, type Keys, type ParameterOptions } from './generate-keys.ts';
+export type { Reduction } from './plan/reductions.ts';
+export { PublicKey } from './public-key.ts';
+export type { ResidentColumn, ResidentPlain } from './resident.ts';
+export type { Reduced, ReduceOptions, RunOptions } from './run-types.ts';
+export { ServerKey } from './server-key.ts';
+export { type Plan, type PlanningOptions, plan } from './sizes.ts';

@@ -1,0 +1,102 @@
+/** Values that stay with an evaluator between runs. */
+import { readWatchers } from '../circuit/evaluator.ts';
+import { ResidentValue } from '../circuit/resident.ts';
+import { NO_BUFFER, type Workspace } from '../device/workspace.ts';
+import {
+  checkType,
+  type EncryptedType,
+  nameOf,
+  type PlainType,
+  type Shape,
+  typeOf,
+  type Unchecked,
+} from '../integer/circuit/types.ts';
+import { CipherloomError } from '../support/errors.ts';
+import { unlessAborted } from '../support/tasks.ts';
+import type { Watchers } from '../support/watchers.ts';
+import { Column } from './column.ts';
+import type { Nibbles } from './core/nibbles.ts';
+import type { Engine } from './run/engine.ts';
+import { download, type Placed, type ResidentPart } from './run/residents.ts';
+import type { Identity } from './storage.ts';
+
+/** An encrypted column on an evaluator's device. It is an input like any other, to that evaluator alone. */
+export class ResidentColumn<out T extends EncryptedType = Unchecked> extends ResidentValue {
+  readonly type: T;
+  readonly length: number;
+  /** The same as that of the keys it belongs to. */
+  readonly keyId: string;
+  /** Whether it was made with toy parameters, and so hides nothing. */
+  readonly insecure: boolean;
+  readonly #engine: Engine;
+  readonly #identity: Identity;
+  readonly #shape: Shape;
+  readonly #parts: readonly ResidentPart[];
+
+  /** @internal */
+  constructor(engine: Engine, identity: Identity, shape: Shape, { buffer, parts }: Placed) {
+    super(engine.workspace, buffer);
+    this.type = typeOf(shape) as T;
+    this.length = parts.reduce((sum, { rows }) => sum + rows, 0);
+    this.keyId = identity.keyId;
+    this.insecure = identity.parameters.insecure;
+    this.#engine = engine;
+    this.#identity = identity;
+    this.#shape = shape;
+    this.#parts = parts;
+  }
+
+  /** Copies it to the host. It stays on the device too. */
+  async download(options: Watchers = {}): Promise<Column<T>> {
+    const watchers = readWatchers('download', options);
+    const { workspace } = this.claim('The column to download');
+    const reading = workspace.inTurn(() => download(this.#engine.library, this.#parts, watchers));
+    const parts = await unlessAborted(reading, watchers.signal);
+    return new Column({ identity: this.#identity, shape: this.#shape, rows: this.length, parts });
+  }
+
+  /** @internal Its parts, for a call on `owner` that is queued before the next await. */
+  open(
+    what: string,
+    owner: Workspace,
+    expected?: Shape,
+  ): { shape: Shape; rows: number; parts: readonly ResidentPart[] } {
+    this.claim(what, owner);
+    if (expected) checkType(this.#shape, expected, what);
+    return { shape: this.#shape, rows: this.length, parts: this.#parts };
+  }
+}
+
+/** A plain input that has been checked and cut into blocks once. The host keeps it, and does the work that needs no key. */
+export class ResidentPlain<out T extends EncryptedType = Unchecked> extends ResidentValue {
+  readonly type: PlainType<T>;
+  /** 1 for a single value. */
+  readonly length: number;
+  readonly #shape: Shape;
+  #nibbles: Nibbles;
+
+  /** @internal */
+  constructor(workspace: Workspace, shape: Shape, nibbles: Nibbles) {
+    super(workspace, NO_BUFFER);
+    this.type = typeOf(shape) as PlainType<T>;
+    this.length = nibbles[0].length;
+    this.#shape = shape;
+    this.#nibbles = nibbles;
+  }
+
+  /** @internal */
+  override free(): void {
+    this.#nibbles = [];
+    super.free();
+  }
+
+  /** @internal */
+  open(what: string, owner: Workspace, expected: Shape): Nibbles {
+    this.claim(what, owner);
+    if (nameOf(this.#shape) === nameOf(expected)) return this.#nibbles;
+    throw new CipherloomError(
+      'TYPE_MISMATCH',
+      `${what} is a plain ${nameOf(this.#shape)}, where ${nameOf(expected)} was expected.`,
+    );
+  }
+}

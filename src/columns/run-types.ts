@@ -1,0 +1,78 @@
+/** The types of what a run and a reduction take and give. */
+import type { InputTypes } from '../integer/circuit/circuit.ts';
+import type {
+  ClearInput,
+  EncryptedType,
+  PlainType,
+  ScalarType,
+  SignedType,
+  Unchecked,
+  UnsignedType,
+} from '../integer/circuit/types.ts';
+import type { Goal } from '../lut/graph.ts';
+import type { Watchers } from '../support/watchers.ts';
+import type { Column } from './column.ts';
+import type { Reduction } from './plan/reductions.ts';
+import type { PublicKey } from './public-key.ts';
+import type { ResidentColumn, ResidentPlain } from './resident.ts';
+
+export interface RunOptions<IsResident extends boolean = false> extends Watchers {
+  /** For short columns, whose look-ups share bootstraps. By default, whichever plan should finish sooner. */
+  readonly goal?: Goal;
+  /** Leaves the outputs on the device, as the inputs of later runs. */
+  readonly resident?: IsResident;
+  /** The client's public key. A fresh encryption of zero is added to every output, so that no run can be repeated. */
+  readonly rerandomize?: PublicKey;
+}
+
+export interface ReduceOptions extends Watchers {
+  /** Only the rows in which this is true count. */
+  readonly where?: Column<'bool'> | ResidentColumn<'bool'>;
+  /** As for a run. */
+  readonly rerandomize?: PublicKey;
+}
+
+/** A column for each encrypted input. For each plain one, a value or an array of them. Either may have been uploaded. */
+export type RunInputs<Inputs extends InputTypes> = {
+  readonly [Name in keyof Inputs]: RunInput<Inputs[Name]>;
+};
+
+type RunInput<T> = unknown extends T
+  ? Unchecked
+  : [T] extends [PlainType<infer Inner>]
+    ? ClearInput<Inner> | ArrayLike<ClearInput<Inner>> | ResidentPlain<Inner>
+    : Column<Extract<T, EncryptedType>> | ResidentColumn<Extract<T, EncryptedType>>;
+
+export type RunOutputs<Outputs, IsResident extends boolean = false> = {
+  -readonly [Name in keyof Outputs]: IsResident extends true
+    ? ResidentColumn<Extract<Outputs[Name], EncryptedType>>
+    : Column<Extract<Outputs[Name], EncryptedType>>;
+};
+
+/** A sum is 32 bits wider than its column. TypeScript can work that out for the usual widths. */
+interface Sums {
+  bool: 'u32';
+  u8: 'u40';
+  u16: 'u48';
+  u32: 'u64';
+  u64: 'u96';
+  i8: 'i40';
+  i16: 'i48';
+  i32: 'i64';
+  i64: 'i96';
+}
+
+type SumOf<T> = unknown extends T
+  ? Unchecked
+  : T extends keyof Sums
+    ? Sums[T]
+    : T extends SignedType
+      ? SignedType
+      : UnsignedType;
+
+/** The type of a reduction's one row. */
+export type Reduced<R extends Reduction, T extends ScalarType> = R extends 'count'
+  ? 'u32'
+  : R extends 'sum'
+    ? SumOf<T>
+    : T;
