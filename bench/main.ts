@@ -7,6 +7,7 @@ import { Argument, program } from 'commander';
 import { bigint, scanning } from './bigint.ts';
 import { calls } from './calls.ts';
 import { cluster } from './cluster.ts';
+import { columnKeys, columns, shortColumns } from './columns.ts';
 import { compression, draws, gates, publicKeys, squashing } from './deployment.ts';
 import { extraNoise } from './extra-noise.ts';
 import { kernels, noise } from './kernels.ts';
@@ -31,9 +32,15 @@ const DEPLOYMENT_SUITES = {
   gates,
   'extra-noise': extraNoise,
 };
+const COLUMN_SUITES = { columns, 'short-columns': shortColumns, 'column-keys': columnKeys };
 const VECTOR_SUITES = { calls, vectors, 'key-switching': keySwitching, encryption, shares, committees };
 const INTEGER_SUITES = { ...VECTOR_SUITES, ntt, bigint, scanning, peers };
-const SUITES: Record<string, Suite> = { ...TFHE_SUITES, ...DEPLOYMENT_SUITES, ...INTEGER_SUITES };
+const SUITES: Record<string, Suite> = {
+  ...TFHE_SUITES,
+  ...DEPLOYMENT_SUITES,
+  ...COLUMN_SUITES,
+  ...INTEGER_SUITES,
+};
 
 async function main(
   names: string[],

@@ -45,12 +45,12 @@ export async function bootstrapRate(
   return (1000 * rowCount * mixer.cost().bootstraps) / milliseconds;
 }
 
-const transfer = circuit({ from: 'u64', to: 'u64', amount: 'u64' }, ({ from, to, amount }) => {
+export const transfer = circuit({ from: 'u64', to: 'u64', amount: 'u64' }, ({ from, to, amount }) => {
   const moved = from.ge(amount).select(amount, 0);
   return { from: from.sub(moved), to: to.add(moved) };
 });
 
-async function transferRate({ clientKey, evaluator }: Keyed, rowCount: number): Promise<number> {
+export async function transferRate({ clientKey, evaluator }: Keyed, rowCount: number): Promise<number> {
   const clear = times(rowCount, () => times(3, () => randomBits(63)));
   const rows: Record<'from' | 'to' | 'amount', Ciphertext<'u64'>>[] = [];
   for (const values of clear) {

@@ -123,13 +123,14 @@ export function addByPrefixes(graph: BlockGraph, columns: readonly Block[]): Dig
 export function carryOut(graph: BlockGraph, columns: readonly Block[]): Block {
   // Against a constant, two columns have little enough noise to share a bootstrap, which halves the work for either goal.
   const pairs = chunks(columns, 2).map(([low, high = PASSING_COLUMN]) => added(low, scaled(high, BASE)));
-  if (addsNibbles(graph) && graph.goal === 'throughput')
+  if (pairs.every((pair) => canCompare(graph, pair))) {
+    if (graph.goal === 'latency' || !addsNibbles(graph))
+      return new CarryNetwork(graph, pairs, NIBBLE).carry(pairs.length);
     return pairs.reduce(
       (carry, pair) => graph.lookup(graph.sum(pair, carry), (sum) => Number(sum >= NIBBLE)),
       ZERO,
     );
-  if (pairs.every((pair) => canCompare(graph, pair)))
-    return new CarryNetwork(graph, pairs, NIBBLE).carry(pairs.length);
+  }
   if (graph.goal === 'latency') return new CarryNetwork(graph, columns).carry(columns.length);
   return columns.reduce((carry, column) => highPart(graph, graph.sum(column, carry)), ZERO);
 }
