@@ -19,17 +19,26 @@ export const RANGE_MARGIN = 2 ** -8;
 
 const PLAIN_SQUARINGS = 5;
 
-/** The input of the first step is i x times this. */
-const INPUT_FACTOR = (0.06784565196436 * 2 * Math.PI) / 2 ** PLAIN_SQUARINGS;
+export interface ExponentialFit {
+  /** The input of the first step is i x times this. */
+  readonly inputFactor: number;
+  /** For each of five steps, the weights of 1, of the input, and of w1, w2 and w3. */
+  readonly weights: readonly (readonly number[])[];
+}
 
-/** For each step, the weights of 1, of the input, and of w1, w2 and w3. They are a least-squares fit. */
-const WEIGHTS: readonly (readonly number[])[] = [
+const WEIGHTS = [
   [1.188534446749, 0.1553792807492],
   [-0.6088681520486, 1.178529130487],
   [-0.5294072571904, 0.9167128334492, 0.7969260832601],
   [-0.247491704645, -0.02441683521495, 0.2891122193753, -0.1974890136741],
   [-0.145080129885, 0.251214990304, 0.2154862966926, 0.1296788901971, -0.3365853089798],
 ];
+
+/** A least-squares fit over the whole range. */
+const EVEN_FIT: ExponentialFit = {
+  inputFactor: (0.06784565196436 * 2 * Math.PI) / 2 ** PLAIN_SQUARINGS,
+  weights: WEIGHTS,
+};
 
 export const SQUARINGS = WEIGHTS.length + PLAIN_SQUARINGS;
 
@@ -41,13 +50,16 @@ const POINTS = 512;
 const BETWEEN_POINTS = 1 / Math.cos((Math.PI * 32) / (2 * POINTS));
 
 /** Bounds on each fitted step's value, and on the last one's distance from the exponential. */
-function measureFit(): { magnitudes: number[]; error: number } {
+function measureFit({ inputFactor, weights: steps }: ExponentialFit): {
+  magnitudes: number[];
+  error: number;
+} {
   const magnitudes = WEIGHTS.map(() => 0);
   let error = 0;
   for (let point = 0; point < POINTS; point++) {
     const x = (RAISED_RANGE + RANGE_MARGIN) * Math.cos((Math.PI * (point + 0.5)) / POINTS);
-    const values: Complex[] = [{ re: 0, im: x * INPUT_FACTOR }];
-    for (const [step, [constant, ...weights]] of WEIGHTS.entries()) {
+    const values: Complex[] = [{ re: 0, im: x * inputFactor }];
+    for (const [step, [constant, ...weights]] of steps.entries()) {
       const { re, im } = values[step];
       const partOf = (part: keyof Complex): number =>
         weights.reduce((sum, weight, index) => sum + weight * values[index][part], 0);
@@ -61,17 +73,22 @@ function measureFit(): { magnitudes: number[]; error: number } {
   return { magnitudes, error };
 }
 
-let fit: ReturnType<typeof measureFit> | undefined;
-
 export class Exponential {
   /** Before each squaring, and after the last. */
   private readonly levels: Level[];
+  private readonly measured: ReturnType<typeof measureFit>;
 
   /**
    * `moduli` has the one before each squaring. A drift in a scale would double at each squaring, so the scales are
    * worked out backwards from that of the result.
    */
-  constructor(chain: Chain, moduli: readonly Modulus[], result: Level) {
+  constructor(
+    chain: Chain,
+    moduli: readonly Modulus[],
+    result: Level,
+    private readonly fit = EVEN_FIT,
+  ) {
+    this.measured = measureFit(fit);
     this.levels = [result];
     for (const modulus of moduli.toReversed()) {
       const [next] = this.levels;
@@ -82,14 +99,16 @@ export class Exponential {
   /** The level at which it takes i x. */
   get input(): Level {
     const [first] = this.levels;
-    return { ...first, scale: first.scale * INPUT_FACTOR };
+    return { ...first, scale: first.scale * this.fit.inputFactor };
   }
 
   apply(math: Arithmetic, turns: Slots): Slots {
-    fit ??= measureFit();
-    const magnitude = (RAISED_RANGE + RANGE_MARGIN) * INPUT_FACTOR;
-    const values: Slots[] = [{ ...turns, ...this.levels[0], magnitude, error: turns.error * INPUT_FACTOR }];
-    for (const [step, [constant, ...weights]] of times(SQUARINGS, (at) => WEIGHTS[at] ?? [0]).entries()) {
+    const { fit, measured } = this;
+    const magnitude = (RAISED_RANGE + RANGE_MARGIN) * fit.inputFactor;
+    const values: Slots[] = [
+      { ...turns, ...this.levels[0], magnitude, error: turns.error * fit.inputFactor },
+    ];
+    for (const [step, [constant, ...weights]] of times(SQUARINGS, (at) => fit.weights[at] ?? [0]).entries()) {
       const square = math.tensor(values[step], values[step]);
       const terms = [
         [square, 1] as const,
@@ -98,12 +117,12 @@ export class Exponential {
       const level = this.levels[step + 1];
       const next = math.combine({ ...square, terms, constant: { re: constant, im: 0 } }, level);
       // From the last fitted step on, the exact value is the exponential itself.
-      const error = next.error + (step === WEIGHTS.length - 1 ? fit.error : 0);
+      const error = next.error + (step === WEIGHTS.length - 1 ? measured.error : 0);
       values.push({
         ...next,
         ...level,
         error,
-        magnitude: step < WEIGHTS.length - 1 ? fit.magnitudes[step] : 1,
+        magnitude: step < WEIGHTS.length - 1 ? measured.magnitudes[step] : 1,
       });
     }
     return values[SQUARINGS];

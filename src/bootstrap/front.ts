@@ -12,9 +12,9 @@ import { KeySwitcher } from '../rlwe/core/key-switch.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { invariant } from '../support/errors.ts';
 import { type Arithmetic, DOUBLE_ERROR, type Slots } from './arithmetic.ts';
-import type { Chain, Level, Modulus } from './chain.ts';
+import type { Chain, GadgetSize, Level, Modulus } from './chain.ts';
 import { roundingNorm } from './diagonals.ts';
-import { Exponential, RANGE_MARGIN } from './exponential.ts';
+import { Exponential, type ExponentialFit, RANGE_MARGIN } from './exponential.ts';
 import { type KeySpec, SPARSE_WEIGHT } from './keys.ts';
 import { keysOf, planStages, type Stage, type StageRecipe } from './stages.ts';
 import { applyStage, type StageOutput, stageNoise } from './transform.ts';
@@ -30,6 +30,9 @@ export interface FrontRecipe {
   readonly squarings: readonly Modulus[];
   /** The level at which z is wanted. */
   readonly root: Level;
+  readonly fit?: ExponentialFit;
+  /** Of the key to the sparse secret. By default it has one digit, and one special prime more than the base has primes. */
+  readonly toSparse?: GadgetSize;
 }
 
 export class Front {
@@ -41,9 +44,9 @@ export class Front {
 
   constructor(
     private readonly chain: Chain,
-    { baseLimbs, gain, toSlots, squarings, root }: FrontRecipe,
+    { baseLimbs, gain, toSlots, squarings, root, fit, toSparse }: FrontRecipe,
   ) {
-    this.exponential = new Exponential(chain, squarings, root);
+    this.exponential = new Exponential(chain, squarings, root, fit);
     const { input } = this.exponential;
     const [base, spread] = [chain.between(0, baseLimbs), Math.sqrt(chain.degree / 2)];
     // Splitting into real and imaginary parts doubles the scale.
@@ -51,7 +54,7 @@ export class Front {
     const [first, ...others] = planStages(chain, 'slots', toSlots, ends);
     invariant(first.giants.length === 1, 'the first stage has giant steps');
     this.stages = [{ ...first, gain }, ...others];
-    const gadget = chain.gadget([baseLimbs, baseLimbs, baseLimbs + 1]);
+    const gadget = chain.gadget(toSparse ?? [baseLimbs, baseLimbs, baseLimbs + 1]);
     this.toSparse = { kind: 'toSparse', gadget };
 
     // The raised phase over the modulus is like a rounding under the sparse secret: its halves lie within 1/2.
@@ -80,7 +83,8 @@ export class Front {
     return this.exponential.apply(math, math.split({ ...to, magnitude: 0, error: 0, ciphertexts }));
   }
 
-  private toSlots(output: StageOutput, [body, mask]: Encrypted): Encrypted {
+  /** From a ciphertext at the base to its raised coefficients, as the real and imaginary parts of slots. */
+  toSlots(output: StageOutput, [body, mask]: Encrypted): Encrypted {
     const { program, keys } = output;
     const [first, ...others] = this.stages;
     // A ciphertext such as x - x has no mask, and the bounds need a uniform one. The key makes that of any mask but 0.
