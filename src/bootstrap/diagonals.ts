@@ -22,10 +22,13 @@ export interface Diagonals {
 
 const countOf = ({ babies, giants }: Stage): number => babies.length * giants.length;
 
+export const shiftOf = ({ slots, period }: Stage): number =>
+  slots / period >= 2 ** MIN_SHIFT ? Math.log2(slots / period) : 0;
+
 function layoutOf(stage: Stage): Omit<Diagonals, 'location'> & { limbs: number } {
-  const { gadget, slots, period } = stage;
+  const { gadget } = stage;
   const primes = [...gadget.primes, ...gadget.specialPrimes];
-  const shift = slots / period >= 2 ** MIN_SHIFT ? Math.log2(slots / period) : 0;
+  const shift = shiftOf(stage);
   return { primes, shift, limbs: primes.length * Math.ceil(countOf(stage) / 2 ** shift) };
 }
 

@@ -10,10 +10,10 @@ import { join, limbOf, type Polynomial, select, type Term } from '../rlwe/progra
 import { chunks } from '../support/arrays.ts';
 import type { Output } from './arithmetic.ts';
 import type { Chain } from './chain.ts';
-import { type Diagonals, roundingNorm } from './diagonals.ts';
+import { type Diagonals, roundingNorm, shiftOf } from './diagonals.ts';
 import type { KeySpec } from './keys.ts';
 import { checkedStageKernel } from './stage-check.ts';
-import { rotatesOn, stageJob } from './stage-kernel.ts';
+import { rotatesOn, type StageShape, stageJob } from './stage-kernel.ts';
 import { keyOf, rotationOf, type Stage } from './stages.ts';
 
 /** Where a stage is written: an output, the kind of device that it is for, and the stage's diagonals there. */
@@ -24,6 +24,18 @@ export interface StageOutput extends Output {
 
 /** A CPU stores the rotations, so it takes this many primes at a time, which then stay in its cache. */
 const PRIMES_AT_ONCE = 2;
+
+export function shapeOfStage(target: Target, stage: Stage): StageShape {
+  const { babies, giants, gadget } = stage;
+  const rotates = rotatesOn(target);
+  return {
+    babies: babies.length,
+    giants: giants.length,
+    digits: rotates ? Math.ceil(gadget.primes.length / gadget.digitSize) : 0,
+    identity: rotates ? babies.findIndex((baby) => !keyOf(stage, baby)) : -1,
+    isPacked: shiftOf(stage) > 0,
+  };
+}
 
 /** For each giant step, the extended sum over the baby steps. `digits` are the mask's, modulo every prime of the keys. */
 function babySteps(
@@ -39,13 +51,7 @@ function babySteps(
     return { key: spec && keys.get(spec), galoisIndex: rotationOf(stage, baby) };
   });
   const rotates = rotatesOn(target);
-  const kernel = checkedStageKernel({
-    babies: steps.length,
-    giants: stage.giants.length,
-    digits: rotates ? digits.length : 0,
-    identity: rotates ? steps.findIndex(({ key }) => !key) : -1,
-    isPacked: diagonals.shift > 0,
-  });
+  const kernel = checkedStageKernel(shapeOfStage(target, stage));
 
   const rotationsFor = (primes: readonly number[]): Encrypted[] => {
     const extended = pair.map((half) => ({ terms: [[half, factor] as Term] }));
