@@ -30,7 +30,9 @@ export class PendingXor {
   /** Its value as one block, which takes a bootstrap if it has several bits. Later uses then get that block too. */
   resolve(graph: BlockGraph): Block {
     if (this.bits.size > 1) {
-      const parity = PendingXor.of(graph.lookup(this.sum, (total) => total & 1));
+      const [x, y, ...others] = this.bits.values();
+      const product = others.length === 0 ? graph.wide?.byProducts(x, y, (u, v) => u ^ v) : undefined;
+      const parity = PendingXor.of(product ?? graph.lookup(this.sum, (total) => total & 1));
       this.bits = parity.bits;
       this.sum = parity.sum;
       this.flip ^= parity.flip;
@@ -73,8 +75,11 @@ export class PendingXor {
       }
       this.resolveLonger(graph, other);
     }
+    const [x, y] = [this.resolve(graph), other.resolve(graph)];
+    const product = graph.wide?.byProducts(x, y, result);
+    if (product) return PendingXor.of(product);
     // The plain sum is the narrowest input, and is the one that the exclusive or of the same bits uses.
-    const ones = graph.sum(this.resolve(graph), other.resolve(graph));
+    const ones = graph.sum(x, y);
     return PendingXor.of(graph.lookup(ones, (count) => result(Number(count >= 1), Number(count >= 2))));
   }
 

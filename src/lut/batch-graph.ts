@@ -59,6 +59,7 @@ export class BatchGraph extends BlockGraph {
     if (profile.productDepth)
       this.wide = {
         product: (a, b) => this.product(a, b),
+        byProducts: (a, b, result) => this.separated([a, b], result, 0),
         maxProducts: 8,
         nibblesOf: (sum) => this.nibblesOf(sum),
       };
@@ -215,25 +216,30 @@ export class BatchGraph extends BlockGraph {
 
   override apply(blocks: readonly Block[], result: (...values: number[]) => number): Block {
     const open = blocks.flatMap((block, place) => (isConstant(block) ? [] : [place]));
-    const [x, y] = open.map((place) => blocks[place]);
-    if (!this.wide || open.length !== 2 || this.noise(x) + this.noise(y) === 0)
-      return super.apply(blocks, result);
-    // Any function of two tables on one sum is a third.
-    const kin = [x, y].map((side) => (this.isResult(side) ? this.sumOf(side.terms[0]) : Number.NaN));
-    if (kin[0] === kin[1]) return super.apply(blocks, result);
     const values = blocks.map((block) => block.min);
-    const table = times(spanOf(x), (row) =>
-      tabulate(y, (value) => result(...values.with(open[0], x.min + row).with(open[1], value))),
-    );
-    return this.separated([x, y], table) ?? super.apply(blocks, result);
+    const ofOpen = (x: number, y: number): number => result(...values.with(open[0], x).with(open[1], y));
+    // The table would take one bootstrap, so the products may take as much.
+    const separated =
+      this.wide && open.length === 2 && this.separated([blocks[open[0]], blocks[open[1]]], ofOpen, 1);
+    return separated || super.apply(blocks, result);
   }
 
-  /** A function of two blocks by products, unless that would take more than the one bootstrap that a table takes. */
-  private separated(sides: readonly Block[], table: number[][]): Block | undefined {
+  /** A function of two blocks by products, unless that would take more than so many bootstraps. */
+  private separated(
+    sides: readonly Block[],
+    result: (x: number, y: number) => number,
+    most: number,
+  ): Block | undefined {
+    const [x, y] = sides;
+    // Any function of two tables on one sum is just a third, and one of values in the clear needs no key.
+    const areKin = this.isResult(x) && this.isResult(y) && this.sumOf(x.terms[0]) === this.sumOf(y.terms[0]);
+    if (areKin || this.noise(x) + this.noise(y) === 0 || sides.some((side) => spanOf(side) > NIBBLE))
+      return undefined;
+    const table = times(spanOf(x), (row) => tabulate(y, (value) => result(x.min + row, value)));
     // Products are taken about zero, where they are smallest.
     const anchorOf = ({ min, max }: Block): number => Math.min(Math.max(0, min), max) - min;
-    const separation = separate(table, [anchorOf(sides[0]), anchorOf(sides[1])], MAX_RANK);
-    if (!separation || sides.some((side) => spanOf(side) > NIBBLE)) return undefined;
+    const separation = separate(table, [anchorOf(x), anchorOf(y)], MAX_RANK);
+    if (!separation) return undefined;
     const { sums, products } = separation;
     const bootstraps = sides.map((side, which) => {
       const isReady = products.length === 0 || this.depthOf(side) > 0;
@@ -245,7 +251,7 @@ export class BatchGraph extends BlockGraph {
     const isNarrow = products.every(
       ([u, v]) => (spreadOf(u) + 1) * (spreadOf(v) + 1) <= this.profile.tableSize,
     );
-    if (bootstraps[0] + bootstraps[1] > 1 || !isNarrow) return undefined;
+    if (bootstraps[0] + bootstraps[1] > most || !isNarrow) return undefined;
     const lookUp = (pair: readonly number[][]): Block[] =>
       sides.map((side, which) => this.lookup(side, (value) => pair[which][value - side.min]));
     const sum = [...lookUp(sums), ...products.map(lookUp).map(([u, v]) => this.product(u, v))].reduce(added);

@@ -35,6 +35,8 @@ export function tabulate(block: Block, result: (value: number) => number): numbe
 export interface WideOperations {
   /** The product of two blocks of up to 16 values each. It may be too wide for a table. */
   product(a: Block, b: Block): Block;
+  /** A function of two blocks by products, or undefined if that would take a bootstrap. */
+  byProducts(a: Block, b: Block, result: (a: number, b: number) => number): Block | undefined;
   /** The most products of two nibbles that one sum should hold. */
   readonly maxProducts: number;
   /** A sum of up to 4096 values in base 16, from the lowest digit. Only the last digit may be negative. */

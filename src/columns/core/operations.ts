@@ -16,6 +16,9 @@ export interface Table {
 
 export type WeightedSlots = readonly [value: Slots, weight: number];
 
+/** The most that the absolute weights of a sum in the fine form may add up to. */
+export const MAX_LANE_WEIGHT = 2 ** 19;
+
 export class Operations {
   constructor(
     private readonly parameters: Parameters,
@@ -70,19 +73,20 @@ export class Operations {
     return chain.rounding / Math.sqrt(degree / 2);
   }
 
-  /** What dropping the fine form's second prime adds, as a fraction of the modulus. A public key's noise is as much. */
+  /** What dropping all primes but the first adds, as a fraction of the modulus. A public key's noise is as much. */
   get baseRounding(): number {
     return this.coefficientRounding / this.parameters.chain.primes[0];
   }
 
   /**
-   * What parting lanes adds to the sum of a block's rows, in single steps of the fine form. Each round's noise doubles in
-   * every later one, while the coefficients that hold it halve. Its keys' noise is smaller by their spare special primes.
+   * What parting and joining lanes adds to any row, in steps of the fine form. Each halving adds a rounding and less from its
+   * key, and doubles what was there, so no coefficient of a parted block gains more than 2 N roundings. A row takes that from
+   * at most N lanes, times the weights of their sums. Rounding a clear sum's step adds far less than one such share.
    */
   get laneNoise(): number {
     const { chain, degree } = this.parameters;
     const step = chain.between(0, FINE_LIMBS) / FINE_RATIO;
-    return (2 * this.coefficientRounding * degree * Math.log2(degree)) / step;
+    return (2 * degree * this.coefficientRounding * degree * MAX_LANE_WEIGHT) / step;
   }
 
   /** What moving rows by any distance adds to a value at the lowest level: at most one key switch for each bit. */

@@ -5,7 +5,7 @@
  * A block is a ciphertext with a row in each coefficient. It passes through three forms:
  *
  *   stored   modulo the first prime, where a value counts in 32nds of the modulus
- *   fine     modulo two primes, where it counts in 4096ths, and the noise of a key switch is negligible
+ *   fine     modulo three primes, where it counts in 4096ths, and the noise of a key switch is negligible
  *   slots    two ciphertexts, with the even and the odd rows as the real parts of their slots, at one of a few levels
  */
 import { Arithmetic, type Gadgets } from '../../bootstrap/arithmetic.ts';
@@ -20,7 +20,7 @@ import { remembered } from '../../support/caches.ts';
 /** The modulus over the value 1, in the stored form and in the fine one. */
 export const STORED_RATIO = 32;
 export const FINE_RATIO = 4096;
-export const FINE_LIMBS = 2;
+export const FINE_LIMBS = 3;
 
 /** No stored block is off by more. It is part of the format: every release relies on it, and keeps to it. */
 export const STORED_ERROR = 2 ** -9;
@@ -89,7 +89,7 @@ export const STANDARD: Recipe = {
     stage(3, 8, 1, [16, 16], 28.5),
     stage(3, 8, 1, [16, 16], 27),
   ],
-  toCoefficients: [stage(5, 16, 1, [5, 6], 29), stage(5, 8, 1, [4, 4], 34.3), stage(5, 8, 1, [3, 3])],
+  toCoefficients: [stage(5, 16, 1, [5, 6], 29), stage(5, 8, 1, [4, 4], 34.3), stage(5, 8, 0, [3, 3])],
 };
 
 /** Fewer baby steps, so that one key serves more giant steps. */
@@ -102,7 +102,7 @@ export const SMALL_KEY: Recipe = {
     stage(4, 4, 1, [16, 16], 29),
     stage(4, 4, 1, [16, 16], 27),
   ],
-  toCoefficients: [stage(5, 8, 1, [5, 6], 29), stage(5, 8, 1, [4, 4], 34.3), stage(5, 4, 1, [3, 3])],
+  toCoefficients: [stage(5, 8, 1, [5, 6], 29), stage(5, 8, 1, [4, 4], 34.3), stage(5, 4, 0, [3, 3])],
 };
 
 /** The same primes and levels, with stages of every kind. It hides nothing. */
@@ -115,7 +115,7 @@ export const TOY: Recipe = {
     stage(2, 4, 1, [16, 16], 30),
     stage(1, 3, 1, [16, 16], 29),
   ],
-  toCoefficients: [stage(3, 4, 1, [5, 6], 29), stage(2, 4, 1, [4, 4], 34.3), stage(2, 2, 1, [3, 3])],
+  toCoefficients: [stage(3, 4, 1, [5, 6], 29), stage(2, 4, 1, [4, 4], 34.3), stage(2, 2, 0, [3, 3])],
 };
 
 export const RECIPES: readonly Recipe[] = [STANDARD, SMALL_KEY, TOY];

@@ -9,7 +9,14 @@ import type { Powers } from '../../bootstrap/series.ts';
 import { times } from '../../support/arrays.ts';
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { Operations, type Table, type WeightedSlots } from '../core/operations.ts';
-import { type Parameters, parametersOf, SMALL_KEY, STANDARD, STORED_RATIO } from '../core/parameters.ts';
+import {
+  FINE_RATIO,
+  type Parameters,
+  parametersOf,
+  SMALL_KEY,
+  STANDARD,
+  STORED_RATIO,
+} from '../core/parameters.ts';
 
 /** The longest series that reaches the lowest level. */
 export const MAX_SERIES = 32;
@@ -36,8 +43,9 @@ export class Bounds {
   constructor(private readonly sets: readonly Parameters[]) {
     this.all = sets.map((parameters) => new Operations(parameters));
     [this.operations] = this.all;
-    const { baseRounding } = this.operations;
-    this.angle = Math.max(...sets.map(({ front }) => front.angleError)) + baseRounding;
+    const { baseRounding, laneNoise } = this.operations;
+    this.angle =
+      Math.max(...sets.map(({ front }) => front.angleError)) + baseRounding + laneNoise / FINE_RATIO;
     this.storing = 3 * baseRounding * STORED_RATIO;
     const roots = sets.map(({ front, planning }) => front.apply(planning));
     this.powers = this.operations.powersOf({ ...roots[0], error: worstOf(roots) });

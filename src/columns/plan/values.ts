@@ -81,7 +81,7 @@ export class Values {
       const value = list[number];
       if (value.ceiling < 0) error += Math.abs(weight) * value.error;
       else if (!this.options.sharesBootstraps) inSlots.push([value, weight]);
-      else error += Math.abs(weight) * (bounds.inCoefficients([[value, 1]]) + bounds.operations.laneNoise);
+      else error += Math.abs(weight) * bounds.inCoefficients([[value, 1]]);
     }
     return error + bounds.inCoefficients(inSlots);
   }

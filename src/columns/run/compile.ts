@@ -8,9 +8,11 @@ import type { ProgramBuilder } from '../../rlwe/program/builder.ts';
 import { everywhere, type Limbs, type Polynomial, type Term } from '../../rlwe/program/polynomial.ts';
 import { chunks, modulo } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
+import { invariant } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import { loadStored, loadStoredAt } from '../core/encryption.ts';
-import { FINE_RATIO } from '../core/parameters.ts';
+import { MAX_LANE_WEIGHT } from '../core/operations.ts';
+import { FINE_LIMBS, FINE_RATIO } from '../core/parameters.ts';
 import { type HostPart, type Part, rowOrder } from '../core/parts.ts';
 import { type Bootstrap, CLEAR, INPUT, type Plan, type Product, type Sum } from '../plan/plan.ts';
 import { nameOfTable } from '../plan/schedule.ts';
@@ -56,7 +58,7 @@ export class Compiler {
 
   /** How many limbs a value takes while it waits on the host. */
   static limbsOf({ parameters }: Library, plan: Plan, value: number): number {
-    return plan.sharesBootstraps ? 4 : 4 * parameters.levels[plan.levels[value]].limbs;
+    return plan.sharesBootstraps ? 2 * FINE_LIMBS : 4 * parameters.levels[plan.levels[value]].limbs;
   }
 
   private polynomialsOf(value: number): readonly Polynomial[] {
@@ -94,10 +96,14 @@ export class Compiler {
     const { base } = library.parameters;
     if (form === 'fine') {
       const limbs = program.loadLimbs(
-        4,
+        2 * FINE_LIMBS,
         (running) => (running.partOf(input) as Of<'fine'>).ciphertexts[index],
       );
-      return chunks(limbs, 2).map((own) => ({ primes: routines.fine, limbs: own, form: 'evaluations' }));
+      return chunks(limbs, FINE_LIMBS).map((own) => ({
+        primes: routines.fine,
+        limbs: own,
+        form: 'evaluations',
+      }));
     }
     const stored =
       form === 'resident'
@@ -132,6 +138,8 @@ export class Compiler {
         const unit = plan.levels[value] === INPUT ? plan.inputUnit : 1;
         return [this.polynomialsOf(value), BigInt((weight * steps) / unit)] as const;
       });
+    const total = parts.reduce((sum, [, factor]) => sum + Math.abs(Number(factor)), 0);
+    invariant(total <= MAX_LANE_WEIGHT, 'a sum is too heavy for its lane');
     if (inSlots.length > 0) {
       const sum = this.slotsOf(
         inSlots.map(([value, weight]) => [value, weight * steps]),
@@ -176,11 +184,11 @@ export class Compiler {
       sums.map((sum) => this.encryptedPart(sum)),
       layout.lanes,
     );
-    const input = program.inForm(this.withOffsets(joined, sums, layout.lanes), 'coefficients');
+    const z = routines.front(program.inForm(this.withOffsets(joined, sums, layout.lanes), 'coefficients'));
     if (!plan.sharesBootstraps) {
       const [{ tables }] = steps;
-      const results = routines.lookUp(
-        input,
+      const results = routines.tablesOn(
+        z,
         tables.map((table) => [table, plan.levels[table.result]]),
       );
       for (const [index, { result }] of tables.entries())
@@ -189,8 +197,8 @@ export class Compiler {
     }
     // Each table is applied to every lane, and then just the lanes that wanted it are taken out.
     const tables = new Map(steps.flatMap((step) => step.tables.map((table) => [nameOfTable(table), table])));
-    const results = routines.lookUp(
-      input,
+    const results = routines.tablesOn(
+      z,
       [...tables.values()].map((table) => [table, 0]),
     );
     const parted = new Map(

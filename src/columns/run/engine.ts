@@ -11,7 +11,7 @@ import { type Tuning, tuningFor } from '../../rlwe/program/tuning.ts';
 import { chunks } from '../../support/arrays.ts';
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { runInSlices, type Task } from '../../support/tasks.ts';
-import type { Parameters } from '../core/parameters.ts';
+import { FINE_LIMBS, type Parameters } from '../core/parameters.ts';
 import { expandedPart, lanesOf, type Part } from '../core/parts.ts';
 import type { Plan } from '../plan/plan.ts';
 import { Compiler } from './compile.ts';
@@ -153,7 +153,7 @@ export class Engine {
         new Running(piece, plan, cache, addresses, delivery.rerandomizer),
     );
     const finished = passes.map(() => layout.outputs.map((): Limbs[] => []));
-    const limbsPerCiphertext = { expanded: 2, fine: 4, resident: 0 }[layout.form];
+    const limbsPerCiphertext = { expanded: 2, fine: 2 * FINE_LIMBS, resident: 0 }[layout.form];
     const meters = meter.split(compiled.segments.map(({ cost }) => cost));
     for (const [number, segment] of compiled.segments.entries()) {
       const program = await this.programFor(compiled, number, { plan, layout, rows }, meter.signal);

@@ -5,6 +5,7 @@ import { chunks, times } from '../../support/arrays.ts';
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { ROW_BITS } from '../core/nibbles.ts';
+import { FINE_LIMBS } from '../core/parameters.ts';
 import { capacityOf, lanesOf, type Part } from '../core/parts.ts';
 import {
   firstRound,
@@ -114,7 +115,8 @@ export class Reducer {
     return (
       this.first.length *
       Math.ceil((this.first[0].ranges.length * this.capacity) / this.degree) *
-      16 *
+      8 *
+      FINE_LIMBS *
       this.degree
     );
   }

@@ -89,13 +89,18 @@ export class Routines {
     return this.output.program.call(routine, given);
   }
 
-  /** From the fine form, as coefficients, to the value of each table at its level. */
-  lookUp(ciphertext: Encrypted, tables: readonly (readonly [table: Table, level: number])[]): Slots[] {
-    const { parameters, root } = this.library;
-    const z = this.call('front', ciphertext, ({ output, operations }, halves) => {
+  /** From the fine form, as coefficients, to z. */
+  front(ciphertext: Encrypted): Polynomial[] {
+    const { parameters } = this.library;
+    return this.call('front', ciphertext, ({ output, operations }, halves) => {
       const base = output.program.rescale(halves, parameters.base.primes);
       return parameters.front.apply(operations.math, { output, ciphertext: base }).ciphertexts.flat();
     });
+  }
+
+  /** From z to the value of each table at its level. */
+  tablesOn(z: readonly Polynomial[], tables: readonly (readonly [table: Table, level: number])[]): Slots[] {
+    const { root } = this.library;
     const name = tables.map(([table, level]) => `${nameOfTable(table)} ${level}`).join(';');
     const results = this.call(name, z, ({ operations }, halves) => {
       const powers = operations.powersOf({ ...root, ciphertexts: chunks(halves, 2) });
