@@ -44,6 +44,7 @@ test.each([
     'private-lookup',
     expect.stringMatching(/^777777 is 0xbde31\nThe question took \d{1,6} bytes, and the answer \d{1,6}\.\n$/),
   ],
+  ['similarity-search', '2 of 8 titles match: Baking sourdough bread; Bread baking for beginners\n'],
   ['vote', 'Yes: 5, No: 3, Abstain: 1\n'],
 ])('the %s example', async (name, stdout) => {
   expect(await runNode([`build/examples/${name}.js`])).toEqual({ status: 0, stdout, stderr: '' });

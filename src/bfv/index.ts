@@ -23,6 +23,7 @@ import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
 import type { ResidentCiphertext as SharedResident } from '../rlwe/run/residents.ts';
 import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
 import {
+  type CiphertextClass,
   ciphertextClass,
   circuitClass,
   clientKeyClass,
@@ -47,9 +48,9 @@ import { BFV } from './scheme.ts';
 
 export type { Progress } from '../circuit/running.ts';
 export type { Cost } from '../rlwe/circuit/circuit.ts';
-export { matVec } from '../rlwe/circuit/value.ts';
+export { concat, matVec } from '../rlwe/circuit/value.ts';
 export { createEvaluator, type EvaluatorOptions, type RunOptions } from '../rlwe/evaluator.ts';
-export type { ExpertParameters } from '../rlwe/key-options.ts';
+export type { ExpertParameters, GeneralKeys } from '../rlwe/key-options.ts';
 export type { ResidentPlain } from '../rlwe/run/residents.ts';
 export type { MatrixType, PlainType, Plan, VectorType };
 
@@ -70,7 +71,7 @@ export type ServerKey = SharedServerKey<'bfv'>;
 export type SwitchKey = SharedSwitchKey<'bfv'>;
 
 export const Circuit: StoredClass<Circuit> = /* @__PURE__ */ circuitClass(BFV);
-export const Ciphertext: StreamedClass<Ciphertext> = /* @__PURE__ */ ciphertextClass(BFV);
+export const Ciphertext: CiphertextClass<Ciphertext, 'integer'> = /* @__PURE__ */ ciphertextClass(BFV);
 export const ClientKey: StoredKeyClass<ClientKey> = /* @__PURE__ */ clientKeyClass(BFV);
 export const PublicKey: StoredKeyClass<PublicKey> = /* @__PURE__ */ publicKeyClass(BFV);
 export const ServerKey: StreamedClass<ServerKey> = /* @__PURE__ */ serverKeyClass(BFV_PLANNING);
@@ -106,7 +107,7 @@ export interface CircuitOptions {
 /** Makes a circuit from the types of its inputs and a function, run once and now, that returns its outputs by name. */
 export function circuit<
   Inputs extends InputTypes<'integer'>,
-  Result extends Readonly<Record<keyof Result, Value>>,
+  Result extends Readonly<Record<keyof Result, Value | readonly Value[]>>,
 >(
   inputs: Inputs,
   body: (inputs: SymbolicInputs<Inputs>) => Result,

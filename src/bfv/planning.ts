@@ -6,7 +6,7 @@ import type { PlanningScheme } from '../rlwe/scheme.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { bitLength } from '../support/modular.ts';
 import { BfvPlanner } from './planner.ts';
-import { BFV, widthOf } from './scheme.ts';
+import { BFV, GUARD, widthOf } from './scheme.ts';
 
 function chainOf(primes: readonly number[]): Chain {
   return { primes, levels: primes.map((_, level) => primes.slice(0, level + 1)), scaleBits: 0 };
@@ -14,7 +14,7 @@ function chainOf(primes: readonly number[]): Chain {
 
 export const BFV_PLANNING: PlanningScheme = {
   ...BFV,
-  createPlanner: (parameters) => new BfvPlanner(parameters),
+  createPlanner: (parameters, available) => new BfvPlanner(parameters, available),
 
   // Arithmetic modulo t is right whatever lies between, so only inputs and outputs must fit.
   choosePlainModuli(definitions, degree, supply) {
@@ -28,10 +28,12 @@ export const BFV_PLANNING: PlanningScheme = {
     if (wrapping.length === 1)
       return suitsRing(Number(wrapping[0]), degree) ? [Number(wrapping[0])] : undefined;
     const ports = definitions.flatMap(({ inputs, outputs }) => [...inputs, ...outputs]);
-    const width = ports.reduce(
+    const widest = ports.reduce(
       (most, { shape }) => (shape.isPlain || widthOf(shape) < most ? most : widthOf(shape)),
       2n,
     );
+    // An assumption passes from one circuit's output to another's, so all get the guard.
+    const width = ports.some(({ shape }) => shape.assumes) ? GUARD * widest : widest;
     const moduli = supply.covering(bitLength(width - 1n));
     while (productOf(moduli) < width) moduli.push(supply.atLeast(0));
     return moduli;

@@ -14,6 +14,12 @@ import { NOISE_LIMIT, productBase } from './planner.ts';
 /** How many values its elements can take. */
 export const widthOf = ({ range: [low, high] }: Shape): bigint => (high as bigint) - (low as bigint) + 1n;
 
+/**
+ * A broken assumption harms BFV only if a result wraps round the plain modulus and lands in its range again. With a
+ * modulus this many times the range, that takes a result which is that far out, and then happens by about one such chance.
+ */
+export const GUARD = 2n ** 20n;
+
 /** Bits by which the noise may still grow, flooding included. */
 function budgetOf(parameters: Parameters, { noiseBits }: State): number {
   const { hiddenNoiseBits, parties, plainModuli } = parameters;
@@ -39,10 +45,11 @@ export const BFV: Scheme = {
     Math.max(0, Math.floor(budgetOf(parameters, state) / bitsPerProduct(parameters))),
 
   checkFits({ plainModuli }, shape, what) {
-    if (widthOf(shape) <= productOf(plainModuli)) return;
+    if (widthOf(shape) * (shape.assumes ? GUARD : 1n) <= productOf(plainModuli)) return;
+    const guard = shape.assumes ? `, needs ${GUARD} times as many to show a broken assumption,` : ',';
     throw new CipherloomError(
       'KEY_MISMATCH',
-      `${what} can take ${widthOf(shape)} values, and these keys tell only ${productOf(plainModuli)} apart. ` +
+      `${what} can take ${widthOf(shape)} values${guard} and these keys tell only ${productOf(plainModuli)} apart. ` +
         'Make keys for a circuit that has it.',
     );
   },

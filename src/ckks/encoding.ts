@@ -5,7 +5,7 @@
 
 import { fromSlots, toSlots } from '../rlwe/algebra/embedding.ts';
 import { bitsOf, inverseMod, productOf } from '../rlwe/algebra/residues.ts';
-import { magnitudeOf } from '../rlwe/circuit/semantics/numbers.ts';
+import { type Interval, magnitudeOf } from '../rlwe/circuit/semantics/numbers.ts';
 import type { Shape } from '../rlwe/circuit/semantics/operations.ts';
 import { NoiseModel } from '../rlwe/core/noise.ts';
 import { auxiliaryPrimes, type Parameters } from '../rlwe/core/parameters.ts';
@@ -96,7 +96,7 @@ export function createDecoder(parameters: Parameters, state: State, shape: Shape
   return {
     key: String(bits),
     write: (program, phase) => program.store(program.rescale([phase], primes, { multiplier })),
-    read([[lower, middle, upper]], period) {
+    read([[lower, middle, upper]], period, count) {
       const gap = degree / (2 * period);
       const [high, low] = [new Float64Array(2 * period), new Float64Array(2 * period)];
       let squares = 0;
@@ -120,7 +120,15 @@ export function createDecoder(parameters: Parameters, state: State, shape: Shape
       if (Math.sqrt(squares) > largest) return undefined;
       const { re, im } = toSlots({ high, low }, largest);
       const valuesOf = (part: Float64Array): number[] => times(period, (slot) => unit * part[slot]);
-      return { length: period, re: valuesOf(re), im: shape.isComplex ? valuesOf(im) : undefined };
+      const slots = { length: period, re: valuesOf(re), im: shape.isComplex ? valuesOf(im) : undefined };
+      // A broken assumption shows as a value outside the range, or as a witness in a real vector's imaginary part.
+      const isWithin = (part: Float64Array, [least, most]: Interval): boolean =>
+        part
+          .slice(0, count)
+          .every((value) => value + error >= Number(least) / unit && value - error <= Number(most) / unit);
+      const isSound =
+        !shape.assumes || (isWithin(re, shape.range) && isWithin(im, shape.isComplex ? shape.range : [0, 0]));
+      return isSound ? slots : undefined;
     },
   };
 }

@@ -23,6 +23,7 @@ import type { PublicKey as SharedPublicKey } from '../rlwe/public-key.ts';
 import type { ResidentCiphertext as SharedResident } from '../rlwe/run/residents.ts';
 import type { ServerKey as SharedServerKey, SwitchKey as SharedSwitchKey } from '../rlwe/server-key.ts';
 import {
+  type CiphertextClass,
   ciphertextClass,
   circuitClass,
   clientKeyClass,
@@ -47,10 +48,11 @@ import { CKKS } from './scheme.ts';
 
 export type { Progress } from '../circuit/running.ts';
 export type { Cost } from '../rlwe/circuit/circuit.ts';
-export { matVec } from '../rlwe/circuit/value.ts';
+export type { GapOptions } from '../rlwe/circuit/composites.ts';
+export { type ApproximateOptions, concat, matVec } from '../rlwe/circuit/value.ts';
 export type { DecryptOptions } from '../rlwe/client-key.ts';
 export { createEvaluator, type EvaluatorOptions, type RunOptions } from '../rlwe/evaluator.ts';
-export type { ExpertParameters } from '../rlwe/key-options.ts';
+export type { ExpertParameters, GeneralKeys } from '../rlwe/key-options.ts';
 export type { ResidentPlain } from '../rlwe/run/residents.ts';
 export type { Complex } from '../rlwe/types.ts';
 export type { MatrixType, PlainType, Plan, VectorType };
@@ -74,7 +76,7 @@ export type ServerKey = SharedServerKey<'ckks'>;
 export type SwitchKey = SharedSwitchKey<'ckks'>;
 
 export const Circuit: StoredClass<Circuit> = /* @__PURE__ */ circuitClass(CKKS);
-export const Ciphertext: StreamedClass<Ciphertext> = /* @__PURE__ */ ciphertextClass(CKKS);
+export const Ciphertext: CiphertextClass<Ciphertext, Numbers> = /* @__PURE__ */ ciphertextClass(CKKS);
 export const ClientKey: StoredKeyClass<ClientKey> = /* @__PURE__ */ clientKeyClass(CKKS);
 export const PublicKey: StoredKeyClass<PublicKey> = /* @__PURE__ */ publicKeyClass(CKKS);
 export const ServerKey: StreamedClass<ServerKey> = /* @__PURE__ */ serverKeyClass(CKKS_PLANNING);
@@ -120,7 +122,7 @@ export interface CircuitOptions {
 /** Makes a circuit from the types of its inputs and a function, run once and now, that returns its outputs by name. */
 export function circuit<
   Inputs extends InputTypes<Numbers>,
-  Result extends Readonly<Record<keyof Result, Value<Numbers>>>,
+  Result extends Readonly<Record<keyof Result, Value<Numbers> | readonly Value<Numbers>[]>>,
 >(
   inputs: Inputs,
   body: (inputs: SymbolicInputs<Inputs>) => Result,

@@ -9,7 +9,7 @@ const LEAST_SCALE_BITS = 16;
 
 export const CKKS_PLANNING: PlanningScheme = {
   ...CKKS,
-  createPlanner: (parameters) => new CkksPlanner(parameters),
+  createPlanner: (parameters, available) => new CkksPlanner(parameters, available),
   choosePlainModuli: () => [],
   leastSizes(definitions, depth) {
     const tolerance = Math.min(...definitions.map((definition) => definition.tolerance as number));

@@ -32,8 +32,10 @@ import { checkOptions } from '../support/options.ts';
 import { runInSlices } from '../support/tasks.ts';
 
 export interface CommitteeOptions<S extends SchemeName = SchemeName>
-  extends Omit<PlanningOptions<S>, 'shareable'>,
+  extends Omit<PlanningOptions<S>, 'shareable' | 'general'>,
     DeviceOptions {
+  /** The circuits that the keys must run. Flooding is sized from them, so a committee has no general keys. */
+  readonly circuits: readonly Circuit<S, Unchecked, Unchecked>[];
   /** From 2 to 1000. They are numbered from 0. */
   readonly parties: number;
   /** How many of them can decrypt together. By default it takes all. */
@@ -191,7 +193,7 @@ export class Committee<S extends SchemeName = Unchecked> extends DeviceBound {
 export async function createCommittee<S extends SchemeName>(
   options: CommitteeOptions<S>,
 ): Promise<Committee<S>> {
-  const planning = PLANNING_OPTIONS.filter((name) => name !== 'shareable');
+  const planning = PLANNING_OPTIONS.filter((name) => name !== 'shareable' && name !== 'general');
   checkOptions('createCommittee', options, [
     ...planning,
     'parties',

@@ -11,7 +11,7 @@ import type { Watchers } from '../support/watchers.ts';
 import type { Shape } from './circuit/semantics/operations.ts';
 import type { Encrypted } from './core/encryption.ts';
 import { type Parameters, topLevel } from './core/parameters.ts';
-import { isShort } from './plan/fitting.ts';
+import { fitsInput, isShort } from './plan/fitting.ts';
 import { Layout, slotCountOf } from './plan/layout.ts';
 import { plainModulusCount } from './plan/rules.ts';
 import type { State } from './plan/steps.ts';
@@ -80,7 +80,7 @@ export function loadRlweCiphertext<Inputs>(
 /** What a ciphertext shows of itself, on the host or on a device. */
 export type CiphertextFacts<N extends Numbers> = Pick<
   Ciphertext<N>,
-  'scheme' | 'type' | 'keyId' | 'insecure' | 'errorBound' | 'noiseBudget' | 'depthLeft'
+  'scheme' | 'type' | 'keyId' | 'insecure' | 'assumes' | 'errorBound' | 'noiseBudget' | 'depthLeft'
 >;
 
 /** Types are frozen, so all the ciphertexts of one output share theirs. */
@@ -98,6 +98,7 @@ export function factsOf({
     type: remembered(types, shape, () => typeOf(shape)),
     keyId,
     insecure: parameters.insecure,
+    assumes: shape.assumes === true,
     ...scheme.describeNoise(parameters, state, shape),
     depthLeft: scheme.depthLeft(parameters, state),
   };
@@ -106,12 +107,14 @@ export function factsOf({
 /** An encrypted vector. It never changes, and is ordinary memory: there is nothing to free. */
 export class Ciphertext<out N extends Numbers = Unchecked> {
   declare readonly scheme: N extends 'integer' ? 'bfv' : 'ckks';
-  /** Its range is the one that the circuit's own ranges lead to. */
+  /** An output's range follows from those of the ciphertexts that it was made from. */
   declare readonly type: VectorType<N>;
   /** The same as that of the keys it belongs to. */
   declare readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
   declare readonly insecure: boolean;
+  /** Whether it rests on an `assume`, in this run or an earlier one. Its range and bounds then hold only if that did. */
+  declare readonly assumes: boolean;
   /** The most by which a decrypted element can differ from the true one. It is 0 for BFV. */
   declare readonly errorBound: number;
   /** The bits between the bound on its noise and the most that decrypts: for CKKS, the bits of precision. */
@@ -144,6 +147,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
       shape: storedShape(shape),
       ...state,
       seeded: seed !== undefined,
+      assumes: shape.assumes,
     };
     return ['ciphertext', header, seed ? [seed, ...limbs] : limbs];
   }
@@ -174,22 +178,46 @@ function readState(header: Record<string, unknown>, { scheme, parameters }: Iden
   throw corrupt('ciphertext', 'it states no noise that would decrypt');
 }
 
+/** @internal Refuses a value that could not be given for an input of the shape that is wanted. */
+export function checkType(given: Shape, wanted: Shape, what: string): void {
+  const isOfKind = given.isPlain === wanted.isPlain && given.columns === wanted.columns;
+  if (isOfKind && fitsInput(given, wanted)) return;
+  const code =
+    isOfKind && fitsInput({ ...given, range: wanted.range }, wanted) ? 'VALUE_OUT_OF_RANGE' : 'TYPE_MISMATCH';
+  throw new CipherloomError(
+    code,
+    `${what} is ${given.isPlain ? 'a plain' : 'an encrypted'} ${nameOf(given)}, where a ${wanted.isPlain ? 'plain ' : ''}${nameOf(wanted)} was expected.`,
+  );
+}
+
 /** @internal */
-export function* decodeCiphertext(scheme: Scheme, head: Head): Decoding<Ciphertext> {
+export function* decodeCiphertext(scheme: Scheme, head: Head, expected?: Shape): Decoding<Ciphertext> {
   const identity = readIdentity(scheme, head);
   const { parameters } = identity;
   const { header } = head;
-  const { seeded } = header;
+  const { seeded, assumes = false } = header;
   const shape = whileReading('ciphertext', () => readShape(scheme.name, header.shape));
-  if (shape.isPlain || shape.columns !== undefined || typeof seeded !== 'boolean')
+  if (
+    shape.isPlain ||
+    shape.columns !== undefined ||
+    typeof seeded !== 'boolean' ||
+    typeof assumes !== 'boolean'
+  )
     throw corrupt('ciphertext', 'it does not say what it holds');
   const state = whileReading('ciphertext', () => readState(header, identity, shape));
   scheme.checkFits(parameters, shape, 'This ciphertext');
+  if (expected) checkType(shape, expected, 'This');
 
   const polynomials = {
     count: (seeded ? 1 : 2) * rlweCount(parameters, shape),
     primes: parameters.levels[state.level],
   };
   const [seed, limbs] = yield* takeSections(head, parameters.degree, [seeded ? SEED_BYTES : 0, polynomials]);
-  return new Ciphertext({ identity, shape, state, limbs, seed: seeded ? seed : undefined });
+  return new Ciphertext({
+    identity,
+    shape: assumes ? { ...shape, assumes } : shape,
+    state,
+    limbs,
+    seed: seeded ? seed : undefined,
+  });
 }

@@ -66,9 +66,14 @@ type RunInput<T> = unknown extends T
 /** A ciphertext for each encrypted input, and the value itself for each plain one; or for either, a resident. */
 export type RunInputs<Inputs> = { readonly [Name in keyof Inputs]: RunInput<Inputs[Name]> };
 
-type RunOutput<T, IsResident extends boolean> = IsResident extends true
+type RunVector<T, IsResident extends boolean> = IsResident extends true
   ? ResidentCiphertext<NumbersIn<T>>
   : Ciphertext<NumbersIn<T>>;
+type RunOutput<T, IsResident extends boolean> = unknown extends T
+  ? RunVector<T, IsResident>
+  : T extends readonly (infer Each)[]
+    ? RunVector<Each, IsResident>[]
+    : RunVector<T, IsResident>;
 export type RunOutputs<Outputs, IsResident extends boolean = false> = {
   -readonly [Name in keyof Outputs]: RunOutput<Outputs[Name], IsResident>;
 };

@@ -78,7 +78,7 @@ export interface Plan {
     readonly serverKey: number;
     readonly serverKeyOnDevice: number;
     readonly switchKey: number;
-    /** For each circuit, by name. Inputs are twice this if a public key encrypts them. */
+    /** For each circuit, by name; for an array of outputs, their total. Inputs are twice this if a public key encrypts them. */
     readonly circuits: readonly {
       readonly inputs: Record<string, number>;
       readonly outputs: Record<string, number>;
@@ -91,18 +91,26 @@ function describeChoice(scheme: PlanningScheme, definitions: readonly Definition
   const { degree, primes, specialPrimes, keySwitching, secretWeight, security, insecure, plainModuli } =
     parameters;
   const limbBytes = 4 * degree;
-  const sized = ({ name, shape }: Port, level: number, halves: 1 | 2): [string, number] => [
-    name,
-    ciphertextBytes(parameters, shape, level, halves),
-  ];
-  const circuits = definitions.map(({ inputs, outputs }, index) => ({
-    inputs: Object.fromEntries(
-      inputs.filter(({ shape }) => !shape.isPlain).map((port) => sized(port, topLevel(parameters), 1)),
-    ),
-    outputs: Object.fromEntries(
-      outputs.map((port, output) => sized(port, schedules[index].outputs[output].state.level, 2)),
-    ),
-  }));
+  const sized = (
+    ports: readonly Port[],
+    levelOf: (index: number) => number,
+    halves: 1 | 2,
+  ): Record<string, number> => {
+    const sizes = new Map<string, number>();
+    for (const [index, { name, shape }] of ports.entries())
+      sizes.set(name, (sizes.get(name) ?? 0) + ciphertextBytes(parameters, shape, levelOf(index), halves));
+    return Object.fromEntries(sizes);
+  };
+  const circuits = definitions
+    .filter(({ isStandIn }) => !isStandIn)
+    .map(({ inputs, outputs }, index) => ({
+      inputs: sized(
+        inputs.filter(({ shape }) => !shape.isPlain),
+        () => topLevel(parameters),
+        1,
+      ),
+      outputs: sized(outputs, (output) => schedules[index].outputs[output].state.level, 2),
+    }));
   const scale = scheme.name === 'ckks' ? { scaleBits: parameters.scaleBits } : {};
   return {
     parameters: {

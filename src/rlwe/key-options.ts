@@ -4,6 +4,8 @@ import { isList, toCount, toInteger } from '../support/integers.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
 import { PRIME_BITS } from './algebra/residues.ts';
 import { Circuit } from './circuit/circuit.ts';
+import type { Definition } from './circuit/semantics/definition.ts';
+import { rulesOf } from './circuit/trace.ts';
 import {
   checkDegree,
   KEY_SWITCHINGS,
@@ -13,8 +15,16 @@ import {
   type SchemeName,
 } from './core/parameters.ts';
 import { SECURITY_LEVELS, type Security } from './core/security.ts';
+import { standInFor } from './search/general.ts';
 import type { Request } from './search/ring-search.ts';
-import type { Unchecked } from './types.ts';
+import {
+  checkMagnitude,
+  type NumbersOf,
+  shapeOf,
+  toNumeric,
+  type Unchecked,
+  type VectorType,
+} from './types.ts';
 
 /** For experts. The planner chooses whatever is left out, and still refuses what is weak or does not fit. */
 export interface ExpertParameters {
@@ -35,9 +45,23 @@ export interface ExpertParameters {
   readonly scaleBits?: number;
 }
 
+/** What circuits that are not yet written may need. One that needs more is refused when it is run. */
+export interface GeneralKeys<S extends SchemeName = SchemeName> {
+  /** Of the vectors that will be encrypted. */
+  readonly types: readonly VectorType<NumbersOf<S>>[];
+  /** The most that `cost().depth` may add up to, over all the runs that a value goes through. */
+  readonly depth: number;
+  /** The largest absolute value of any result, and in CKKS of any value on the way. */
+  readonly magnitude: S extends 'bfv' ? bigint | number : number;
+  /** CKKS: the finest tolerance of any circuit. The default is 1e-4. */
+  readonly tolerance?: S extends 'bfv' ? never : number;
+}
+
 export interface PlanningOptions<S extends SchemeName = SchemeName> {
-  /** The circuits that the keys must run. */
-  readonly circuits: readonly Circuit<S, Unchecked, Unchecked>[];
+  /** The circuits that the keys must run. Only general keys can do without. */
+  readonly circuits?: readonly Circuit<S, Unchecked, Unchecked>[];
+  /** Makes keys for circuits that are not yet written, besides any in `circuits`. */
+  readonly general?: GeneralKeys<S>;
   /** In bits. The default is 128. */
   readonly security?: Security;
   /** How many runs in a row a value may go through, each taking outputs of the last. The default is 1. */
@@ -54,6 +78,7 @@ export interface PlanningOptions<S extends SchemeName = SchemeName> {
 /** @internal */
 export const PLANNING_OPTIONS = [
   'circuits',
+  'general',
   'security',
   'runs',
   'rerandomize',
@@ -113,10 +138,26 @@ function readExpert(
   return expert;
 }
 
+function readGeneral(scheme: SchemeName, given: GeneralKeys): Definition {
+  const names = ['types', 'depth', 'magnitude'];
+  checkOptions("The option 'general'", given, scheme === 'ckks' ? [...names, 'tolerance'] : names);
+  const types = Array.isArray(given.types) ? Array.from(given.types, (type) => shapeOf(scheme, type)) : [];
+  if (types.length === 0 || types.some(({ isPlain, columns }) => isPlain || columns !== undefined))
+    throw invalid("General keys need 'types': a list of those of the vectors that will be encrypted.");
+  const depth = toCount(given.depth, "The general keys' depth", 0, MAX_PRIMES);
+  const what = "The general keys' magnitude";
+  const magnitude = toNumeric(scheme, given.magnitude, () => what);
+  if (magnitude <= 0) throw invalid(`${what} must be above zero.`);
+  checkMagnitude(scheme, [-magnitude, magnitude], what);
+  const rules = rulesOf(scheme, scheme === 'ckks' ? { tolerance: given.tolerance } : {});
+  return standInFor({ ...rules, types, depth, magnitude });
+}
+
 /** @internal */
 export function toRequest(scheme: SchemeName, options: PlanningOptions): Request {
   const {
-    circuits,
+    circuits = [],
+    general,
     security = 128,
     runs = 1,
     rerandomize = false,
@@ -124,9 +165,9 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
     insecure = false,
     parameters = {},
   } = options;
-  if (!Array.isArray(circuits) || circuits.length === 0) {
+  if (!Array.isArray(circuits) || (circuits.length === 0 && general === undefined)) {
     throw invalid(
-      'Keys are made for the circuits that they must run. Pass at least one, as in { circuits: [statistics] }.',
+      "Keys are made for the circuits that they must run. Pass at least one, as in { circuits: [statistics] }, or describe them with the option 'general'.",
     );
   }
   if (!SECURITY_LEVELS.includes(security))
@@ -134,8 +175,15 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
   checkOptionKind('rerandomize', rerandomize, 'boolean');
   checkOptionKind('shareable', shareable, 'boolean');
   checkOptionKind('insecure', insecure, 'boolean');
+  if (circuits.length === 0 && runs !== 1)
+    throw invalid(
+      "The option 'runs' is for 'circuits'. The depth of general keys is that of all runs together.",
+    );
+  const definitions = Array.from(circuits, (circuit, index) =>
+    Circuit.open(circuit, `Circuit ${index}`, scheme),
+  );
   return {
-    definitions: Array.from(circuits, (circuit, index) => Circuit.open(circuit, `Circuit ${index}`, scheme)),
+    definitions: general === undefined ? definitions : [...definitions, readGeneral(scheme, general)],
     security,
     insecure,
     runs: toCount(runs, "The option 'runs'", 1, MAX_RUNS),

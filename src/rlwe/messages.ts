@@ -122,6 +122,12 @@ export async function decodeVector<Item>(
       period,
       count,
     );
+    if (!slots && shape.assumes) {
+      throw new CipherloomError(
+        'ASSUMPTION_FAILED',
+        'This result shows that a value was outside the range that an assume gave it. simulate tells which, if you have the inputs.',
+      );
+    }
     if (!slots) {
       throw new CipherloomError(
         'CORRUPT',

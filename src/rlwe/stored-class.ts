@@ -3,6 +3,7 @@
 import type { DeviceOptions } from '../device/device.ts';
 import { type Bytes, type Decoder, decodeBytes, type Head, type Kind } from '../format/container.ts';
 import { type ByteSource, decodeStream } from '../format/stream.ts';
+import { isRecord } from '../support/options.ts';
 import type { Watchers } from '../support/watchers.ts';
 import { Ciphertext, decodeCiphertext } from './ciphertext.ts';
 import { Circuit } from './circuit/circuit.ts';
@@ -12,7 +13,7 @@ import type { SchemeName } from './core/parameters.ts';
 import { PublicKey, readPublicKey } from './public-key.ts';
 import type { PlanningScheme, Scheme } from './scheme.ts';
 import { decodeServerKey, decodeSwitchKey, ServerKey, SwitchKey } from './server-key.ts';
-import type { Unchecked } from './types.ts';
+import { type Numbers, shapeOf, type Unchecked, type VectorType } from './types.ts';
 
 /** A class as one scheme exports it: it reads that scheme's bytes, and `instanceof` knows that scheme's objects. */
 export interface StoredClass<Instance> {
@@ -29,6 +30,18 @@ export interface StoredKeyClass<Instance> extends StoredClass<Instance> {
 export interface StreamedClass<Instance> extends StoredClass<Instance> {
   /** Reads what `toStream` or `toBytes` gave. A stream that is cut or damaged is refused, and nothing of it is kept. */
   fromStream(source: ByteSource, options?: Watchers): Promise<Instance>;
+}
+
+/** The same for ciphertexts. With a `type`, one that could not be given for an input of that type is refused. */
+export interface CiphertextClass<Instance, Own extends Numbers> extends StreamedClass<Instance> {
+  fromBytes(bytes: Bytes): Instance;
+  fromBytes<N extends Own>(bytes: Bytes, type: VectorType<N>): Ciphertext<N>;
+  fromStream(source: ByteSource, options?: Watchers): Promise<Instance>;
+  fromStream<N extends Own>(
+    source: ByteSource,
+    type: VectorType<N>,
+    options?: Watchers,
+  ): Promise<Ciphertext<N>>;
 }
 
 type SharedClass = abstract new (...values: never[]) => { readonly scheme: SchemeName };
@@ -79,8 +92,24 @@ export const publicKeyClass = <Instance>(scheme: Scheme): StoredKeyClass<Instanc
   wholeClass(scheme, PublicKey, readPublicKey);
 
 /** @internal */
-export const ciphertextClass = <Instance>(scheme: Scheme): StreamedClass<Instance> =>
-  streamedClass(scheme, 'ciphertext', Ciphertext, decodeCiphertext);
+export function ciphertextClass<Instance, Own extends Numbers>(
+  scheme: Scheme,
+): CiphertextClass<Instance, Own> {
+  const decoderFor = (type: unknown): Decoder<Unchecked> => {
+    // `list.map(Ciphertext.fromBytes)` passes an index here.
+    const expected = type === undefined || typeof type === 'number' ? undefined : shapeOf(scheme.name, type);
+    return (head) => decodeCiphertext(scheme, head, expected);
+  };
+  return Object.freeze({
+    fromBytes: (bytes: Bytes, type?: unknown) => decodeBytes(bytes, 'ciphertext', decoderFor(type)),
+    async fromStream(source: ByteSource, second?: unknown, third?: Watchers) {
+      const hasType = third !== undefined || (isRecord(second) && 'kind' in second);
+      const [type, options] = hasType ? [second, third] : [undefined, second as Watchers | undefined];
+      return decodeStream(source, 'ciphertext', decoderFor(type), options);
+    },
+    [Symbol.hasInstance]: instanceTest<Instance>(scheme, Ciphertext),
+  });
+}
 
 /** @internal */
 export const serverKeyClass = <Instance>(scheme: PlanningScheme): StreamedClass<Instance> =>

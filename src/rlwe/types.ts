@@ -91,12 +91,13 @@ export function toNumeric(scheme: SchemeName, value: unknown, what: () => string
   throw new CipherloomError('TYPE_MISMATCH', `${what()} must be a number, not ${kindOf(value)}.`);
 }
 
-function toRange(scheme: SchemeName, range: unknown): Interval {
-  if (!Array.isArray(range) || range.length !== 2) {
-    throw invalid(
-      'A vector needs the least and the greatest value that it may hold, as in { range: [0, 100] }.',
-    );
-  }
+/** @internal `usage` is the refusal of anything but two ends. */
+export function toRange(
+  scheme: SchemeName,
+  range: unknown,
+  usage = 'A vector needs the least and the greatest value that it may hold, as in { range: [0, 100] }.',
+): Interval {
+  if (!Array.isArray(range) || range.length !== 2) throw invalid(usage);
   const [low, high] = [0, 1].map((end) => toNumeric(scheme, range[end], () => 'An end of the range'));
   if (low > high) throw invalid(`The range [${low}, ${high}] is empty. Give its least value first.`);
   checkMagnitude(scheme, [low, high], 'The range');

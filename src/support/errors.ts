@@ -8,6 +8,7 @@ export type ErrorCode =
   | 'KEY_MISMATCH'
   | 'MISSING_KEY'
   | 'TOO_DEEP'
+  | 'ASSUMPTION_FAILED'
   | 'INSECURE_PARAMETERS'
   | 'INVALID_SHARE'
   | 'TRUNCATED'

@@ -260,15 +260,28 @@ function vectorCircuits(library, name, { on }) {
       const outputs = await closingAfter(evaluator, () => evaluator.run(circuit, inputs));
       // A stored fit is taken at its word, so one that was changed may give anything.
       if (fitsIn(bytes) !== fitsIn(golden(`${name}-circuit`))) return;
-      for (const [output, ciphertext] of Object.entries(outputs))
-        await checkDecryption(library, clientKey, ciphertext, expected[output]);
+      const wanted = Object.values(expected).flatMap((each, index) =>
+        Array.isArray(Object.values(outputs)[index]) ? each : [each],
+      );
+      for (const [index, ciphertext] of Object.values(outputs).flat().entries())
+        await checkDecryption(library, clientKey, ciphertext, wanted[index]);
     });
   };
   const fitsIn = (bytes) => {
     const fits = JSON.parse(unpack(bytes).payload).steps.filter(({ op }) => op === 'approximate');
     return JSON.stringify(fits.map(({ constants }) => constants));
   };
-  return forEachFile({ [`${name}-circuit`]: use });
+  // What a stored function claims is taken at its word too, so these need only be planned and simulated.
+  const useFunctions = async (bytes) => {
+    const circuit = await open(library.Circuit, bytes);
+    if (Object.values(circuit.inputs).some((type) => elementsIn(type) > MOST_ELEMENTS)) return;
+    library.plan({ circuits: [circuit], insecure: true });
+    circuit.simulate({ x: [1, 2] });
+  };
+  return forEachFile({
+    [`${name}-circuit`]: use,
+    ...(name === 'ckks' && { 'functions-circuit': useFunctions }),
+  });
 }
 
 /** With the id that its contents call for, as anyone could give it. */

@@ -80,3 +80,57 @@ test('version 1: a committee, a party, and a share of every round', async () => 
   ]);
   expect(await bfv.ClientKey.fromBytes(read('recipient-client-key'), on).decrypt(switched)).toEqual([25n]);
 });
+
+test('version 1: keys for a product of six factors in a row, from before products were balanced', async () => {
+  const clientKey = ckks.ClientKey.fromBytes(read('chain-client-key'), on);
+  await using evaluator = await ckks.createEvaluator(ckks.ServerKey.fromBytes(read('chain-server-key')), on);
+  const stored = ckks.Circuit.fromBytes(read('chain-circuit'));
+  const body = ({ x }) => ({
+    y: [x, x, x, x, x, x]
+      .reduce((product, next) => product.mul(next))
+      .sum()
+      .approximate(Math.tanh),
+  });
+  for (const circuit of [stored, ckks.circuit(stored.inputs, body, { tolerance: 0.01 })]) {
+    const { y } = await evaluator.run(circuit, {
+      x: await clientKey.encrypt(stored.inputs.x, [-1, 0.5, 0.9]),
+    });
+    expectClose(await clientKey.decrypt(y), [Math.tanh(1 + 0.5 ** 6 + 0.9 ** 6)], y.errorBound);
+  }
+});
+
+test('version 1: a circuit of every function, its keys, and results that rest on an assumption', async () => {
+  const clientKey = ckks.ClientKey.fromBytes(read('functions-client-key'), on);
+  await using evaluator = await ckks.createEvaluator(
+    ckks.ServerKey.fromBytes(read('functions-server-key')),
+    on,
+  );
+  const circuit = ckks.Circuit.fromBytes(read('functions-circuit'));
+  expect(Buffer.from(circuit.toBytes()).equals(read('functions-circuit'))).toBe(true);
+  const { each, joined } = await evaluator.run(circuit, {
+    x: await clientKey.encrypt(circuit.inputs.x, [1, 2]),
+  });
+  const smooth = [
+    Math.sqrt,
+    (x) => 1 / x,
+    (x) => x ** -0.5,
+    Math.exp,
+    Math.log,
+    (x) => 1 / (1 + Math.exp(-x)),
+    Math.tanh,
+  ];
+  const wanted = [
+    ...smooth.map((compute) => [1, 2].map(compute)),
+    ...[[0.5, 0.5], [0, 0.5], [-1, 1], [0, 1], [0.5, 0.5], [0.2689, 0.7311], [1, 2].map(Math.cos), [1, 2, 5]],
+  ];
+  expect(each.length).toBe(14);
+  for (const [index, output] of [...each, joined].entries())
+    expectClose(await clientKey.decrypt(output), wanted[index], 0.1);
+
+  const [assuming, broken] = ['assuming', 'broken'].map((name) =>
+    ckks.Ciphertext.fromBytes(read(`functions-${name}-ciphertext`)),
+  );
+  expect(assuming.assumes).toBe(true);
+  expectClose(await clientKey.decrypt(assuming), wanted[0], 0.1);
+  await expectRefusal(() => clientKey.decrypt(broken), 'ASSUMPTION_FAILED', /assume/);
+});

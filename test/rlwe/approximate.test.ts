@@ -173,3 +173,35 @@ describe.each([1, 2, 7, 64, 255])('the bound on the slope of a fit of degree %i'
     );
   });
 });
+
+describe('with a degree', () => {
+  const ofDegree = (degree, tolerance) =>
+    circuit({ x: scalar([-4, 4]) }, ({ x }) => ({ y: x.approximate(Math.tanh, { degree }) }), { tolerance });
+
+  test('the polynomial has that degree, whatever the tolerance allows', () => {
+    expect([7, 31].map((degree) => ofDegree(degree, 0.5).cost().depth)).toEqual([4, 6]);
+    expect(ofDegree(31, 0.5).simulate({ x: 0.7 }).y[0]).toBeCloseTo(Math.tanh(0.7), 4);
+  });
+
+  test('its error still counts', async () => {
+    await expectRefusal(
+      () => ofDegree(7, 1e-3),
+      'INVALID_CIRCUIT',
+      /error may be 0\.0\d.*degrees that were asked for/,
+    );
+    await expectRefusal(() => ofDegree(1024, 1), 'INVALID_ARGUMENT', /'degree'/);
+  });
+});
+
+test.each([
+  ['two kinks', (x) => Math.max(-1, Math.min(1, x)), [-30, 50]],
+  ['a kink between curves', (x) => (x > 0.3 ? Math.sqrt(x + 0.7) : Math.exp(3 * (x - 0.3))), [-9, 9]],
+  ['a steep rise', (x) => Math.tanh(500 * (x - 1)), [-2, 3]],
+])('a function with %s, which no one polynomial follows, is made in pieces', (_, compute, [from, to]) => {
+  const x = Array.from({ length: 2001 }, (_, index) => from + ((to - from) * index) / 2000);
+  const type = vector(x.length, { range: [from, to] });
+  const subject = circuit({ x: type }, ({ x }) => ({ y: x.approximate(compute) }), { tolerance: 1e-3 });
+  const { y } = subject.simulate({ x });
+  expect(Math.max(...x.map((value, index) => Math.abs(y[index] - compute(value))))).toBeLessThan(5e-4);
+  expect(subject.cost().depth).toBeGreaterThan(11);
+});

@@ -93,7 +93,7 @@ describe.each([
   const withSteps = (...steps) =>
     withPayload(circuit.toBytes(), () => Buffer.from(JSON.stringify({ ...json, steps })));
   test.each([
-    [[{ op: 'sqrt', of: [0] }], 'UNSUPPORTED_VERSION', /'sqrt'/],
+    [[{ op: 'gamma', of: [0] }], 'UNSUPPORTED_VERSION', /'gamma'/],
     [[{ op: 'add', of: [0, 1] }], 'CORRUPT', /before making it/],
     [[{ op: 'add', of: [0] }], 'CORRUPT', /2 operands/],
     [[{ op: 'rotate', of: [0], sizes: [3] }], 'CORRUPT', /less than the length/],

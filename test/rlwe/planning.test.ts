@@ -21,8 +21,9 @@ const squarings = (count) =>
   bfv.circuit({ x: bytes }, ({ x }) => ({ y: repeated(count, x, (value) => value.square()) }), {
     plainModulus: 786433,
   });
+// Each negation keeps the chain from being balanced.
 const products = (count, options) =>
-  ckks.circuit({ x: unit }, ({ x }) => ({ y: repeated(count, x, (value) => value.mul(x)) }), options);
+  ckks.circuit({ x: unit }, ({ x }) => ({ y: repeated(count, x, (value) => value.mul(x).neg()) }), options);
 
 describe.each([
   ['BFV', bfv, squarings],
@@ -208,7 +209,7 @@ test.each([
   [inCkks((x) => x.slice(3, 9)), 'INVALID_ARGUMENT', /slice\(3, 9\)/],
   [inCkks((x) => x.pow(-1)), 'INVALID_ARGUMENT', /exponent/],
   [inCkks((_, w) => w.square()), 'INVALID_CIRCUIT', /no encrypted input/],
-  [inCkks((x) => [x]), 'INVALID_CIRCUIT', /must be a vector/],
+  [inCkks((x) => [x, 1]), 'INVALID_CIRCUIT', /must be a vector/],
   [inCkks((x) => ckks.matVec([[1, 2], [3]], x)), 'TYPE_MISMATCH', /row 1 has 1/],
   [inCkks((x) => ckks.matVec([[1, 2]], x)), 'TYPE_MISMATCH', /2 columns and a vector of 8/],
   [

@@ -57,12 +57,16 @@ describe('runs', () => {
 
     test('runs are refused if no output fits any input', async () => {
       await expectRefusal(
-        () => library.generateKeys({ circuits: [accumulate], runs: 2 }),
+        () =>
+          library.generateKeys({
+            circuits: [library.circuit(inputs, ({ total }) => ({ total: total.add(101) }))],
+            runs: 2,
+          }),
         'INVALID_ARGUMENT',
-        /output 'total', a vector of 4 in \[0, 101\], does not fit input 'total', a vector of 4 in \[0, 100\]/,
+        /output 'total', a vector of 4 in \[101, 201\], does not fit input 'total', a vector of 4 in \[0, 100\]/,
       );
       const onPlain = library.circuit({ x: upTo(1), w: library.plain(upTo(9)) }, ({ x }) => ({
-        y: x.add(1),
+        y: x.add(2),
       }));
       await expectRefusal(
         () => library.plan({ circuits: [onPlain], runs: 2 }),
@@ -84,10 +88,10 @@ describe('runs', () => {
     });
 
     test('beside an output that fits, one that misses the input of its name gets a warning', async () => {
-      const both = library.circuit(inputs, ({ x, total }) => ({ x, total: total.add(x) }));
+      const both = library.circuit(inputs, ({ x, total }) => ({ x, total: total.add(101) }));
       const runs = library === bfv ? 2 : 3;
       expect(await warningsOf(() => library.plan({ circuits: [both], runs }))).toEqual([
-        expect.stringMatching(/output 'total'.*\[0, 101\].*input 'total'.*\[0, 100\]/),
+        expect.stringMatching(/output 'total'.*\[101, 201\].*input 'total'.*\[0, 100\]/),
       ]);
     });
   });
@@ -201,7 +205,7 @@ test('a plain modulus that keeps the ring small is named', async () => {
 
 describe('the size of the key', () => {
   const ofDepth = (depth) => [
-    unary(bfv, 4096, [0, 1], (x) => repeated(depth, x.sum().add(x), (value) => value.mul(x)), WRAPPING),
+    unary(bfv, 4096, [0, 1], (x) => repeated(depth, x.sum().add(x), (value) => value.mul(x).neg()), WRAPPING),
   ];
   const inRing = (circuits, ringDegree) => bfv.plan({ circuits, parameters: { ringDegree } });
 

@@ -148,3 +148,19 @@ export function bfvNoise(ciphertext, secret, inSlots = true) {
   const spread = inSlots ? Math.max(...slotsOf(scaled).map(({ re, im }) => Math.hypot(re, im))) : 1;
   return { measured: log2(largest) + Math.log2(spread) - log2(modulus * plain), bound: header.noiseBits };
 }
+
+/** Toy keys and an evaluator for some circuits. `run` encrypts the values, and `open` decrypts one output or an array. */
+export async function toySession(library, device, options) {
+  const { clientKey, serverKey } = await library.generateKeys({ insecure: true, device, ...options });
+  const evaluator = await library.createEvaluator(serverKey, { device });
+  const open = (output) =>
+    Array.isArray(output) ? Promise.all(output.map(open)) : clientKey.decrypt(output);
+  return {
+    clientKey,
+    serverKey,
+    evaluator,
+    open,
+    run: async (circuit, values) => evaluator.run(circuit, await encryptAll([clientKey], circuit, values)),
+    [Symbol.asyncDispose]: () => Promise.all([evaluator.close(), clientKey.close()]),
+  };
+}

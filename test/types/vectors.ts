@@ -54,6 +54,29 @@ bfv.circuit({ a: ballot }, ({ a }) => ({ mean: a.mean() }));
 // @ts-expect-error a complex vector has no variance
 ckks.circuit({ z: waves }, ({ z }) => ({ spread: z.variance() }));
 
+const functions = ckks.circuit({ x: column, z: waves }, ({ x, z }) => ({
+  each: [x.relu(), x.assume([1, 2]).inverse(), x.gt(3, { gap: 1 })],
+  real: ckks.concat([x, [1, 2], 3]),
+  complex: ckks.concat([x, z]),
+}));
+const several = await evaluator.run(functions, { x, z });
+several.each satisfies ckks.Ciphertext<'real'>[];
+several.real satisfies ckks.Ciphertext<'real'>;
+several.complex satisfies ckks.Ciphertext<'complex'>;
+functions.simulate({ x: [], z: [] }).each satisfies Float64Array[];
+(await clientKey.decrypt(ckks.Ciphertext.fromBytes(z.toBytes(), waves))).im satisfies Float64Array;
+bfv.circuit({ a: ballot }, ({ a }) => ({ both: bfv.concat([a, [1n]]).assume([0n, 1]) })).outputs.both
+  .numbers satisfies 'integer';
+await bfv.generateKeys({ general: { types: [ballot], depth: 2, magnitude: 1000n } });
+// @ts-expect-error BFV has no relu
+bfv.circuit({ a: ballot }, ({ a }) => ({ y: a.relu() }));
+// @ts-expect-error a comparison needs its gap
+ckks.circuit({ x: column }, ({ x }) => ({ y: x.gt(1) }));
+// @ts-expect-error a complex ciphertext for a real input
+await evaluator.run(statistics, { x: ckks.Ciphertext.fromBytes(z.toBytes(), waves), z, w: [] });
+// @ts-expect-error BFV has no tolerance
+await bfv.generateKeys({ general: { types: [ballot], depth: 2, magnitude: 9, tolerance: 1 } });
+
 const kept = await evaluator.upload(x);
 const table = await evaluator.upload(weights, []);
 const stayed = await evaluator.run(statistics, { x: kept, z, w: table }, { resident: true });

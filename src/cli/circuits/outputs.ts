@@ -56,6 +56,18 @@ export function checkValuesFile(circuit: Loaded<AnyCircuit>, file: TableFile): v
   throw new InputError(`${circuit.path} takes '${absent}', but ${file.path} has only: ${fields.join(', ')}.`);
 }
 
+/** Outputs as a record's fields. An array of vectors has one for each, such as `scores[0]`. */
+export function asFields<T>(outputs: Readonly<Record<string, T | readonly T[]>>): Record<string, T> {
+  const entries = Object.entries(outputs).flatMap(([name, output]) =>
+    Array.isArray(output) ? output.map((each, place) => [`${name}[${place}]`, each]) : [[name, output]],
+  );
+  const fields = Object.fromEntries(entries);
+  if (Object.keys(fields).length === entries.length) return fields;
+  throw new InputError(
+    "One of the circuit's outputs has the name of a vector in an array of them. Rename it.",
+  );
+}
+
 /** Every row gets the same objects as its plain inputs, so each is checked and encoded once. */
 export function runOnRecords(
   evaluator: AnyEvaluator,
@@ -68,12 +80,14 @@ export function runOnRecords(
   return runInBatches(evaluator, file.records(), {
     cpuBytes: CPU_BATCH_BYTES,
     fields: encryptedInputs(circuit),
-    run: (batch, done) =>
-      evaluator.runAll(
+    async run(batch, done) {
+      const rows = await evaluator.runAll(
         circuit.value,
         batch.map((record) => ({ ...record, ...plainInputs })),
         { onProgress: ({ fraction }) => onProgress((done + fraction * batch.length) / total) },
-      ),
+      );
+      return rows.map((outputs) => asFields(outputs));
+    },
   });
 }
 

@@ -13,6 +13,7 @@ type Facts = Record<string, unknown>;
 /** Such as `u8[4]`, `plain u16` or `vector(569) from 0 to 30`. */
 function typeName(type: unknown): string {
   if (typeof type === 'string') return type;
+  if (Array.isArray(type)) return `[${type.map(typeName).join(', ')}]`;
   const { kind, element, length, rows, columns, range, type: inner } = type as Facts;
   if (kind === 'array') return `${typeName(element)}[${length}]`;
   if (kind === 'plain') return `plain ${typeName(inner)}`;

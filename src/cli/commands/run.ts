@@ -1,6 +1,12 @@
 import { Option } from 'commander';
 import { type Description, STATISTICS } from '../../format/table.ts';
-import { checkValuesFile, plainFilesIn, readPlainInputs, runOnRecords } from '../circuits/outputs.ts';
+import {
+  asFields,
+  checkValuesFile,
+  plainFilesIn,
+  readPlainInputs,
+  runOnRecords,
+} from '../circuits/outputs.ts';
 import { UsageError } from '../errors.ts';
 import { type CommandEvaluator, type EvaluatorOptions, openEvaluator } from '../evaluator.ts';
 import { type KeyFile, loadCircuit, loadPublicKey, loadServerKey } from '../files/objects.ts';
@@ -63,7 +69,7 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
   const plainInputs = await readPlainInputs(circuit, options.plain ?? []);
   return {
     leftOut: [],
-    description: { ...file.description, fields: Object.keys(circuit.value.outputs) },
+    description: { ...file.description, fields: Object.keys(asFields(circuit.value.outputs)) },
     async *run(evaluator, onProgress) {
       const kept = await evaluator.keep(circuit.value, plainInputs);
       yield* runOnRecords(evaluator, circuit, file, kept, onProgress);

@@ -19,7 +19,13 @@ import {
   type Unchecked,
   type VectorType,
 } from '../types.ts';
-import { arithmeticOf, type Definition, evaluateLazily, type Port } from './semantics/definition.ts';
+import {
+  arithmeticOf,
+  byOutputName,
+  type Definition,
+  evaluateLazily,
+  type Port,
+} from './semantics/definition.ts';
 import { writeCircuit } from './storage.ts';
 import type { Matrix, Value } from './value.ts';
 
@@ -37,9 +43,20 @@ type Symbolic<T> =
 
 export type SymbolicInputs<Inputs> = { -readonly [Name in keyof Inputs]: Symbolic<Inputs[Name]> };
 
-export type OutputTypes<Result> = {
-  [Name in keyof Result]: Result[Name] extends Value<infer N> ? VectorType<N> : never;
-};
+type OutputType<T> =
+  T extends Value<infer N>
+    ? VectorType<N>
+    : T extends readonly Value<infer N>[]
+      ? readonly VectorType<N>[]
+      : never;
+
+export type OutputTypes<Result> = { [Name in keyof Result]: OutputType<Result[Name]> };
+
+type Simulated<T> = unknown extends T
+  ? Unchecked
+  : T extends readonly (infer Each)[]
+    ? ClearOutput<NumbersIn<Each>>[]
+    : ClearOutput<NumbersIn<T>>;
 
 /** The numbers of a vector's type. */
 export type NumbersIn<T> = unknown extends T ? Unchecked : T extends VectorType<infer N> ? N : never;
@@ -80,7 +97,9 @@ export class Circuit<
     this.#definition = definition;
     this.scheme = definition.scheme as Scheme;
     this.inputs = typesOf(definition.inputs);
-    this.outputs = typesOf(definition.outputs);
+    const outputs = byOutputName(definition.outputs, ({ shape }) => typeOf(shape));
+    for (const output of Object.values(outputs)) Object.freeze(output);
+    this.outputs = Object.freeze(outputs) as Outputs;
   }
 
   /** @internal The definition of `value`, if it is a circuit of this scheme. */
@@ -104,17 +123,13 @@ export class Circuit<
     return { multiplications: count('multiply'), rotations: count('rotate'), depth };
   }
 
-  /** The results in the clear, with no keys and no noise. A function from `approximate` is its polynomial. */
+  /** The results in the clear, with no keys and no noise. A function is its polynomials, and each `assume` is checked. */
   simulate(
     inputs: {
       readonly [Name in keyof Inputs]: unknown extends Inputs[Name] ? Unchecked : ClearInput<Inputs[Name]>;
     },
     options: PlanOptions = {},
-  ): {
-    -readonly [Name in keyof Outputs]: unknown extends Outputs[Name]
-      ? Unchecked
-      : ClearOutput<NumbersIn<Outputs[Name]>>;
-  } {
+  ): { -readonly [Name in keyof Outputs]: Simulated<Outputs[Name]> } {
     checkOptions('simulate', options, ['goal']);
     checkGoal(options.goal);
     const definition = this.#definition;
@@ -123,10 +138,9 @@ export class Circuit<
       read: ({ shape }, value, what) => toVector(definition.scheme, shape, value, what),
     });
     const valueAt = evaluateLazily(definition, given);
-    const entries = definition.outputs.map(({ name, shape, value }) => {
+    return byOutputName(definition.outputs, ({ shape, value }) => {
       const vector = valueAt(value);
-      return [name, fromVector({ ...vector, re: vector.re.map(arithmeticOf(definition).of) }, shape)];
-    });
-    return Object.fromEntries(entries);
+      return fromVector({ ...vector, re: vector.re.map(arithmeticOf(definition).of) }, shape);
+    }) as Unchecked;
   }
 }

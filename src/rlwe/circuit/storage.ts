@@ -12,7 +12,7 @@ import {
 import type { Bytes } from '../../format/container.ts';
 import type { SchemeName } from '../core/parameters.ts';
 import { readNumbers, readShape, storedNumbers, storedShape } from '../storage.ts';
-import type { Definition } from './semantics/definition.ts';
+import { byOutputName, type Definition } from './semantics/definition.ts';
 import { OPERATIONS } from './semantics/operations.ts';
 import { rulesOf } from './trace.ts';
 import { Tracer, type Wire } from './tracer.ts';
@@ -32,6 +32,7 @@ export function writeCircuit({
 }: Definition): Uint8Array<ArrayBuffer> {
   const unlessEmpty = <T>(list: readonly T[]): readonly T[] | undefined =>
     list.length > 0 ? list : undefined;
+  const values = byOutputName(outputs, ({ value }) => value);
   return writeCircuitJson(formatOf(scheme), {
     options: { tolerance, plainModulus: plainModulus && Number(plainModulus) },
     inputs: inputs.map(({ name, shape }) => ({ name, type: storedShape(shape) })),
@@ -44,7 +45,7 @@ export function writeCircuit({
         imaginary,
       };
     }),
-    outputs: outputs.map(({ name, value }) => ({ name, of: value })),
+    outputs: outputs.filter(({ place }) => !place).map(({ name }) => ({ name, of: values[name] })),
   });
 }
 
@@ -70,7 +71,12 @@ function read(scheme: SchemeName, json: Record<string, unknown>): Definition {
     };
     wires.push(tracer.record(name, of.map(wireAt), details));
   }
-  return tracer.finish(storedPorts(json, 'outputs').map(({ name, of }) => [name, wireAt(of)]));
+  return tracer.finish(
+    storedPorts(json, 'outputs').map(({ name, of }) => [
+      name,
+      Array.isArray(of) && of.length > 0 ? of.map(wireAt) : wireAt(of),
+    ]),
+  );
 }
 
 export function readCircuit(scheme: SchemeName, bytes: Bytes): Definition {

@@ -5,9 +5,9 @@ import { toInteger } from '../../support/integers.ts';
 import { isPrime } from '../../support/modular.ts';
 import { checkOptions } from '../../support/options.ts';
 import { MIN_DEGREE, type SchemeName } from '../core/parameters.ts';
-import { driftOf } from '../plan/lower.ts';
 import { shapeOf } from '../types.ts';
-import { constantsOfFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE, truncated } from './semantics/chebyshev.ts';
+import { withinTolerance } from './allowances.ts';
+import { withPieces } from './piecewise.ts';
 import type { Definition, Rules } from './semantics/definition.ts';
 import { Tracer } from './tracer.ts';
 import { Matrix, Value } from './value.ts';
@@ -33,39 +33,6 @@ export function rulesOf(scheme: SchemeName, options: unknown): Rules {
   );
 }
 
-/** With each approximation cut to this error. One on a plain value costs nothing, and stays whole. */
-function withFitsCutTo(definition: Definition, allowed: number): Definition {
-  const steps = definition.steps.map((step) => {
-    const { operation, operands } = step;
-    if (operation.name !== 'approximate' || definition.shapes[operands[0]].isPlain) return step;
-    const constants = constantsOfFit(truncated(fitOfConstants(operation.constants), allowed));
-    return { operands, operation: { ...operation, constants } };
-  });
-  return { ...definition, steps };
-}
-
-/** Approximations get half of the tolerance, if they can make do with it. The rest is for noise. */
-function withinTolerance(definition: Definition, tolerance: number): Definition {
-  const hasFits = definition.steps.some(({ operation }) => operation.name === 'approximate');
-  let [cut, drift] = [definition, Infinity];
-  for (
-    let allowed = tolerance / 2, tries = hasFits ? 12 : 1;
-    tries > 0 && !(drift <= tolerance / 2);
-    tries--
-  ) {
-    cut = withFitsCutTo(definition, allowed);
-    drift = driftOf(cut);
-    allowed *= Math.max(2 ** -20, (0.45 * tolerance) / drift) || 0;
-  }
-  if (drift <= 0.9 * tolerance) return cut;
-  const cause = hasFits
-    ? `Polynomials of degree ${MAX_POLYNOMIAL_DEGREE} follow its functions no better. Narrow the ranges, smooth the functions,`
-    : 'Its values are too large for doubles to be that precise. Narrow the ranges,';
-  throw invalidCircuit(
-    `This circuit's error may be ${drift.toPrecision(2)} with any keys, and its tolerance is ${tolerance}. ${cause} or raise the tolerance.`,
-  );
-}
-
 export function trace(rules: Rules, declared: unknown, body: unknown): Definition {
   const ports = readPorts(declared, (type) => shapeOf(rules.scheme, type), 'vector(8, { range: [0, 9] })');
   const tracer = new Tracer(rules, ports);
@@ -76,10 +43,23 @@ export function trace(rules: Rules, declared: unknown, body: unknown): Definitio
   const definition = tracer.finish(
     runBody(body, Object.fromEntries(values)).map(([name, output]) => {
       if (output instanceof Value) return [name, output.wire];
+      const isArray =
+        Array.isArray(output) &&
+        output.length > 0 &&
+        Array.from(output).every((each) => each instanceof Value);
+      if (isArray) return [name, output.map(({ wire }) => wire)];
+      const given = Array.isArray(output) ? 'an array that is empty or holds something else' : kindOf(output);
       throw invalidCircuit(
-        `Output '${name}' must be a vector of the circuit, not ${kindOf(output)}. Give each vector a name of its own.`,
+        `Output '${name}' must be a vector of the circuit, or an array of them, not ${given}.`,
       );
     }),
   );
-  return rules.tolerance === undefined ? definition : withinTolerance(definition, rules.tolerance);
+  const { tolerance } = rules;
+  if (tolerance === undefined) return definition;
+  const whole = withinTolerance(definition, tolerance);
+  if (!(whole instanceof Error)) return whole;
+  const pieces = tracer.fitted.size > 0 ? withPieces(definition, tracer, tolerance) : undefined;
+  const cut = pieces && withinTolerance(pieces, tolerance);
+  if (!cut || cut instanceof Error) throw whole;
+  return cut;
 }

@@ -1,19 +1,15 @@
-/** Records operations and works out each one's range, whether a function is being traced or a circuit is being read. */
+/** Records operations, each with its range, whether a function is being traced or a circuit is being read. */
 import { listSteps, type Step, type TracedValue } from '../../circuit/graph.ts';
 import { invalidCircuit } from '../../circuit/trace.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { checkMagnitude } from '../types.ts';
-import type { Definition, Port, Rules } from './semantics/definition.ts';
-import { INTERVALS, type Interval, rangeOf, type Vector, Vectors } from './semantics/numbers.ts';
+import type { Definition, Output, Port, Rules } from './semantics/definition.ts';
+import type { Interval } from './semantics/numbers.ts';
 import { type Call, OPERATIONS, type OperationName, type Shape } from './semantics/operations.ts';
+import { RangeAnalysis, type Ranged } from './semantics/ranges.ts';
 
 const MAX_STEPS = 100_000;
 const MAX_CONSTANTS = 2 ** 25;
-
-/** Ranges are kept for each element, which makes sums of weighted values tight, until a circuit has this many. */
-const MAX_INTERVALS = 2 ** 21;
-/** Or until this many have been read, since a short circuit can use one long constant many times. */
-const MAX_INTERVALS_READ = 2 ** 22;
 
 interface Traced {
   /** An input has none. */
@@ -21,10 +17,8 @@ interface Traced {
   readonly shape: Shape;
 }
 
-export interface Wire extends TracedValue<Traced> {
+export interface Wire extends TracedValue<Traced>, Ranged {
   readonly tracer: Tracer;
-  readonly shape: Shape;
-  readonly bounds: Vector<Interval>;
 }
 
 function checkInput({ name, shape }: Port, { plainModulus }: Rules): void {
@@ -40,65 +34,34 @@ function checkInput({ name, shape }: Port, { plainModulus }: Rules): void {
   }
 }
 
-/** Every element has the shape's range. */
-function evenBounds({ length, range, isComplex }: Shape): Vector<Interval> {
-  return { length, re: [range], im: isComplex ? [range] : undefined };
-}
-
 export class Tracer {
   readonly inputs: readonly Wire[];
-  private readonly vectors = new Vectors(INTERVALS);
-  private readonly used = { steps: 0, constants: 0, intervals: 0, intervalsRead: 0 };
+  /** The function behind each fit that may yet be cut into pieces. */
+  readonly fitted = new Map<Call, (x: number) => number>();
+  private readonly ranges: RangeAnalysis;
+  private readonly used = { steps: 0, constants: 0 };
 
   constructor(
     readonly rules: Rules,
     private readonly ports: readonly Port[],
   ) {
     for (const port of ports) checkInput(port, rules);
-    this.inputs = ports.map(({ shape }) => this.wire({ shape }, []));
+    this.ranges = new RangeAnalysis(rules);
+    this.inputs = ports.map(({ shape }) => this.wire(this.ranges.input(shape), []));
   }
 
-  private wire(operation: Traced, operands: readonly Wire[], bounds = evenBounds(operation.shape)): Wire {
-    const node = { operation, operands, resultCount: 1 };
-    return { tracer: this, shape: operation.shape, bounds, node, result: 0 };
+  private wire(ranged: Ranged, operands: readonly Wire[]): Wire {
+    const node = { operation: { call: ranged.call, shape: ranged.shape }, operands, resultCount: 1 };
+    return { ...ranged, tracer: this, node, result: 0 };
   }
 
   record(name: OperationName, operands: readonly Wire[], details: Partial<Call> = {}): Wire {
     const call: Call = { sizes: [], constants: [], ...details, name };
     this.check(call, operands);
-    const { scheme, plainModulus } = this.rules;
-    const bounds =
-      plainModulus === undefined
-        ? this.exactBounds(call, operands)
-        : this.wrappedBounds(call, operands, plainModulus);
-    const shape = {
-      length: bounds.length,
-      columns: name === 'constant' ? call.sizes[0] : undefined,
-      isPlain: operands.every((wire) => wire.shape.isPlain),
-      isComplex: bounds.im !== undefined,
-      range: rangeOf(bounds),
-    };
-    checkMagnitude(scheme, shape.range, name === 'constant' ? 'A constant' : `The result of ${name}`);
-    this.used.intervals += bounds.re.length;
-    const isKept = this.used.intervals <= MAX_INTERVALS || bounds.re.length === 1;
-    return this.wire({ call, shape }, operands, isKept ? bounds : undefined);
-  }
-
-  private exactBounds(call: Call, operands: readonly Wire[]): Vector<Interval> {
-    const { bound, evaluate } = OPERATIONS[call.name];
-    const isSpent = this.used.intervalsRead > MAX_INTERVALS_READ;
-    const given = operands.map((wire) => (isSpent ? evenBounds(wire.shape) : wire.bounds));
-    const bounds = (bound ?? evaluate)(this.vectors, given, call);
-    // A slice reads only what it keeps.
-    for (const { re } of call.name === 'slice' ? [bounds] : given) this.used.intervalsRead += re.length;
-    return bounds;
-  }
-
-  /** Only the length is worked out, from ranges of zero, which cannot grow. */
-  private wrappedBounds(call: Call, operands: readonly Wire[], modulus: bigint): Vector<Interval> {
-    const zeros = operands.map(({ shape }) => ({ length: shape.length, re: [INTERVALS.of(0n)] }));
-    const { length } = OPERATIONS[call.name].evaluate(this.vectors, zeros, call);
-    return { length, re: [[0n, modulus - 1n]] };
+    const ranged = this.ranges.step(call, operands);
+    const what = name === 'constant' ? 'A constant' : `The result of ${name}`;
+    checkMagnitude(this.rules.scheme, ranged.shape.range, what);
+    return this.wire(ranged, operands);
   }
 
   private check(call: Call, operands: readonly Wire[]): void {
@@ -113,7 +76,10 @@ export class Tracer {
     }
     this.checkOwn(operands);
     const mismatch = (message: string): CipherloomError => new CipherloomError('TYPE_MISMATCH', message);
-    if (operands.length !== arity) throw mismatch(`${name} takes ${arity} operands.`);
+    if (operands.length !== (arity ?? Math.max(1, operands.length)))
+      throw mismatch(`${name} takes ${arity ?? 'one or more'} operands.`);
+    if (name === 'assume' && this.rules.plainModulus !== undefined)
+      throw invalidCircuit('assume has no use with a plainModulus, where every value wraps into one range.');
     if (isCkksOnly && this.rules.scheme === 'bfv')
       throw mismatch(`${name} is CKKS's alone: BFV has only integers.`);
     if (operands.slice(name === 'matVec' ? 1 : 0).some((wire) => wire.shape.columns !== undefined)) {
@@ -132,8 +98,11 @@ export class Tracer {
     );
   }
 
-  finish(outputs: readonly (readonly [name: string, wire: Wire])[]): Definition {
-    const wires = outputs.map(([, wire]) => wire);
+  finish(named: readonly (readonly [name: string, output: Wire | Wire[]])[]): Definition {
+    const outputs = named.flatMap(([name, output]): (Pick<Output, 'name' | 'place'> & { wire: Wire })[] =>
+      Array.isArray(output) ? output.map((wire, place) => ({ name, wire, place })) : [{ name, wire: output }],
+    );
+    const wires = outputs.map(({ wire }) => wire);
     this.checkOwn(wires);
     const { steps, numberOf } = listSteps(
       this.inputs.map((wire) => wire.node),
@@ -148,13 +117,13 @@ export class Tracer {
         ({ operation, operands }): Step<Call> => ({ operation: operation.call as Call, operands }),
       ),
       shapes: [...this.ports.map((port) => port.shape), ...steps.map((step) => step.operation.shape)],
-      outputs: outputs.map(([name, wire]) => {
+      outputs: outputs.map(({ wire, ...port }) => {
         if (wire.shape.isPlain)
           throw invalidCircuit(
-            `Output '${name}' depends on no encrypted input. Compute it outside the circuit.`,
+            `Output '${port.name}' depends on no encrypted input. Compute it outside the circuit.`,
           );
         const range: Interval = plainModulus === undefined ? wire.shape.range : [0n, plainModulus - 1n];
-        return { name, shape: { ...wire.shape, range }, value: numberOf(wire) };
+        return { ...port, shape: { ...wire.shape, range }, value: numberOf(wire) };
       }),
     };
   }

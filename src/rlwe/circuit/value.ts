@@ -3,16 +3,30 @@ import { primitiveOfSymbolic } from '../../circuit/trace.ts';
 import { modulo } from '../../support/arrays.ts';
 import { CipherloomError, kindOf } from '../../support/errors.ts';
 import { toCount, toInteger } from '../../support/integers.ts';
+import { checkOptions } from '../../support/options.ts';
 import { readClear } from '../clear-values.ts';
 import {
   type ClearMatrix,
   type ClearVector,
   type Complex,
   type Numbers,
+  toRange,
   typeOf,
   type VectorType,
 } from '../types.ts';
-import { constantsOfFit, fitFunction } from './semantics/chebyshev.ts';
+import {
+  argmaxOf,
+  expOf,
+  type GapOptions,
+  gapOf,
+  maxElementOf,
+  maxOf,
+  minOf,
+  saturating,
+  softmaxOf,
+} from './composites.ts';
+import { constantsOfFit, fitFunction, MAX_POLYNOMIAL_DEGREE, ofDegree } from './semantics/chebyshev.ts';
+import { constantsOfUse, type FunctionName } from './semantics/functions.ts';
 import type { Call, OperationName } from './semantics/operations.ts';
 import type { Tracer, Wire } from './tracer.ts';
 
@@ -26,7 +40,22 @@ type Joined<N extends Numbers, Other> = Other extends Value<'complex'> | Matrix<
   ? 'complex'
   : N;
 
+/** Likewise for vectors end to end. */
+type NumbersOfParts<Part> = [Extract<Part, Value<'complex'> | Complex<unknown>>] extends [never]
+  ? [Extract<Part, Value<'integer'>>] extends [never]
+    ? 'real'
+    : 'integer'
+  : 'complex';
+
 type Approximate = Value<'real' | 'complex'>;
+
+type Real = Value<'real'>;
+type RealOperand = Real | ClearVector<'real'>;
+
+export interface ApproximateOptions {
+  /** Of the polynomial, in place of the least that meets the tolerance. Its error still counts against that. */
+  readonly degree?: number;
+}
 
 function wireOf(tracer: Tracer, operand: unknown, what: string, isMatrix = false): Wire {
   if (operand instanceof Value || operand instanceof Matrix) return operand.wire;
@@ -85,8 +114,39 @@ export class Value<out N extends Numbers = Numbers> {
     this.range = type.range;
   }
 
+  /** @internal An operation on this vector and others. */
+  apply<R extends Numbers>(name: OperationName, others: readonly Value[], details?: Partial<Call>): Value<R> {
+    return new Value(this.wire.tracer.record(name, [this.wire, ...others.map(({ wire }) => wire)], details));
+  }
+
+  /** @internal A constant of the same circuit. */
+  constant(values: unknown, isMatrix = false): Real {
+    return new Value(wireOf(this.wire.tracer, values, 'A constant', isMatrix));
+  }
+
+  /** @internal A built-in function. The error that it may have is settled once the whole circuit is known. */
+  through(name: FunctionName, gap = 0): Real {
+    const use = {
+      interval: this.range as readonly [number, number],
+      gap,
+      allowed: this.wire.shape.isPlain ? 0 : 1,
+    };
+    return this.unary(name, { constants: constantsOfUse(use) });
+  }
+
+  /** Refuses anything but a real vector, in the caller's name. */
+  private real(caller: string, operand: unknown = this): Real {
+    const value = new Value<'real'>(wireOf(this.wire.tracer, operand, `The operand of ${caller}`));
+    if (value.numbers === 'real' && this.numbers === 'real') return value;
+    const fault =
+      this.numbers === 'integer'
+        ? "is CKKS's alone: BFV has only integers"
+        : 'needs a real vector, but was given a complex one';
+    throw new CipherloomError('TYPE_MISMATCH', `${caller} ${fault}.`);
+  }
+
   private unary<R extends Numbers>(name: OperationName, details?: Partial<Call>): Value<R> {
-    return new Value(this.wire.tracer.record(name, [this.wire], details));
+    return this.apply(name, [], details);
   }
 
   private binary<R extends Numbers>(name: OperationName, other: unknown): Value<R> {
@@ -160,6 +220,23 @@ export class Value<out N extends Numbers = Numbers> {
     return this.unary('polynomial', { constants: re });
   }
 
+  /**
+   * Vouches that every element is in this range, where no analysis could know it. `simulate` checks that, and `decrypt`
+   * refuses a result that shows it was false. Not every false one shows.
+   */
+  assume<M extends Numbers>(
+    this: Value<M>,
+    range: readonly [
+      M extends 'integer' ? bigint | number : number,
+      M extends 'integer' ? bigint | number : number,
+    ],
+  ): Value<M> {
+    const usage = 'assume takes the least and the greatest value, as in assume([0, 100]).';
+    const [low, high] = toRange(this.wire.tracer.rules.scheme, range, usage);
+    const isKnown = low <= this.range[0] && this.range[1] <= high;
+    return isKnown ? this : this.unary('assume', { constants: [low, high] });
+  }
+
   mean(this: Approximate): Value<N> {
     return this.unary('mean');
   }
@@ -173,15 +250,120 @@ export class Value<out N extends Numbers = Numbers> {
     return this.unary('conjugate');
   }
 
-  /** Any function, as the shortest polynomial that meets the circuit's tolerance on this vector's range. */
-  approximate(this: Value<'real'>, compute: (x: number) => number): Value<'real'> {
+  /** Any function, as the shortest polynomial that meets the circuit's tolerance on this vector's range, or else in pieces. */
+  approximate(
+    this: Value<'real'>,
+    compute: (x: number) => number,
+    options: ApproximateOptions = {},
+  ): Value<'real'> {
     if (typeof compute !== 'function') {
       throw new CipherloomError('INVALID_ARGUMENT', `approximate takes a function, not ${kindOf(compute)}.`);
     }
-    // Anything but a real vector is refused when the step is recorded.
-    const fit =
-      this.numbers === 'real' ? constantsOfFit(fitFunction(compute, this.range as [number, number])) : [];
-    return this.unary('approximate', { constants: fit });
+    checkOptions('approximate', options, ['degree']);
+    const { degree } = options;
+    if (degree !== undefined) toCount(degree, "The option 'degree'", 0, MAX_POLYNOMIAL_DEGREE);
+    const fit = fitFunction(compute, this.real('approximate').range);
+    const { shape, tracer } = this.wire;
+    if (degree !== undefined && !shape.isPlain)
+      return this.unary('approximate', { constants: constantsOfFit(ofDegree(fit, degree)), sizes: [degree] });
+    const result = this.unary<'real'>('approximate', { constants: constantsOfFit(fit) });
+    if (!shape.isPlain) tracer.fitted.set(result.wire.call as Call, compute);
+    return result;
+  }
+
+  abs(this: Value<'real'>): Value<'real'> {
+    const [low, high] = this.real('abs').range;
+    return low >= 0 ? this : high <= 0 ? this.neg() : this.through('abs');
+  }
+
+  /** The larger of each element and 0. */
+  relu(this: Value<'real'>): Value<'real'> {
+    const [low, high] = this.real('relu').range;
+    return low >= 0 ? this : high <= 0 ? this.mul(0) : this.through('relu');
+  }
+
+  /** The range may start at 0, but not below. */
+  sqrt(this: Value<'real'>): Value<'real'> {
+    return this.through('sqrt');
+  }
+
+  /** 1 / x. The range must not hold 0. */
+  inverse(this: Value<'real'>): Value<'real'> {
+    return this.through('inverse');
+  }
+
+  /** 1 / sqrt(x). The range must be above 0. */
+  inverseSqrt(this: Value<'real'>): Value<'real'> {
+    return this.through('inverseSqrt');
+  }
+
+  /** Element by element. The divisor's range must not hold 0. */
+  div(this: Value<'real'>, divisor: RealOperand): Value<'real'> {
+    const inverse = this.real('div', divisor).inverse();
+    return this.mul(typeof divisor === 'number' ? 1 / divisor : inverse);
+  }
+
+  exp(this: Value<'real'>): Value<'real'> {
+    return expOf(this.real('exp'));
+  }
+
+  /** The natural logarithm. The range must be above 0. */
+  log(this: Value<'real'>): Value<'real'> {
+    return this.through('log');
+  }
+
+  /** 1 / (1 + exp(-x)) */
+  sigmoid(this: Value<'real'>): Value<'real'> {
+    return saturating(this.real('sigmoid'), 'sigmoid');
+  }
+
+  tanh(this: Value<'real'>): Value<'real'> {
+    return saturating(this.real('tanh'), 'tanh');
+  }
+
+  /** Element by element. */
+  max(this: Value<'real'>, other: RealOperand): Value<'real'> {
+    return maxOf(this, this.real('max', other));
+  }
+
+  /** Element by element. */
+  min(this: Value<'real'>, other: RealOperand): Value<'real'> {
+    return minOf(this, this.real('min', other));
+  }
+
+  /** -1 or 1 for an element that is at least `gap` from 0, and anything between for one that is nearer. */
+  sign(this: Value<'real'>, options: GapOptions): Value<'real'> {
+    return this.through('sign', gapOf('sign', options));
+  }
+
+  /** 1 where this is greater by at least `gap`, 0 where it is less by as much, and anything between elsewhere. */
+  gt(this: Value<'real'>, other: RealOperand, options: GapOptions): Value<'real'> {
+    return this.sub(this.real('gt', other)).through('step', gapOf('gt', options));
+  }
+
+  /** 1 where this is less by at least `gap`, 0 where it is greater by as much, and anything between elsewhere. */
+  lt(this: Value<'real'>, other: RealOperand, options: GapOptions): Value<'real'> {
+    return this.real('lt', other).sub(this).through('step', gapOf('lt', options));
+  }
+
+  /** The largest element, as a vector of length 1. */
+  maxElement(this: Value<'real'>): Value<'real'> {
+    return maxElementOf(this.real('maxElement'));
+  }
+
+  /** The smallest element, as a vector of length 1. */
+  minElement(this: Value<'real'>): Value<'real'> {
+    return maxElementOf(this.real('minElement').neg()).neg();
+  }
+
+  /** The index of the largest element, if it leads all others by `gap`. If not, a number that need not be whole. */
+  argmax(this: Value<'real'>, options: GapOptions): Value<'real'> {
+    return argmaxOf(this.real('argmax'), gapOf('argmax', options));
+  }
+
+  /** Each element's exponential, over the sum of them all. */
+  softmax(this: Value<'real'>): Value<'real'> {
+    return softmaxOf(this.real('softmax'));
   }
 
   /** JavaScript's own operators would otherwise make nonsense of a value, in silence. */
@@ -203,4 +385,26 @@ export function matVec<N extends Numbers, Rows extends Matrix<Companion<N>> | Cl
   }
   const { tracer } = vector.wire;
   return new Value(tracer.record('matVec', [wireOf(tracer, matrix, 'The matrix', true), vector.wire]));
+}
+
+/** The vectors end to end. Constants and plain inputs may be among them, but one must be a vector of the circuit. */
+export function concat<Part extends Value | ClearVector<Numbers>>(
+  vectors: readonly Part[],
+): Value<NumbersOfParts<Part>> {
+  const first: unknown = Array.isArray(vectors)
+    ? vectors.find((vector) => vector instanceof Value)
+    : undefined;
+  if (!(first instanceof Value)) {
+    throw new CipherloomError(
+      'TYPE_MISMATCH',
+      'concat takes an array that has at least one vector of the circuit.',
+    );
+  }
+  const { tracer } = first.wire;
+  return new Value(
+    tracer.record(
+      'concat',
+      Array.from(vectors, (vector, index) => wireOf(tracer, vector, `Vector ${index} of concat`)),
+    ),
+  );
 }

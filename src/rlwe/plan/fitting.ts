@@ -8,7 +8,7 @@ import type { Shape } from '../circuit/semantics/operations.ts';
 import { NoiseModel } from '../core/noise.ts';
 import { type Parameters, topLevel } from '../core/parameters.ts';
 import { type Lowered, lowerCircuit } from './lower.ts';
-import { lowestOf } from './planner.ts';
+import { type KeyLevels, lowestOf } from './planner.ts';
 import type { NoiseRules, SchemeRules, Shortfall } from './rules.ts';
 import { DOUBLE_ERROR } from './slot-graph.ts';
 import type { Schedule, State } from './steps.ts';
@@ -85,10 +85,11 @@ export function shortfallOfOutputs(
   scheme: NoiseRules,
   parameters: Parameters,
   definition: Definition,
-  { outputs }: Schedule,
+  { outputs, marginBits }: Schedule,
 ): Shortfall {
-  return worstShortfall(
-    outputs.map(({ state }, index) =>
+  return worstShortfall([
+    { bits: -Infinity, scaleBits: marginBits, depth: -Infinity },
+    ...outputs.map(({ state }, index) =>
       scheme.shortfall(
         parameters,
         afterKeySwitch(scheme, parameters, state),
@@ -96,21 +97,26 @@ export function shortfallOfOutputs(
         definition.tolerance,
       ),
     ),
-  );
+  ]);
 }
 
 /** Lowering depends on the ring's degree and on the inputs' drift, but on no prime. The latest are kept. */
 const lowerings = new WeakMap<Definition, BoundedMap<string, Lowered>>();
 const KEPT_LOWERINGS = 4;
 
-export function* loweredFor(definition: Definition, degree: number, inputs: InputStates = []): Task<Lowered> {
+export function* loweredFor(
+  definition: Definition,
+  degree: number,
+  inputs: InputStates = [],
+  asWritten = false,
+): Task<Lowered> {
   const drifts = definition.inputs.map(({ shape }, index) => {
     const drift = inputs[index]?.drift ?? 0;
     return drift > DOUBLE_ERROR * magnitudeOf(shape.range, shape.isComplex) ? drift : 0;
   });
   const known = remembered(lowerings, definition, () => new BoundedMap(KEPT_LOWERINGS));
-  const key = `${degree} ${drifts}`;
-  const lowered = known.get(key) ?? (yield* lowerCircuit(definition, degree, drifts));
+  const key = `${degree} ${drifts} ${asWritten}`;
+  const lowered = known.get(key) ?? (yield* lowerCircuit(definition, degree, drifts, asWritten));
   known.set(key, lowered);
   return lowered;
 }
@@ -162,13 +168,21 @@ function remedyFor(
   return `Its inputs have been through more than these keys leave room for. Make keys for this circuit with a larger ${option}, and with 'rerandomize: true' if outputs are re-randomised between runs.`;
 }
 
-/** The schedule that a run follows. Unless depth is to be kept, it starts at the lowest level that will do. */
-export function* scheduleRun(
+interface RunRequest {
+  readonly inputs: InputStates;
+  readonly rerandomizes: boolean;
+  /** See `Planner`. */
+  readonly available?: KeyLevels;
+  /** See `lowerCircuit`. */
+  readonly asWritten?: boolean;
+}
+
+/** Unless depth is to be kept, it starts at the lowest level that will do. */
+function* scheduleOneWay(
   scheme: SchemeRules,
   parameters: Parameters,
   definition: Definition,
-  inputs: InputStates,
-  rerandomizes = false,
+  { inputs, rerandomizes, available, asWritten }: RunRequest,
 ): Task<Schedule> {
   for (const { name, shape } of definition.outputs) scheme.checkFits(parameters, shape, `Output '${name}'`);
   const { plainModulus } = definition;
@@ -178,11 +192,11 @@ export function* scheduleRun(
       `This circuit wraps at ${plainModulus}, but these keys are for ${parameters.plainModuli.join(' times ')}. Make keys for it.`,
     );
   }
-  const lowered = yield* loweredFor(definition, parameters.degree, inputs);
+  const lowered = yield* loweredFor(definition, parameters.degree, inputs, asWritten);
   const top = topLevel(parameters);
   for (let start = parameters.keepsDepth ? top : 0; ; ) {
     const scheduleWith = (addsZero: boolean): Schedule =>
-      scheme.createPlanner(parameters).schedule(lowered, inputs, start, addsZero);
+      scheme.createPlanner(parameters, available).schedule(lowered, inputs, start, addsZero);
     const schedule = scheduleWith(rerandomizes);
     const shortfall = shortfallOfOutputs(scheme, parameters, definition, schedule);
     if (!isShort(shortfall)) return schedule;
@@ -192,9 +206,52 @@ export function* scheduleRun(
       !isShort(scheme.shortfall(parameters, state, definition.outputs[index].shape, definition.tolerance));
     const isHighest = (): boolean =>
       start === top || !isShort(shortfallOfOutputs(scheme, parameters, definition, scheduleWith(false)));
-    if (rerandomizes && schedule.outputs.every(decrypts) && isHighest()) return schedule;
+    if (rerandomizes && schedule.marginBits <= 0 && schedule.outputs.every(decrypts) && isHighest())
+      return schedule;
     if (start === top) throw refusal(scheme, parameters, definition, lowered, inputs, shortfall);
     start = Math.min(top, start + Math.max(1, shortfall.depth));
     yield;
   }
+}
+
+/** A server's keys, and its refusal of a schedule that needs others. */
+export interface KeyStore {
+  readonly levels: KeyLevels;
+  check(schedule: Schedule): void;
+}
+
+/**
+ * The schedule that a run follows. Keys that were made for the circuit fit its usual one. General keys may need one that
+ * is bent to them, and keys of an earlier release that of the circuit as written. The refusal is of the usual one.
+ */
+export function* scheduleRun(
+  scheme: SchemeRules,
+  parameters: Parameters,
+  definition: Definition,
+  inputs: InputStates,
+  rerandomizes = false,
+  keys?: KeyStore,
+): Task<Schedule> {
+  let first: CipherloomError | undefined;
+  for (const asWritten of [false, true]) {
+    for (const available of keys ? [undefined, keys.levels] : [undefined]) {
+      try {
+        const schedule = yield* scheduleOneWay(scheme, parameters, definition, {
+          inputs,
+          rerandomizes,
+          available,
+          asWritten,
+        });
+        keys?.check(schedule);
+        return schedule;
+      } catch (error) {
+        if (
+          !(error instanceof CipherloomError && ['TOO_DEEP', 'MISSING_KEY', 'TOO_LARGE'].includes(error.code))
+        )
+          throw error;
+        first ??= error;
+      }
+    }
+  }
+  throw first;
 }

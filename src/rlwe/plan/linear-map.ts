@@ -101,8 +101,12 @@ function plainOf(
   return { period, magnitude, inputs, slots: (values) => gathered(map.weights(values), period, indexOf) };
 }
 
-/** The padding of the result is zero, whatever that of the input was. */
-export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly Slots[]): Slots[] {
+/** The padding of the result is zero, whatever that of the input was. A part that is all zeros is undefined. */
+export function applyLinearMap(
+  graph: SlotGraph,
+  map: LinearMap,
+  parts: readonly Slots[],
+): (Slots | undefined)[] {
   const { from, to } = map;
   const diagonals = findDiagonals(graph, map);
   const stride = chooseStride(diagonals, graph.degree);
@@ -126,9 +130,7 @@ export function applyLinearMap(graph: SlotGraph, map: LinearMap, parts: readonly
       );
       return graph.rotate(graph.plainProducts(terms), giant);
     });
-    return sums.length === 0
-      ? graph.combine([[parts[0], 0n]])
-      : graph.fold(graph.sum(sums), from.period, to.period);
+    return sums.length === 0 ? undefined : graph.fold(graph.sum(sums), from.period, to.period);
   });
 }
 
@@ -147,6 +149,15 @@ export function selectionMap(from: Layout, to: Layout, shift: number, one: Numer
       visit(0, shift, beforeEnd);
       visit(beforeEnd, 0, to.length - beforeEnd);
     },
+  };
+}
+
+/** The input's elements, from `offset` on, and zeros elsewhere. */
+export function placementMap(from: Layout, to: Layout, offset: number, one: Numeric): LinearMap {
+  return {
+    ...selectionMap(from, to, 0, one),
+    indexOf: (row, column) => (row === column + offset ? 0 : undefined),
+    eachRun: (visit) => visit(offset, 0, from.length),
   };
 }
 

@@ -3,6 +3,7 @@
  * changes of level as late as it can, bounds the noise, and notes which keys are needed. Each scheme fills in its own
  * arithmetic. Planning touches no polynomial, so many parameters can be tried.
  */
+import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import type { Numeric } from '../circuit/semantics/numbers.ts';
 import { galoisKey, RELINEARIZATION, type SwitchingKeyId } from '../core/key-ids.ts';
@@ -31,14 +32,23 @@ export interface Operand extends Cipher {
   readonly magnitude: number;
 }
 
+/** The highest level that each of a server's keys serves. */
+export type KeyLevels = ReadonlyMap<SwitchingKeyId, number>;
+
 export abstract class Planner {
   protected readonly model: NoiseModel;
   private readonly steps: Step[] = [];
   private readonly plaintexts = new Map<Plain, number>();
   private readonly keyLevels = new Map<SwitchingKeyId, number>();
   private readonly results = new Map<string, Cipher>();
+  /** The steps that change one ciphertext, by what they do. Uses that count its noise differently still share them. */
+  private readonly changes = new Map<string, number>();
 
-  constructor(protected readonly parameters: Parameters) {
+  /** With `available`, it makes do with those keys wherever it can. Otherwise it asks for whichever suit it. */
+  constructor(
+    protected readonly parameters: Parameters,
+    private readonly available?: KeyLevels,
+  ) {
     this.model = new NoiseModel(parameters);
   }
 
@@ -60,12 +70,15 @@ export abstract class Planner {
 
   /** `start` is the level to which higher inputs are first brought. */
   schedule(
-    { steps, outputs }: Lowered,
+    { steps, outputs, asWritten }: Lowered,
     inputs: readonly (State | undefined)[],
     start: number,
     rerandomizes = false,
   ): Schedule {
     const values: Operand[] = [];
+    // By the number of the `isolate` that set it aside.
+    const heldNoise = new Map<number, number>();
+    let marginBits = -Infinity;
     for (const { operation, operands: numbers } of steps) {
       const operands = numbers.map((number) => values[number]);
       const bounded = (cipher: Cipher): Operand => withBounds(cipher, operation);
@@ -87,10 +100,31 @@ export abstract class Planner {
           values.push(bounded(this.addPlain(operands[0], operation.plain)));
           break;
         case 'multiply':
-          values.push(bounded(this.multiply(operands[0], operands[1])));
+          values.push(bounded(this.multiply(this.forKey(operands[0], RELINEARIZATION), operands[1])));
           break;
-        default:
-          values.push(bounded(this.rotate(operands[0], operation.galoisIndex)));
+        case 'isolate': {
+          const [{ noise }, { room, isRequired }] = [operands[0], operation];
+          if (isRequired) marginBits = Math.max(marginBits, room > 0 ? Math.log2(noise / room) : Infinity);
+          // Noise that a margin absorbs still shows in the result, so where flooding must hide it all, it is carried on.
+          const isHeld = isRequired ? this.parameters.hiddenNoiseBits === undefined : noise <= room;
+          if (isHeld) heldNoise.set(values.length, noise);
+          values.push(bounded({ ...operands[0], noise: isHeld ? 0 : noise }));
+          break;
+        }
+        case 'settle': {
+          const noise = operation.gains.reduce(
+            (sum, gain, index) => sum + gain * (heldNoise.get(numbers[index + 1]) ?? 0),
+            operands[0].noise,
+          );
+          values.push(bounded({ ...operands[0], noise }));
+          break;
+        }
+        default: {
+          const hops = this.hopsOf(operation.galoisIndex);
+          const hop = (operand: Operand, index: number): Operand =>
+            bounded(this.rotate(this.forKey(operand, galoisKey(index)), index));
+          values.push(hops.reduce(hop, operands[0]));
+        }
       }
     }
     return {
@@ -103,7 +137,26 @@ export abstract class Planner {
       steps: this.steps,
       plaintexts: [...this.plaintexts.keys()],
       keyLevels: this.keyLevels,
+      marginBits,
+      asWritten,
     };
+  }
+
+  /** A rotation that has no key is made of its binary digits. The highest go first, so that neighbours share their starts. */
+  private hopsOf(galoisIndex: number): number[] {
+    const { available, parameters } = this;
+    if (!available || available.has(galoisKey(galoisIndex))) return [galoisIndex];
+    const powers = times(Math.log2(parameters.degree), (place) => parameters.degree >> (place + 1));
+    const hops = powers.filter((power) => galoisIndex & power);
+    return hops.every((power) => available.has(galoisKey(power))) ? hops : [galoisIndex];
+  }
+
+  /** The operand at a level that the key serves. */
+  private forKey(operand: Operand, id: SwitchingKeyId): Operand {
+    const level = this.available?.get(id) ?? operand.level;
+    if (operand.level <= level) return operand;
+    const normalized = this.normalized(operand);
+    return this.at(normalized, Math.min(level, normalized.level));
   }
 
   private input(input: number, part: number, { level, noiseBits }: State): Cipher {
@@ -144,8 +197,13 @@ export abstract class Planner {
     action: Action,
   ): Cipher {
     const { level, noise, isQuadratic = false, needsRescale = false } = result;
-    const number =
+    const add = (): number =>
       this.steps.push({ ...action, level, operands: operands.map((operand) => operand.number) }) - 1;
+    const isChange = action.kind === 'rescale' || action.kind === 'relinearize' || action.kind === 'rotate';
+    const change = action.kind === 'rotate' ? action.galoisIndex : action.kind;
+    const number = isChange
+      ? remembered(this.changes, `${operands[0].number} ${change} ${level}`, add)
+      : add();
     return { number, level, noise, isQuadratic, needsRescale };
   }
 
@@ -153,9 +211,13 @@ export abstract class Planner {
     return remembered(this.plaintexts, plain, () => this.plaintexts.size);
   }
 
-  /** Makes each change of a ciphertext once, however many operations want it. */
+  /** Plans each change of a ciphertext once, however many operations want it. */
   private once(operand: Operand, change: string, make: () => Cipher): Operand {
-    const result = remembered(this.results, `${operand.number} ${change}`, make);
+    const result = remembered(
+      this.results,
+      `${operand.number} ${operand.noise} ${operand.magnitude} ${change}`,
+      make,
+    );
     return { ...result, magnitude: operand.magnitude };
   }
 

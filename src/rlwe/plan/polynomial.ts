@@ -1,11 +1,13 @@
 /**
- * Evaluates a polynomial by baby and giant steps, in powers or in Chebyshev polynomials. Degree d takes about
+ * Evaluates a polynomial by baby and giant steps, in powers or in Chebyshev's polynomials. Degree d takes about
  * 2 sqrt(d) products, at the least depth there is: log2(d + 1), rounded up.
  */
+import { chebyshevReach } from '../circuit/semantics/chebyshev.ts';
 import { isZero, type Numeric } from '../circuit/semantics/numbers.ts';
 import type { Plain, SlotGraph, Slots, Weighted } from './slot-graph.ts';
 
-export type Basis = 'powers' | 'chebyshev';
+/** Dickson's polynomials are Chebyshev's at twice the size, D(2x) = 2 T(x). They suit x plus its conjugate. */
+export type Basis = 'powers' | 'chebyshev' | 'dickson';
 
 /** A sum that has not been made yet. */
 interface Linear {
@@ -23,12 +25,16 @@ function trimmed(coefficients: readonly Numeric[]): Numeric[] {
 export class PolynomialEvaluator {
   private readonly known = new Map<number, Slots>();
 
-  /** For the Chebyshev basis, `x` must lie in [-1, 1]. `constant` gives a number in every slot but the padding. */
+  /**
+   * For Chebyshev's basis, `x` must lie within `beyond` of [-1, 1], and for Dickson's, half of `x` must. `constant` gives
+   * a number in every slot but the padding.
+   */
   constructor(
     private readonly graph: SlotGraph,
     private readonly basis: Basis,
     private readonly x: Slots,
     private readonly constant: (value: Numeric) => Plain,
+    private readonly beyond = 0,
   ) {
     this.known.set(1, x);
   }
@@ -45,19 +51,20 @@ export class PolynomialEvaluator {
   }
 
   /** The basis's member of this degree. */
-  private member(degree: number): Slots {
+  member(degree: number): Slots {
     const { graph } = this;
     let member = this.known.get(degree);
     if (!member) {
       const larger = powerOfTwoBelow(degree - 1);
       member = graph.multiply(this.member(larger), this.member(degree - larger));
-      if (this.basis === 'chebyshev') {
-        // T(a + b) = 2 T(a) T(b) - T(a - b)
+      if (this.basis !== 'powers') {
+        // T(a + b) = 2 T(a) T(b) - T(a - b), and D(a + b) = D(a) D(b) - D(a - b), where T(0) = 1 and D(0) = 2.
+        const size = this.basis === 'dickson' ? 2 : 1;
         const difference = 2 * larger - degree;
         const others: Weighted[] = difference > 0 ? [[this.member(difference), -1]] : [];
         member = graph.limit(
-          this.made({ terms: [[member, 2], ...others], constant: difference > 0 ? 0 : -1 }),
-          1,
+          this.made({ terms: [[member, 2 / size], ...others], constant: difference > 0 ? 0 : -size }),
+          size * chebyshevReach(degree, this.beyond),
         );
       }
       this.known.set(degree, member);
@@ -76,10 +83,10 @@ export class PolynomialEvaluator {
     }
     const giant = powerOfTwoBelow(degree);
     const [lower, upper] = [coefficients.slice(0, giant), coefficients.slice(giant)];
-    if (this.basis === 'chebyshev') {
+    if (this.basis !== 'powers') {
       for (let index = 1; index < upper.length; index++) {
         lower[giant - index] = Number(lower[giant - index]) - Number(upper[index]);
-        upper[index] = 2 * Number(upper[index]);
+        if (this.basis === 'chebyshev') upper[index] = 2 * Number(upper[index]);
       }
     }
     const quotient = this.split(upper, babySteps, isLeading);

@@ -4,7 +4,7 @@ import type { PrimeSupply } from '../algebra/residues.ts';
 import type { Definition } from '../circuit/semantics/definition.ts';
 import type { Shape } from '../circuit/semantics/operations.ts';
 import type { Parameters, SchemeName } from '../core/parameters.ts';
-import type { Planner } from './planner.ts';
+import type { KeyLevels, Planner } from './planner.ts';
 import type { State } from './steps.ts';
 
 /** The sizes that the search for parameters raises until the circuits fit. BFV has only the first. */
@@ -42,7 +42,7 @@ export interface NoiseRules {
 }
 
 export interface SchemeRules extends NoiseRules {
-  createPlanner(parameters: Parameters): Planner;
+  createPlanner(parameters: Parameters, available?: KeyLevels): Planner;
   /** Undefined if this ring cannot have the circuits' plain modulus. */
   choosePlainModuli(
     definitions: readonly Definition[],

@@ -40,7 +40,20 @@ type Action =
   | { readonly kind: 'plainProducts'; readonly plains: readonly Plain[] }
   | { readonly kind: 'addPlain'; readonly plain: Plain }
   | { readonly kind: 'multiply' }
-  | { readonly kind: 'rotate'; readonly galoisIndex: number };
+  | { readonly kind: 'rotate'; readonly galoisIndex: number }
+  /**
+   * No work: the operand's error is set aside, and from here its noisy value counts as the true one. What follows is
+   * bounded for any such value within a margin, of which the drift took `heldDrift` and the noise may take `room`.
+   * If the noise is more, parameters fall short when it `isRequired`; otherwise it is simply not set aside.
+   */
+  | {
+      readonly kind: 'isolate';
+      readonly heldDrift: number;
+      readonly room: number;
+      readonly isRequired: boolean;
+    }
+  /** No work: the first operand, with the errors that the others set aside, each times its gain. */
+  | { readonly kind: 'settle'; readonly gains: readonly number[] };
 
 export interface Bounds {
   /** Of every slot, padding included. */
@@ -67,6 +80,8 @@ const deepest = <T>(items: readonly T[], depth: (item: T) => number): number =>
 export class SlotGraph {
   private readonly left = { ...WORK_LIMITS };
   private readonly rotations = new Map<Slots, Map<number, Slots>>();
+  /** The largest share of a required margin that drift takes. */
+  marginUsed = 0;
 
   constructor(
     readonly degree: number,
@@ -160,6 +175,30 @@ export class SlotGraph {
     for (let galoisIndex = period / 2; galoisIndex >= shorter; galoisIndex /= 2)
       folded = this.sum([folded, this.rotate(folded, galoisIndex)]);
     return folded;
+  }
+
+  isolate(slots: Slots, margin: number, isRequired: boolean): Slots {
+    const { magnitude, drift, depth } = boundsOf(slots);
+    if (isRequired) this.marginUsed = Math.max(this.marginUsed, drift / margin);
+    const heldDrift = isRequired || drift <= margin / 2 ? drift : 0;
+    return this.add({ kind: 'isolate', heldDrift, room: margin - heldDrift, isRequired }, [slots], {
+      magnitude: magnitude + margin,
+      drift: drift - heldDrift,
+      depth,
+    });
+  }
+
+  /** Each source is a result of `isolate`, with its gain. `error` is added to the drift. */
+  settle(slots: Slots, sources: readonly (readonly [Slots, number])[] = [], error = 0): Slots {
+    const { magnitude, drift, depth } = boundsOf(slots);
+    const held = total(sources, ([{ node }, gain]) =>
+      node.operation.kind === 'isolate' ? gain * node.operation.heldDrift : 0,
+    );
+    return this.add(
+      { kind: 'settle', gains: sources.map(([, gain]) => gain) },
+      [slots, ...sources.map(([source]) => source)],
+      { magnitude, drift: drift + held + error, depth },
+    );
   }
 
   /** Tightens a bound by what the caller knows. */

@@ -38,10 +38,14 @@ export type StepOf<Kind extends Step['kind']> = Extract<Step, { kind: Kind }>;
 
 export interface Schedule {
   readonly steps: readonly Step[];
-  /** In an order that depends only on the circuit and the ring's degree. */
+  /** Whether it is of the circuit lowered as written. */
+  readonly asWritten: boolean;
+  /** In an order that depends only on that, the circuit and the ring's degree. */
   readonly plaintexts: readonly Plain[];
   /** The highest level at which each key is used. */
   readonly keyLevels: ReadonlyMap<SwitchingKeyId, number>;
+  /** CKKS: the most bits by which noise passes a margin that a function requires. Above zero, the bounds do not hold. */
+  readonly marginBits: number;
   /** The step that makes each part of each output. */
   readonly outputs: readonly { readonly parts: readonly number[]; readonly state: State }[];
 }

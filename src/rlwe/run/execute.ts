@@ -7,7 +7,7 @@ import { checkRoomForOutputs } from '../../support/host-memory.ts';
 import { runInSlices, type Task } from '../../support/tasks.ts';
 import { progressOf, type Watchers } from '../../support/watchers.ts';
 import { Ciphertext } from '../ciphertext.ts';
-import { type Definition, evaluateLazily } from '../circuit/semantics/definition.ts';
+import { byOutputName, type Definition, evaluateLazily } from '../circuit/semantics/definition.ts';
 import type { Compiled, Variant } from '../compile.ts';
 import { isOutOfMemory, type Lasting } from '../program/lasting.ts';
 import type { Limbs } from '../program/polynomial.ts';
@@ -49,11 +49,22 @@ function kindOf(input: Input): InputKind {
   return input.seed ? 'seeded' : 'whole';
 }
 
+const plainValuesOf = (definition: Definition, inputs: readonly Input[]): RunData['plain'] =>
+  evaluateLazily(
+    definition,
+    inputs.map((input) => ('vector' in input ? input.vector : undefined)),
+  );
+
 function* groupRows(
   { identity, target, definition, circuit, resident, publicKey }: Call,
   rows: readonly Input[][],
 ): Task<Group[]> {
   const groups = new Map<string, Group>();
+  // Working out a plain value checks what is assumed of it.
+  const assumed = definition.steps.flatMap(({ operation }, index) => {
+    const value = definition.inputs.length + index;
+    return operation.name === 'assume' && definition.shapes[value].isPlain ? [value] : [];
+  });
   for (const [index, inputs] of rows.entries()) {
     const planned = yield* circuit.plan(
       inputs.map((input) => ('state' in input ? input.state : undefined)),
@@ -69,10 +80,15 @@ function* groupRows(
         members: [],
       };
     });
+    // A plain input's values are the server's own, so only its declared range may show in an output's.
+    const shapes = circuit.outputShapes(
+      inputs.map((input, place) => ('state' in input ? input.shape : definition.inputs[place].shape)),
+    );
+    for (const value of assumed) plainValuesOf(definition, inputs)(value);
     const outputs = planned.schedule.outputs.map(({ state }, output) => ({
       identity,
       state,
-      shape: definition.outputs[output].shape,
+      shape: shapes[output],
     }));
     members.push({ index, inputs, outputs, buffers: [] });
     yield;
@@ -106,10 +122,7 @@ async function takeBuffers(runner: ProgramRunner, turn: Turn, members: readonly 
 }
 
 function dataOf({ definition, publicKey }: Call, { inputs, buffers }: Member): RunData {
-  const plain = evaluateLazily(
-    definition,
-    inputs.map((input) => ('vector' in input ? input.vector : undefined)),
-  );
+  const plain = plainValuesOf(definition, inputs);
   return { inputs, plain, outputs: buffers.map(({ address }) => address), publicKey };
 }
 
@@ -133,15 +146,14 @@ function outputsOf(
   member: Member,
   stored: Limbs,
 ): unknown {
-  const entries = member.outputs.map((described, output) => {
-    const { name } = definition.outputs[output];
+  return byOutputName(definition.outputs, (_, output) => {
+    const described = member.outputs[output];
     if (resident)
-      return [name, new ResidentCiphertext(workspace, turn.keep(member.buffers[output]), target, described)];
+      return new ResidentCiphertext(workspace, turn.keep(member.buffers[output]), target, described);
     const count = 2 * target.parameters.levels[described.state.level].length;
     const limbs = starts[output].flatMap((start) => stored.slice(start, start + count));
-    return [name, new Ciphertext({ ...described, limbs })];
+    return new Ciphertext({ ...described, limbs });
   });
-  return Object.fromEntries(entries);
 }
 
 /** Everything that can be refused is refused before the first launch. */

@@ -11,6 +11,8 @@ import { BoundedMap, remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Definition } from '../circuit/semantics/definition.ts';
+import type { Shape } from '../circuit/semantics/operations.ts';
+import { outputShapes } from '../circuit/semantics/ranges.ts';
 import { type Compiled, compile, type Variant } from '../compile.ts';
 import { galoisIndexOf, type SwitchingKeyId } from '../core/key-ids.ts';
 import type { Parameters } from '../core/parameters.ts';
@@ -76,9 +78,11 @@ export interface Planned {
 }
 
 export class KnownCircuit {
-  readonly homes: ConstantHomes = new Map();
+  /** Plaintexts are known by their order, which differs when the circuit is lowered as written. */
+  readonly homes: Record<'usual' | 'asWritten', ConstantHomes> = { usual: new Map(), asWritten: new Map() };
   readonly size: number;
   private readonly schedules = new BoundedMap<string, Planned>(KEPT_SCHEDULES);
+  private readonly shapes = new BoundedMap<string, readonly Shape[]>(KEPT_SCHEDULES);
   private readonly programs = new BoundedMap<string, Compiled>(KEPT_PROGRAMS);
 
   constructor(
@@ -92,20 +96,42 @@ export class KnownCircuit {
     const key = `${rerandomizes} ${states.map((state) => state && `${state.level} ${state.noiseBits} ${state.drift}`)}`;
     let planned = this.schedules.get(key);
     if (!planned) {
-      const { scheme, parameters } = this.target;
-      const schedule = yield* scheduleRun(scheme, parameters, this.definition, states, rerandomizes);
-      checkKeys(this.target, schedule);
-      const text = toJson([schedule.steps, schedule.outputs.map(({ parts }) => parts)]);
+      const { target, definition } = this;
+      const schedule = yield* scheduleRun(
+        target.scheme,
+        target.parameters,
+        definition,
+        states,
+        rerandomizes,
+        {
+          levels: new Map([...target.keys].map(([id, { level }]) => [id, level])),
+          check: (tried) => checkKeys(target, tried),
+        },
+      );
+      const text = toJson([schedule.asWritten, schedule.steps, schedule.outputs.map(({ parts }) => parts)]);
       planned = { schedule, digest: toHex(hashOf([text])) };
       this.schedules.set(key, planned);
     }
     return planned;
   }
 
+  /** What the outputs are known to be, when the inputs are known to be these. */
+  outputShapes(inputs: readonly Shape[]): readonly Shape[] {
+    const key = inputs.map(({ range, isComplex, assumes }) => `${range} ${isComplex} ${assumes}`).join();
+    return remembered(this.shapes, key, () => outputShapes(this.definition, inputs));
+  }
+
   *compile({ schedule, digest }: Planned, variant: Variant): Task<Compiled> {
     const key = `${digest} ${variant.inputs} ${variant.areOutputsResident} ${variant.constantBytes}`;
     const compiled =
-      this.programs.get(key) ?? (yield* compile(this.target, this.definition, schedule, variant, this.homes));
+      this.programs.get(key) ??
+      (yield* compile(
+        this.target,
+        this.definition,
+        schedule,
+        variant,
+        this.homes[schedule.asWritten ? 'asWritten' : 'usual'],
+      ));
     this.programs.set(key, compiled);
     return compiled;
   }
@@ -141,7 +167,7 @@ export class ProgramCache {
   }
 
   private async drop({ homes }: KnownCircuit, isUnwanted: (owners: string) => boolean): Promise<void> {
-    for (const byOwners of homes.values()) {
+    for (const byOwners of [...homes.usual.values(), ...homes.asWritten.values()]) {
       for (const [owners, home] of byOwners) {
         if (!isUnwanted(owners)) continue;
         byOwners.delete(owners);

@@ -63,7 +63,8 @@ export class ResidentCiphertext<out N extends Numbers = Unchecked>
   declare readonly type: VectorType<N>;
   declare readonly keyId: string;
   declare readonly insecure: boolean;
-  /** These three are as a Ciphertext's. */
+  /** These four are as a Ciphertext's. */
+  declare readonly assumes: boolean;
   declare readonly errorBound: number;
   declare readonly noiseBudget: number;
   declare readonly depthLeft: number;

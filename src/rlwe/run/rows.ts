@@ -2,35 +2,21 @@
 import { ResidentValue } from '../../circuit/resident.ts';
 import { readNamedInputs } from '../../circuit/running.ts';
 import type { Workspace } from '../../device/workspace.ts';
-import { CipherloomError } from '../../support/errors.ts';
-import { Ciphertext, type CiphertextContents } from '../ciphertext.ts';
+import { Ciphertext, type CiphertextContents, checkType } from '../ciphertext.ts';
 import { describePort } from '../circuit/circuit.ts';
 import type { Definition, Port } from '../circuit/semantics/definition.ts';
 import type { Vector } from '../circuit/semantics/numbers.ts';
 import type { Shape } from '../circuit/semantics/operations.ts';
 import { toVector } from '../clear-values.ts';
-import { fitsInput } from '../plan/fitting.ts';
 import type { State } from '../plan/steps.ts';
 import type { Identity } from '../storage.ts';
-import { nameOf } from '../types.ts';
 import { type ResidentCiphertext, ResidentPlain } from './residents.ts';
 
 /** A plain input has an `owner` if it is kept. */
 export type Input =
   | CiphertextContents
-  | { readonly address: number; readonly state: State }
+  | { readonly address: number; readonly state: State; readonly shape: Shape }
   | { readonly vector: Vector; readonly owner?: number };
-
-function checkFits(given: Shape, wanted: Shape, what: string): void {
-  const isOfKind = given.isPlain === wanted.isPlain && given.columns === wanted.columns;
-  if (isOfKind && fitsInput(given, wanted)) return;
-  const code =
-    isOfKind && fitsInput({ ...given, range: wanted.range }, wanted) ? 'VALUE_OUT_OF_RANGE' : 'TYPE_MISMATCH';
-  throw new CipherloomError(
-    code,
-    `${what} is ${given.isPlain ? 'a plain' : 'an encrypted'} ${nameOf(given)}, where a ${wanted.isPlain ? 'plain ' : ''}${nameOf(wanted)} was expected.`,
-  );
-}
 
 export class RowReader {
   /** The latest value of each plain input. Rows that pass one array share what was read from it. */
@@ -52,16 +38,16 @@ export class RowReader {
     if (value instanceof ResidentValue) {
       const { buffer } = value.claim(what, this.workspace);
       if (value instanceof ResidentPlain) {
-        checkFits(value.kept.shape, shape, what);
+        checkType(value.kept.shape, shape, what);
         return value.kept;
       }
       const { described } = value as ResidentCiphertext;
-      checkFits(described.shape, shape, what);
-      return { address: buffer.address, state: described.state };
+      checkType(described.shape, shape, what);
+      return { address: buffer.address, state: described.state, shape: described.shape };
     }
     if (!shape.isPlain) {
       const contents = Ciphertext.open(value, what, this.identity);
-      checkFits(contents.shape, shape, what);
+      checkType(contents.shape, shape, what);
       return contents;
     }
     const latest = this.latest.get(port);

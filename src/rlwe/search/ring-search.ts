@@ -77,6 +77,9 @@ export interface Attempt {
   readonly isBeyondTolerance?: boolean;
 }
 
+export const isGeneral = ({ definitions }: Request): boolean =>
+  definitions.some(({ isStandIn }) => isStandIn);
+
 export const hasFixedDigits = ({ keySwitching, digits, specialPrimes }: Request): boolean =>
   keySwitching === 'single' || digits !== undefined || specialPrimes !== undefined;
 
@@ -164,7 +167,10 @@ export class RingSearch {
       specialPrimes.push(supply.atMost(Math.min(PRIME_BITS, room / left)));
     }
     const keepsDepth =
-      request.runs > 1 || request.floods || (request.primes ?? request.modulusBits) !== undefined;
+      request.runs > 1 ||
+      request.floods ||
+      isGeneral(request) ||
+      (request.primes ?? request.modulusBits) !== undefined;
     const common = { degree, security, insecure, secretWeight, keySwitching, parties };
     return { scheme: scheme.name, ...common, ...chain, specialPrimes, digitSize, plainModuli, keepsDepth };
   }
@@ -181,15 +187,17 @@ export class RingSearch {
     const { definitions } = request;
     const isFarShort = (shortfall: Shortfall): boolean => this.isFarShort(trial, shortfall);
     let isBeyondTolerance = false;
+    // The planner must know that there will be flooding, though not yet how much.
+    const planned = request.floods ? { ...trial, hiddenNoiseBits: Infinity } : trial;
     const schedules = yield* scheduleAll(scheme, trial, request, function* (definition, inputs) {
       const lowered = yield* loweredFor(definition, trial.degree, inputs);
       const schedule = scheme
-        .createPlanner(trial)
+        .createPlanner(planned)
         .schedule(lowered, inputs, trial.levels.length - 1, request.rerandomizes);
       if (request.runs === 1 && request.refreshes === 0) return { schedule };
-      isBeyondTolerance ||= schedule.outputs.some(
-        ({ state }) => state.drift >= (definition.tolerance ?? Infinity),
-      );
+      isBeyondTolerance ||=
+        lowered.marginUsed >= 1 ||
+        schedule.outputs.some(({ state }) => state.drift >= (definition.tolerance ?? Infinity));
       const isLast = isBeyondTolerance || isFarShort(shortfallOfOutputs(scheme, trial, definition, schedule));
       return { schedule, isLast };
     });

@@ -6,13 +6,14 @@ import type { Task } from '../../support/tasks.ts';
 import { PrimeSupply, suitsRing } from '../algebra/residues.ts';
 import type { SwitchingKeyId } from '../core/key-ids.ts';
 import { switchingKeyLayout } from '../core/keys.ts';
-import { checkPrimes, checkSecurity, digitsOf, type Parameters } from '../core/parameters.ts';
+import { checkPrimes, checkSecurity, digitsOf, type Parameters, topLevel } from '../core/parameters.ts';
 import { MAX_DEGREE, maxModulusBits, toleratedModulusBits } from '../core/security.ts';
 import { scheduleRun } from '../plan/fitting.ts';
 import type { SchemeRules } from '../plan/rules.ts';
 import type { Schedule } from '../plan/steps.ts';
+import { generalKeyIds } from './general.ts';
 import { checkPlainModulus, nothingFits, wrappingModulusOf } from './refusals.ts';
-import { type Attempt, depthOf, hasFixedDigits, type Request, RingSearch } from './ring-search.ts';
+import { type Attempt, depthOf, hasFixedDigits, isGeneral, type Request, RingSearch } from './ring-search.ts';
 import { checkFeedback, scheduleAll } from './runs.ts';
 
 export interface Choice {
@@ -116,9 +117,12 @@ export function* choiceOf(scheme: SchemeRules, request: Request, parameters: Par
   checkPrimes([...primes, ...specialPrimes, ...plainModuli], degree, 2);
   checkSecurity(parameters);
   const schedules = yield* scheduleAll(scheme, parameters, request, function* (definition, inputs) {
-    return { schedule: yield* scheduleRun(scheme, parameters, definition, inputs, request.rerandomizes) };
+    return {
+      schedule: yield* scheduleRun(scheme, parameters, definition, inputs, request.rerandomizes),
+    };
   });
-  const keyLevels = new Map<SwitchingKeyId, number>();
+  const general = isGeneral(request) ? generalKeyIds(degree) : [];
+  const keyLevels = new Map<SwitchingKeyId, number>(general.map((id) => [id, topLevel(parameters)]));
   for (const [id, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
     keyLevels.set(id, Math.max(keyLevels.get(id) ?? 0, level));
   }

@@ -92,7 +92,7 @@ describe.each(['bfv', 'ckks'])('%s', (scheme) => {
       'model.mjs',
       `import { circuit, matrix, matVec, plain, vector } from 'cipherloom/${scheme}';
        export default circuit({ x: vector(3, { range: [-9, 9] }), weights: plain(matrix(2, 3, { range: [0, 9] })) },
-         ({ x, weights }) => ({ y: matVec(weights, x), norm: x.dot(x) }));`,
+         ({ x, weights }) => ({ y: matVec(weights, x), sums: [x.dot(x), x.sum()] }));`,
     );
     here.save('weights.json', '[[1, 0, 2], [0, 3, 0]]');
     here.save('x.csv', 'x\n1\n-2\n3\n4\n5\n6\n');
@@ -103,7 +103,7 @@ describe.each(['bfv', 'ckks'])('%s', (scheme) => {
       cipherloom run x.enc --circuit model.circuit --key theirs --plain weights=@weights.json -o y.enc`);
     const csv = await here.run(`cipherloom decrypt y.enc --key mine ${shareable}`);
     expect(csv.replace(/[\d.]+/g, (number) => String(Number(Number(number).toFixed(3))))).toBe(
-      'y,norm\n7,14\n-6,\n16,77\n15,\n',
+      'y,sums[0],sums[1]\n7,14,2\n-6,,\n16,77,15\n15,,\n',
     );
     expect(await here.run('cipherloom inspect model.circuit')).toContain(
       'weights: plain matrix(2, 3) from 0 to 9',

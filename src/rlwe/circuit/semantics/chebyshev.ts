@@ -1,5 +1,6 @@
 /** Polynomials that stand in for functions, as sums of Chebyshev polynomials on an interval. */
 import { times } from '../../../support/arrays.ts';
+import { remembered } from '../../../support/caches.ts';
 import { CipherloomError, kindOf } from '../../../support/errors.ts';
 import { rangeBetween } from './extremes.ts';
 import { findMisses } from './fit-search.ts';
@@ -132,6 +133,19 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
   return checkedBetweenNodes(compute, { interval, range, coefficients, error });
 }
 
+/** The Chebyshev coefficients of a polynomial's derivative on [-1, 1]. */
+export function slopesOf(coefficients: readonly number[]): number[] {
+  const slopes = Array<number>(coefficients.length + 1).fill(0);
+  for (let index = coefficients.length - 1; index > 0; index--)
+    slopes[index - 1] = slopes[index + 1] + 2 * index * coefficients[index];
+  slopes[0] /= 2;
+  return slopes;
+}
+
+/** The most that the Chebyshev polynomial of this degree can be at a complex number within `beyond` of [-1, 1]. */
+export const chebyshevReach = (degree: number, beyond: number): number =>
+  Math.cosh(degree * Math.acosh(1 + beyond));
+
 /**
  * The most that the polynomial's slope can be on [-1 - beyond, 1 + beyond], which stands for its interval and a margin.
  * A polynomial of degree n is at most 1 / cos(pi n / 2m) times its largest value at m Chebyshev nodes (Ehlich and
@@ -140,17 +154,39 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
 export function steepestSlope({ coefficients }: Fit, beyond: number): number {
   const degree = coefficients.findLastIndex(Boolean);
   if (degree < 1) return 0;
-  const slopes = Array<number>(degree + 2).fill(0);
-  for (let index = degree; index > 0; index--)
-    slopes[index - 1] = slopes[index + 1] + 2 * index * coefficients[index];
-  slopes[0] /= 2;
-  const derivative = { interval: [-1, 1], coefficients: slopes } as const;
+  const derivative = {
+    interval: [-1, 1],
+    coefficients: slopesOf(coefficients.slice(0, degree + 1)),
+  } as const;
   const nodes = NODES_PER_DEGREE * degree;
   const values = times(nodes, (index) =>
     evaluateFit(derivative, Math.cos((Math.PI * (index + 0.5)) / nodes)),
   );
   const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-  return (largest / Math.cos(Math.PI / (2 * NODES_PER_DEGREE))) * Math.cosh(degree * Math.acosh(1 + beyond));
+  return (largest / Math.cos(Math.PI / (2 * NODES_PER_DEGREE))) * chebyshevReach(degree, beyond);
+}
+
+const slopesWithin = new WeakMap<readonly number[], number>();
+
+/**
+ * The most that the slope can be at a complex number within `beyond` of [-1, 1]. Each Chebyshev polynomial's second
+ * derivative there is at most its value at 1, k^2 (k^2 - 1) / 3, times Bernstein's factor for the ellipse through 1 + beyond.
+ */
+export function slopeAround(fit: Fit, beyond: number): number {
+  const { coefficients } = fit;
+  const growth = Math.acosh(1 + beyond);
+  const bend = coefficients.reduce(
+    (sum, value, k) => sum + (value && (Math.abs(value) * Math.exp(k * growth) * k * k * (k * k - 1)) / 3),
+    0,
+  );
+  const within = remembered(slopesWithin, coefficients, () => steepestSlope(fit, 0));
+  return Math.min(within + beyond * bend, within * Math.exp(coefficients.length * growth));
+}
+
+/** The same fit at no more than this degree. */
+export function ofDegree(fit: Fit, degree: number): Fit {
+  const error = fit.coefficients.slice(degree + 1).reduce((sum, value) => sum + Math.abs(value), fit.error);
+  return { ...fit, error, coefficients: fit.coefficients.slice(0, degree + 1) };
 }
 
 /** Drops the highest terms for as long as the error stays within `allowed`. */

@@ -92,9 +92,27 @@ export function rangeOf({ re, im = [] }: Vector<Interval>): Interval {
   return re.concat(im).reduce((a, b) => [least(a[0], b[0]), most(a[1], b[1])]);
 }
 
+/** The part of an interval that is in `bounds`. If none is, which only rounding can cause, the nearest end of `bounds`. */
+export function narrowed(interval: Interval, [low, high]: Interval): Interval {
+  // A bound that is not a number compares false, and so changes nothing.
+  const held = (end: Numeric): Numeric => (end < low ? low : end > high ? high : end);
+  return [held(interval[0]), held(interval[1])];
+}
+
 /** The largest absolute value in a range, or of a complex number with both parts in it. */
 export function magnitudeOf([low, high]: Interval, isComplex = false): number {
   return Math.max(-Number(low), Number(high)) * (isComplex ? Math.SQRT2 : 1);
+}
+
+/** The largest sum of absolute values in a row of a matrix, which is the most by which it magnifies any element. */
+export function largestRowSum({ length, re, im = [0] }: Vector, columns: number): number {
+  let [largest, sum] = [0, 0];
+  for (let index = 0; index < length; index++) {
+    if (index % columns === 0) sum = 0;
+    sum += Math.abs(Number(elementAt(re, index))) + Math.abs(Number(elementAt(im, index)));
+    largest = Math.max(largest, sum);
+  }
+  return largest;
 }
 
 type List<Element> = readonly Element[];
@@ -135,6 +153,22 @@ export class Vectors<Element> {
     return this.mapParts(vector, length, (list) =>
       list.length === 1 ? list : times(length, (index) => list[source(index)]),
     );
+  }
+
+  /** End to end. A real vector beside a complex one has imaginary parts of zero. */
+  concat(vectors: readonly Vector<Element>[]): Vector<Element> {
+    const joined = (listOf: (vector: Vector<Element>) => List<Element>): Element[] =>
+      vectors.flatMap((vector) => {
+        const list = listOf(vector);
+        return times(vector.length, (index) => elementAt(list, index));
+      });
+    const re = joined((vector) => vector.re);
+    const isComplex = vectors.some((vector) => vector.im);
+    return {
+      length: re.length,
+      re,
+      im: isComplex ? joined(({ im }) => im ?? [this.elements.of(0)]) : undefined,
+    };
   }
 
   add(a: Vector<Element>, b: Vector<Element>): Vector<Element> {

@@ -3,12 +3,22 @@ import { modulo } from '../../../support/arrays.ts';
 import { CipherloomError, type ErrorCode } from '../../../support/errors.ts';
 import { evaluateFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE } from './chebyshev.ts';
 import {
+  domainFault,
+  evaluatorOf,
+  FUNCTIONS,
+  type FunctionName,
+  hasGap,
+  imageOf,
+  useOfConstants,
+} from './functions.ts';
+import {
   INTERVALS,
   type Interval,
   isZero,
   LIMITS,
   magnitudeOf,
   type Numeric,
+  narrowed,
   rangeOf,
   type Vector,
   type Vectors,
@@ -30,6 +40,8 @@ export interface Shape {
   readonly isPlain: boolean;
   /** Of both parts, if it is complex. */
   readonly range: Interval;
+  /** Whether its range, or its being right at all, rests on an `assume`. */
+  readonly assumes?: boolean;
 }
 
 export type OperationName =
@@ -47,11 +59,16 @@ export type OperationName =
   | 'conjugate'
   | 'mean'
   | 'variance'
-  | 'approximate';
+  | 'approximate'
+  | 'concat'
+  | 'assume'
+  | 'isolate'
+  | 'settle'
+  | FunctionName;
 
 export interface Call {
   readonly name: OperationName;
-  /** A rotation's amount, a slice's ends, or the columns of a constant matrix. */
+  /** A rotation's amount, a slice's ends, the columns of a constant matrix, or the degree that was asked of a fit. */
   readonly sizes: readonly number[];
   readonly constants: readonly Numeric[];
   /** The imaginary parts of a constant. */
@@ -59,7 +76,8 @@ export interface Call {
 }
 
 interface Operation {
-  readonly arity: number;
+  /** Undefined for any number from 1 up. */
+  readonly arity?: number;
   readonly isCkksOnly?: boolean;
   check?(operands: readonly Shape[], call: Call): void;
   evaluate<Element>(
@@ -146,7 +164,62 @@ function polynomialBounds(
   return sum;
 }
 
-export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
+const isRange = ([low, high]: readonly Numeric[]): boolean => low <= high;
+
+/** Each element's range, cut down to the one that a step's constants start with. */
+function boundsWithin(
+  vectors: Vectors<Interval>,
+  [a]: readonly Vector<Interval>[],
+  { constants }: Call,
+): Vector<Interval> {
+  return vectors.mapParts(a, a.length, (list) =>
+    list.map((each) => narrowed(each, [constants[0], constants[1]])),
+  );
+}
+
+function functionOperation(name: FunctionName): Operation {
+  return {
+    arity: 1,
+    isCkksOnly: true,
+    check(operands, { constants }) {
+      checkReal(operands, name);
+      const [{ range, isPlain }] = operands;
+      const { interval, allowed, gap } = useOfConstants(constants);
+      const fault = domainFault(name, interval);
+      demand(
+        fault === undefined,
+        `${name} needs an operand that ${fault}, and this one may be anywhere in [${interval.join(', ')}]. ` +
+          "Narrow the inputs' ranges, add a small constant, or vouch for a narrower range with assume([low, high]).",
+        'VALUE_OUT_OF_RANGE',
+      );
+      const isWhole =
+        constants.length === 4 &&
+        (isPlain ? allowed === 0 : allowed > 0) &&
+        (hasGap(name) ? gap > 0 : gap === 0);
+      demand(
+        isWhole && interval[0] <= range[0] && range[1] <= interval[1],
+        `A use of ${name} does not suit its operand.`,
+      );
+    },
+    evaluate({ elements }, [a], { constants }) {
+      const compute = evaluatorOf(name, constants);
+      return { length: a.length, re: a.re.map((x) => elements.of(compute(x as number))) };
+    },
+    bound(_, [{ length, re }], { constants }) {
+      const { gap } = useOfConstants(constants);
+      return { length, re: re.map((each) => imageOf(name, each, gap)) };
+    },
+  };
+}
+
+function withFunctions(
+  others: Record<Exclude<OperationName, FunctionName>, Operation>,
+): Record<OperationName, Operation> {
+  const entries = (Object.keys(FUNCTIONS) as FunctionName[]).map((name) => [name, functionOperation(name)]);
+  return { ...others, ...Object.fromEntries(entries) };
+}
+
+export const OPERATIONS: Readonly<Record<OperationName, Operation>> = /* @__PURE__ */ withFunctions({
   constant: {
     arity: 0,
     check(_, { constants: { length }, imaginary, sizes: [columns = 1] }) {
@@ -212,6 +285,33 @@ export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
     },
     bound: (vectors, [a], { constants }) => polynomialBounds(vectors, a, constants),
   },
+  concat: {
+    check(operands) {
+      const length = operands.reduce((sum, operand) => sum + operand.length, 0);
+      demand(
+        length <= MAX_LENGTH,
+        `concat would give ${length} elements; the limit is ${MAX_LENGTH}.`,
+        'TOO_LARGE',
+      );
+    },
+    evaluate: (vectors, operands) => vectors.concat(operands),
+  },
+  assume: {
+    arity: 1,
+    check: (_, { constants }) =>
+      demand(constants.length === 2 && isRange(constants), 'assume takes the least and the greatest value.'),
+    evaluate: (_, [a]) => a,
+    bound(vectors, operands, call) {
+      const [[low, high], [{ re, im = [] }]] = [call.constants, operands];
+      const outside = re.concat(im).find((each) => each[1] < low || each[0] > high);
+      demand(
+        outside === undefined,
+        `assume([${low}, ${high}]) cannot hold: an element is known to be in [${outside?.join(', ')}].`,
+        'ASSUMPTION_FAILED',
+      );
+      return boundsWithin(vectors, operands, call);
+    },
+  },
 
   conjugate: { arity: 1, isCkksOnly: true, evaluate: (vectors, [a]) => vectors.conjugate(a) },
   mean: {
@@ -240,4 +340,35 @@ export const OPERATIONS: Readonly<Record<OperationName, Operation>> = {
     },
     bound: (_, [{ length }], { constants }) => ({ length, re: [fitOfConstants(constants).range] }),
   },
-};
+
+  // The library's own functions use these two for what is proved of them, and what intervals cannot see.
+  /** Twice the real part. The operand's error, which must be within the constant, is set aside until a `settle`. */
+  isolate: {
+    arity: 1,
+    isCkksOnly: true,
+    check(operands, { constants }) {
+      checkReal(operands, 'isolate');
+      demand(
+        constants.length === 1 && constants[0] > 0 && !operands[0].isPlain,
+        'isolate takes a ciphertext and a margin.',
+      );
+    },
+    evaluate: (vectors, [a]) => vectors.add(a, a),
+    // The margin counts twice more for the padding, which is shorter than the vector, and which a sum takes in.
+    bound: (vectors, [a], { constants: [margin] }) =>
+      vectors.add(vectors.add(a, a), { length: 1, re: [[-4 * Number(margin), 4 * Number(margin)]] }),
+  },
+  /** The first operand, in a range. The others are results of `isolate`, whose errors it has, times the further constants. */
+  settle: {
+    isCkksOnly: true,
+    check: ({ length }, { constants }) =>
+      demand(
+        constants.length === length + 1 &&
+          isRange(constants) &&
+          constants.slice(2).every((gain) => gain >= 0),
+        'settle takes a range, and a gain for each error.',
+      ),
+    evaluate: (_, [a]) => a,
+    bound: boundsWithin,
+  },
+});

@@ -3,6 +3,7 @@
  * that, so it is followed through them until it meets a ciphertext, whose drift then takes it in.
  */
 import { fitOfConstants, normalizing, steepestSlope } from './chebyshev.ts';
+import { changeOf, isFunction } from './functions.ts';
 import { magnitudeOf } from './numbers.ts';
 import type { Call, Shape } from './operations.ts';
 
@@ -16,7 +17,10 @@ export function carriedError(
   const [a, b = a] = operands.map(({ range, isComplex }) => magnitudeOf(range, isComplex));
   const [ofA, ofB = ofA] = errors;
   const ofProduct = a * ofB + b * ofA + ofA * ofB;
+  if (isFunction(name)) return changeOf(name, operands[0].range, ofA);
   switch (name) {
+    case 'concat':
+      return errors.reduce((most, error) => Math.max(most, error));
     case 'add':
     case 'sub':
       return ofA + ofB;
