@@ -1,6 +1,8 @@
 /** What a worker does with a job. Keys and circuits are read as data, checked against their hashes, and kept. */
 import { createHash } from 'node:crypto';
+import type { Reduction } from '../columns/index.ts';
 import type { Device } from '../device/device.ts';
+import { corrupt } from '../format/container.ts';
 import { type KeptInputs, keepPlainInputs } from '../schemes/plain-inputs.ts';
 import type {
   AnyCircuit,
@@ -8,7 +10,9 @@ import type {
   EncryptingKey,
   Inputs,
   LocalEvaluator,
+  Outputs,
   Scheme,
+  Storable,
 } from '../schemes/schemes.ts';
 import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 import { fetchObject, notInStore } from './objects.ts';
@@ -37,11 +41,13 @@ interface Keyed {
   readonly sharedInputs: Cache<KeptInputs>;
 }
 
+/** What is done with a job's rows. */
+type Work = (rows: readonly Inputs[], options: AnyRunOptions) => Promise<Outputs[]>;
+
 /** What all the rows of a job have in common. */
 interface Call {
-  readonly keyed: Keyed;
-  readonly circuit: AnyCircuit;
-  readonly shared: Inputs;
+  readonly scheme: Scheme;
+  readonly work: Work;
   readonly options: AnyRunOptions;
 }
 
@@ -59,6 +65,10 @@ class Cache<Value> {
     private readonly capacity: number,
     private readonly release: (value: Value) => unknown = () => {},
   ) {}
+
+  get size(): number {
+    return this.values.size;
+  }
 
   async get(hash: string, make: () => Promise<Value>): Promise<Value> {
     let value = this.values.get(hash);
@@ -80,14 +90,12 @@ class Cache<Value> {
 
 /** A list that is refused is halved until each bad row stands alone. Rows are checked before any work, so this is cheap. */
 async function runApart(call: Call, rows: readonly WireRow[]): Promise<WireRow[]> {
-  const { keyed, circuit, shared, options } = call;
-  const { scheme, evaluator } = keyed;
+  const { scheme, work, options } = call;
   try {
-    const inputs = rows.map((row): Inputs => ({ ...shared, ...fromWire(scheme, row) }));
-    const outputs =
-      inputs.length === 1
-        ? [await evaluator.run(circuit, inputs[0], options)]
-        : await evaluator.runAll(circuit, inputs, options);
+    const outputs = await work(
+      rows.map((row) => fromWire(scheme, row)),
+      options,
+    );
     return outputs.map((row) => ({ ciphertexts: mapValues(row, (ciphertext) => ciphertext.toBytes()) }));
   } catch (error) {
     if (!(error instanceof CipherloomError) || OF_THE_WORKER.includes(error.code)) throw error;
@@ -101,12 +109,23 @@ async function runApart(call: Call, rows: readonly WireRow[]): Promise<WireRow[]
 }
 
 /** The plain inputs that a job's rows share, encoded once for all the jobs that have the same. */
-async function keepShared(keyed: Keyed, ticket: Ticket, circuit: AnyCircuit, plain: Inputs): Promise<Inputs> {
-  const hash = createHash('sha256').update(ticket.circuit).update(JSON.stringify(plain)).digest('hex');
+async function keepShared(keyed: Keyed, name: string, circuit: AnyCircuit, plain: Inputs): Promise<Inputs> {
+  const hash = createHash('sha256').update(name).update(JSON.stringify(plain)).digest('hex');
   const kept = await keyed.sharedInputs.get(hash, () =>
     keepPlainInputs(keyed.evaluator, circuit, fromWire(keyed.scheme, { ciphertexts: {}, plain })),
   );
   return kept.inputs;
+}
+
+function reductionWork({ evaluator }: Keyed, reduction: Reduction): Work {
+  const reduce = evaluator.reduce?.bind(evaluator);
+  if (!reduce) throw corrupt('job', 'it asks for a reduction under a key that is not for columns');
+  return async (rows, { signal, onProgress, rerandomize }) => {
+    const outputs: Outputs[] = [];
+    for (const { column, where } of rows as Record<string, Storable>[])
+      outputs.push({ result: await reduce(reduction, column, { where, signal, onProgress, rerandomize }) });
+    return outputs;
+  };
 }
 
 /** It does one job at a time. */
@@ -127,16 +146,15 @@ export class Processor {
     const input = await store.get(inputName(job));
     if (!input) throw notInStore(store, inputName(job));
     const { rows, shared: plain } = readRows(input);
-    const keyed = await this.keys.get(ticket.key, () => this.openKey(ticket.key));
-    const circuit = await this.circuits.get(
-      ticket.circuit,
-      async () => (await fetchObject(store, 'circuit', ticket.circuit)).value,
-    );
+    const keyed = await this.keys.get(ticket.key, () => this.openKeyMakingRoom(ticket.key));
+    const work =
+      ticket.circuit === undefined
+        ? reductionWork(keyed, ticket.reduction as Reduction)
+        : await this.circuitWork(keyed, ticket.circuit, plain);
     const options = { ...watchers, goal: ticket.goal, rerandomize: await this.publicKeyOf(keyed, ticket) };
-    const shared = plain ? await keepShared(keyed, ticket, circuit, plain) : {};
 
     const start = performance.now();
-    const outputs = await runApart({ keyed, circuit, shared, options }, rows);
+    const outputs = await runApart({ scheme: keyed.scheme, work, options }, rows);
     const milliseconds = Math.round(performance.now() - start);
     await store.put(outputName(job), writeRows({ rows: outputs, milliseconds }));
     // If the client has gone on without it, nobody else will remove it.
@@ -147,6 +165,33 @@ export class Processor {
   /** Frees the keys' memory on the device. */
   close(): Promise<void> {
     return this.keys.shrinkTo(0);
+  }
+
+  private async circuitWork(keyed: Keyed, hash: string, plain: Inputs | undefined): Promise<Work> {
+    const { evaluator } = keyed;
+    const circuit = await this.circuits.get(
+      hash,
+      async () => (await fetchObject(this.store, 'circuit', hash)).value,
+    );
+    const shared = plain ? await keepShared(keyed, hash, circuit, plain) : {};
+    return async (rows, options) => {
+      const inputs = rows.map((row) => ({ ...shared, ...row }));
+      return inputs.length === 1
+        ? [await evaluator.run(circuit, inputs[0], options)]
+        : evaluator.runAll(circuit, inputs, options);
+    };
+  }
+
+  /** A key for columns takes gigabytes, so the other clients' keys may have to go before the cache is full. */
+  private async openKeyMakingRoom(hash: string): Promise<Keyed> {
+    try {
+      return await this.openKey(hash);
+    } catch (error) {
+      const lacksRoom = error instanceof CipherloomError && error.code === 'OUT_OF_MEMORY';
+      if (!lacksRoom || this.keys.size === 0) throw error;
+      await this.keys.shrinkTo(0);
+      return this.openKey(hash);
+    }
   }
 
   private async openKey(hash: string): Promise<Keyed> {

@@ -1,13 +1,16 @@
 /** All that passes between a client and its workers. docs/cluster.md specifies it. */
+import type { Reduction } from '../columns/index.ts';
 import { corrupt, parseJson, readContainer, writeContainer } from '../format/container.ts';
 import { CipherloomError, type ErrorCode, numberOrKind } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 
 /**
  * Version 2 adds `rerandomize` to tickets and `shared` to rows. A worker ignores a field that it does not know but refuses
- * a version, so whatever has one of those fields is of version 2. All else stays of version 1, for every worker to take.
+ * a version, so whatever has one of those fields is of version 2. Version 3 adds tickets for columns. All else stays of
+ * version 1, for every worker to take.
  */
-const VERSIONS = [1, 2];
+const VERSIONS = [1, 2, 3];
+const COLUMNS_VERSION = 3;
 const versionWith = (newField: unknown): number => (newField === undefined ? 1 : 2);
 
 /** What goes through Redis. */
@@ -15,8 +18,10 @@ export interface Ticket {
   readonly version: number;
   /** The SHA-256 of each, under which the store has it. */
   readonly key: string;
-  readonly circuit: string;
-  /** The same of the public key with which to re-randomise the outputs. */
+  readonly circuit?: string;
+  /** In the place of a circuit. Each row then has `column` and perhaps `where`, and comes back as `result`. */
+  readonly reduction?: Reduction;
+  /** The SHA-256 of the public key with which to re-randomise the outputs. */
   readonly rerandomize?: string;
   readonly goal?: string;
 }
@@ -45,8 +50,8 @@ export interface Rows {
 export const inputName = (job: string): string => `jobs/${job}.in`;
 export const outputName = (job: string): string => `jobs/${job}.out`;
 
-export function makeTicket(fields: Omit<Ticket, 'version'>): Ticket {
-  return { version: versionWith(fields.rerandomize), ...fields };
+export function makeTicket(fields: Omit<Ticket, 'version'>, isForColumns = false): Ticket {
+  return { version: isForColumns ? COLUMNS_VERSION : versionWith(fields.rerandomize), ...fields };
 }
 
 function checkVersion(version: unknown): void {
@@ -64,7 +69,7 @@ export function checkTicket(job: string | undefined, ticket: unknown): Ticket {
   const isHash = (value: unknown): boolean => typeof value === 'string' && /^[0-9a-f]{64}$/.test(value);
   const hashes = [
     ticket.key,
-    ticket.circuit,
+    ...(ticket.circuit === undefined && typeof ticket.reduction === 'string' ? [] : [ticket.circuit]),
     ...(ticket.rerandomize === undefined ? [] : [ticket.rerandomize]),
   ];
   if (!hashes.every(isHash) || !/^[0-9a-f-]{1,64}$/.test(job ?? '')) {

@@ -45,7 +45,7 @@ function portOf(circuit: AnyCircuit, name: string): Port {
 }
 
 /** A copy of a checked plain input. JSON has no exact integers, so one travels as a string; no plain input is one itself. */
-function plainToJson(value: unknown): unknown {
+export function plainToJson(value: unknown): unknown {
   if (typeof value === 'bigint') return String(value);
   if (isRecord(value) && 're' in value && 'im' in value)
     return { re: plainToJson(value.re), im: plainToJson(value.im) };

@@ -13,8 +13,13 @@ export const MAX_JOB_BYTES = 2 ** 26;
 /** What the jobs of one circuit have shown. It outlasts a run, so that the next need not start from small jobs. */
 export class Pace {
   /** The rows that take the target time, and those whose outputs take the most bytes. */
-  bySpeed = LEAST_ROWS;
+  bySpeed: number;
   byBytes = Infinity;
+
+  /** `least` rows are worth a job, however slow the worker. */
+  constructor(readonly least = LEAST_ROWS) {
+    this.bySpeed = least;
+  }
 
   learn(rows: number, milliseconds: number, outputBytes: number): void {
     const wanted = Math.ceil(
@@ -41,7 +46,7 @@ export class JobSizes {
     if (this.fixed !== undefined) return this.fixed;
     if (this.round.length === 0) {
       const { bySpeed, byBytes } = this.pace;
-      const least = Math.max(LEAST_ROWS, Math.ceil(bySpeed / MAX_SHRINKING));
+      const least = Math.max(this.pace.least, Math.ceil(bySpeed / MAX_SHRINKING));
       const halfOfRest = Math.ceil(remaining / (2 * workers));
       const size = Math.min(byBytes, Math.max(least, Math.min(bySpeed, halfOfRest)));
       const rows = Math.min(remaining, size * workers);

@@ -3,6 +3,8 @@
 import type * as bfv from '../bfv/index.ts';
 import type { ResidentValue } from '../circuit/resident.ts';
 import type * as ckks from '../ckks/index.ts';
+import type * as columns from '../columns/index.ts';
+import type * as columnRuns from '../columns/run-types.ts';
 import type { InputTypes } from '../integer/circuit/circuit.ts';
 import type { Circuit as VectorCircuit } from '../rlwe/circuit/circuit.ts';
 import type { SchemeName } from '../rlwe/core/parameters.ts';
@@ -10,7 +12,7 @@ import type * as vectors from '../rlwe/evaluator.ts';
 import type * as tfhe from '../tfhe/index.ts';
 import type * as integers from '../tfhe/run-types.ts';
 
-export type ServerKey = tfhe.ServerKey | bfv.ServerKey | ckks.ServerKey;
+export type ServerKey = tfhe.ServerKey | columns.ServerKey | bfv.ServerKey | ckks.ServerKey;
 
 type OnHost<Row> = { readonly [Name in keyof Row]: Exclude<Row[Name], ResidentValue> };
 
@@ -32,6 +34,24 @@ interface IntegerRuns {
   ): Promise<integers.RunOutputs<Outputs, NoInfer<IsResident>>[]>;
 }
 
+interface ColumnRuns {
+  run<Inputs extends InputTypes, Outputs extends object, IsResident extends boolean = false>(
+    circuit: columns.Circuit<Inputs, Outputs>,
+    inputs: OnHost<columnRuns.RunInputs<NoInfer<Inputs>>>,
+    options?: columns.RunOptions<IsResident> & NotResident,
+  ): Promise<columnRuns.RunOutputs<Outputs, NoInfer<IsResident>>>;
+  runAll<Inputs extends InputTypes, Outputs extends object, IsResident extends boolean = false>(
+    circuit: columns.Circuit<Inputs, Outputs>,
+    sets: readonly OnHost<columnRuns.RunInputs<NoInfer<Inputs>>>[],
+    options?: columns.RunOptions<IsResident> & NotResident,
+  ): Promise<columnRuns.RunOutputs<Outputs, NoInfer<IsResident>>[]>;
+  reduce<R extends columns.Reduction, T extends columns.ScalarType>(
+    reduction: R,
+    column: columns.Column<T>,
+    options?: OnHost<columns.ReduceOptions>,
+  ): Promise<columns.Column<columns.Reduced<R, T>>>;
+}
+
 interface VectorRuns<S extends SchemeName> {
   run<Inputs, Outputs, IsResident extends boolean = false>(
     circuit: VectorCircuit<S, Inputs, Outputs>,
@@ -49,9 +69,14 @@ type Runs<Key> = Key extends bfv.ServerKey
   ? VectorRuns<'bfv'>
   : Key extends ckks.ServerKey
     ? VectorRuns<'ckks'>
-    : IntegerRuns;
+    : Key extends columns.ServerKey
+      ? ColumnRuns
+      : IntegerRuns;
 
-/** Its `run` and `runAll` are those of the key's own scheme, but take and give no residents. Progress is counted in rows. */
+/**
+ * Its `run` and `runAll`, and for columns `reduce`, are those of the key's own scheme, but take and give no residents.
+ * Progress is counted in rows.
+ */
 export type ClusterEvaluator<Key extends ServerKey> = Runs<Key> & {
   readonly device: { readonly kind: 'cluster'; readonly name: string };
   /** Waits for the runs already started. */

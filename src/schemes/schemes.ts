@@ -1,6 +1,7 @@
-/** What the three schemes have in common, for programs that learn which one they have from its bytes. */
+/** What the schemes have in common, for programs that learn which one they have from its bytes. */
 
 import type { Watchers } from '../circuit/running.ts';
+import type { Reduction } from '../columns/index.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import type { ByteSource } from '../format/stream.ts';
 import { CipherloomError } from '../support/errors.ts';
@@ -44,10 +45,16 @@ export interface AnyRunOptions extends Watchers {
   readonly rerandomize?: EncryptingKey;
 }
 
+export interface AnyReduceOptions extends Omit<AnyRunOptions, 'goal'> {
+  readonly where?: Storable;
+}
+
 export interface AnyEvaluator {
   readonly device: { readonly kind: string; readonly name: string };
   run(circuit: AnyCircuit, inputs: Inputs, options?: AnyRunOptions): Promise<Outputs>;
   runAll(circuit: AnyCircuit, rows: readonly Inputs[], options?: AnyRunOptions): Promise<Outputs[]>;
+  /** Only an evaluator of columns has it. */
+  reduce?(reduction: Reduction, column: Storable, options?: AnyReduceOptions): Promise<Storable>;
   close(): Promise<void>;
 }
 
@@ -73,6 +80,7 @@ export interface Scheme {
 
 const MODULES: Record<string, () => Promise<unknown>> = {
   tfhe: () => import('../tfhe/index.ts'),
+  columns: () => import('../columns/index.ts').then((module) => ({ ...module, Ciphertext: module.Column })),
   bfv: () => import('../bfv/index.ts'),
   ckks: () => import('../ckks/index.ts'),
 };
@@ -86,6 +94,9 @@ export async function loadScheme(name: string): Promise<Scheme> {
     `This release does not know the scheme '${name.slice(0, 40)}'. Upgrade Cipherloom.`,
   );
 }
+
+/** The scheme that a circuit's bytes must name, for keys of this one. Columns run TFHE's circuits. */
+export const circuitSchemeOf = (name: string): string => (name === 'columns' ? 'tfhe' : name);
 
 /** Whether an input of this type is passed unencrypted. */
 export function isPlain(type: unknown): boolean {

@@ -1,7 +1,7 @@
 /** What a worker does with the store and its evaluator, and how a client sizes its jobs. None of this needs Redis. */
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openDevice } from 'cipherloom';
+import { CipherloomError, openDevice } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { fetchObject, Publisher } from '#internal/cluster/objects';
@@ -9,6 +9,7 @@ import { Processor } from '#internal/cluster/processor';
 import { makeTicket, readRows, writeRows } from '#internal/cluster/protocol';
 import { JobSizes, Pace } from '#internal/cluster/sizing';
 import { openStore } from '#internal/cluster/store';
+import { Workspace } from '#internal/device/workspace';
 import { Evaluator } from '#internal/rlwe/evaluator';
 import { temporaryFolder } from '../support/processes.ts';
 
@@ -71,6 +72,26 @@ test("a job's rows go in one call, and what they share is uploaded once for all 
   const calls = runAll.mock.calls.map(([, rows]) => rows);
   expect(calls.map(({ length }) => length)).toEqual([20, 20, 20]);
   expect(new Set(calls.flat().map(({ w }) => w)).size).toBe(2);
+});
+
+test('a key that finds no room takes that of the others', async () => {
+  const { store, key, publisher } = await newStore();
+  const other = await bfv.generateKeys({ circuits: [weigh], insecure: true, device });
+  const circuit = await publisher.publish('circuit', weigh);
+  const x = (await other.clientKey.encrypt(pair, [1, 2])).toBytes();
+  await store.put('jobs/1.in', writeRows({ rows: [{ ciphertexts: { x }, plain: { w: [3, 4] } }] }));
+  const processor = new Processor(store, device, 4);
+  onTestFinished(() => processor.close());
+  await processor.process('1', makeTicket({ key, circuit }), {});
+
+  const close = vi.spyOn(Evaluator.prototype, 'close');
+  vi.spyOn(Workspace, 'open').mockRejectedValueOnce(
+    new CipherloomError('OUT_OF_MEMORY', 'The device is full.'),
+  );
+  onTestFinished(() => vi.restoreAllMocks());
+  const ticket = makeTicket({ key: await publisher.publish('server key', other.serverKey), circuit });
+  expect(await processor.process('1', ticket, {})).toMatchObject({ rows: 1, failed: 0 });
+  expect(close).toHaveBeenCalledTimes(1);
 });
 
 test('a later run starts with large jobs for a fast worker, and they do not dwindle', () => {

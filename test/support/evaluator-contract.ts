@@ -2,8 +2,10 @@
 import { CipherloomError } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
+import * as columns from 'cipherloom/columns';
 import * as tfhe from 'cipherloom/tfhe';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { testColumnsContract } from './columns-contract.ts';
 
 /** In each scheme, y = x w[0] + w[1], for an encrypted x and plain w from 0 to 15. `otherType` does not fit x. */
 function integerSample() {
@@ -14,6 +16,16 @@ function integerSample() {
     circuit: tfhe.circuit(inputs, body),
     otherType: ['u16', 1],
     keyOptions: () => ({}),
+  };
+}
+
+/** The same circuit, on columns of one row. */
+function columnsSample() {
+  return {
+    ...integerSample(),
+    library: columns,
+    keyOptions: (device) => ({ device }),
+    wrap: (value) => [value],
   };
 }
 
@@ -29,7 +41,12 @@ function vectorSample(library) {
   };
 }
 
-const SAMPLES = { TFHE: integerSample(), BFV: vectorSample(bfv), CKKS: vectorSample(ckks) };
+const SAMPLES = {
+  TFHE: integerSample(),
+  COLUMNS: columnsSample(),
+  BFV: vectorSample(bfv),
+  CKKS: vectorSample(ckks),
+};
 
 const codeOf = (promise) =>
   promise.then(
@@ -40,13 +57,13 @@ const codeOf = (promise) =>
 /** `open(library, serverKey)` makes an evaluator. The keys work on `device`. */
 export function testEvaluatorContract(open, device) {
   describe.each(Object.keys(SAMPLES))('%s', (name) => {
-    const { library, circuit, otherType } = SAMPLES[name];
+    const { library, circuit, otherType, wrap = (value) => value } = SAMPLES[name];
     const alien = SAMPLES[name === 'BFV' ? 'CKKS' : 'BFV'];
     const keysOf = (sample) => sample.library.generateKeys({ insecure: true, ...sample.keyOptions(device) });
     let keys;
     let evaluator;
     let x;
-    const encrypt = (value, { clientKey } = keys) => clientKey.encrypt(circuit.inputs.x, value);
+    const encrypt = (value, { clientKey } = keys) => clientKey.encrypt(circuit.inputs.x, wrap(value));
     const decrypt = async ({ y }) => Math.round(Number([await keys.clientKey.decrypt(y)].flat()[0]));
     const decryptAll = (outputs) => Promise.all(outputs.map(decrypt));
 
@@ -88,9 +105,9 @@ export function testEvaluatorContract(open, device) {
 
     test('the values given to encrypt are read at the call', async () => {
       const [type, values] = [circuit.inputs.w.type, [3, 4]];
-      const encrypting = keys.clientKey.encrypt(type, values);
+      const encrypting = keys.clientKey.encrypt(type, wrap(values));
       values.fill(0);
-      const decrypted = await keys.clientKey.decrypt(await encrypting);
+      const decrypted = Array.from(await keys.clientKey.decrypt(await encrypting)).flat();
       expect(Array.from(decrypted, (value) => Math.round(Number(value)))).toEqual([3, 4]);
     });
 
@@ -115,7 +132,7 @@ export function testEvaluatorContract(open, device) {
         TYPE_MISMATCH: [
           { x: 10, w },
           { x: x.toBytes(), w },
-          { x: await keys.clientKey.encrypt(...otherType), w },
+          { x: await keys.clientKey.encrypt(otherType[0], wrap(otherType[1])), w },
           ...[x, '11', [1], [1, 1, 1], [1, '1'], [1, null], [1, true], [[1], [1]]].map((w) => ({ x, w })),
         ],
         VALUE_OUT_OF_RANGE: [16, -1, Number.NaN, Infinity].map((value) => ({ x, w: [1, value] })),
@@ -152,7 +169,9 @@ export function testEvaluatorContract(open, device) {
         KEY_MISMATCH: [await publicKeyOf(SAMPLES[name])],
       };
       // BFV and CKKS share their class of public key.
-      faults[name === 'TFHE' ? 'INVALID_ARGUMENT' : 'KEY_MISMATCH'].push(await publicKeyOf(alien));
+      faults[['BFV', 'CKKS'].includes(name) ? 'KEY_MISMATCH' : 'INVALID_ARGUMENT'].push(
+        await publicKeyOf(alien),
+      );
       for (const [code, values] of Object.entries(faults)) {
         for (const [index, rerandomize] of values.entries()) {
           const calls = [
@@ -218,6 +237,13 @@ export function testEvaluatorContract(open, device) {
       await expect(evaluator.run(circuit, { x, w: [1, 1] }, { onProgress })).rejects.toBe(error);
       expect(await decrypt(await evaluator.run(circuit, { x, w: [1, 1] }))).toBe(11);
     });
+
+    if (library === columns)
+      testColumnsContract(
+        () => ({ keys, evaluator }),
+        (key) => open(library, key),
+        device,
+      );
 
     test('close waits for the runs already started, refuses later ones, and may be repeated', async () => {
       const own = await open(library, keys.serverKey);
