@@ -1,4 +1,5 @@
 /** The evaluator of `cipherloom run`: a device of this machine, or a cluster. */
+import { setMaxListeners } from 'node:events';
 import type { ClusterAddress } from '../cluster/options.ts';
 import type { DeviceName } from '../device/device.ts';
 import { keepPlainInputs } from '../schemes/plain-inputs.ts';
@@ -25,10 +26,12 @@ export interface CommandEvaluator extends AnyEvaluator {
 
 /** Every run gets the `fixed` options, so that no kind of work can forget one. */
 function withOptions(evaluator: AnyEvaluator, fixed: AnyRunOptions): AnyEvaluator {
+  const reduce = evaluator.reduce?.bind(evaluator);
   return {
     device: evaluator.device,
     run: (circuit, inputs, options) => evaluator.run(circuit, inputs, { ...options, ...fixed }),
     runAll: (circuit, rows, options) => evaluator.runAll(circuit, rows, { ...options, ...fixed }),
+    reduce: reduce && ((reduction, column, options) => reduce(reduction, column, { ...options, ...fixed })),
     close: () => evaluator.close(),
   };
 }
@@ -36,6 +39,8 @@ function withOptions(evaluator: AnyEvaluator, fixed: AnyRunOptions): AnyEvaluato
 /** With it, Ctrl-C cancels the runs rather than end the process, so that their jobs are withdrawn from the cluster. */
 function interruption(): AbortSignal {
   const controller = new AbortController();
+  // All the reductions of a batch listen at once.
+  setMaxListeners(0, controller.signal);
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
   return controller.signal;
 }

@@ -47,6 +47,15 @@ export interface Description {
   readonly statistics: readonly Statistic[];
 }
 
+/** In the scheme `columns`, a record is one whole part of each column. Stored tables depend on these numbers. */
+export const rowsPerPart = (insecure: boolean): number => (insecure ? 256 : 65_536);
+
+/** In that scheme, the length of every column in a record. */
+export function rowsInRecord({ content, rows, insecure }: Description, record: number): number {
+  if (content === 'filter' || content === 'statistics') return 1;
+  return Math.min(rowsPerPart(insecure), rows - record * rowsPerPart(insecure));
+}
+
 /** The name of a field that belongs to the column at `index`. */
 export const fieldName = (index: number, part: string): string => `${index}.${part}`;
 

@@ -1,6 +1,6 @@
 /** The library warns of likely mistakes in a circuit. Our own circuits must give it no cause. */
 import { expect, test } from 'vitest';
-import { groupCircuit, mergeCircuit } from '#internal/cli/statistics/tfhe-circuits';
+import { groupCircuit, mergeCircuit } from '#internal/cli/statistics/integer-circuits';
 import { STATISTICS } from '#internal/format/table';
 import { queryCircuit } from '../../build/examples/private-query/query.js';
 import { EXAMPLES } from '../../build/playground/examples.js';

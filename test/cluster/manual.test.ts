@@ -53,6 +53,24 @@ describe.skipIf(!hasProgram('redis-server'))('with a worker running', () => {
     expect(await here.json('cipherloom decrypt 3.enc --json')).toMatchObject([{ count: 2, sum: 11 }]);
   });
 
+  test('the command line has it filter and total columns, with many reductions at once', async () => {
+    const { env } = await startCluster();
+    const names = [...'abcdefghijkl'];
+    const rows = [names.map(() => 1), names.map((_, index) => index % 2), names.map(() => 0)];
+    here.save('table.csv', [names, ...rows].join('\n'));
+    const printed = await here.run(
+      `cipherloom keygen --scheme columns --insecure --force >/dev/null
+       cipherloom encrypt table.csv -o table.enc >/dev/null
+       cipherloom filter table.enc 'b = 1' -o filter.enc >/dev/null
+       cipherloom run table.enc --filter filter.enc --redis "$REDIS_URL" --store "$STORE" -o answer.enc >/dev/null
+       cipherloom decrypt answer.enc --json`,
+      env,
+    );
+    expect(JSON.parse(printed)).toMatchObject(
+      names.map((column, index) => ({ column, count: 2, sum: 1 + (index % 2) })),
+    );
+  });
+
   test.each(['tfhe', 'bfv', 'ckks'])('the command line has it compute %s statistics', async (scheme) => {
     const { worker, env } = await startCluster();
     here.save('table.csv', 'x\n4\nNA\n7\n');

@@ -9,6 +9,7 @@ import type { Loaded } from '../files/objects.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 import { type Cell, type Row, shown, type Table, type TableOptions } from '../table/source.ts';
 import { surveyTable } from '../table/survey.ts';
+import { encryptRows } from './columns.ts';
 import { elementOf, fromJson, isListCell, toElement } from './values.ts';
 
 interface VectorType {
@@ -46,10 +47,12 @@ function rowsPerRun(types: readonly VectorType[], rows: number): number {
   );
 }
 
+/** With `partRows`, the keys are for columns, and so many rows make a record. */
 export async function prepareInputs(
   circuit: Loaded<AnyCircuit>,
   table: Table,
   options: TableOptions & { readonly skipMissing?: boolean },
+  partRows?: number,
 ): Promise<CircuitTable> {
   const names = encryptedInputs(circuit);
   const types = names.map((name) => circuit.value.inputs[name]);
@@ -88,7 +91,7 @@ export async function prepareInputs(
   }
   if (rows === 0) throw new InputError('Every row of the table has a missing value.');
   const isColumnar = circuit.schemeName !== 'tfhe' && !hasLists;
-  const runRows = isColumnar ? rowsPerRun(types as VectorType[], rows) : 1;
+  const runRows = isColumnar ? rowsPerRun(types as VectorType[], rows) : (partRows ?? 1);
 
   /** The library would name only a place in the vector, and the user needs the line. */
   const elementAt = (row: Row, index: number): unknown => {
@@ -104,6 +107,14 @@ export async function prepareInputs(
     for await (const batch of batchesOf(completeRows(), runRows)) {
       const record: [string, unknown][] = [];
       for (const [index, name] of names.entries()) {
+        if (partRows !== undefined) {
+          const values = batch.map((row) => valueAt(row, index));
+          record.push([
+            name,
+            await encryptRows(key, types[index], values, (row) => placeOf(batch[row], index)),
+          ]);
+          continue;
+        }
         const value = isColumnar ? batch.map((row) => elementAt(row, index)) : valueAt(batch[0], index);
         const refuse = (error: unknown): Promise<never> =>
           Promise.reject(located(placeOf(batch[0], index), error));
@@ -112,5 +123,11 @@ export async function prepareInputs(
       yield Object.fromEntries(record) as StoredRecord;
     }
   }
-  return { rows, skipped: survey.rows - rows, records: rows / runRows, notes: survey.notes, encrypt };
+  return {
+    rows,
+    skipped: survey.rows - rows,
+    records: Math.ceil(rows / runRows),
+    notes: survey.notes,
+    encrypt,
+  };
 }

@@ -27,6 +27,9 @@ interface Result {
   readonly milliseconds: Record<string, number>;
 }
 
+/** Columns take minutes and gigabytes on a CPU, so they are timed only when asked for. */
+const DEFAULT_SCHEMES = SCHEME_NAMES.filter((name) => name !== 'columns');
+
 const COLUMN: StoredColumn = {
   name: 'x',
   kind: 'number',
@@ -89,7 +92,7 @@ async function measure(name: string, device: Device, options: Options): Promise<
 async function bench(options: Options): Promise<void> {
   const device = await openDevice(options.device, { threads: options.threads });
   const results: Result[] = [];
-  for (const name of options.scheme ? [options.scheme] : SCHEME_NAMES)
+  for (const name of options.scheme ? [options.scheme] : DEFAULT_SCHEMES)
     results.push(await measure(name, device, options));
   await device.close();
 
@@ -112,7 +115,7 @@ export const benchCommand = newCommand(
   ['', '--scheme tfhe --device cuda:0 --rows 10000'],
   "It uses secure keys and random data, and no files. 'load' puts the key on the device; 'run' includes planning.",
 )
-  .addOption(new Option('--scheme <name>', 'all by default').choices(SCHEME_NAMES))
+  .addOption(new Option('--scheme <name>', 'all but columns by default').choices(SCHEME_NAMES))
   .option('--rows <count>', 'by default, about a second of work', wholeNumber(1, 1_000_000))
   .addOption(deviceOption())
   .addOption(threadsOption())

@@ -42,12 +42,10 @@ async function decryptTable(
   if (content === 'filter')
     throw new InputError(`${file.path} holds a filter. Pass it to 'cipherloom run --filter'.`);
   if (content === 'values') {
-    return {
-      names: fields,
-      rows: decryptValues(key, records(), fields, scheme !== 'tfhe' && format === 'csv'),
-    };
+    const asColumns = scheme === 'columns' || (scheme !== 'tfhe' && format === 'csv');
+    return { names: fields, rows: decryptValues(key, records(), fields, asColumns) };
   }
-  const adapter = await loadAdapter(scheme);
+  const adapter = await loadAdapter(scheme, description.insecure);
   if (content === 'statistics') return decryptStatistics(adapter, key, file);
   checkColumnsFile(adapter, file);
   return {

@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { Option } from 'commander';
-import { type Description, MAX_PLACES, type StoredColumn } from '../../format/table.ts';
+import { type Description, MAX_PLACES, rowsPerPart, type StoredColumn } from '../../format/table.ts';
 import type { EncryptingKey } from '../../schemes/schemes.ts';
 import { encryptedInputs, prepareInputs } from '../circuits/inputs.ts';
 import { InputError } from '../errors.ts';
@@ -49,7 +49,7 @@ function describe(column: StoredColumn, profile: Profile): string {
 }
 
 async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options: Options): Promise<Prepared> {
-  const adapter = await loadAdapter(key.schemeName);
+  const adapter = await loadAdapter(key.schemeName, key.value.insecure);
   const named = options.column && [
     ...new Map(options.column.map((name) => [normalised(name), name])).values(),
   ];
@@ -61,7 +61,9 @@ async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options:
   const text = profiles.find(({ kind }) => kind === 'text');
   if (text && !adapter.compares) {
     const cause = text.whyText ? `${text.whyText} ` : '';
-    throw new InputError(`${cause}Only TFHE encrypts text: choose the columns of numbers with --column.`);
+    throw new InputError(
+      `${cause}Only TFHE and columns encrypt text: choose the columns of numbers with --column.`,
+    );
   }
   const columns = profiles.map((profile) => describeColumn(profile, adapter.maxNumberBits, options.decimals));
   return {
@@ -77,7 +79,8 @@ async function prepareValues(path: string, key: Loaded<EncryptingKey>, options: 
   const circuit = await loadCircuit(options.circuit as string, key.schemeName);
   const fields = encryptedInputs(circuit);
   const table = await openTable(path, { ...options, columns: fields });
-  const { rows, skipped, records, notes, encrypt } = await prepareInputs(circuit, table, options);
+  const partRows = key.schemeName === 'columns' ? rowsPerPart(key.value.insecure) : undefined;
+  const { rows, skipped, records, notes, encrypt } = await prepareInputs(circuit, table, options, partRows);
   return {
     notes,
     layout: { content: 'values', rows, records, fields, columns: [] },

@@ -17,9 +17,10 @@ interface Options extends PrintOptions {
 async function filter(path: string, texts: string[], options: Options): Promise<void> {
   const key = await loadEncryptingKey(options.key);
   const { description } = (await TableFile.open(path)).expectContent('columns').expectKey(key);
-  if (!(await loadAdapter(key.schemeName)).compares) {
+  const { encryptBound } = await loadAdapter(key.schemeName, key.value.insecure);
+  if (!encryptBound) {
     throw new UsageError(
-      `Only TFHE can compare. With ${key.schemeName}, encrypt a column of 0 and 1, and pass it to 'run' as --mask.`,
+      `Only TFHE and columns can compare. With ${key.schemeName}, encrypt a column of 0 and 1, and pass it to 'run' as --mask.`,
     );
   }
   const conditions = texts.map((text) => parseCondition(text, description.columns, options.decimalMark));
@@ -27,7 +28,7 @@ async function filter(path: string, texts: string[], options: Options): Promise<
   const output = await Output.reserve(options.output, { inputs: [path, options.key] });
   await output.write(
     tableBytes({ ...description, content: 'filter', columns, fields: filterFields(columns), records: 1 }, [
-      await encryptFilter(key.value, conditions),
+      await encryptFilter(key.value, encryptBound, conditions),
     ]),
   );
   const terminal = new Terminal(options);
@@ -42,7 +43,7 @@ export const filterCommand = newCommand(
   'filter',
   'encrypt conditions that choose which rows the statistics count',
   ["staff.enc 'salary >= 50' 'team != sales' -o senior.enc"],
-  'A row must meet them all. The server sees which columns are tested, and nothing else. TFHE only.',
+  'A row must meet them all. The server sees which columns are tested, and nothing else. For TFHE and columns only.',
 )
   .argument('<table>', 'the encrypted table that it is for')
   .argument('<conditions...>', 'each a column, one of = != < <= > >=, and a value, in quotes')

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { Option } from 'commander';
 import { loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
+import type { Progress } from '../../support/watchers.ts';
 import { UsageError } from '../errors.ts';
 import { loadCircuit } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
@@ -19,6 +20,7 @@ interface Options extends PrintOptions {
   readonly rerandomize?: boolean;
   readonly shareable?: boolean;
   readonly lowLatency?: boolean;
+  readonly smallKey?: boolean;
   readonly insecure?: boolean;
   readonly force?: boolean;
 }
@@ -29,23 +31,30 @@ const ADVICE = {
   'public key': 'for others who encrypt',
 };
 
-async function chooseKeys(options: Options): Promise<{ scheme: string; keyOptions: object }> {
-  const { insecure, lowLatency, security, runs, rerandomize, shareable } = options;
+async function chooseKeys(
+  options: Options,
+  terminal: Terminal,
+): Promise<{ scheme: string; keyOptions: object }> {
+  const { insecure, lowLatency, smallKey, security, runs, rerandomize, shareable } = options;
   let scheme = options.scheme;
   const circuits = [];
   for (const path of options.circuit ?? []) {
     const circuit = await loadCircuit(path, scheme);
-    scheme = circuit.schemeName;
+    scheme ??= circuit.schemeName;
     circuits.push(circuit.value);
   }
   scheme ??= 'tfhe';
   if (shareable && scheme !== 'ckks') throw new UsageError('--shareable is for CKKS only.');
+  if (smallKey && scheme !== 'columns') throw new UsageError('--small-key is for --scheme columns only.');
+  if (lowLatency && scheme !== 'tfhe') throw new UsageError('--low-latency is for TFHE only.');
   const adapter = await loadAdapter(scheme);
   if (!adapter.circuits) {
-    if (security && security !== '128') throw new UsageError('TFHE has 128-bit security only.');
-    return { scheme, keyOptions: { insecure, lowLatency } };
+    if (security && security !== '128') throw new UsageError('TFHE and columns have 128-bit security only.');
+    if (scheme === 'tfhe') return { scheme, keyOptions: { insecure, lowLatency } };
+    const progress = terminal.progress('Making the server key');
+    const onProgress = ({ fraction }: Progress): void => progress(fraction);
+    return { scheme, keyOptions: { insecure, smallKey, streamed: true, onProgress } };
   }
-  if (lowLatency) throw new UsageError('--low-latency is for TFHE only.');
   return {
     scheme,
     keyOptions: {
@@ -60,7 +69,8 @@ async function chooseKeys(options: Options): Promise<{ scheme: string; keyOption
 }
 
 async function keygen(options: Options): Promise<void> {
-  const { scheme, keyOptions } = await chooseKeys(options);
+  const terminal = new Terminal(options);
+  const { scheme, keyOptions } = await chooseKeys(options, terminal);
   const wanted = [
     { kind: 'client key', path: options.clientKey },
     { kind: 'server key', path: options.serverKey },
@@ -78,7 +88,8 @@ async function keygen(options: Options): Promise<void> {
   const { clientKey, serverKey } = await (await loadScheme(scheme)).generateKeys(keyOptions);
   const contents = [
     [clientKey.toBytes()],
-    serverKey.toStream(),
+    // With the option `streamed` it is a stream already, and the key is made as that is read.
+    serverKey instanceof ReadableStream ? serverKey : serverKey.toStream(),
     ...(options.publicKey === undefined ? [] : [[(await clientKey.createPublicKey()).toBytes()]]),
   ];
   const files = [];
@@ -87,7 +98,6 @@ async function keygen(options: Options): Promise<void> {
   // No key gets its name until all are on the disk, so that a full one cannot leave half a pair.
   for (const output of outputs) await output.commit();
 
-  const terminal = new Terminal(options);
   const { keyId, insecure } = clientKey;
   if (insecure) terminal.note('These keys are toys: they hide nothing.');
   const lines = files.map(
@@ -99,8 +109,8 @@ async function keygen(options: Options): Promise<void> {
 export const keygenCommand = newCommand(
   'keygen',
   'make a secret client key, and a server key that can compute but not decrypt',
-  ['', '--scheme ckks', '--circuit model.circuit --public-key public.key'],
-  'TFHE keys serve every circuit. BFV and CKKS keys serve the circuits given or, with none, the built-in statistics.',
+  ['', '--scheme columns', '--scheme ckks', '--circuit model.circuit --public-key public.key'],
+  'Keys for TFHE or columns serve every integer circuit. BFV and CKKS keys serve the circuits given or, with none, the built-in statistics.',
 )
   .addOption(
     new Option('--scheme <name>', "tfhe by default, or else the circuits' own").choices(SCHEME_NAMES),
@@ -120,6 +130,7 @@ export const keygenCommand = newCommand(
   .option('--rerandomize', "for BFV and CKKS: leave room for 'run --rerandomize' in every one of those runs")
   .option('--shareable', "for CKKS: leave room for 'decrypt --shareable'")
   .option('--low-latency', 'for TFHE: a larger key, with which a GPU runs narrow circuits sooner')
+  .option('--small-key', 'for columns: a server key of about half the size, with which runs take longer')
   .option('--insecure', 'toy keys for tests, which hide nothing')
   .option('--force', 'replace existing keys; what they encrypted is then lost')
   .action(keygen);

@@ -1,5 +1,6 @@
 import { Option } from 'commander';
 import { type Description, STATISTICS } from '../../format/table.ts';
+import { checkSingleValues } from '../circuits/columns.ts';
 import {
   asFields,
   checkValuesFile,
@@ -44,7 +45,7 @@ interface Work {
 
 async function statisticsWork(file: TableFile, key: KeyFile, options: Options): Promise<Work> {
   if (options.plain) throw new UsageError('--plain is for the inputs of a --circuit.');
-  const adapter = await loadAdapter(key.schemeName);
+  const adapter = await loadAdapter(key.schemeName, key.value.insecure);
   const query = await makeQuery(adapter, file, key, options);
   const { fields, records, run } = adapter.summarise(query);
   const columns = query.chosen.map((index) => query.columns[index]);
@@ -67,6 +68,7 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
   const circuit = await loadCircuit(options.circuit as string, key.schemeName);
   checkValuesFile(circuit, file);
   const plainInputs = await readPlainInputs(circuit, options.plain ?? []);
+  if (key.schemeName === 'columns') checkSingleValues(circuit.value, plainInputs);
   return {
     leftOut: [],
     description: { ...file.description, fields: Object.keys(asFields(circuit.value.outputs)) },

@@ -1,9 +1,17 @@
 /** Keys and circuits, from files. */
 
+import type { Circuit } from '../../columns/index.ts';
 import { type ObjectKind, type ObjectsByKind, type OfScheme, readObject } from '../../schemes/objects.ts';
-import type { AnyCircuit, AnyClientKey, AnyKey, AnyServerKey, EncryptingKey } from '../../schemes/schemes.ts';
+import {
+  type AnyCircuit,
+  type AnyClientKey,
+  type AnyKey,
+  type AnyServerKey,
+  circuitSchemeOf,
+  type EncryptingKey,
+} from '../../schemes/schemes.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import { InputError } from '../errors.ts';
+import { InputError, located } from '../errors.ts';
 import { checkFirst, readFirst } from './containers.ts';
 
 export interface Loaded<Value> extends OfScheme<Value> {
@@ -31,8 +39,19 @@ export const loadServerKey = (path: string): Promise<Loaded<AnyServerKey>> => lo
 
 export const loadPublicKey = (path: string): Promise<Loaded<EncryptingKey>> => load(path, 'public key');
 
+/** With `schemeName`, a circuit that keys of that scheme cannot run is refused. */
 export async function loadCircuit(path: string, schemeName?: string): Promise<Loaded<AnyCircuit>> {
   const circuit = await load(path, 'circuit');
-  if (schemeName === undefined || circuit.schemeName === schemeName) return circuit;
-  throw new InputError(`${path} is a circuit for ${circuit.schemeName}, but the keys are for ${schemeName}.`);
+  if (schemeName !== undefined && circuit.schemeName !== circuitSchemeOf(schemeName))
+    throw new InputError(
+      `${path} is a circuit for ${circuit.schemeName}, but the keys are for ${schemeName}.`,
+    );
+  if (schemeName !== 'columns') return circuit;
+  const { checkRunnable } = await import('../../columns/runnable.ts');
+  try {
+    checkRunnable((circuit.value as Circuit).definition);
+  } catch (error) {
+    throw located(path, error);
+  }
+  return circuit;
 }

@@ -65,6 +65,8 @@ export interface Adapter {
   /** What keys must be made for, in a scheme whose keys depend on their circuits. */
   circuits?(): AnyCircuit[];
 
+  /** In a scheme that compares: one value that goes with every row, as a filter's bound does. */
+  encryptBound?(key: EncryptingKey, type: string, value: bigint | boolean): Promise<Storable>;
   /** It gives the part `value` and, if the column has gaps, `present`. */
   encrypt(key: EncryptingKey, column: StoredColumn, cells: Cells): Promise<Parts>;
   /** It may give more cells than the record has rows. */

@@ -9,9 +9,10 @@ const ENCODINGS: Record<string, Omit<Encoding, 'scheme'>> = {
   ckks: { isExact: false, maxNumberBits: 32, range: [-1, 1], circuitOptions: { tolerance: 1e-9 } },
 };
 
-export async function loadAdapter(name: string): Promise<Adapter> {
+/** `insecure` says whether the keys are toys, whose columns have shorter parts. */
+export async function loadAdapter(name: string, insecure = false): Promise<Adapter> {
   const scheme = (await loadScheme(name)) as unknown as Encoding['scheme'];
-  return name === 'tfhe'
-    ? (await import('./tfhe.ts')).tfheAdapter
-    : vectorAdapter({ scheme, ...ENCODINGS[name] });
+  if (name === 'tfhe') return (await import('./tfhe.ts')).tfheAdapter;
+  if (name === 'columns') return (await import('./reductions.ts')).columnsAdapter(insecure);
+  return vectorAdapter({ scheme, ...ENCODINGS[name] });
 }

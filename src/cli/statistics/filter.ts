@@ -11,9 +11,9 @@ import { parseArgument } from '../table/argument.ts';
 import { type Decimal, type DecimalMark, formatShortest, powerOfTen, unitsOf } from '../table/decimal.ts';
 import { columnFinder, shown } from '../table/source.ts';
 import { isMissingText, parseBoolean } from '../table/words.ts';
-import { type Condition, partsByColumn } from './adapter.ts';
+import { type Adapter, type Condition, partsByColumn } from './adapter.ts';
 import { rangeOf, textToInteger } from './cells.ts';
-import { cellType } from './tfhe-circuits.ts';
+import { cellType } from './integer-circuits.ts';
 
 const CONDITION = /^(.+?)(<=|>=|!=|<>|==?|<|>)(?![<>=])(.*)$/s;
 const PARTS = ['low', 'high', 'outside'];
@@ -103,13 +103,14 @@ export const filterFields = (columns: readonly StoredColumn[]): string[] =>
 
 export async function encryptFilter(
   key: EncryptingKey,
+  encryptBound: NonNullable<Adapter['encryptBound']>,
   conditions: readonly ClearCondition[],
 ): Promise<StoredRecord> {
   const record: StoredRecord = {};
   for (const [index, { column, low, high, outside }] of conditions.entries()) {
-    record[fieldName(index, 'low')] = await key.encrypt(cellType(column), low);
-    record[fieldName(index, 'high')] = await key.encrypt(cellType(column), high);
-    record[fieldName(index, 'outside')] = await key.encrypt('bool', outside);
+    record[fieldName(index, 'low')] = await encryptBound(key, cellType(column), low);
+    record[fieldName(index, 'high')] = await encryptBound(key, cellType(column), high);
+    record[fieldName(index, 'outside')] = await encryptBound(key, 'bool', outside);
   }
   return record;
 }

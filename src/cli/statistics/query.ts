@@ -29,7 +29,7 @@ function chooseStatistics(text: string, { compares }: Adapter): Statistic[] {
   const refused = names.find((name) => !possible.includes(name));
   if (refused === undefined) return [...new Set(names)];
   const cause = STATISTICS.includes(refused)
-    ? 'needs comparisons, which only TFHE has'
+    ? 'needs comparisons, which only TFHE and columns have'
     : 'is not a statistic';
   throw new UsageError(`'${refused}' ${cause}. Choose from: ${possible.join(', ')}, or all.`);
 }

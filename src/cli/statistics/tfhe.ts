@@ -1,17 +1,19 @@
 /** Statistics in TFHE. A record is one row, and each cell is one integer, with a flag if its column has gaps. */
-import type { AnyEvaluator, Inputs } from '../../schemes/schemes.ts';
+import type { AnyEvaluator } from '../../schemes/schemes.ts';
 import type { Circuit, IntegerType } from '../../tfhe/index.ts';
 import { batchesOf } from '../batches.ts';
 import type { StoredRecord } from '../stored/table-file.ts';
 import type { Adapter, Query, Summary, Totals } from './adapter.ts';
 import {
+  bitsIn,
   cellType,
-  conditionInput,
+  conditionInputs,
   fieldsRead,
+  fitting,
   groupCircuit,
+  inputsOf,
   mergeCircuit,
-  rowInput,
-} from './tfhe-circuits.ts';
+} from './integer-circuits.ts';
 
 /** A group's circuit reads about this many bits: enough to share the cost of its wide totals, and quick to plan. */
 const GROUP_BITS = 2048;
@@ -19,18 +21,6 @@ const MAX_GROUP_ROWS = 64;
 /** Groups run together, to fill a GPU or a cluster, until their totals take 64 MB. */
 const WAVE_BITS = 2 ** 14;
 const MAX_WAVE_GROUPS = 128;
-
-const bitsIn = (types: readonly string[]): number =>
-  types.reduce((total, type) => total + (type === 'bool' ? 2 : Number(type.slice(1))), 0);
-
-const fitting = (budget: number, each: number, most: number): number =>
-  Math.max(1, Math.min(most, Math.floor(budget / each)));
-
-function inputsOf(records: readonly StoredRecord[], fields: readonly string[]): Inputs {
-  return Object.fromEntries(
-    records.flatMap((record, row) => fields.map((field) => [rowInput(row, field), record[field]])),
-  );
-}
 
 /** A circuit keeps its plan, so one of each size is made and used again. */
 function remembered(make: (size: number) => Circuit): (size: number) => Circuit {
@@ -47,9 +37,7 @@ function summarise(query: Query): Summary {
   const merge = remembered((count) => mergeCircuit(totalTypes, count));
   const fields = Object.keys(totalTypes);
   const waveGroups = fitting(WAVE_BITS, bitsIn(Object.values(totalTypes)), MAX_WAVE_GROUPS);
-  const bounds = query.conditions.flatMap((condition, index) =>
-    (['low', 'high', 'outside'] as const).map((part) => [conditionInput(index, part), condition[part]]),
-  );
+  const bounds = conditionInputs(query);
 
   async function* run(
     evaluator: AnyEvaluator,
@@ -63,7 +51,7 @@ function summarise(query: Query): Summary {
       for (const size of new Set(wave.map(({ length }) => length))) {
         const rows = wave
           .filter(({ length }) => length === size)
-          .map((each) => ({ ...inputsOf(each, readFields), ...Object.fromEntries(bounds) }));
+          .map((each) => ({ ...inputsOf(each, readFields), ...bounds }));
         const outputs = await evaluator.runAll(group(size), rows, {
           onProgress: ({ fraction }) => onProgress((done + fraction * size * rows.length) / query.rows),
         });
@@ -81,6 +69,8 @@ export const tfheAdapter: Adapter = {
   rowsPerRecord: 1,
   compares: true,
   maxNumberBits: 256,
+
+  encryptBound: (key, type, value) => key.encrypt(type, value),
 
   async encrypt(key, column, [cell]) {
     const value = await key.encrypt(cellType(column), cell ?? 0n);

@@ -1,8 +1,15 @@
 /** Encrypted tables: a description, then ciphertexts. They are read and written a record at a time. */
 
+import type { Column } from '../../columns/index.ts';
 import { corrupt } from '../../format/container.ts';
 import { takeContainer } from '../../format/stream.ts';
-import { type Content, type Description, readDescription, writeDescription } from '../../format/table.ts';
+import {
+  type Content,
+  type Description,
+  readDescription,
+  rowsInRecord,
+  writeDescription,
+} from '../../format/table.ts';
 import { loadScheme, type Outputs, type Storable } from '../../schemes/schemes.ts';
 import { CipherloomError, invariant } from '../../support/errors.ts';
 import { InputError, located, readFailure } from '../errors.ts';
@@ -71,6 +78,10 @@ export class TableFile {
       for (let record = 0; record < records; record++) {
         const entries: [string, Storable][] = [];
         for (const field of fields) entries.push([field, Ciphertext.fromBytes(await takeFollowing(reader))]);
+        // A column of one row would go with any length, and so give a wrong answer where others give an error.
+        const rows = scheme === 'columns' ? rowsInRecord(this.description, record) : undefined;
+        if (rows !== undefined && entries.some(([, column]) => (column as Column).length !== rows))
+          throw corrupt('table', 'a column in it has the wrong number of rows');
         yield Object.fromEntries(entries);
       }
       if (!(await reader.isAtEnd())) throw corrupt('table', 'it has more bytes after its last ciphertext');

@@ -76,7 +76,7 @@ describe.each(['bfv', 'ckks'])('%s', (scheme) => {
     await here.refuses(
       'cipherloom run table.enc --stats max -o x',
       2,
-      /needs comparisons, which only TFHE has/,
+      /needs comparisons, which only TFHE and columns have/,
     );
     await here.refuses("cipherloom filter table.enc 'amount > 0' -o x", 2, /--mask/);
     const places = scheme === 'bfv' ? 13 : 8;

@@ -1,6 +1,11 @@
-/** The built-in statistics as TFHE circuits: one totals a group of rows, and another merges such totals. */
+/**
+ * The built-in statistics as integer circuits. For TFHE, one totals a group of rows. For columns, one works out what the
+ * reductions need of a row. For both, another merges totals.
+ */
 
 import { fieldName, type StoredColumn } from '../../format/table.ts';
+import type { Inputs } from '../../schemes/schemes.ts';
+import { combined, extreme } from '../../schemes/totals.ts';
 import { roundUp, times } from '../../support/arrays.ts';
 import {
   all,
@@ -12,6 +17,7 @@ import {
   sum,
   type Value,
 } from '../../tfhe/index.ts';
+import type { StoredRecord } from '../stored/table-file.ts';
 import { needsSum, type Query } from './adapter.ts';
 import { bitLength, rangeOf } from './cells.ts';
 
@@ -24,15 +30,29 @@ const integerType = (signed: boolean, bits: number): IntegerType =>
 
 export const cellType = ({ signed, bits }: StoredColumn): IntegerType => integerType(signed, bits);
 
-/** The name of the input that takes a field of the group's `row`th record. */
-export const rowInput = (row: number, field: string): string => `${row}/${field}`;
-export const conditionInput = (index: number, part: string): string => `condition ${fieldName(index, part)}`;
+export const bitsIn = (types: readonly string[]): number =>
+  types.reduce((total, type) => total + (type === 'bool' ? 2 : Number(type.slice(1))), 0);
 
-/** A tree has few levels, and so gives the device much to do at once. */
-function extreme(method: 'min' | 'max', values: Integer[]): Integer {
-  if (values.length === 1) return values[0];
-  const middle = Math.floor(values.length / 2);
-  return extreme(method, values.slice(0, middle))[method](extreme(method, values.slice(middle)));
+/** How many things of the size `each` a budget allows: at least one, and at most `most`. */
+export const fitting = (budget: number, each: number, most: number): number =>
+  Math.max(1, Math.min(most, Math.floor(budget / each)));
+
+/** The name of the input that takes a field of the group's `row`th record. */
+const rowInput = (row: number, field: string): string => `${row}/${field}`;
+const conditionInput = (index: number, part: string): string => `condition ${fieldName(index, part)}`;
+
+export function inputsOf(records: readonly StoredRecord[], fields: readonly string[]): Inputs {
+  return Object.fromEntries(
+    records.flatMap((record, row) => fields.map((field) => [rowInput(row, field), record[field]])),
+  );
+}
+
+export function conditionInputs({ conditions }: Query): Inputs {
+  return Object.fromEntries(
+    conditions.flatMap((condition, index) =>
+      (['low', 'high', 'outside'] as const).map((part) => [conditionInput(index, part), condition[part]]),
+    ),
+  );
 }
 
 /** The fields of a record that the query reads, with their types. A mask needs no flag, since a missing cell is 0. */
@@ -73,6 +93,13 @@ function isSelected({ conditions, mask }: Query, inputs: Values, row: number): B
   return all(tests);
 }
 
+function squareOf(value: Integer, { bits, signed }: StoredColumn): Integer {
+  // The magnitude of the most negative value fits only when it is read as unsigned.
+  const magnitude = signed ? value.abs().cast(integerType(false, bits)) : value;
+  const wide = magnitude.cast(integerType(false, 2 * bits));
+  return wide.mul(wide);
+}
+
 /** Every total is wide enough for the whole table, so none can wrap. */
 function columnTotals(query: Query, column: StoredColumn, cells: Cell[], selected: Bool[]): Values {
   const { statistics } = query;
@@ -89,11 +116,8 @@ function columnTotals(query: Query, column: StoredColumn, cells: Cell[], selecte
   };
   if (needsSum(statistics)) totals.sum = total(kept, integerType(signed, bits + rowBits));
   if (statistics.includes('variance')) {
-    // The magnitude of the most negative value fits only when it is read as unsigned.
-    const magnitudes = kept.map((value) => (signed ? value.abs().cast(integerType(false, bits)) : value));
-    const wide = magnitudes.map((value) => value.cast(integerType(false, 2 * bits)));
     totals.squares = total(
-      wide.map((value) => value.mul(value)),
+      kept.map((value) => squareOf(value, column)),
       integerType(false, 2 * bits + rowBits),
     );
   }
@@ -109,7 +133,7 @@ function columnTotals(query: Query, column: StoredColumn, cells: Cell[], selecte
   return totals;
 }
 
-export function groupCircuit(query: Query, rows: number): Circuit {
+function inputTypes(query: Query, rows: number): Record<string, ScalarType> {
   const fields = fieldsRead(query);
   const types: Record<string, ScalarType> = {};
   for (let row = 0; row < rows; row++) {
@@ -119,7 +143,11 @@ export function groupCircuit(query: Query, rows: number): Circuit {
     for (const part of ['low', 'high']) types[conditionInput(index, part)] = cellType(query.columns[column]);
     types[conditionInput(index, 'outside')] = 'bool';
   }
-  return circuit(types, (inputs) => {
+  return types;
+}
+
+export function groupCircuit(query: Query, rows: number): Circuit {
+  return circuit(inputTypes(query, rows), (inputs) => {
     const selected = times(rows, (row) => isSelected(query, inputs, row));
     const entries = query.chosen.flatMap((column, index) => {
       const cells = times(rows, (row) => cellAt(inputs, row, column));
@@ -130,7 +158,24 @@ export function groupCircuit(query: Query, rows: number): Circuit {
   });
 }
 
-/** Takes `count` sets of totals of these types, as `rowInput` names them, and gives one. */
+/**
+ * Takes one row, as `groupCircuit` does, and gives those of these that are `wanted`: the bool `selected`; and for the chosen
+ * column at place N of the table, the bool `N.counts` if it is selected and has a value, and `N.square`.
+ */
+export function rowCircuit(query: Query, wanted: ReadonlySet<string>): Circuit {
+  return circuit(inputTypes(query, 1), (inputs) => {
+    const selected = wanted.has('selected') ? isSelected(query, inputs, 0) : undefined;
+    const outputs: Values = selected ? { selected } : {};
+    for (const place of query.chosen) {
+      const [counts, square] = [fieldName(place, 'counts'), fieldName(place, 'square')];
+      if (selected && wanted.has(counts)) outputs[counts] = selected.and(cellAt(inputs, 0, place).isPresent);
+      if (wanted.has(square)) outputs[square] = squareOf(valueAt(inputs, 0, place), query.columns[place]);
+    }
+    return outputs;
+  });
+}
+
+/** Takes `count` sets of totals of these types, as `inputsOf` names them, and gives one. */
 export function mergeCircuit(totals: Record<string, IntegerType>, count: number): Circuit {
   const fields = Object.keys(totals);
   const types = times(count, (row) => fields.map((field) => [rowInput(row, field), totals[field]])).flat();
@@ -138,7 +183,7 @@ export function mergeCircuit(totals: Record<string, IntegerType>, count: number)
     const entries = fields.map((field) => {
       const values = times(count, (row) => inputs[rowInput(row, field)]);
       const part = field.split('.')[1];
-      return [field, part === 'min' || part === 'max' ? extreme(part, values) : sum(values)];
+      return [field, combined(part === 'min' || part === 'max' ? part : 'sum', values)];
     });
     return Object.fromEntries(entries) as Values;
   });
