@@ -4,15 +4,16 @@
  * One with a short period lies in a subring, so its evaluations come in runs of 2^shift equal ones. Then 2^shift diagonals
  * share a polynomial: within each run, diagonal d has the place d % 2^shift.
  */
-import { fromSlots, type Parts, toSlots } from '../rlwe/algebra/embedding.ts';
+import { fromSlots, toSlots } from '../rlwe/algebra/embedding.ts';
 import { type Lasting, lastingKey } from '../rlwe/program/lasting.ts';
 import { everywhere, type Polynomial } from '../rlwe/program/polynomial.ts';
 import type { ProgramRunner } from '../rlwe/program/runner.ts';
 import { chunks, modulo, times } from '../support/arrays.ts';
 import { invariant } from '../support/errors.ts';
+import { runInSlices, type Task } from '../support/tasks.ts';
 import { digitLimbs, loadIntegers } from './constants.ts';
 import { MIN_SHIFT, reductionsOn } from './stage-kernel.ts';
-import { diagonalsOf, rotationOf, type Stage } from './stages.ts';
+import { diagonalsOf, rotationOf, type Stage, zeros } from './stages.ts';
 
 export interface Diagonals {
   readonly location: Lasting<unknown>;
@@ -44,31 +45,30 @@ export function roundingNorm(stage: Stage): number {
 }
 
 /** The whole coefficients of each diagonal, rotated back by its giant step. */
-function encode(stage: Stage): Float64Array[] {
+function* encode(stage: Stage): Task<Float64Array[]> {
   const { babies, giants, period, diagonalScale } = stage;
-  const matrix = diagonalsOf(stage);
+  const matrix = yield* diagonalsOf(stage);
   const [rows, columns] = times(2, () => new Float64Array(period));
-  const encoded = babies.flatMap((baby) =>
-    giants.map((giant) => {
-      const [offset, back] = [rotationOf(stage, baby + giant), rotationOf(stage, giant)];
-      const exact: Parts | undefined = matrix.get(offset);
-      if (!exact) return new Float64Array(2 * period);
-      // Steps that cover more than the offsets may come to one twice.
-      matrix.delete(offset);
-      const rotated = (values: Float64Array): Float64Array =>
-        values.map((_, slot) => values[modulo(slot - back, period)]);
-      const { high, low } = fromSlots(rotated(exact.re), rotated(exact.im), diagonalScale);
-      const whole = high.map((value, index) => Math.round(value + low[index]));
-      const { re, im } = toSlots({ high: whole.map((value, at) => value - high[at] - low[at]) }, period);
-      for (let row = 0; row < period; row++) {
-        const slot = (row + back) % period;
-        const square = re[slot] ** 2 + im[slot] ** 2;
-        rows[row] += square;
-        columns[(row + offset) % period] += square;
-      }
-      return whole;
-    }),
-  );
+  const encoded: Float64Array[] = [];
+  for (const [baby, giant] of babies.flatMap((own) => giants.map((other) => [own, other]))) {
+    const [offset, back] = [rotationOf(stage, baby + giant), rotationOf(stage, giant)];
+    const exact = matrix.get(offset) ?? zeros(period);
+    // Steps that cover more than the offsets may come to one twice.
+    matrix.delete(offset);
+    const rotated = (values: Float64Array): Float64Array =>
+      values.map((_, slot) => values[modulo(slot - back, period)]);
+    const { high, low } = fromSlots(rotated(exact.re), rotated(exact.im), diagonalScale);
+    const whole = high.map((value, index) => Math.round(value + low[index]));
+    const { re, im } = toSlots({ high: whole.map((value, at) => value - high[at] - low[at]) }, period);
+    for (let row = 0; row < period; row++) {
+      const slot = (row + back) % period;
+      const square = re[slot] ** 2 + im[slot] ** 2;
+      rows[row] += square;
+      columns[(row + offset) % period] += square;
+    }
+    encoded.push(whole);
+    yield;
+  }
   const most = (roundingNorm(stage) * diagonalScale) ** 2;
   invariant(matrix.size === 0, 'the steps of a stage miss a diagonal');
   invariant(
@@ -88,7 +88,7 @@ export function diagonalsOn(runner: ProgramRunner, stage: Stage): Diagonals {
     new Uint32Array(degree).map((_, index) => Number(index % 2 ** shift === place)),
   ];
   const location = lastingKey(limbs * limbBytes, async (address) => {
-    for (const [number, group] of chunks(encode(stage), 2 ** shift).entries()) {
+    for (const [number, group] of chunks(await runInSlices(encode(stage)), 2 ** shift).entries()) {
       const program = runner.write();
       let packed: Polynomial[] = [];
       for (const [place, coefficients] of group.entries()) {

@@ -6,6 +6,7 @@
 import type { Parts } from '../rlwe/algebra/embedding.ts';
 import { modulo, times } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
+import type { Task } from '../support/tasks.ts';
 import type { Chain, Gadget, GadgetSize, Level } from './chain.ts';
 import type { KeySpec } from './keys.ts';
 
@@ -103,10 +104,13 @@ export function keysOf(stage: Stage): KeySpec[] {
   return steps.flatMap((each) => keyOf(stage, each) ?? []);
 }
 
-const zeros = (period: number): Parts => ({ re: new Float64Array(period), im: new Float64Array(period) });
+export const zeros = (period: number): Parts => ({
+  re: new Float64Array(period),
+  im: new Float64Array(period),
+});
 
 /** One period of each diagonal, by its offset modulo the number of slots. Row r takes entry r times slot r + offset. */
-export function diagonalsOf({ toward, slots, stride, period }: Stage): Map<number, Parts> {
+export function* diagonalsOf({ toward, slots, stride, period }: Stage): Task<Map<number, Parts>> {
   let matrix = new Map([[0, zeros(period)]]);
   matrix.get(0)?.re.fill(1);
   const halves = times(Math.log2(period / stride), (layer) => stride * 2 ** layer);
@@ -133,6 +137,7 @@ export function diagonalsOf({ toward, slots, stride, period }: Stage): Map<numbe
         add(above, low, high, toward === 'slots' ? 1 : re, toward === 'slots' ? 0 : im);
         add(under, high, low, toward === 'slots' ? re : 1, toward === 'slots' ? im : 0);
       }
+      yield;
     }
     matrix = product;
   }

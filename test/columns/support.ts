@@ -15,7 +15,7 @@ export function randomColumn(type, length, random) {
 }
 
 /** Keys and an evaluator for the tests of one file or suite. They are toy ones, unless the options say otherwise. */
-export function useKeys(deviceOf = () => BEST_CPU, options = { insecure: true }) {
+export function useKeys(deviceOf = () => undefined, options = { insecure: true }) {
   const keyed = {
     encrypt: (type, values) => keyed.clientKey.encrypt(type, values),
     decrypt: (column) => keyed.clientKey.decrypt(column),
@@ -33,7 +33,7 @@ export function useKeys(deviceOf = () => BEST_CPU, options = { insecure: true })
     },
   };
   beforeAll(async () => {
-    const device = deviceOf();
+    const device = deviceOf() ?? process.env.CIPHERLOOM_TEST_DEVICE ?? BEST_CPU;
     Object.assign(keyed, await generateKeys({ ...options, device }));
     keyed.evaluator = await createEvaluator(keyed.serverKey, { device });
   });

@@ -249,7 +249,7 @@ export class Compiler {
     const halves = [...program.gather([body], rowOrder(program.degree)), mask];
     const offset = 2 * index * library.runner.limbBytes;
     if (form === 'resident')
-      program.storeAt(({ addresses }) => addresses[output] + offset, halves, 'coefficients');
+      program.storeAt(({ pass }) => (pass.addresses as number[])[output] + offset, halves, 'coefficients');
     else program.store(halves);
   }
 
@@ -259,7 +259,7 @@ export class Compiler {
     const { base } = this.library.parameters;
     if (!this.rerandomizing) {
       const primes = publicKeyPrimes(base);
-      const keyOf = ({ rerandomizer }: Running): EncryptionKey => rerandomizer as EncryptionKey;
+      const keyOf = ({ pass }: Running): EncryptionKey => pass.delivery.rerandomizer as EncryptionKey;
       const body = program.load(primes, (running) => keyOf(running).body);
       const masks = program.masks(
         program.loadSeed((running) => keyOf(running).seed),

@@ -2,9 +2,10 @@
 import type { EncryptionKey } from '../../rlwe/core/keys.ts';
 import type { Limbs } from '../../rlwe/program/polynomial.ts';
 import { modulo } from '../../support/arrays.ts';
+import { type BoundedMap, remembered } from '../../support/caches.ts';
 import type { Nibbles } from '../core/nibbles.ts';
 import { FINE_RATIO } from '../core/parameters.ts';
-import { capacityOf, type Part } from '../core/parts.ts';
+import { capacityOf, lanesOf, type Part } from '../core/parts.ts';
 import { CLEAR, type Plan, type Sum } from '../plan/plan.ts';
 
 /** Some rows of an encrypted input: one of the `windows` equal lengths that a part's capacity is cut into. */
@@ -39,6 +40,15 @@ export interface Delivery {
   readonly rerandomizer?: EncryptionKey;
 }
 
+/** A plan on a piece. */
+export interface Pass {
+  readonly plan: Plan;
+  readonly piece: Piece;
+  readonly delivery: Delivery;
+  /** For resident outputs, where each goes. */
+  readonly addresses?: readonly number[];
+}
+
 /** A plain input has only its blocks. `sharedWith` is the first input that is a view of the same part. */
 export interface InputLayout {
   readonly blocks: number;
@@ -57,6 +67,26 @@ export interface Layout extends Omit<Delivery, 'rows' | 'rerandomizer'> {
   readonly rerandomizes: boolean;
 }
 
+export function layoutOf({ piece, delivery }: Pass, degree: number): Layout {
+  const { rows = piece.rows, rerandomizer, ...rest } = delivery;
+  const firsts = new Map<Part, number>();
+  const inputs = piece.inputs.map((input, index): InputLayout => {
+    if ('plain' in input) return { blocks: input.plain.length };
+    const { part, window, windows } = input;
+    const sharedWith = remembered(firsts, part, () => index);
+    return {
+      blocks: part.blocks,
+      form: part.form,
+      lanes: lanesOf(degree, part.rows),
+      window,
+      windows,
+      sharedWith,
+    };
+  });
+  const [lanes, outputLanes] = [piece.rows, rows].map((count) => lanesOf(degree, count));
+  return { ...rest, inputs, lanes, outputLanes, rerandomizes: rerandomizer !== undefined };
+}
+
 /** For a place among the blocks of all the inputs: its input, and its block there. */
 export function locator(blockCounts: readonly number[]): (place: number) => [input: number, block: number] {
   const starts = [0];
@@ -72,36 +102,30 @@ export function locator(blockCounts: readonly number[]): (place: number) => [inp
   };
 }
 
-export const blocksOf = (input: PieceInput): number =>
-  'plain' in input ? input.plain.length : input.part.blocks;
-
-/** Shared by the pieces of a pass, so that only those in flight hold their values in the clear. */
-export type ClearCache = {
-  get(piece: Piece): Int8Array[] | undefined;
-  set(piece: Piece, values: Int8Array[]): unknown;
-};
+const blocksOf = (input: PieceInput): number => ('plain' in input ? input.plain.length : input.part.blocks);
 
 /** A piece while it runs. */
 export class Running {
   /** The values that later segments need. */
   readonly spilled = new Map<number, Limbs>();
+  /** By output, the ciphertexts that have come. */
+  readonly finished: Limbs[][];
 
+  /** `cache` is shared by many pieces, so that only those in flight hold their values in the clear. */
   constructor(
-    readonly piece: Piece,
-    private readonly plan: Plan,
-    private readonly cache: ClearCache,
-    /** For resident outputs, where each goes. */
-    readonly addresses: readonly number[],
-    readonly rerandomizer?: EncryptionKey,
-  ) {}
+    readonly pass: Pass,
+    private readonly cache: BoundedMap<Piece, Int8Array[]>,
+  ) {
+    this.finished = pass.delivery.outputs.map(() => []);
+  }
 
   partOf(input: number): Part {
-    return (this.piece.inputs[input] as View).part;
+    return (this.pass.piece.inputs[input] as View).part;
   }
 
   /** Every value in the clear, for each row or once for all. */
   private clearValues(): Int8Array[] {
-    const { piece, plan } = this;
+    const { piece, plan } = this.pass;
     const known = this.cache.get(piece);
     if (known) return known;
     const values: Int8Array[] = [];
@@ -129,7 +153,7 @@ export class Running {
   ): Uint32Array {
     const limb = new Uint32Array(degree);
     for (const [lane, [{ terms, constant }, weight]] of lanes.entries()) {
-      const clear = terms.filter(([value]) => this.plan.levels[value] === CLEAR);
+      const clear = terms.filter(([value]) => this.pass.plan.levels[value] === CLEAR);
       const totals = totalsOf({ terms: clear, constant }, clear.length > 0 ? this.clearValues() : []);
       const steps = totals.map((total) => modulo(total * weight, FINE_RATIO));
       if (steps.length === 1) limb.fill(steps[0], lane * capacity, (lane + 1) * capacity);

@@ -14,9 +14,9 @@ import { capacityOf, type Part, partLengthsOf } from '../core/parts.ts';
 import { graphFor } from '../plan/circuits.ts';
 import { INPUT, type Plan } from '../plan/plan.ts';
 import { makePlan, STORED_UNIT } from '../plan/planner.ts';
-import type { Engine, Pass } from './engine.ts';
+import type { Engine } from './engine.ts';
 import type { Meter } from './meter.ts';
-import { type Piece, type PieceInput, viewOf } from './piece.ts';
+import { type Pass, type Piece, type PieceInput, viewOf } from './piece.ts';
 
 /** An input of a call. `what` names it, as the subject of a sentence. */
 export type Operand = { readonly what: string; readonly shape: Shape; readonly rows: number } & (

@@ -16,9 +16,9 @@ import {
   windowsAfter,
 } from '../plan/reductions.ts';
 import { scheduleOf } from '../plan/schedule.ts';
-import type { Engine, Pass } from './engine.ts';
+import type { Engine } from './engine.ts';
 import type { Meter } from './meter.ts';
-import type { Delivery, Piece } from './piece.ts';
+import type { Delivery, Pass, Piece } from './piece.ts';
 
 export function resultTypeOf(reduction: Reduction, scalar: Scalar): Scalar {
   if (reduction === 'min' || reduction === 'max') return scalar;

@@ -11,8 +11,9 @@ import { lanesOf, type Part, partBytes } from '../core/parts.ts';
 import { cheapestPlan } from '../plan/circuits.ts';
 import type { Plan } from '../plan/plan.ts';
 import { scheduleOf } from '../plan/schedule.ts';
-import type { Engine, Pass } from './engine.ts';
+import type { Engine } from './engine.ts';
 import { Meter } from './meter.ts';
+import type { Pass } from './piece.ts';
 import { type Operand, Pieces } from './pieces.ts';
 import { type Placed, place } from './residents.ts';
 
