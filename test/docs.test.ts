@@ -13,10 +13,17 @@ const programs = PAGES.map((page) => {
   return { page, source: [...blocks].map(([, code]) => code).join('\n') };
 }).filter(({ source }) => source !== '');
 
-test.each(programs)('the examples in $page', async ({ source }) => {
+/** Keys that bootstrap take minutes to make and use on a small, busy machine. */
+const REAL_KEYS_MS = 600_000;
+
+test.each(programs)('the examples in $page', { timeout: REAL_KEYS_MS }, async ({ source }) => {
   const expected = [...source.matchAll(/console\.log\(.*\); \/\/ (.*)$/gm)].map(([, line]) => `${line}\n`);
   expect(expected.length).toBeGreaterThan(0);
-  expect(await runModule(source)).toEqual({ status: 0, stdout: expected.join(''), stderr: '' });
+  expect(await runModule(source, {}, REAL_KEYS_MS)).toEqual({
+    status: 0,
+    stdout: expected.join(''),
+    stderr: '',
+  });
 });
 
 test.each([
@@ -29,6 +36,16 @@ test.each([
   ],
 ])('the %s example', async (name, stdout) => {
   expect(await runNode([`build/examples/${name}.js`])).toEqual({ status: 0, stdout, stderr: '' });
+});
+
+// The one test of whole runs on the columns engine's real parameters.
+test('the table-total example', { timeout: REAL_KEYS_MS }, async () => {
+  const stdout = '100,000 orders; those of region 3 come to 61,921,337, as they do in the clear.\n';
+  expect(await runNode(['build/examples/table-total.js'], {}, REAL_KEYS_MS)).toEqual({
+    status: 0,
+    stdout,
+    stderr: '',
+  });
 });
 
 test('the table of costs is current', async () => {

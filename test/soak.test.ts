@@ -8,6 +8,7 @@ import { runInNewContext } from 'node:vm';
 import { openDevice } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
+import * as columns from 'cipherloom/columns';
 import * as tfhe from 'cipherloom/tfhe';
 import { expect, onTestFinished, test } from 'vitest';
 import { decryptOutputs, encryptInputs } from './support/encrypted.ts';
@@ -51,6 +52,23 @@ async function tfheTenant(device) {
   };
 }
 
+const lesser = columns.circuit({ x: 'u4', y: 'u4' }, ({ x, y }) => ({ isLess: x.lt(y) }));
+
+/** Its rows are whole columns, each a full toy ciphertext and a short one. */
+async function columnsTenant(device) {
+  const { clientKey, serverKey } = await columns.generateKeys({ insecure: true, device });
+  const evaluator = await columns.createEvaluator(serverKey, { device });
+  return {
+    circuit: lesser,
+    clientKey,
+    evaluator,
+    draw: (random) => ({ x: range(260, () => random.below(16)), y: range(260, () => random.below(16)) }),
+    check: async ({ isLess }, { x, y }) =>
+      expect(await clientKey.decrypt(isLess)).toEqual(x.map((value, row) => value < y[row])),
+    close: () => Promise.all([evaluator.close(), clientKey.close()]),
+  };
+}
+
 async function vectorTenant(library, device, random) {
   const circuit = randomCircuit(library, library === ckks, random);
   const parameters = { ringDegree: random.pick(IS_GPU ? [256, 4096, 16_384] : [64, 256, 512]) };
@@ -78,6 +96,7 @@ async function vectorTenant(library, device, random) {
 
 const TENANTS = [
   tfheTenant,
+  columnsTenant,
   (device, random) => vectorTenant(bfv, device, random),
   (device, random) => vectorTenant(ckks, device, random),
 ];

@@ -55,13 +55,17 @@ export interface Plan {
 const WORKING_LIMBS = 1400;
 const TWIDDLE_LIMBS = 4;
 
+/** The lists of jobs, which are as long in any ring. */
+const JOB_BYTES = 2 ** 21;
+
 /** @internal */
 export function deviceBytesOf({ keys, front, toCoefficients, chain, degree }: Parameters): number {
   const lasting = [...keys.map(deviceLimbsOf), ...[...front.stages, ...toCoefficients].map(diagonalLimbsOf)];
   return (
+    JOB_BYTES +
     4 *
-    degree *
-    lasting.reduce((sum, limbs) => sum + limbs, WORKING_LIMBS + TWIDDLE_LIMBS * chain.allPrimes.length)
+      degree *
+      lasting.reduce((sum, limbs) => sum + limbs, WORKING_LIMBS + TWIDDLE_LIMBS * chain.allPrimes.length)
   );
 }
 

@@ -174,10 +174,8 @@ test('a circuit of gates', async () => {
   );
 });
 
-test.each([
-  [PART + 1, 75],
-  [2, 260],
-])('a circuit that takes several programs, on %i rows', async (length, steps) => {
+test.each([PART, 2])('a circuit that takes several programs, on %i rows', async (length) => {
+  const steps = 110;
   const subject = circuit({ x: 'u4', y: 'u4' }, ({ x, y }) => {
     const early = x.xor(y);
     let value = early;

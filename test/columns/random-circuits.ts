@@ -14,14 +14,13 @@ const OF_FLAGS = [
 /** Sums, products and choices are what real circuits are made of, and what is noisiest. */
 const COMMON = ['add', 'sub', 'mul', 'select', 'select', 'max', 'lt', 'and', 'xor', 'mul by a bool'];
 
-/** `names` are the operations to draw from, besides the common ones. */
-export function randomCircuit(random, { types, steps, names = Object.keys(OPERATIONS) }) {
+export function randomCircuit(random, { types, steps }) {
   const info = typeInfo(random.pick(types));
   const { type } = info;
   const inputs = { a: type, b: type, c: plain(type), f: 'bool', g: 'bool', h: plain('bool'), amount: 'u10' };
   const fixed = randomValue(info, random) || 1n;
   const choices = Array.from({ length: 1 + random.below(steps) }, () => ({
-    name: random.pick([random.pick(COMMON), random.pick(names), 'flags']),
+    name: random.pick([random.pick(COMMON), random.pick(Object.keys(OPERATIONS)), 'flags']),
     gate: random.pick(OF_FLAGS),
     // Counted back from the newest value, so that chains grow long.
     back: [0, 1, 2].map(() => random.below(random.pick([1, 3, 100]))),

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { CipherloomError, inspect } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
+import * as columns from 'cipherloom/columns';
 import * as multiparty from 'cipherloom/multiparty';
 import * as tfhe from 'cipherloom/tfhe';
 import * as tfheRs from 'cipherloom/tfhe-rs';
@@ -100,6 +101,20 @@ async function tfheObjects({ on }) {
     'squashed-ciphertext': decrypting(tfhe.Ciphertext, extrasKey),
     'compact-list': decrypting(tfhe.CiphertextList, extrasKey),
     'compressed-list': decrypting(tfhe.CiphertextList, extrasKey),
+  });
+}
+
+function columnObjects({ on }) {
+  const clientKey = columns.ClientKey.fromBytes(golden('columns-toy-client-key'), on);
+  const decrypting = async (bytes) => clientKey.decrypt(await open(columns.Column, bytes));
+  const encrypting = (Class) => async (bytes) =>
+    closingAfter(await open(Class, bytes, on), (key) => key.encrypt('u8', [7]));
+  return forEachFile({
+    'columns-toy-client-key': encrypting(columns.ClientKey),
+    'columns-toy-public-key': encrypting(columns.PublicKey),
+    'columns-toy-server-key': (bytes) => columns.ServerKey.fromBytes(bytes),
+    'columns-toy-joined': decrypting,
+    'columns-toy-arrays': decrypting,
   });
 }
 
@@ -394,6 +409,7 @@ function jobs() {
 export const TARGETS = {
   container: { cases: 300, prepare: container },
   'tfhe objects': { cases: 80, prepare: tfheObjects },
+  'column objects': { cases: 150, prepare: columnObjects },
   'tfhe circuits': { cases: 60, prepare: tfheCircuits },
   bristol: { cases: 300, prepare: bristol },
   'tfhe-rs ciphertexts': { cases: 300, prepare: tfheRsBytes },

@@ -8,21 +8,21 @@ import { ROOT } from './environment.ts';
 export const CLI = join(ROOT, 'dist/cli/main.js');
 
 /** Runs a program, in the project's root by default, and resolves however it ends. */
-export function runProgram(program, args, { cwd = ROOT, env = {} } = {}) {
+export function runProgram(program, args, { cwd = ROOT, env = {}, timeout = 170_000 } = {}) {
   return new Promise((resolve) => {
-    const options = { cwd, env: { ...process.env, ...env }, timeout: 170_000, maxBuffer: 2 ** 26 };
+    const options = { cwd, env: { ...process.env, ...env }, timeout, maxBuffer: 2 ** 26 };
     execFile(program, args, options, (error, stdout, stderr) => {
       resolve({ status: error ? (error.code ?? error.signal) : 0, stdout, stderr });
     });
   });
 }
 
-export function runNode(args, env) {
-  return runProgram(process.execPath, args, { env });
+export function runNode(args, env, timeout) {
+  return runProgram(process.execPath, args, { env, timeout });
 }
 
-export function runModule(source, env) {
-  return runNode(['--input-type=module', '--eval', source], env);
+export function runModule(source, env, timeout) {
+  return runNode(['--input-type=module', '--eval', source], env, timeout);
 }
 
 /** A folder that is removed when the test ends. */

@@ -15,7 +15,7 @@ import { type Segment, segmentsOf } from './segments.ts';
 export const GPU_BOOTSTRAPS = 4;
 
 /** About the limbs of the pool that one bootstrap takes on a GPU. */
-const BOOTSTRAP_LIMBS = 1200;
+const BOOTSTRAP_LIMBS = 750;
 
 /** A plan with more segments links them anew for each few pieces, which takes a small share of their time. */
 const KEPT_SEGMENTS = 16;

@@ -1,0 +1,49 @@
+/** Columns keep their types through runs and reductions. */
+import {
+  array,
+  Column,
+  circuit,
+  concat,
+  createEvaluator,
+  generateKeys,
+  plain,
+  type ResidentColumn,
+  type ServerKey,
+} from 'cipherloom/columns';
+import { exactly } from './inference.js';
+
+const { clientKey, serverKey } = await generateKeys();
+exactly<ServerKey>()(serverKey);
+exactly<ReadableStream<Uint8Array<ArrayBuffer>>>()((await generateKeys({ streamed: true })).serverKey);
+const evaluator = await createEvaluator(serverKey);
+const program = circuit({ x: 'u32', limit: plain('u32') }, ({ x, limit }) => ({
+  isOver: x.gt(limit),
+  twice: x.add(x),
+}));
+
+const x = await clientKey.encrypt('u32', Uint32Array.of(1, 2));
+exactly<Column<'u32'>>()(concat([x, Column.fromBytes(x.toBytes(), 'u32')]));
+const { isOver, twice } = await evaluator.run(program, { x, limit: 5 });
+await evaluator.run(program, { x: twice, limit: [5n, 6] });
+exactly<boolean[]>()(await clientKey.decrypt(isOver));
+exactly<bigint[]>()(await clientKey.decrypt(twice));
+exactly<bigint[][]>()(await clientKey.decrypt(await clientKey.encrypt(array('u8', 2), [[1, 2]])));
+exactly<ResidentColumn<'bool'>>()(
+  (await evaluator.run(program, { x: await evaluator.upload(x), limit: 5 }, { resident: true })).isOver,
+);
+
+exactly<Column<'u64'>>()(await evaluator.reduce('sum', x, { where: isOver }));
+exactly<Column<'u32'>>()(await evaluator.reduce('count', isOver));
+exactly<Column<'bool'>>()(await evaluator.reduce('max', isOver));
+exactly<bigint[]>()(
+  await clientKey.decrypt(await evaluator.reduce('sum', await clientKey.encrypt('u10', [1]))),
+);
+
+// @ts-expect-error: a column is made from rows
+await clientKey.encrypt('u32', 1);
+// @ts-expect-error: the input is a u32
+await evaluator.run(program, { x: isOver, limit: 5 });
+// @ts-expect-error: a filter is a column of bools
+await evaluator.reduce('sum', x, { where: x });
+// @ts-expect-error: the columns must have one type
+concat<'u32'>([x, isOver]);
