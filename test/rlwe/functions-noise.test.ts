@@ -105,6 +105,15 @@ test('argmax by a tournament', () => {
   );
 });
 
+test('the smallest element', () =>
+  check(
+    [0, 9],
+    0.1,
+    (x) => x.minElement(),
+    [[9, 4, 4.01]],
+    () => [4],
+  ));
+
 test('the largest of equal and of extreme elements', () =>
   check(
     [-1, 1],

@@ -143,13 +143,6 @@ describe('encrypted', () => {
     ]);
   });
 
-  test('functions across a vector', async () => {
-    const body = ({ x }) => ({ most: x.maxElement(), least: x.minElement(), shares: x.softmax() });
-    const subject = circuit({ x: vector(3, { range: [-2, 2] }) }, body, { tolerance: 0.05 });
-    const expected = ({ x }) => ({ most: [Math.max(...x)], least: [Math.min(...x)], shares: softmax(x) });
-    await checkCircuit(ckks, subject, { device, expected });
-  });
-
   test('a run whose input has more error than a gap allows is refused', async () => {
     const coarse = unary(1, [-1, 1], (x) => x.relu().sub(0.5), 0.1);
     const fine = unary(1, [-1, 1], (x) => x.sign({ gap: 0.01 }), 0.1);

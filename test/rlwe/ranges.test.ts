@@ -97,6 +97,20 @@ test('steps that remove an error need no larger scale, however many they are', a
   await checkCircuit(ckks, newton(9), { device, expected: ({ x }) => ({ y: x.map((value) => 1 / value) }) });
 });
 
+test('a circuit too long to analyse in full is read back with ranges that its functions cover', () => {
+  const body = ({ x }) => {
+    const arches = range(1200, (index) => x.mul(x.neg().add(1 + index / 1200)).add(0.5));
+    // The outputs come in the opposite order to that in which the analysis met them.
+    return { y: arches.reverse().map((arch, index) => (index < 1190 ? arch : arch.exp())) };
+  };
+  const subject = ckks.circuit({ x: ckks.vector(1, { range: [0, 1] }) }, body);
+  expect([subject.outputs.y[0].range[1] > 2, subject.outputs.y[1199].range[1] < Math.E]).toEqual([
+    true,
+    true,
+  ]);
+  expect(ckks.Circuit.fromBytes(subject.toBytes()).outputs).toEqual(subject.outputs);
+});
+
 describe.each([
   ['BFV', bfv],
   ['CKKS', ckks],

@@ -1,5 +1,6 @@
 /** Shares a CKKS circuit's tolerance among its approximations. They get half, if they can make do with it. The rest is for noise. */
 import { invalidCircuit } from '../../circuit/trace.ts';
+import { remembered } from '../../support/caches.ts';
 import { driftOf } from '../plan/lower.ts';
 import { constantsOfFit, fitOfConstants, MAX_POLYNOMIAL_DEGREE, truncated } from './semantics/chebyshev.ts';
 import type { Definition } from './semantics/definition.ts';
@@ -20,10 +21,18 @@ interface Attempt {
 
 const attemptWith = (definition: Definition): Attempt => ({ definition, ...driftOf(definition) });
 
+/** By length. Tries that cut a fit alike then share what is known of its slope. */
+const cuts = new WeakMap<Call, Map<number, Call>>();
+
 /** A fit whose degree was asked for stays as it is. */
 function cutTo(call: Call, allowed: number): Call {
   if (call.name !== 'approximate' || call.sizes.length > 0) return call;
-  return { ...call, constants: constantsOfFit(truncated(fitOfConstants(call.constants), allowed)) };
+  const whole = fitOfConstants(call.constants);
+  return remembered(
+    remembered(cuts, call, () => new Map()),
+    truncated(whole, allowed).coefficients.length,
+    () => ({ ...call, constants: constantsOfFit(truncated(whole, allowed)) }),
+  );
 }
 
 /** Each fit gets the same error. One on a plain value costs nothing, and stays whole. */

@@ -1,24 +1,19 @@
 /** Records operations, each with its range, whether a function is being traced or a circuit is being read. */
-import { listSteps, type Step, type TracedValue } from '../../circuit/graph.ts';
+import type { Step } from '../../circuit/graph.ts';
 import { invalidCircuit } from '../../circuit/trace.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { checkMagnitude } from '../types.ts';
 import type { Definition, Output, Port, Rules } from './semantics/definition.ts';
 import type { Interval } from './semantics/numbers.ts';
-import { type Call, OPERATIONS, type OperationName, type Shape } from './semantics/operations.ts';
+import { type Call, OPERATIONS, type OperationName } from './semantics/operations.ts';
 import { RangeAnalysis, type Ranged } from './semantics/ranges.ts';
 
 const MAX_STEPS = 100_000;
 const MAX_CONSTANTS = 2 ** 25;
 
-interface Traced {
-  /** An input has none. */
-  readonly call?: Call;
-  readonly shape: Shape;
-}
-
-export interface Wire extends TracedValue<Traced>, Ranged {
+export interface Wire extends Ranged {
   readonly tracer: Tracer;
+  readonly operands: readonly Wire[];
 }
 
 function checkInput({ name, shape }: Port, { plainModulus }: Rules): void {
@@ -38,6 +33,7 @@ export class Tracer {
   readonly inputs: readonly Wire[];
   /** The function behind each fit that may yet be cut into pieces. */
   readonly fitted = new Map<Call, (x: number) => number>();
+  private readonly wires: Wire[] = [];
   private readonly ranges: RangeAnalysis;
   private readonly used = { steps: 0, constants: 0 };
 
@@ -51,8 +47,10 @@ export class Tracer {
   }
 
   private wire(ranged: Ranged, operands: readonly Wire[]): Wire {
-    const node = { operation: { call: ranged.call, shape: ranged.shape }, operands, resultCount: 1 };
-    return { ...ranged, tracer: this, node, result: 0 };
+    // The analysis knows a value by its object, so that is kept.
+    const wire = Object.assign(ranged, { tracer: this, operands });
+    this.wires.push(wire);
+    return wire;
   }
 
   record(name: OperationName, operands: readonly Wire[], details: Partial<Call> = {}): Wire {
@@ -104,19 +102,24 @@ export class Tracer {
     );
     const wires = outputs.map(({ wire }) => wire);
     this.checkOwn(wires);
-    const { steps, numberOf } = listSteps(
-      this.inputs.map((wire) => wire.node),
-      wires,
-      () => false,
-    );
+    // Steps keep the order in which they were made. The analysis of ranges has a limited amount of work to spend, so in
+    // another order a reader might find a wider range than a stored fit was made for.
+    const needed = new Set<Wire>([...this.inputs, ...wires]);
+    for (const wire of this.wires.toReversed())
+      if (needed.has(wire)) for (const operand of wire.operands) needed.add(operand);
+    const values = this.wires.filter((wire) => needed.has(wire));
+    const numbers = new Map<Wire, number>(values.map((wire, number) => [wire, number]));
+    const numberOf = (wire: Wire): number => numbers.get(wire) as number;
     const { plainModulus } = this.rules;
     return {
       ...this.rules,
       inputs: this.ports,
-      steps: steps.map(
-        ({ operation, operands }): Step<Call> => ({ operation: operation.call as Call, operands }),
-      ),
-      shapes: [...this.ports.map((port) => port.shape), ...steps.map((step) => step.operation.shape)],
+      steps: values
+        .slice(this.inputs.length)
+        .map(
+          ({ call, operands }): Step<Call> => ({ operation: call as Call, operands: operands.map(numberOf) }),
+        ),
+      shapes: values.map(({ shape }) => shape),
       outputs: outputs.map(({ wire, ...port }) => {
         if (wire.shape.isPlain)
           throw invalidCircuit(

@@ -94,10 +94,12 @@ export class FunctionLowering {
     const degree = fit.coefficients.findLastIndex(Boolean);
     if (degree < (isWatched ? 1 : LEAST_ISOLATED_DEGREE)) return this.fitAsWritten(x, fit);
     const unit = vectors.unpadded(this.normalized(x, fit));
+    // Within the first, no Chebyshev polynomial of this degree passes 1.27, and within the second, 1.02.
+    const [wide, narrow] = [1 / (4 * degree ** 2), 1 / (64 * degree ** 2)];
+    const harmless = slopeAround(fit, wide) <= 1.1 * slopeAround(fit, 0) ? wide : narrow;
     const result = vectors.mapped(unit, (slots, part) => {
-      // With the least margin, no Chebyshev polynomial of this degree passes 1.02.
       const drift = Math.max(boundsOf(slots).drift, SMALL_ERROR);
-      const widest = Math.max(1 / (64 * degree ** 2), 3 * drift);
+      const widest = Math.max(harmless, 3 * drift);
       const slope = slopeAround(fit, widest);
       // The rule for products gives at least this. Either way the operations are the same, and only their bounds differ.
       const byProducts = fit.coefficients.reduce(

@@ -25,7 +25,7 @@ import { derivativeOf } from '../circuit/semantics/polynomial-range.ts';
 import { findTrees } from './trees.ts';
 
 /** Shares of each value's magnitude. The first that keeps all values within `MOST_WIDENING` of their ranges is taken. */
-const MARGIN_SHARES = [2 ** -12, 2 ** -20];
+const MARGIN_SHARES = [2 ** -8, 2 ** -14, 2 ** -20];
 const MOST_WIDENING = 1.125;
 /** A stretch is worth its margins if it shrinks the root's gain to this share of what the rule for products gives. */
 const WORTHWHILE = 0.75;

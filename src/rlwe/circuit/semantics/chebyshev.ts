@@ -30,9 +30,14 @@ export const constantsOfFit = ({ interval, range, error, coefficients }: Fit): n
   ...coefficients,
 ];
 
+/** A fit is read for every ring that is tried, and its slope is remembered with it. */
+const fits = new WeakMap<readonly unknown[], Fit>();
+
 export function fitOfConstants(constants: readonly unknown[]): Fit {
-  const [from, to, low, high, error, ...coefficients] = constants as number[];
-  return { interval: [from, to], range: [low, high], error, coefficients };
+  return remembered(fits, constants, () => {
+    const [from, to, low, high, error, ...coefficients] = constants as number[];
+    return { interval: [from, to], range: [low, high], error, coefficients };
+  });
 }
 
 /** The factor and the addend that take an interval to [-1, 1]. */
@@ -121,7 +126,7 @@ export function fitFunction(compute: (x: number) => unknown, interval: Fit['inte
   const coefficients = times(MAX_POLYNOMIAL_DEGREE + 1, (degree) => {
     let sum = (values[0] + values[SAMPLES] * (degree % 2 ? -1 : 1)) / 2;
     for (let index = 1; index < SAMPLES; index++)
-      sum += values[index] * cosines[(index * degree) % (2 * SAMPLES)];
+      sum += values[index] * cosines[(index * degree) & (2 * SAMPLES - 1)];
     const coefficient = (sum * (degree === 0 ? 1 : 2)) / SAMPLES;
     return Math.abs(coefficient) < negligible ? 0 : coefficient;
   });
@@ -154,6 +159,15 @@ export const chebyshevReach = (degree: number, beyond: number): number =>
 export function steepestSlope({ coefficients }: Fit, beyond: number): number {
   const degree = coefficients.findLastIndex(Boolean);
   if (degree < 1) return 0;
+  return (
+    remembered(slopesWithin, coefficients, () => slopeWithin(coefficients, degree)) *
+    chebyshevReach(degree, beyond)
+  );
+}
+
+const slopesWithin = new WeakMap<readonly number[], number>();
+
+function slopeWithin(coefficients: readonly number[], degree: number): number {
   const derivative = {
     interval: [-1, 1],
     coefficients: slopesOf(coefficients.slice(0, degree + 1)),
@@ -163,10 +177,8 @@ export function steepestSlope({ coefficients }: Fit, beyond: number): number {
     evaluateFit(derivative, Math.cos((Math.PI * (index + 0.5)) / nodes)),
   );
   const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-  return (largest / Math.cos(Math.PI / (2 * NODES_PER_DEGREE))) * chebyshevReach(degree, beyond);
+  return largest / Math.cos(Math.PI / (2 * NODES_PER_DEGREE));
 }
-
-const slopesWithin = new WeakMap<readonly number[], number>();
 
 /**
  * The most that the slope can be at a complex number within `beyond` of [-1, 1]. Each Chebyshev polynomial's second
@@ -179,7 +191,7 @@ export function slopeAround(fit: Fit, beyond: number): number {
     (sum, value, k) => sum + (value && (Math.abs(value) * Math.exp(k * growth) * k * k * (k * k - 1)) / 3),
     0,
   );
-  const within = remembered(slopesWithin, coefficients, () => steepestSlope(fit, 0));
+  const within = steepestSlope(fit, 0);
   return Math.min(within + beyond * bend, within * Math.exp(coefficients.length * growth));
 }
 
