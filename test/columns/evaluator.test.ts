@@ -175,7 +175,7 @@ test('a circuit of gates', async () => {
 });
 
 test.each([PART, 2])('a circuit that takes several programs, on %i rows', async (length) => {
-  const steps = 110;
+  const steps = 220;
   const subject = circuit({ x: 'u4', y: 'u4' }, ({ x, y }) => {
     const early = x.xor(y);
     let value = early;
