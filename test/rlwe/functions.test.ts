@@ -2,7 +2,7 @@
 import { openDevice } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, test, vi } from 'vitest';
 import { expectRefusal } from '../support/encrypted.ts';
 import { BEST_CPU } from '../support/environment.ts';
 import { hostileValues, MEANINGS, USES } from '../support/functions.ts';
@@ -91,6 +91,40 @@ describe('in the clear', () => {
   });
 });
 
+describe('of a plain value', () => {
+  const beside = (length, bounds, body) =>
+    circuit({ x: vector(1, { range: [0, 1] }), p: plain(vector(length, { range: bounds })) }, ({ x, p }) => ({
+      y: x.add(body(p)),
+    }));
+
+  test.each([
+    [
+      'a root of a mean that rounds below its range',
+      [0.7, 1],
+      (p) => p.mean().sub(0.7).sqrt().add(1),
+      [0.7, 0.7, 0.7],
+      [1],
+    ],
+    ['a sigmoid of huge values', [-1e20, 1e20], (p) => p.sigmoid(), [1e19, 0, -1e19], [1, 0.5, 0]],
+    ['an exponential on a huge range', [-1e20, 0], (p) => p.exp(), [-1e20, -1], [0, 1 / Math.E]],
+    ['a logarithm of tiny values', [1e-200, 1], (p) => p.log(), [1e-200], [-200 * Math.LN10]],
+    ['a softmax on a wide range', [-1e6, 1e6], (p) => p.softmax(), [0, 1, -1e6], softmax([0, 1, -1e6])],
+  ])('%s is right', async (_, bounds, body, p, wanted) => {
+    const subject = beside(p.length, bounds, body);
+    await using session = await toySession(ckks, device, { circuits: [subject] });
+    const { y } = await session.run(subject, { x: 0, p });
+    expectClose(await session.open(y), wanted, y.errorBound);
+  });
+
+  test.each([
+    [[1e-20, 1], (p) => p.add(1).sub(1).add(1e-20).log()],
+    [[-1e15, 1e15], (p) => p.mul(0.1).softmax()],
+    [[-1, 1], (p) => p.add(1e17).sub(1e17).sign({ gap: 0.5 })],
+  ])('rounding %# that a function would magnify is refused', async (bounds, body) => {
+    await expectRefusal(() => beside(2, bounds, body), 'INVALID_CIRCUIT', /doubles/);
+  });
+});
+
 describe('encrypted', () => {
   test('each function of one element, with padding that a sum then takes in', async () => {
     const body = ({ x }) => ({
@@ -173,6 +207,13 @@ test('relu within 0.001 on [-1, 1] takes 12 levels', () => {
     rotations: 3,
     depth: 12,
   });
+});
+
+test('a circuit is read by a runtime whose Math.exp differs in the last place', () => {
+  const bytes = unary(1, [-1, 1], (x) => x.exp().add(1).log().approximate(Math.sin)).toBytes();
+  const { exp } = Math;
+  using _ = vi.spyOn(Math, 'exp').mockImplementation((x) => exp(x) * (1 + 4 * Number.EPSILON));
+  expectClose(ckks.Circuit.fromBytes(bytes).simulate({ x: 0 }).y, [Math.sin(Math.LN2)], 1e-4);
 });
 
 test('a kink outside the range costs nothing', () => {

@@ -31,7 +31,7 @@ const SATURATION = { sigmoid: 40, tanh: 20 };
 
 export function saturating(x: Real, name: keyof typeof SATURATION): Real {
   const end = SATURATION[name];
-  if (x.range[1] - x.range[0] <= 20 * end) return x.through(name);
+  if (x.wire.shape.isPlain || x.range[1] - x.range[0] <= 20 * end) return x.through(name);
   const [low, high] = x.range.map((value) => Math.max(-end, Math.min(end, value)));
   return within(x.add(end).relu().sub(x.sub(end).relu()).sub(end), low, high).through(name);
 }
@@ -39,7 +39,8 @@ export function saturating(x: Real, name: keyof typeof SATURATION): Real {
 export function expOf(x: Real): Real {
   // Below this the result is lost in the rounding of the largest. One polynomial follows it some way further.
   const floor = x.range[1] - SATURATION.sigmoid;
-  return (x.range[0] < floor - 2 ** 14 ? x.max(floor) : x).through('exp');
+  const isTooWide = !x.wire.shape.isPlain && x.range[0] < floor - 2 ** 14;
+  return (isTooWide ? x.max(floor) : x).through('exp');
 }
 
 export function maxOf(x: Real, y: Real): Real {
@@ -116,11 +117,15 @@ function shares(
   gain: number,
   terms: (doubled: Real) => readonly [Real, sum: Real],
 ): Real {
-  const { isPlain } = x.wire.shape;
-  const doubled = isPlain ? x.mul(2) : x.apply<'real'>('isolate', [], { constants: [margin] });
+  const doubled = x.apply<'real'>('isolate', [], { constants: [margin] });
   const [each, sum] = terms(doubled);
-  const result = each.mul(sum.inverse());
-  return isPlain ? within(result, 0, 1) : result.apply('settle', [doubled], { constants: [0, 1, gain] });
+  return each.mul(sum.inverse()).apply('settle', [doubled], { constants: [0, 1, gain] });
+}
+
+/** In the clear the largest element costs nothing to find. Less that, the exponentials add up to between 1 and n. */
+function plainSoftmaxOf(x: Real): Real {
+  const powers = within(x.sub(maxElementOf(x)), x.range[0] - x.range[1], 0).exp();
+  return within(powers.div(within(powers.sum(), 1, x.length)), 0, 1);
 }
 
 /** The widest range whose exponentials are divided by their sum directly, and the width to which a wider one is scaled. */
@@ -133,6 +138,7 @@ const [WIDEST_SOFTMAX, SCALED_SOFTMAX] = [8, 5];
 export function softmaxOf(x: Real): Real {
   const { length, range } = x;
   if (length === 1) return x.pow(0);
+  if (x.wire.shape.isPlain) return plainSoftmaxOf(x);
   const width = range[1] - range[0];
   const doublings = width <= WIDEST_SOFTMAX ? 0 : Math.ceil(Math.log2(width / SCALED_SOFTMAX));
   const powers = x

@@ -8,7 +8,7 @@ import { type Definition, evaluateLazily } from '../circuit/semantics/definition
 import { type FunctionName, recipeOf, useOfConstants } from '../circuit/semantics/functions.ts';
 import type { Vector } from '../circuit/semantics/numbers.ts';
 import type { Call } from '../circuit/semantics/operations.ts';
-import { carriedError } from '../circuit/semantics/plain-error.ts';
+import { carriedError, plainErrors } from '../circuit/semantics/plain-error.ts';
 import { MAX_DEGREE } from '../core/security.ts';
 import { type Layout, slotCountOf } from './layout.ts';
 import { leastOperations } from './least-work.ts';
@@ -80,18 +80,10 @@ class Lowering {
       ...[...trees.values()].flatMap(({ inner }) => inner),
       ...[...stretches.values()].flatMap(({ members }) => members.slice(1, -1).map(({ value }) => value)),
     ]);
-    // By value. Only plain ones have any: that of a ciphertext is in its drift.
-    const errors = shapes.map(() => 0);
+    const errors = plainErrors(definition);
     for (const [index, { operation, operands }] of definition.steps.entries()) {
       const value = inputs.length + index;
-      const carried = carriedError(
-        operation,
-        operands.map((operand) => shapes[operand]),
-        operands.map((operand) => errors[operand]),
-      );
       if (shapes[value].isPlain) {
-        errors[value] =
-          carried + (operation.name === 'approximate' ? fitOfConstants(operation.constants).error : 0);
         values[value] = this.known(value, inputsOf(operands.map((operand) => values[operand] as Known)));
       } else if (!deferred.has(value)) {
         const [tree, stretch] = [trees.get(value), stretches.get(value)];
@@ -100,6 +92,11 @@ class Lowering {
           : stretch
             ? this.stretch(stretch)
             : this.step(value);
+        const carried = carriedError(
+          operation,
+          operands.map((operand) => shapes[operand]),
+          operands.map((operand) => errors[operand]),
+        );
         if (carried !== 0) for (const slots of new Set(result.parts)) boundsOf(slots).drift += carried;
         values[value] = vectors.limited(result, shapes[value]);
       }

@@ -137,7 +137,9 @@ export function recipeOf(name: FunctionName, constants: readonly Numeric[]): Rec
 
 /** The function as a circuit computes it, with no noise. */
 export function evaluatorOf(name: FunctionName, constants: readonly Numeric[]): (x: number) => number {
-  if (useOfConstants(constants).allowed === 0) return FUNCTIONS[name];
+  const { allowed, interval } = useOfConstants(constants);
+  // Rounding can take a plain value just past its range, and so below the 0 of a root.
+  if (allowed === 0) return (x) => FUNCTIONS[name](Math.max(interval[0], Math.min(interval[1], x)));
   const recipe = recipeOf(name, constants);
   if (recipe.kind === 'smooth') {
     const { factor = 1, addend = 0 } = recipe.ladder ?? {};
@@ -151,8 +153,8 @@ export function evaluatorOf(name: FunctionName, constants: readonly Numeric[]): 
 }
 
 /** The most by which the function itself moves when an operand in this range moves by `error`. */
-export function changeOf(name: FunctionName, range: Interval, error: number): number {
-  if (hasGap(name)) return 0;
+export function changeOf(name: FunctionName, range: Interval, error: number, gap: number): number {
+  if (hasGap(name)) return error < gap ? 0 : 2;
   const nearest = Math.min(...range.map((end) => Math.abs(Number(end))));
   if (name === 'sqrt') return Math.min(Math.sqrt(error), error / Math.sqrt(nearest));
   const least = Math.max(0, nearest - error);

@@ -112,6 +112,12 @@ function checkDegree(count: number): void {
   );
 }
 
+/** Runtimes differ in the last bits of Math.exp and its like, so a reader may find a range that much wider than its writer did. */
+function covers(interval: readonly [number, number], [low, high]: Interval): boolean {
+  const slack = 2 ** -46 * magnitudeOf(interval);
+  return interval[0] - slack <= low && high <= interval[1] + slack;
+}
+
 /** A fit that is within this share of its function's largest value is as good as doubles allow. */
 const EXACT_FIT = 2 ** -42;
 
@@ -121,7 +127,7 @@ function checkFit(operands: readonly Shape[], { constants }: Call): void {
   checkDegree(coefficients.length);
   const [{ range: given, isPlain }] = operands;
   demand(
-    interval[0] <= given[0] && given[1] <= interval[1] && range[0] <= range[1] && error >= 0,
+    covers(interval, given) && range[0] <= range[1] && error >= 0,
     'A fit does not cover its operand.',
   );
   // A plain value's range makes no allowance for an error, so it must have none to speak of.
@@ -197,7 +203,7 @@ function functionOperation(name: FunctionName): Operation {
         (isPlain ? allowed === 0 : allowed > 0) &&
         (hasGap(name) ? gap > 0 : gap === 0);
       demand(
-        isWhole && interval[0] <= range[0] && range[1] <= interval[1],
+        isWhole && covers(interval, range),
         `A use of ${name} does not suit its operand.`,
       );
     },
@@ -206,8 +212,8 @@ function functionOperation(name: FunctionName): Operation {
       return { length: a.length, re: a.re.map((x) => elements.of(compute(x as number))) };
     },
     bound(_, [{ length, re }], { constants }) {
-      const { gap } = useOfConstants(constants);
-      return { length, re: re.map((each) => imageOf(name, each, gap)) };
+      const { interval, gap } = useOfConstants(constants);
+      return { length, re: re.map((each) => imageOf(name, narrowed(each, interval), gap)) };
     },
   };
 }

@@ -65,5 +65,7 @@ export function polynomialRange(given: readonly Numeric[], interval: Interval): 
   const terms = valueAt((coefficients as number[]).map(Math.abs), magnitudeOf(interval)) as number;
   const rounding = degree * 2 ** -52 * terms;
   const margin = rounding > 2 ** -46 * magnitudeOf(range) ? rounding : 0;
-  return [range[0] - margin + 0, (range[1] as number) + margin];
+  if (margin > 0) return [range[0] - margin, (range[1] as number) + margin];
+  // x^2 - 0.2 x + 0.01 dips to -2e-18 by rounding alone, and a square root of it would be refused for that.
+  return [range[0] < 0 && range[0] >= -rounding ? 0 : range[0] + 0, range[1]];
 }
