@@ -110,6 +110,21 @@ describe('BFV', () => {
     await expectRefusal(() => session.run(subject, { x: 3 }), 'KEY_MISMATCH', /to show a broken assumption/);
   });
 
+  test('so is a later run whose result has no room to show it', async () => {
+    await using session = await toySession(bfv, device, {
+      circuits: [subject],
+      parameters: { modulusBits: 200 },
+    });
+    const { y } = await session.run(subject, { x: 3 });
+    const later = bfv.circuit({ y: subject.outputs.y }, ({ y }) => ({ z: y.mul(2 ** 20) }));
+    await expectRefusal(
+      () => session.evaluator.run(later, { y }),
+      'KEY_MISMATCH',
+      /to show a broken assumption/,
+    );
+    expect(await session.open((await session.run(later, { y: 9 })).z)).toEqual([9n << 20n]);
+  });
+
   test('it has no use where results wrap', async () => {
     const make = () =>
       bfv.circuit({ x: type }, ({ x }) => ({ y: x.assume([0, 9]) }), { plainModulus: 65_537 });
@@ -131,4 +146,43 @@ test.each([
   expectClose(await meanWith(8), [0.5 + 0.4997 / 64], 1e-3);
   // The polynomial is off by about 1 here, which moves the mean by 0.02.
   await expectRefusal(() => meanWith(9), ...FAILED);
+});
+
+describe('a breach that leaves a wrong result in range', () => {
+  const subjectOf = (body) =>
+    ckks.circuit({ x: ckks.vector(2, { range: [-2000, 2000] }) }, ({ x }) => ({ y: body(x) }), {
+      tolerance: 0.01,
+    });
+
+  test.each([
+    ['a function that is flat where it is assumed', (x) => x.assume([20, 30]).sigmoid(), 25, [1, 1], 0],
+    ['a function that is tiny there', (x) => x.assume([-50, -20]).exp(), -25, [0, 0], -5],
+    ['a fit that is exact there', (x) => x.assume([0, 10]).approximate(Math.abs).sum(), 5, [10], -2],
+    ['steps towards a pole, at their far end', (x) => x.assume([0.001, 1000]).log().mean(), 1, [0], 1250],
+    ['a flat function of a steep one', (x) => x.assume([3, 4]).exp().sigmoid(), 3, [1, 1], 0],
+    ['a softmax', (x) => x.assume([-4, 4]).softmax(), 0, [0.5, 0.5], -5],
+    [
+      'a function before a step',
+      (x) => x.assume([20, 30]).sigmoid().mul([1, 0]).gt(0.5, { gap: 0.25 }),
+      25,
+      [1, 0],
+      19,
+    ],
+  ])('shows in %s', async (_, body, inside, wanted, outside) => {
+    const subject = subjectOf(body);
+    await using session = await toySession(ckks, device, { circuits: [subject] });
+    const { y } = await session.run(subject, { x: [inside, inside] });
+    expectClose(await session.open(y), wanted, y.errorBound);
+    await expectRefusal(
+      async () => session.open((await session.run(subject, { x: [outside, inside] })).y),
+      ...FAILED,
+    );
+  });
+
+  test('cannot come of leaving out a kink that the assumed range does not hold', async () => {
+    const subject = subjectOf((x) => x.assume([0, 1]).abs().sum());
+    await using session = await toySession(ckks, device, { circuits: [subject] });
+    const { y } = await session.run(subject, { x: [-0.3, 0.5] });
+    expectClose(await session.open(y), [0.8], y.errorBound);
+  });
 });

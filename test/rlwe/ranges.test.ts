@@ -88,6 +88,25 @@ describe.each(range(25))('seed %d', (seed) => {
   });
 });
 
+test.each([
+  ['x sigmoid(x)', [-8, 8], (x) => x.mul(x.sigmoid()), (x) => x / (1 + Math.exp(-x))],
+  ['x / (1 + |x|)', [-5, 9], (x) => x.div(x.abs().add(1)), (x) => x / (1 + Math.abs(x))],
+  ['x log x', [0.01, 1], (x) => x.mul(x.log()), (x) => x * Math.log(x)],
+  ['x less its clamp', [-3, 2], (x) => x.sub(x.max(-1).min(1)), (x) => x - Math.min(1, Math.max(-1, x))],
+])('a stretch goes on through functions, as in %s', async (_, [from, to], body, clear) => {
+  const subject = unary(ckks, 5, [from, to], body, { tolerance: 0.05 });
+  const [least, most] = extremes(range(10_001, (index) => clear(from + ((to - from) * index) / 10_000)));
+  const [low, high] = subject.outputs.y.range;
+  expect([low <= least, high >= most]).toEqual([true, true]);
+  expect(high - low).toBeLessThan(1.05 * (most - least));
+  await checkCircuit(ckks, subject, { device, expected: ({ x }) => ({ y: x.map(clear) }) });
+});
+
+test('a square that only rounding takes below zero has a root', () => {
+  const subject = unary(ckks, 2, [0, 1], (x) => x.polynomial([0.01, -0.2, 1]).sqrt(), { tolerance: 0.01 });
+  expectClose(subject.simulate({ x: [0.1, 1] }).y, [0, 0.9], 0.01);
+});
+
 test('steps that remove an error need no larger scale, however many they are', async () => {
   const newton = (steps) =>
     unary(ckks, 3, [0.5, 1.5], (x) => repeated(steps, x.neg().add(2), (y) => y.mul(x.mul(y).neg().add(2))));

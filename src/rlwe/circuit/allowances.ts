@@ -8,6 +8,7 @@ import { constantsOfUse, isFunction, recipeOf, useOfConstants } from './semantic
 import { largestRowSum, magnitudeOf } from './semantics/numbers.ts';
 import type { Call } from './semantics/operations.ts';
 import { carriedError } from './semantics/plain-error.ts';
+import { withRoomForWitness } from './witnesses.ts';
 
 const MAX_TRIES = 12;
 /** Drift may take this share of a margin that a function requires of its operand. */
@@ -38,10 +39,11 @@ function cutTo(call: Call, allowed: number): Call {
 /** Each fit gets the same error. One on a plain value costs nothing, and stays whole. */
 function sharedEqually(definition: Definition, tolerance: number, hasFits: boolean): Attempt {
   for (let allowed = tolerance / 2, tries = hasFits ? MAX_TRIES : 1; ; ) {
-    const steps = definition.steps.map(({ operation, operands }) => ({
-      operands,
-      operation: definition.shapes[operands[0]]?.isPlain ? operation : cutTo(operation, allowed),
-    }));
+    const steps = definition.steps.map(({ operation, operands }, index) => {
+      const shape = definition.shapes[definition.inputs.length + index];
+      const call = shape.isPlain ? operation : cutTo(operation, allowed);
+      return { operands, operation: withRoomForWitness(call, shape, allowed) };
+    });
     const attempt = attemptWith({ ...definition, steps });
     if (--tries === 0 || attempt.drift <= tolerance / 2) return attempt;
     allowed *= Math.max(2 ** -20, (0.45 * tolerance) / attempt.drift) || 0;
@@ -93,9 +95,11 @@ function withAllowances(definition: Definition, share: number, ofMargin: number)
     if (shapes[value].isPlain) continue;
     const { operation, operands } = steps[value - inputs.length];
     const [{ name }, allowed] = [operation, allowances[value]];
-    let call = cutTo(operation, allowed);
+    // However small a function's results are, its witness must stand out from the noise.
+    const most = Math.max(magnitudeOf(shapes[value].range) / 8, shapes[value].assumes ? share : 0);
+    let call = withRoomForWitness(cutTo(operation, allowed), shapes[value], Math.min(allowed, most));
     if (isFunction(name)) {
-      const own = rounded(Math.max(2 ** -400, Math.min(allowed, magnitudeOf(shapes[value].range) / 8)));
+      const own = rounded(Math.max(2 ** -400, Math.min(allowed, most)));
       call = { ...call, constants: constantsOfUse({ ...useOfConstants(call.constants), allowed: own }) };
       const recipe = recipeOf(name, call.constants);
       allow(operands[0], allowed / recipe.gain);

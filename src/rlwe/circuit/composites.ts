@@ -2,6 +2,7 @@
 import { times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { checkOptions } from '../../support/options.ts';
+import { isScalarConstant } from './semantics/cells.ts';
 import type { Value } from './value.ts';
 
 type Real = Value<'real'>;
@@ -53,7 +54,9 @@ export function maxOf(x: Real, y: Real): Real {
   return within(larger, low, high);
 }
 
-export const minOf = (x: Real, y: Real): Real => maxOf(x.neg(), y.neg()).neg();
+/** A number stays a constant, so that the result is still bounded as a function of x alone. */
+export const minOf = (x: Real, y: Real): Real =>
+  maxOf(x.neg(), isScalarConstant(y.wire.call) ? y.constant(-y.range[0]) : y.neg()).neg();
 
 /** A tournament. Of an odd number, the middle element plays twice. */
 export function maxElementOf(x: Real): Real {
@@ -119,7 +122,11 @@ function shares(
 ): Real {
   const doubled = x.apply<'real'>('isolate', [], { constants: [margin] });
   const [each, sum] = terms(doubled);
-  return each.mul(sum.inverse()).apply('settle', [doubled], { constants: [0, 1, gain] });
+  // Passing on the witness of an assumption takes as much again.
+  const details = x.wire.shape.assumes
+    ? { constants: [0, 1, 2 * gain], sizes: [1] }
+    : { constants: [0, 1, gain] };
+  return each.mul(sum.inverse()).apply('settle', [doubled], details);
 }
 
 /** In the clear the largest element costs nothing to find. Less that, the exponentials add up to between 1 and n. */

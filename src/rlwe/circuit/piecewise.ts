@@ -54,7 +54,7 @@ function piecesOf(compute: Compute, whole: Fit, allowed: number): Fit[] | undefi
 }
 
 function joined(x: Value<'real'>, compute: Compute, pieces: readonly Fit[], range: Fit['range']): Wire {
-  const ramps = pieces.map(({ interval: [from] }) => x.sub(from).relu());
+  const ramps = pieces.map(({ interval: [from] }, index) => (index === 0 ? x.sub(from) : x.sub(from).relu()));
   const terms = pieces.map((fit, index) => {
     const [from] = fit.interval;
     const clamped = (ramps[index + 1] ? ramps[index].sub(ramps[index + 1]) : ramps[index]).add(from);

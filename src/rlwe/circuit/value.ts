@@ -271,15 +271,21 @@ export class Value<out N extends Numbers = Numbers> {
     return result;
   }
 
+  /** 1 or -1 if no element can have the other sign, or else 0. An assumed range proves nothing, since it may be broken. */
+  private provenSign(caller: string): number {
+    const [low, high] = this.real(caller).range;
+    return this.wire.shape.assumes ? 0 : low >= 0 ? 1 : high <= 0 ? -1 : 0;
+  }
+
   abs(this: Value<'real'>): Value<'real'> {
-    const [low, high] = this.real('abs').range;
-    return low >= 0 ? this : high <= 0 ? this.neg() : this.through('abs');
+    const sign = this.provenSign('abs');
+    return sign > 0 ? this : sign < 0 ? this.neg() : this.through('abs');
   }
 
   /** The larger of each element and 0. */
   relu(this: Value<'real'>): Value<'real'> {
-    const [low, high] = this.real('relu').range;
-    return low >= 0 ? this : high <= 0 ? this.mul(0) : this.through('relu');
+    const sign = this.provenSign('relu');
+    return sign > 0 ? this : sign < 0 ? this.mul(0) : this.through('relu');
   }
 
   /** The range may start at 0, but not below. */

@@ -26,11 +26,17 @@ const SMALL_ERROR = 2 ** -36;
 /** A witness beside a sign is T(2^k) for k up to this. It passes 10,000 before the first stage starts to fail. */
 const MAX_WITNESS_DEPTH = 7;
 
-const imaginary = (size: number): Plain => ({
+/** The least that a polynomial's witness may have. Its own error and degree serve where they are more. */
+export interface Witness {
+  readonly size: number;
+  readonly degree: number;
+}
+
+const everywhere = (re: number, im: number): Plain => ({
   period: 1,
-  magnitude: size,
+  magnitude: Math.hypot(re, im),
   inputs: [],
-  slots: () => ({ length: 1, re: [0], im: [size] }),
+  slots: () => ({ length: 1, re: [re], im: [im] }),
 });
 
 export class FunctionLowering {
@@ -88,11 +94,12 @@ export class FunctionLowering {
     });
   }
 
-  /** The operand's error goes through the polynomial's slope. `isWatched` adds a witness of the operand's range. */
-  fit(x: Hidden, fit: Fit, isWatched = false): Hidden {
+  /** The operand's error goes through the polynomial's slope. `least` adds a witness of the operand's range. */
+  fit(x: Hidden, fit: Fit, least?: Witness): Hidden {
     const { graph, vectors } = this;
-    const degree = fit.coefficients.findLastIndex(Boolean);
-    if (degree < (isWatched ? 1 : LEAST_ISOLATED_DEGREE)) return this.fitAsWritten(x, fit);
+    const degree = Math.max(fit.coefficients.findLastIndex(Boolean), least?.degree ?? 0);
+    const witnessSize = Math.max(fit.error, least?.size ?? 0);
+    if (degree < (least ? 1 : LEAST_ISOLATED_DEGREE)) return this.fitAsWritten(x, fit);
     const unit = vectors.unpadded(this.normalized(x, fit));
     // Within the first, no Chebyshev polynomial of this degree passes 1.27, and within the second, 1.02.
     const [wide, narrow] = [1 / (4 * degree ** 2), 1 / (64 * degree ** 2)];
@@ -110,11 +117,11 @@ export class FunctionLowering {
       const held = margin > 0 ? graph.isolate(slots, margin, false) : slots;
       const evaluator = this.evaluatorOf(unit, part, 'chebyshev', held, margin);
       const value = evaluator.evaluate(fit.coefficients);
-      const witness = isWatched ? this.witness(evaluator, degree, fit.error) : undefined;
+      const witness = least && this.witness(evaluator, degree, witnessSize);
       return graph.settle(
         witness ? graph.sum([value, witness]) : value,
         margin > 0 ? [[held, slope]] : [],
-        fit.error + (witness ? fit.error * chebyshevReach(2 * degree, margin) : 0),
+        fit.error + (witness ? witnessSize * chebyshevReach(2 * degree, margin) : 0),
       );
     });
     const inPadding = evaluateFit({ ...fit, interval: [-1, 1] }, 0);
@@ -127,34 +134,46 @@ export class FunctionLowering {
    * later operations carry it as they carry that error, up to where `decrypt` looks for it.
    */
   private witness(evaluator: PolynomialEvaluator, degree: number, size: number): Slots {
-    let witness = this.graph.plainProducts([[evaluator.member(1), imaginary(size)]]);
+    let witness = this.graph.plainProducts([[evaluator.member(1), everywhere(0, size)]]);
     for (let power = 2; power <= degree; power *= 2)
       witness = this.graph.multiply(witness, evaluator.member(power));
     return witness;
   }
 
-  smooth(x: Hidden, recipe: SmoothRecipe, isWatched: boolean): Hidden {
+  smooth(x: Hidden, recipe: SmoothRecipe, least?: Witness): Hidden {
     const { graph, vectors } = this;
     const { ladder, offset, error } = recipe;
     const finished = (y: Hidden): Hidden =>
       vectors.mapped(this.affine(y, 1, offset), (slots) => graph.settle(slots, [], error));
-    if (!ladder) return finished(this.fit(x, recipe.fit, isWatched));
+    if (!ladder) return finished(this.fit(x, recipe.fit, least));
 
+    // The first rung sees an operand that is too far from the pole, and the last fit one that is too near.
+    const watched = (operand: Hidden, fit: Fit): Hidden =>
+      this.fit(operand, fit, least && { ...least, size: 0 });
     let w = this.limited(vectors.unpadded(this.affine(x, ladder.factor, ladder.addend)), 0.5);
     const join = (a: Hidden | undefined, b: Hidden): Hidden =>
       a ? vectors[ladder.joinedBy === 'sum' ? 'add' : 'multiply'](a, b, a.layout) : b;
     let rungs: Hidden | undefined;
     for (const rung of ladder.rungs) {
-      rungs = this.limited(join(rungs, this.fit(w, rung)), ladder.magnitude);
+      rungs = this.limited(join(rungs, rungs ? this.fit(w, rung) : watched(w, rung)), ladder.magnitude);
       w = this.limited(this.affine(vectors.multiply(w, w, w.layout), -3, 0.25), 0.5);
     }
-    const joined = join(rungs, this.fit(w, recipe.fit, isWatched));
+    const joined = join(rungs, watched(w, recipe.fit));
     return vectors.withPadding(finished(joined), x.layout, -smoothFrom(recipe, 0));
   }
 
   /** Twice the real part. The operand's error is set aside first, since what follows is bounded for real values alone. */
   doubledRealPart(held: Slots): Slots {
     return this.graph.sum([held, this.graph.rotate(held, this.graph.degree / 2)]);
+  }
+
+  /** 2i times the imaginary part, which is where any witness is. */
+  doubledImaginaryPart(slots: Slots, weight = 1): Slots {
+    const conjugate = this.graph.rotate(slots, this.graph.degree / 2);
+    return this.graph.combine([
+      [slots, weight],
+      [conjugate, -weight],
+    ]);
   }
 
   /**
@@ -187,16 +206,23 @@ export class FunctionLowering {
 
   /**
    * Just outside its range a sign's first stage changes sign, and the others then make a clean, wrong answer of that. So a
-   * witness is made beside them, from the operand itself.
+   * witness is made beside them, from the operand itself. The stages would also drop an earlier function's witness. Where a
+   * least degree is given, that is passed on, at about this one's size for each margin of it.
    */
-  withSignWitness(result: Hidden, x: Hidden, { scale, chain }: SignRecipe, size: number): Hidden {
+  withSignWitness(result: Hidden, x: Hidden, { scale, chain, margin }: SignRecipe, least: Witness): Hidden {
     const { graph } = this;
+    const { size } = least;
     const depth = chain.stages.reduce((sum, { coefficients }) => sum + Math.log2(coefficients.length), 0);
-    const degree = 2 ** Math.max(0, Math.min(MAX_WITNESS_DEPTH, depth - 1));
+    const degree = Math.max(least.degree, 2 ** Math.max(0, Math.min(MAX_WITNESS_DEPTH, depth - 1)));
     const unit = this.limited(this.affine(x, scale, 0), 1);
     return this.vectors.mapped(result, (slots, part) => {
       const top = this.evaluatorOf(unit, part, 'chebyshev').member(degree);
-      return graph.settle(graph.sum([slots, graph.plainProducts([[top, imaginary(size)]])]), [], size);
+      const terms: [Slots, Plain][] = [[top, everywhere(0, size)]];
+      if (least.degree > 0) {
+        const earlier = graph.limit(this.doubledImaginaryPart(unit.parts[part]), 0);
+        terms.push([earlier, everywhere(size / (2 * margin * scale), 0)]);
+      }
+      return graph.settle(graph.sum([slots, graph.plainProducts(terms)]), [], size);
     });
   }
 }

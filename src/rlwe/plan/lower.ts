@@ -219,9 +219,8 @@ class Lowering {
         return functions.polynomial(x, call.constants, magnitudeOfShape(shape), widenings?.get(operands[0]));
       case 'approximate': {
         const fit = fitOfConstants(call.constants);
-        return this.asWritten && !shape.assumes
-          ? functions.fitAsWritten(x, fit)
-          : functions.fit(x, fit, shape.assumes);
+        if (shape.assumes) return functions.fit(x, fit, { size: 0, degree: fit.coefficients.length - 1 });
+        return this.asWritten ? functions.fitAsWritten(x, fit) : functions.fit(x, fit);
       }
       case 'isolate': {
         const held = vectors.mapped(x, (slots) => graph.isolate(slots, call.constants[0] as number, true));
@@ -229,22 +228,36 @@ class Lowering {
         return vectors.mapped(held, (slots) => functions.doubledRealPart(slots));
       }
       case 'assume':
-      case 'settle': {
-        // A node of its own takes the narrower range, which other uses of the operand must not rest on.
-        const sources = operands.slice(1).flatMap((operand, index) => {
-          const parts = this.held.get(operand) ?? [];
-          return parts.map((slots) => [slots, call.constants[index + 2] as number] as const);
-        });
-        return vectors.mapped(x, (slots) => graph.settle(slots, sources));
-      }
+      case 'settle':
+        return this.settled(x, operands.slice(1), call);
       default: {
         const recipe = recipeOf(call.name as FunctionName, call.constants);
-        if (recipe.kind === 'smooth') return functions.smooth(x, recipe, shape.assumes === true);
+        const [size, [degree = 0]] = [useOfConstants(call.constants).allowed / 2, call.sizes];
+        if (recipe.kind === 'smooth')
+          return functions.smooth(
+            x,
+            recipe,
+            shape.assumes ? { size: degree > 0 ? size : 0, degree } : undefined,
+          );
         const result = functions.sign(x, recipe);
-        const size = useOfConstants(call.constants).allowed / 2;
-        return shape.assumes ? functions.withSignWitness(result, x, recipe, size) : result;
+        return shape.assumes ? functions.withSignWitness(result, x, recipe, { size, degree }) : result;
       }
     }
+  }
+
+  /** A node of its own takes the narrower range, which other uses of the operand must not rest on. */
+  private settled(x: Hidden, isolated: readonly number[], { constants, sizes }: Call): Hidden {
+    const { graph, vectors, functions } = this;
+    const held = isolated.map((value) => this.held.get(value) ?? []);
+    const gains = constants.slice(2) as number[];
+    const sources = held.flatMap((parts, index) => parts.map((slots) => [slots, gains[index]] as const));
+    return vectors.mapped(x, (slots, part) => {
+      // Half of a gain pays for putting back the imaginary part that the `isolate` dropped, with any witness in it.
+      const witnesses = held.flatMap((parts, index) =>
+        sizes[0] === 1 && parts[part] ? [functions.doubledImaginaryPart(parts[part], gains[index] / 4)] : [],
+      );
+      return graph.settle(graph.sum([slots, ...witnesses]), sources);
+    });
   }
 }
 

@@ -84,6 +84,11 @@ function* groupRows(
     const shapes = circuit.outputShapes(
       inputs.map((input, place) => ('state' in input ? input.shape : definition.inputs[place].shape)),
     );
+    // An input may bring an assumption that the circuit knew nothing of, and showing it broken takes room.
+    for (const [output, shape] of shapes.entries()) {
+      if (shape.assumes)
+        target.scheme.checkFits(target.parameters, shape, `Output '${definition.outputs[output].name}'`);
+    }
     for (const value of assumed) plainValuesOf(definition, inputs)(value);
     const outputs = planned.schedule.outputs.map(({ state }, output) => ({
       identity,

@@ -68,7 +68,10 @@ export type OperationName =
 
 export interface Call {
   readonly name: OperationName;
-  /** A rotation's amount, a slice's ends, the columns of a constant matrix, or the degree that was asked of a fit. */
+  /**
+   * A rotation's amount, a slice's ends, the columns of a constant matrix, the degree that was asked of a fit, or the least
+   * degree of a function's witness.
+   */
   readonly sizes: readonly number[];
   readonly constants: readonly Numeric[];
   /** The imaginary parts of a constant. */
@@ -126,10 +129,7 @@ function checkFit(operands: readonly Shape[], { constants }: Call): void {
   const { interval, range, error, coefficients } = fitOfConstants(constants);
   checkDegree(coefficients.length);
   const [{ range: given, isPlain }] = operands;
-  demand(
-    covers(interval, given) && range[0] <= range[1] && error >= 0,
-    'A fit does not cover its operand.',
-  );
+  demand(covers(interval, given) && range[0] <= range[1] && error >= 0, 'A fit does not cover its operand.');
   // A plain value's range makes no allowance for an error, so it must have none to speak of.
   demand(
     !isPlain || error <= EXACT_FIT * magnitudeOf(range),
@@ -187,8 +187,9 @@ function functionOperation(name: FunctionName): Operation {
   return {
     arity: 1,
     isCkksOnly: true,
-    check(operands, { constants }) {
+    check(operands, { constants, sizes: [witnessDegree = 0] }) {
       checkReal(operands, name);
+      checkDegree(witnessDegree + 1);
       const [{ range, isPlain }] = operands;
       const { interval, allowed, gap } = useOfConstants(constants);
       const fault = domainFault(name, interval);
@@ -202,10 +203,7 @@ function functionOperation(name: FunctionName): Operation {
         constants.length === 4 &&
         (isPlain ? allowed === 0 : allowed > 0) &&
         (hasGap(name) ? gap > 0 : gap === 0);
-      demand(
-        isWhole && covers(interval, range),
-        `A use of ${name} does not suit its operand.`,
-      );
+      demand(isWhole && covers(interval, range), `A use of ${name} does not suit its operand.`);
     },
     evaluate({ elements }, [a], { constants }) {
       const compute = evaluatorOf(name, constants);
@@ -364,7 +362,10 @@ export const OPERATIONS: Readonly<Record<OperationName, Operation>> = /* @__PURE
     bound: (vectors, [a], { constants: [margin] }) =>
       vectors.add(vectors.add(a, a), { length: 1, re: [[-4 * Number(margin), 4 * Number(margin)]] }),
   },
-  /** The first operand, in a range. The others are results of `isolate`, whose errors it has, times the further constants. */
+  /**
+   * The first operand, in a range. The others are results of `isolate`, whose errors it has, times the further constants.
+   * With a size of 1, half of that is their operands' imaginary parts, put back.
+   */
   settle: {
     isCkksOnly: true,
     check: ({ length }, { constants }) =>

@@ -2,6 +2,7 @@
 import { AffineArithmetic, type AffineForm } from './affine.ts';
 import { cellsOf, commonRoot, isScalarConstant, MAX_CELL_WORK, onCells, workOf } from './cells.ts';
 import type { Definition, Rules } from './definition.ts';
+import { isFunction } from './functions.ts';
 import {
   type Arithmetic,
   INTERVALS,
@@ -32,9 +33,25 @@ export interface Ranged {
   readonly bounds: Vector<Interval>;
   /** An input has none. */
   readonly call?: Call;
-  /** Only a member of a stretch has this. `chain` counts the operations on the longest way from the root. */
-  readonly stretch?: { readonly root: Ranged; readonly operands: readonly Ranged[]; readonly chain: number };
+  /** The stretch of each kind that it is a member of, if any. */
+  readonly stretches?: Readonly<Record<StretchKind, Stretch | undefined>>;
 }
+
+/** A built-in function's result is a new root for the first kind. The second goes on through it, as in x sigmoid(x). */
+type StretchKind = 'arithmetic' | 'withFunctions';
+
+interface Stretch {
+  readonly root: Ranged;
+  readonly operands: readonly Ranged[];
+  /** The number of operations on the longest way from the root. */
+  readonly chain: number;
+}
+
+/** Whether the ends of an interval, and zero, show where the step takes it. */
+const isMonotonicStep = ({ name }: Call): boolean => isFunction(name) || name === 'settle';
+
+const intervalOf = (cell: Cells[number]): Interval =>
+  'centre' in cell ? [cell.centre - cell.radius, cell.centre + cell.radius] : cell;
 
 /** Every element has the shape's range. */
 function evenBounds({ length, range, isComplex }: Shape): Vector<Interval> {
@@ -44,8 +61,8 @@ function evenBounds({ length, range, isComplex }: Shape): Vector<Interval> {
 export class RangeAnalysis {
   private readonly vectors = new Vectors(INTERVALS);
   private readonly affine = new AffineArithmetic();
-  private readonly cells = new Map<Ranged, Cells>();
-  private readonly used = { intervals: 0, intervalsRead: 0, cells: 0, searches: 0 };
+  private readonly cells = { arithmetic: new Map<Ranged, Cells>(), withFunctions: new Map<Ranged, Cells>() };
+  private readonly used = { intervals: 0, intervalsRead: 0, arithmetic: 0, withFunctions: 0, searches: 0 };
 
   constructor(private readonly rules: Rules) {}
 
@@ -60,17 +77,17 @@ export class RangeAnalysis {
       return this.valueOf(call, operands, this.wrappedBounds(call, operands, plainModulus));
     const loose = this.valueOf(call, operands, this.exactBounds(call, operands));
     const variables = operands.filter((operand) => !isScalarConstant(operand.call));
-    const root = commonRoot(
-      call,
-      loose.shape,
-      variables.map((operand) => operand.stretch?.root ?? operand),
-    );
-    const chain = 1 + Math.max(0, ...variables.map((operand) => operand.stretch?.chain ?? 0).slice(0, 2));
-    const stretch = root && chain <= MAX_CHAIN ? { root, operands, chain } : undefined;
-    const value = { ...loose, stretch };
-    // Intervals are exact unless a value is used twice, as it is in a polynomial.
-    const isLoose = root !== undefined && (variables.length > 1 || call.name === 'polynomial');
-    const tight = isLoose ? this.tightRange(value, operands) : undefined;
+    const stretchOf = (kind: StretchKind): Stretch | undefined => {
+      const roots = variables.map((operand) => operand.stretches?.[kind]?.root ?? operand);
+      const isThrough = kind === 'withFunctions' && operands.length === 1 && isMonotonicStep(call);
+      const root = isThrough ? roots[0] : commonRoot(call, loose.shape, roots);
+      const chains = variables.slice(0, 2).map((operand) => operand.stretches?.[kind]?.chain ?? 0);
+      const chain = 1 + Math.max(0, ...chains);
+      return root && chain <= MAX_CHAIN ? { root, operands, chain } : undefined;
+    };
+    const stretches = { arithmetic: stretchOf('arithmetic'), withFunctions: stretchOf('withFunctions') };
+    const value = { ...loose, stretches };
+    const tight = this.tightRange(value, operands, variables.length > 1);
     for (const range of [tight, known]) {
       if (!range) continue;
       const { length } = value.bounds;
@@ -131,8 +148,10 @@ export class RangeAnalysis {
     return { length, re: [[0n, modulus - 1n]] };
   }
 
-  private tightRange(value: Ranged, [first]: readonly Ranged[]): Interval | undefined {
+  /** Intervals are exact unless a value is used twice, as it is in a polynomial and may be by a step that `joins` two. */
+  private tightRange(value: Ranged, [first]: readonly Ranged[], joins: boolean): Interval | undefined {
     const { name, constants } = value.call as Call;
+    if (value.shape.isComplex || !(joins || name === 'polynomial')) return undefined;
     const [low, high] = value.shape.range;
     // Such integers are refused, and would take minutes to work with.
     if (typeof high === 'bigint' && (high >= LIMITS.bfv || low <= -LIMITS.bfv)) return undefined;
@@ -141,33 +160,43 @@ export class RangeAnalysis {
       this.used.searches += range ? constants.length ** 3 : 0;
       if (range) return range;
     }
-    const cells = value.stretch && this.cellsOf(value);
-    const ranges = cells?.map(
-      (cell): Interval => ('centre' in cell ? [cell.centre - cell.radius, cell.centre + cell.radius] : cell),
-    );
+    // A steep function puts most of its range in one cell, so the root that is nearer serves better where there is one.
+    const kind = value.stretches?.arithmetic ? 'arithmetic' : 'withFunctions';
+    const cells = value.stretches?.[kind] && this.cellsOf(value, kind);
+    const ranges = cells?.map(intervalOf);
     return ranges && rangeOf({ length: ranges.length, re: ranges });
   }
 
   /** Undefined once the circuit has had its share of work. */
-  private cellsOf(value: Ranged): Cells | undefined {
-    const { call, stretch, shape } = value;
+  private cellsOf(value: Ranged, kind: StretchKind): Cells | undefined {
+    const { call, stretches, shape } = value;
     const arithmetic = (this.rules.scheme === 'bfv' ? INTERVALS : this.affine) as Arithmetic<Cells[number]>;
     if (isScalarConstant(call)) return [arithmetic.of(call.constants[0])];
-    let cells = this.cells.get(value);
+    let cells = this.cells[kind].get(value);
     if (cells) return cells;
-    if (this.used.cells > MAX_CELL_WORK) return undefined;
+    if (this.used[kind] > MAX_CELL_WORK) return undefined;
+    const stretch = stretches?.[kind];
+    const cellOf = (range: Interval): Cells[number] =>
+      arithmetic === INTERVALS ? range : this.affine.within(range);
     if (call && stretch) {
-      const operands = stretch.operands.map((operand) => this.cellsOf(operand));
-      this.used.cells += workOf(call);
-      if (this.used.cells > MAX_CELL_WORK) return undefined;
-      cells = onCells(arithmetic, call, operands as Cells[]).map((cell) => this.heldTo(cell, shape.range));
+      const operands = stretch.operands.map((operand) => this.cellsOf(operand, kind)) as Cells[];
+      this.used[kind] += workOf(call);
+      if (this.used[kind] > MAX_CELL_WORK) return undefined;
+      const made = isMonotonicStep(call)
+        ? this.images(call, operands[0].map(intervalOf)).map(cellOf)
+        : onCells(arithmetic, call, operands);
+      cells = made.map((cell) => this.heldTo(cell, shape.range));
     } else {
-      cells = cellsOf(shape.range).map((cell) =>
-        arithmetic === INTERVALS ? cell : this.affine.within(cell),
-      );
+      cells = cellsOf(shape.range).map(cellOf);
     }
-    this.cells.set(value, cells);
+    this.cells[kind].set(value, cells);
     return cells;
+  }
+
+  /** Where a step takes each of these intervals. */
+  private images(call: Call, re: readonly Interval[]): readonly Interval[] {
+    const { bound, evaluate } = OPERATIONS[call.name];
+    return (bound ?? evaluate)(this.vectors, [{ length: re.length, re }], call).re;
   }
 
   /** A cell that has grown past the value's whole range starts again from that. */
