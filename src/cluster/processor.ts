@@ -18,7 +18,7 @@ import { CipherloomError, type ErrorCode } from '../support/errors.ts';
 import { fetchObject, notInStore } from './objects.ts';
 import {
   inputName,
-  mapValues,
+  mapFields,
   outputName,
   readRows,
   type Ticket,
@@ -96,7 +96,9 @@ async function runApart(call: Call, rows: readonly WireRow[]): Promise<WireRow[]
       rows.map((row) => fromWire(scheme, row)),
       options,
     );
-    return outputs.map((row) => ({ ciphertexts: mapValues(row, (ciphertext) => ciphertext.toBytes()) }));
+    return outputs.map((row) => ({
+      ciphertexts: mapFields(row, (ciphertext: Storable) => ciphertext.toBytes()),
+    }));
   } catch (error) {
     if (!(error instanceof CipherloomError) || OF_THE_WORKER.includes(error.code)) throw error;
     if (rows.length <= 1)

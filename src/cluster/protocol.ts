@@ -31,9 +31,12 @@ export interface Failure {
   readonly message: string;
 }
 
+/** An output of BFV or CKKS may be an array of ciphertexts. */
+type Fields<T> = Readonly<Record<string, T | readonly T[]>>;
+
 /** A row's ciphertexts as their bytes, with its plain inputs or, coming back, why it failed. */
 export interface WireRow {
-  readonly ciphertexts: Readonly<Record<string, Uint8Array>>;
+  readonly ciphertexts: Fields<Uint8Array>;
   readonly plain?: Readonly<Record<string, unknown>>;
   readonly failure?: Failure;
 }
@@ -85,13 +88,23 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
 }
 
+/** Like `mapValues`, but an array is mapped element by element. */
+export function mapFields<From, To>(
+  fields: Fields<From>,
+  map: (value: From) => To,
+): Record<string, To | To[]> {
+  return mapValues(fields, (field) =>
+    Array.isArray(field) ? field.map((each) => map(each)) : map(field as From),
+  );
+}
+
 export function writeRows({ rows, shared, milliseconds }: Rows): Uint8Array {
   const listed = rows.map((row) => ({
     ...row,
-    ciphertexts: mapValues(row.ciphertexts, ({ length }) => length),
+    ciphertexts: mapFields(row.ciphertexts, ({ length }: Uint8Array) => length),
   }));
   const text = new TextEncoder().encode(JSON.stringify({ rows: listed, shared }));
-  const parts = rows.flatMap(({ ciphertexts }) => Object.values(ciphertexts));
+  const parts = rows.flatMap(({ ciphertexts }) => Object.values(ciphertexts).flat());
   return writeContainer('job', { version: versionWith(shared), textBytes: text.length, milliseconds }, [
     text,
     ...parts,
@@ -128,7 +141,7 @@ export function readRows(bytes: Uint8Array): Rows {
   if (!Array.isArray(rows) || !rows.every(isStoredRow)) throw corrupt('job', 'it has no list of rows');
   if (shared !== undefined && !isRecord(shared)) throw corrupt('job', 'its shared inputs have no names');
   return {
-    rows: rows.map((row) => ({ ...row, ciphertexts: mapValues(row.ciphertexts, take) })),
+    rows: rows.map((row) => ({ ...row, ciphertexts: mapFields(row.ciphertexts, take) })),
     shared,
     milliseconds: typeof header.milliseconds === 'number' ? header.milliseconds : undefined,
   };

@@ -10,7 +10,7 @@ import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
 import { isRecord } from '../support/options.ts';
-import { mapValues, type WireRow } from './protocol.ts';
+import { mapFields, mapValues, type WireRow } from './protocol.ts';
 
 /** A row as the client keeps it until it is sent. Its plain inputs are copies, and ciphertexts never change. */
 export interface HeldRow {
@@ -133,7 +133,7 @@ export function toWire(
 export function fromWire(scheme: Scheme, { ciphertexts, plain = {} }: WireRow): Inputs {
   return {
     ...mapValues(plain, plainFromJson),
-    ...mapValues(ciphertexts, (bytes) => scheme.Ciphertext.fromBytes(bytes)),
+    ...mapFields(ciphertexts, (bytes: Uint8Array) => scheme.Ciphertext.fromBytes(bytes)),
   };
 }
 

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Queue, QueueEvents } from 'bullmq';
+import * as bfv from 'cipherloom/bfv';
 import { createEvaluator, RowsError, startWorker } from 'cipherloom/cluster';
 import { createEvaluator as createLocalEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -52,6 +53,22 @@ describe.skipIf(!hasProgram('redis-server'))('a cluster', () => {
     await expectCleanedUp(cluster);
     const received = Number(/total_net_input_bytes:(\d+)/.exec(await redisOf(cluster).info('stats'))[1]);
     expect(received).toBeLessThan(keys.serverKey.toBytes().length / 20);
+  });
+
+  test('gives back an output that is an array of vectors, with its ranges and assumptions', async () => {
+    const { address } = await runningCluster();
+    const type = bfv.vector(2, { range: [0, 9] });
+    const powers = bfv.circuit({ x: type }, ({ x }) => ({
+      each: [x, x.assume([0, 5]).square()],
+      sum: x.sum(),
+    }));
+    const { clientKey, serverKey } = await bfv.generateKeys({ circuits: [powers], insecure: true });
+    await using evaluator = await createEvaluator(serverKey, address);
+    const x = await clientKey.encrypt(bfv.vector(2, { range: [2, 7] }), [2, 3]);
+    const [, { each, sum }] = await evaluator.runAll(powers, [{ x }, { x }]);
+    const values = await Promise.all([...each, sum].map((output) => clientKey.decrypt(output)));
+    expect(values).toEqual([[2n, 3n], [4n, 9n], [5n]]);
+    expect([each[1].assumes, each[1].type.range]).toEqual([true, [4n, 25n]]);
   });
 
   test('fails a bad row alone, with its cause', async () => {
