@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { Option } from 'commander';
-import { loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
+import { InvalidArgumentError, Option } from 'commander';
+import { type AnyCircuit, isPlain, loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
 import type { Progress } from '../../support/watchers.ts';
 import { UsageError } from '../errors.ts';
 import { loadCircuit } from '../files/objects.ts';
@@ -17,6 +17,9 @@ interface Options extends PrintOptions {
   readonly publicKey?: string;
   readonly security?: string;
   readonly runs?: number;
+  readonly depth?: number;
+  readonly magnitude?: string;
+  readonly tolerance?: number;
   readonly rerandomize?: boolean;
   readonly shareable?: boolean;
   readonly lowLatency?: boolean;
@@ -30,6 +33,36 @@ const ADVICE = {
   'server key': 'for whoever computes',
   'public key': 'for others who encrypt',
 };
+
+/** General keys take vectors of the types that the circuits' own encrypted inputs have. */
+function generalKeys(scheme: string, circuits: readonly AnyCircuit[], options: Options): object | undefined {
+  const { depth, magnitude, tolerance } = options;
+  if ((depth ?? magnitude ?? tolerance) === undefined) return undefined;
+  if (scheme !== 'bfv' && scheme !== 'ckks')
+    throw new UsageError(
+      '--depth, --magnitude and --tolerance are for BFV and CKKS. Other keys serve every circuit.',
+    );
+  if (depth === undefined || magnitude === undefined || circuits.length === 0) {
+    throw new UsageError(
+      'Keys for circuits that are not yet written need --depth, --magnitude, and a --circuit whose inputs are of the types to come.',
+    );
+  }
+  const types = circuits.flatMap(({ inputs }) => Object.values(inputs)).filter((type) => !isPlain(type));
+  if (scheme === 'ckks') return { types, depth, magnitude: Number(magnitude), tolerance };
+  if (tolerance !== undefined) throw new UsageError('--tolerance is for CKKS only.');
+  // Digits are read exactly, and a double only has to be whole.
+  return {
+    types,
+    depth,
+    magnitude: BigInt(/^\d+$/.test(magnitude) ? magnitude : Math.ceil(Number(magnitude))),
+  };
+}
+
+/** It is kept as text, since BFV's may have more digits than a double. */
+function positiveNumber(text: string): string {
+  if (Number(text) > 0 && (Number.isFinite(Number(text)) || /^\d+$/.test(text))) return text;
+  throw new InvalidArgumentError('It must be a number above zero.');
+}
 
 async function chooseKeys(
   options: Options,
@@ -47,6 +80,7 @@ async function chooseKeys(
   if (shareable && scheme !== 'ckks') throw new UsageError('--shareable is for CKKS only.');
   if (smallKey && scheme !== 'columns') throw new UsageError('--small-key is for --scheme columns only.');
   if (lowLatency && scheme !== 'tfhe') throw new UsageError('--low-latency is for TFHE only.');
+  const general = generalKeys(scheme, circuits, options);
   const adapter = await loadAdapter(scheme);
   if (!adapter.circuits) {
     if (security && security !== '128') throw new UsageError('TFHE and columns have 128-bit security only.');
@@ -59,6 +93,7 @@ async function chooseKeys(
     scheme,
     keyOptions: {
       circuits: circuits.length > 0 ? circuits : adapter.circuits(),
+      general,
       insecure,
       runs,
       rerandomize,
@@ -126,6 +161,21 @@ export const keygenCommand = newCommand(
     '--runs <count>',
     'for BFV and CKKS: how many runs in a row a value may go through; 1 by default',
     wholeNumber(1, 10_000),
+  )
+  .option(
+    '--depth <count>',
+    'for BFV and CKKS: also serve any later circuit of up to this depth, on inputs like those of --circuit',
+    wholeNumber(0, 1000),
+  )
+  .option(
+    '--magnitude <number>',
+    'with --depth: the largest absolute value that such a circuit reaches',
+    positiveNumber,
+  )
+  .option(
+    '--tolerance <number>',
+    'with --depth, for CKKS: the finest of such a circuit; 1e-4 by default',
+    (text) => Number(positiveNumber(text)),
   )
   .option('--rerandomize', "for BFV and CKKS: leave room for 'run --rerandomize' in every one of those runs")
   .option('--shareable', "for CKKS: leave room for 'decrypt --shareable'")

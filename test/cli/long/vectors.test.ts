@@ -87,6 +87,28 @@ describe.each(['bfv', 'ckks'])('%s', (scheme) => {
     ]);
   });
 
+  test('answers a question that was written after the keys were made', async () => {
+    const module = (body) =>
+      `import { circuit, vector } from 'cipherloom/${scheme}';
+       export default circuit({ x: vector(3, { range: [-9, 9] }) }, ({ x }) => ({ y: ${body} }));`;
+    here.save('first.mjs', module('x.neg()'));
+    here.save('later.mjs', module('x.slice(1).square().sum()'));
+    here.save('three.csv', 'x\n1\n-2\n3\n');
+    const keygen =
+      'cipherloom keygen --circuit first.circuit --client-key any-client --server-key any-server';
+    await here.run(`cipherloom compile first.mjs -o first.circuit
+      ${keygen} --depth 2 --magnitude 1e3
+      cipherloom encrypt three.csv --circuit first.circuit --key any-client -o three.enc
+      cipherloom compile later.mjs -o later.circuit
+      cipherloom run three.enc --circuit later.circuit --key any-server -o later.enc`);
+    const [, answer] = (await here.run('cipherloom decrypt later.enc --key any-client')).split('\n');
+    expect(Number(answer)).toBeCloseTo(13, 3);
+
+    await here.refuses(`${keygen} --depth 2`, 2, /need --depth, --magnitude/);
+    await here.refuses(`${keygen} --depth 2 --magnitude 0`, 2, /above zero/);
+    await here.refuses('cipherloom keygen --depth 2 --magnitude 9', 2, /are for BFV and CKKS/);
+  });
+
   test("runs a user's circuit on columns, with a plain matrix", async () => {
     here.save(
       'model.mjs',
