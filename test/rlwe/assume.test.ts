@@ -160,6 +160,7 @@ describe('a breach that leaves a wrong result in range', () => {
     ['a fit that is exact there', (x) => x.assume([0, 10]).approximate(Math.abs).sum(), 5, [10], -2],
     ['steps towards a pole, at their far end', (x) => x.assume([0.001, 1000]).log().mean(), 1, [0], 1250],
     ['a flat function of a steep one', (x) => x.assume([3, 4]).exp().sigmoid(), 3, [1, 1], 0],
+    ['a function of what can only be zero', (x) => x.assume([-1, 0]).relu().exp(), -1, [1, 1], 0.2],
     ['a softmax', (x) => x.assume([-4, 4]).softmax(), 0, [0.5, 0.5], -5],
     [
       'a function before a step',

@@ -29,6 +29,7 @@ import { constantsOfFit, fitFunction, MAX_POLYNOMIAL_DEGREE, ofDegree } from './
 import { constantsOfUse, type FunctionName } from './semantics/functions.ts';
 import type { Call, OperationName } from './semantics/operations.ts';
 import type { Tracer, Wire } from './tracer.ts';
+import { intervalOf } from './witnesses.ts';
 
 type Companion<N extends Numbers> = N extends 'integer' ? 'integer' : 'real' | 'complex';
 
@@ -127,7 +128,7 @@ export class Value<out N extends Numbers = Numbers> {
   /** @internal A built-in function. The error that it may have is settled once the whole circuit is known. */
   through(name: FunctionName, gap = 0): Real {
     const use = {
-      interval: this.range as readonly [number, number],
+      interval: intervalOf(this.wire.shape),
       gap,
       allowed: this.wire.shape.isPlain ? 0 : 1,
     };
@@ -262,7 +263,7 @@ export class Value<out N extends Numbers = Numbers> {
     checkOptions('approximate', options, ['degree']);
     const { degree } = options;
     if (degree !== undefined) toCount(degree, "The option 'degree'", 0, MAX_POLYNOMIAL_DEGREE);
-    const fit = fitFunction(compute, this.real('approximate').range);
+    const fit = fitFunction(compute, intervalOf(this.real('approximate').wire.shape));
     const { shape, tracer } = this.wire;
     if (degree !== undefined && !shape.isPlain)
       return this.unary('approximate', { constants: constantsOfFit(ofDegree(fit, degree)), sizes: [degree] });

@@ -26,3 +26,11 @@ export function withRoomForWitness(call: Call, { assumes }: Shape, allowed: numb
     constants: constantsOfFit({ ...fit, coefficients, error: Math.max(fit.error, allowed / 2) }),
   };
 }
+
+/** The interval that a function of this operand is made for. A single point has no witness, so it is widened, away from zero. */
+export function intervalOf({ range, assumes }: Shape): readonly [number, number] {
+  const [low, high] = range as [number, number];
+  if (!assumes || low < high) return [low, high];
+  const width = 2 ** -6 * (Math.abs(low) || 1);
+  return low < 0 ? [low - width, high] : [low, high + width];
+}
