@@ -196,6 +196,8 @@ describe('with a degree', () => {
 test.each([
   ['two kinks', (x) => Math.max(-1, Math.min(1, x)), [-30, 50]],
   ['a kink between curves', (x) => (x > 0.3 ? Math.sqrt(x + 0.7) : Math.exp(3 * (x - 0.3))), [-9, 9]],
+  ['a vertical start', Math.sqrt, [0, 10]],
+  ['two vertical ends', Math.acos, [-1, 1]],
   ['a steep rise', (x) => Math.tanh(500 * (x - 1)), [-2, 3]],
 ])('a function with %s, which no one polynomial follows, is made in pieces', (_, compute, [from, to]) => {
   const x = Array.from({ length: 2001 }, (_, index) => from + ((to - from) * index) / 2000);

@@ -94,6 +94,15 @@ test('a function in pieces', () => {
   );
 });
 
+test('a function that ends vertically', () =>
+  check(
+    [0, 1],
+    1e-3,
+    (x) => x.approximate(Math.acos),
+    [hostileValues([0, 1], LENGTH)],
+    (x) => x.map(Math.acos),
+  ));
+
 test('argmax by a tournament', () => {
   const ties = range(35, () => 0.75);
   return check(
