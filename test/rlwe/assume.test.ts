@@ -76,6 +76,16 @@ describe.each([
     );
   });
 
+  test('an end may be infinite', () => {
+    const subject = circuit({ x: wide }, ({ x }) => ({
+      y: [x.assume([1, Infinity]), x.assume([-Infinity, 7])],
+    }));
+    expect(subject.outputs.y.map(({ range }) => numbers(range))).toEqual([
+      [1, 100],
+      [-100, 7],
+    ]);
+  });
+
   test('one that is known to hold is no assumption', async () => {
     const subject = circuit({ x: wide }, ({ x }) => ({ y: x.assume([-200, 100]) }));
     await using session = await toySession(library, device, { circuits: [subject] });
@@ -84,6 +94,8 @@ describe.each([
 
   test.each([
     [[101, 200], 'ASSUMPTION_FAILED', /cannot hold.*\[-100, 100\]/],
+    [[101, Infinity], 'ASSUMPTION_FAILED', /cannot hold/],
+    [[Infinity, Infinity], 'VALUE_OUT_OF_RANGE', /finite|whole|integer/],
     [[5, 0], 'INVALID_ARGUMENT', /is empty/],
     [5, 'INVALID_ARGUMENT', /as in assume\(\[0, 100\]\)/],
   ])('assume(%j) is refused', async (bounds, code, message) => {

@@ -27,6 +27,7 @@ import {
 } from './composites.ts';
 import { constantsOfFit, fitFunction, MAX_POLYNOMIAL_DEGREE, ofDegree } from './semantics/chebyshev.ts';
 import { constantsOfUse, type FunctionName } from './semantics/functions.ts';
+import type { Interval } from './semantics/numbers.ts';
 import type { Call, OperationName } from './semantics/operations.ts';
 import type { Tracer, Wire } from './tracer.ts';
 import { intervalOf } from './witnesses.ts';
@@ -72,6 +73,16 @@ function wireOf(tracer: Tracer, operand: unknown, what: string, isMatrix = false
     imaginary: im as number[] | undefined,
     sizes: columns ? [columns] : [],
   });
+}
+
+/** An infinite end vouches for nothing, so it becomes the known one, unless that lies beyond the other end. */
+function withFiniteEnds(range: unknown, [low, high]: Interval): unknown {
+  if (!Array.isArray(range) || range.length !== 2) return range;
+  const [least, most] = range;
+  return [
+    least === -Infinity ? (most < low ? most : low) : least,
+    most === Infinity ? (least > high ? least : high) : most,
+  ];
 }
 
 /** A plain matrix inside a circuit, for `matVec`. */
@@ -223,7 +234,7 @@ export class Value<out N extends Numbers = Numbers> {
 
   /**
    * Vouches that every element is in this range, where no analysis could know it. `simulate` checks that, and `decrypt`
-   * refuses a result that shows it was false. Not every false one shows.
+   * refuses a result that shows it was false. Not every false one shows. An end may be infinite.
    */
   assume<M extends Numbers>(
     this: Value<M>,
@@ -233,7 +244,7 @@ export class Value<out N extends Numbers = Numbers> {
     ],
   ): Value<M> {
     const usage = 'assume takes the least and the greatest value, as in assume([0, 100]).';
-    const [low, high] = toRange(this.wire.tracer.rules.scheme, range, usage);
+    const [low, high] = toRange(this.wire.tracer.rules.scheme, withFiniteEnds(range, this.range), usage);
     const isKnown = low <= this.range[0] && this.range[1] <= high;
     return isKnown ? this : this.unary('assume', { constants: [low, high] });
   }

@@ -163,7 +163,8 @@ function remedyFor(
     const given = inputs[index];
     return fresh && given && (given.level < fresh.level || given.noiseBits > fresh.noiseBits);
   });
-  if (!isUsed) return "Make keys with this circuit among their 'circuits'.";
+  if (!isUsed)
+    return "Make keys with this circuit among their 'circuits', or general keys with a larger depth or magnitude.";
   const option = parameters.parties > 1 ? "'runs' or 'refreshes'" : "'runs'";
   return `Its inputs have been through more than these keys leave room for. Make keys for this circuit with a larger ${option}, and with 'rerandomize: true' if outputs are re-randomised between runs.`;
 }

@@ -66,7 +66,7 @@ function checkKeys({ parameters, keys }: Target, { keyLevels }: Schedule): void 
     throw new CipherloomError(
       'MISSING_KEY',
       `This circuit needs a key for ${nameOfKey(parameters, id)}, and the server key ${fault}. ` +
-        "List the circuit in the option 'circuits' of generateKeys.",
+        "List the circuit in the option 'circuits' of generateKeys, or use its option 'general'.",
     );
   }
 }
