@@ -134,3 +134,26 @@ test('version 1: a circuit of every function, its keys, and results that rest on
   expectClose(await clientKey.decrypt(assuming), wanted[0], 0.1);
   await expectRefusal(() => clientKey.decrypt(broken), 'ASSUMPTION_FAILED', /assume/);
 });
+
+test('version 1: a circuit whose witnesses have a least degree and are passed on, with its keys', async () => {
+  const clientKey = ckks.ClientKey.fromBytes(read('witnesses-client-key'), on);
+  await using evaluator = await ckks.createEvaluator(
+    ckks.ServerKey.fromBytes(read('witnesses-server-key')),
+    on,
+  );
+  const circuit = ckks.Circuit.fromBytes(read('witnesses-circuit'));
+  const run = async (x) =>
+    (await evaluator.run(circuit, { x: await clientKey.encrypt(circuit.inputs.x, x) })).y;
+  const wanted = [
+    [Math.tanh(3), Math.tanh(4)],
+    [3, 4],
+    [0, 1],
+    [0.2689, 0.7311],
+  ];
+  const outputs = await run([3, 4]);
+  expect(outputs.length).toBe(wanted.length);
+  for (const [index, output] of outputs.entries())
+    expectClose(await clientKey.decrypt(output), wanted[index], 0.1);
+  for (const output of await run([2, 4]))
+    await expectRefusal(() => clientKey.decrypt(output), 'ASSUMPTION_FAILED', /assume/);
+});
