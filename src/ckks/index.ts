@@ -117,6 +117,11 @@ export function plain<Inner extends VectorType<Numbers> | MatrixType<Numbers>>(
 export interface CircuitOptions {
   /** The largest absolute error of any output. The default is 1e-4. */
   readonly tolerance?: number;
+  /**
+   * Functions are made as if the tolerance were this. By default they take up to half of it in one run, which leaves too
+   * little for outputs that are fed back.
+   */
+  readonly functionTolerance?: number;
 }
 
 /** Makes a circuit from the types of its inputs and a function, run once and now, that returns its outputs by name. */
@@ -128,7 +133,7 @@ export function circuit<
   body: (inputs: SymbolicInputs<Inputs>) => Result,
   options: CircuitOptions = {},
 ): Circuit<Inputs, OutputTypes<Result>> {
-  return new SharedCircuit(trace(rulesOf('ckks', options), inputs, body));
+  return new SharedCircuit(trace(rulesOf('ckks', options), inputs, body, options.functionTolerance));
 }
 
 /** The parameters and sizes that `generateKeys` would choose, without making keys. */

@@ -177,6 +177,30 @@ describe('encrypted', () => {
     ]);
   });
 
+  test('finer functions leave room for outputs to be fed back', async () => {
+    const type = vector(3, { range: [-1, 1] });
+    const stepWith = (options) =>
+      circuit({ x: type }, ({ x }) => ({ x: x.mul(2).tanh() }), { tolerance: 0.01, ...options });
+    await expectRefusal(
+      () => ckks.plan({ circuits: [stepWith()], runs: 3 }),
+      'TOO_DEEP',
+      /functionTolerance/,
+    );
+    for (const functionTolerance of [0, 0.1, '1e-4'])
+      await expectRefusal(() => stepWith({ functionTolerance }), 'INVALID_ARGUMENT', /at most the tolerance/);
+
+    const step = ckks.Circuit.fromBytes(stepWith({ functionTolerance: 1e-4 }).toBytes());
+    await using session = await toySession(ckks, device, { circuits: [step], runs: 3 });
+    let wanted = [-1, 0.01, 0.3];
+    let x = await session.clientKey.encrypt(type, wanted);
+    for (const _ of range(3)) {
+      ({ x } = await session.evaluator.run(step, { x }));
+      wanted = wanted.map((value) => Math.tanh(2 * value));
+    }
+    expectClose(await session.open(x), wanted, x.errorBound);
+    expect(x.errorBound).toBeLessThanOrEqual(0.01);
+  });
+
   test('a run whose input has more error than a gap allows is refused', async () => {
     const coarse = unary(1, [-1, 1], (x) => x.relu().sub(0.5), 0.1);
     const fine = unary(1, [-1, 1], (x) => x.sign({ gap: 0.01 }), 0.1);

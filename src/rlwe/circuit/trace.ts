@@ -15,7 +15,7 @@ import { Matrix, Value } from './value.ts';
 const DEFAULT_TOLERANCE = 1e-4;
 
 export function rulesOf(scheme: SchemeName, options: unknown): Rules {
-  checkOptions('circuit', options, [scheme === 'bfv' ? 'plainModulus' : 'tolerance']);
+  checkOptions('circuit', options, scheme === 'bfv' ? ['plainModulus'] : ['tolerance', 'functionTolerance']);
   const { tolerance = DEFAULT_TOLERANCE, plainModulus: given } = options as Record<string, unknown>;
   if (scheme === 'ckks') {
     if (Number.isFinite(tolerance) && (tolerance as number) > 0)
@@ -33,7 +33,23 @@ export function rulesOf(scheme: SchemeName, options: unknown): Rules {
   );
 }
 
-export function trace(rules: Rules, declared: unknown, body: unknown): Definition {
+/** The tolerance that a circuit's polynomials are made for. It shapes only those, so it is not stored. */
+function toleranceOfFunctions({ tolerance }: Rules, given: unknown): number | undefined {
+  if (given === undefined) return tolerance;
+  if (typeof given === 'number' && given > 0 && given <= (tolerance as number)) return given;
+  throw new CipherloomError(
+    'INVALID_ARGUMENT',
+    `The option 'functionTolerance' must be a number above zero, and at most the tolerance, ${tolerance}.`,
+  );
+}
+
+export function trace(
+  rules: Rules,
+  declared: unknown,
+  body: unknown,
+  functionTolerance?: unknown,
+): Definition {
+  const tolerance = toleranceOfFunctions(rules, functionTolerance);
   const ports = readPorts(declared, (type) => shapeOf(rules.scheme, type), 'vector(8, { range: [0, 9] })');
   const tracer = new Tracer(rules, ports);
   const values = tracer.inputs.map((wire, index) => [
@@ -54,7 +70,6 @@ export function trace(rules: Rules, declared: unknown, body: unknown): Definitio
       );
     }),
   );
-  const { tolerance } = rules;
   if (tolerance === undefined) return definition;
   const whole = withinTolerance(definition, tolerance);
   if (!(whole instanceof Error)) return whole;

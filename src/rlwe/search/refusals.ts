@@ -40,7 +40,7 @@ export function* nothingFits(
     return new CipherloomError(
       'TOO_DEEP',
       'No parameters fit. Over these runs, the errors of approximations and of doubles could add up to more than the ' +
-        'tolerance, and no keys make those smaller. Use fewer runs, or a larger tolerance.',
+        'tolerance, and no keys make those smaller. Use fewer runs, a larger tolerance, or give the circuit a finer functionTolerance.',
     );
   }
   const limit = insecure ? MAX_PRIMES * PRIME_BITS : maxModulusBits(degree, security, secretWeight);
