@@ -84,9 +84,11 @@ export function diagonalsOn(runner: ProgramRunner, stage: Stage): Diagonals {
   const { primes, shift, limbs } = layoutOf(stage);
   // Each of the kernel's Montgomery reductions divides by 2^32.
   const factor = 1n << BigInt(32 * reductionsOn(runner.backend.target));
-  const selectorOf = (place: number): Uint32Array[] => [
-    new Uint32Array(degree).map((_, index) => Number(index % 2 ** shift === place)),
-  ];
+  const selectorOf = (place: number): Uint32Array[] => {
+    const selector = new Uint32Array(degree);
+    for (let index = place; index < degree; index += 1 << shift) selector[index] = 1;
+    return [selector];
+  };
   const location = lastingKey(limbs * limbBytes, async (address) => {
     for (const [number, group] of chunks(await runInSlices(encode(stage)), 2 ** shift).entries()) {
       const program = runner.write();

@@ -10,14 +10,16 @@
  * auxiliary base holds exactly. It needs fewer transforms when digits are many, and a larger key on the device.
  */
 import { chunks } from '../../support/arrays.ts';
+import { runInSlices } from '../../support/tasks.ts';
 import type { Form } from '../algebra/galois.ts';
 import { bitsOf, productOf, shared, without } from '../algebra/residues.ts';
 import type { ProgramBuilder } from '../program/builder.ts';
 import { type Lasting, lastingKey } from '../program/lasting.ts';
-import { join, locatedAt, type Polynomial, select, type Term } from '../program/polynomial.ts';
+import { join, type Limbs, locatedAt, type Polynomial, select, type Term } from '../program/polynomial.ts';
+import type { Program } from '../program/program.ts';
 import type { ProgramRunner } from '../program/runner.ts';
 import type { Encrypted } from './encryption.ts';
-import { loadAt, loadMask, type SwitchingKey, switchingKeyLayout } from './keys.ts';
+import { type SwitchingKey, switchingKeyLayout } from './keys.ts';
 import { auxiliaryPrimes, digitsOf, type Parameters } from './parameters.ts';
 
 /** A key as programs use it. Its primes are cut into blocks, of which only `decomposed` has more than one. */
@@ -65,25 +67,77 @@ export function deviceLimbsOfKey(parameters: Parameters, level: number): number 
   );
 }
 
-/** The key goes to the device when a run first needs it, a digit at a time, with its masks expanded there. */
+interface Upload {
+  readonly key: SwitchingKey;
+  readonly address: number;
+}
+
+const blocksOf = (parameters: Parameters, primes: readonly number[]): (readonly number[])[] =>
+  parameters.keySwitching === 'decomposed' ? chunks(primes, blockSize(parameters)) : [primes];
+
+/** A digit at a time, with the masks expanded on the device. It serves all keys of this one's level and form. */
+function writeUpload(
+  runner: ProgramRunner,
+  parameters: Parameters,
+  { level, masks }: SwitchingKey,
+): ProgramBuilder<Upload> {
+  const { digits, primes } = switchingKeyLayout(parameters, level);
+  const base = switchingBase(parameters);
+  const digitBytes = (deviceLimbsOfKey(parameters, level) * runner.limbBytes) / digits.length;
+  const program = runner.write<Upload>();
+  for (const index of digits.keys()) {
+    const load = (limbsOf: (key: SwitchingKey) => Limbs): Polynomial =>
+      program.load(primes, ({ key }) =>
+        limbsOf(key).slice(index * primes.length, (index + 1) * primes.length),
+      );
+    let halves = [
+      load((key) => key.bodies),
+      'limbs' in masks
+        ? load((key) => (key.masks as typeof masks).limbs)
+        : program.masks(
+            program.loadSeed(({ key }) => (key.masks as typeof masks).seed),
+            [index],
+            primes,
+          )[0],
+    ];
+    if (base.length > 0) {
+      halves = program.lift(
+        blocksOf(parameters, primes).flatMap((block) =>
+          halves.map((half) => ({ source: select(half, block), targets: base })),
+        ),
+      );
+    }
+    program.storeAt(({ address }) => address + index * digitBytes, halves, 'evaluations');
+  }
+  return program;
+}
+
+/** Each runner's latest program for uploads. Keys of one shape come in runs, and linking takes longer than an upload. */
+const uploads = new WeakMap<
+  ProgramRunner,
+  { parameters: Parameters; form: string; program: Program<Upload> }
+>();
+
+async function upload(runner: ProgramRunner, parameters: Parameters, row: Upload): Promise<unknown> {
+  const form = `${row.key.level} ${'limbs' in row.key.masks}`;
+  let latest = uploads.get(runner);
+  if (latest?.parameters !== parameters || latest.form !== form) {
+    latest = {
+      parameters,
+      form,
+      program: await runInSlices(writeUpload(runner, parameters, row.key).link()),
+    };
+    uploads.set(runner, latest);
+  }
+  return runner.runLinked(latest.program, [row]);
+}
+
+/** The key goes to the device when a run first needs it. */
 export function deviceKeyOf(runner: ProgramRunner, parameters: Parameters, key: SwitchingKey): DeviceKey {
   const { digits, primes } = switchingKeyLayout(parameters, key.level);
-  const base = switchingBase(parameters);
-  const blocks = base.length > 0 ? chunks(primes, blockSize(parameters)) : [primes];
+  const [base, blocks] = [switchingBase(parameters), blocksOf(parameters, primes)];
   const bytes = deviceLimbsOfKey(parameters, key.level) * runner.limbBytes;
-  const location = lastingKey(bytes, (address) => {
-    const program = runner.write();
-    for (const index of digits.keys()) {
-      let halves = [loadAt(program, key.bodies, index, primes), loadMask(program, key.masks, index, primes)];
-      if (base.length > 0) {
-        halves = program.lift(
-          blocks.flatMap((block) => halves.map((half) => ({ source: select(half, block), targets: base }))),
-        );
-      }
-      program.storeAt(() => address + (index * bytes) / digits.length, halves, 'evaluations');
-    }
-    return runner.runAlone(program);
-  });
+  const location = lastingKey(bytes, (address) => upload(runner, parameters, { key, address }));
   const halvesOf = (digit: number, block: number): Encrypted =>
     [0, 1].map((half) =>
       locatedAt(location, 2 * (digit * blocks.length + block) + half, base.length > 0 ? base : primes),

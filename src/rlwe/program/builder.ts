@@ -20,6 +20,8 @@ import { type Job, type LastingSide, type OwnKernel, type Program, ProgramWriter
 export interface Ring {
   readonly degree: number;
   readonly limits: MergeLimits;
+  /** A launch of fewer base conversions than this would leave the device idle. */
+  readonly leastConversions?: number;
   /** The record of a transform from one place to another. */
   transformJob(prime: number, from: number, to: number): number[];
 }
@@ -39,6 +41,9 @@ export interface Subroutine<Inputs> {
   readonly program: Program<Inputs>;
   readonly results: readonly Polynomial[];
 }
+
+/** Each piece of a base conversion prepares its sources again, which costs as much as a few targets do. */
+const LEAST_TARGETS = 10;
 
 type Draw = readonly [bound: number, stream: number];
 
@@ -239,21 +244,25 @@ export class ProgramBuilder<Inputs> {
   private convert(list: readonly Converted[], divides: boolean): Polynomial[] {
     const padded = paddedSources(Math.max(...list.map(({ source }) => source.primes.length)));
     const results = list.map(({ targets }) => this.fresh(targets, 'coefficients'));
+    const pieces = Math.floor((this.ring.leastConversions ?? 0) / list.length) || 1;
     const jobs = (): Job[] =>
-      list.map(({ source, targets, multiplier = 1n, addends = [] }, index) => {
-        const key = [source.primes, targets, padded, divides].join(' ');
-        const conversion = remembered(
-          this.conversions,
-          key,
-          () => new Conversion(source.primes, targets, padded, divides),
-        );
-        return conversion.job(
-          source.primes.map((prime, limb) => [source.limbs[limb], residueOf(multiplier, prime)]),
-          targets.map((prime, limb) => ({
-            limb: results[index].limbs[limb],
-            scaled: scaledLimbs(addends, prime),
-          })),
-        );
+      list.flatMap(({ source, targets: all, multiplier = 1n, addends = [] }, index) => {
+        const count = Math.max(1, Math.min(pieces, Math.floor(all.length / LEAST_TARGETS)));
+        return chunks(all, Math.ceil(all.length / count)).map((targets) => {
+          const key = [source.primes, targets, padded, divides].join(' ');
+          const conversion = remembered(
+            this.conversions,
+            key,
+            () => new Conversion(source.primes, targets, padded, divides),
+          );
+          return conversion.job(
+            source.primes.map((prime, limb) => [source.limbs[limb], residueOf(multiplier, prime)]),
+            targets.map((prime) => ({
+              limb: limbOf(results[index], prime),
+              scaled: scaledLimbs(addends, prime),
+            })),
+          );
+        });
       });
     this.writer.compute(['convert', padded], jobs);
     return results;

@@ -97,6 +97,7 @@ export class ProgramRunner {
         launchLimbs: tuning.mergedElements / degree,
         aheadLimbs: tuning.aheadElements / degree,
       },
+      leastConversions: tuning.conversionElements / degree,
       transformJob: (prime, from, to) => launcher.transformJob(prime, from, to),
     });
   }
@@ -107,7 +108,15 @@ export class ProgramRunner {
     rows: readonly Inputs[],
     watchers?: Watchers,
   ): Promise<Limbs[]> {
-    const program = await runInSlices(builder.link());
+    return this.runLinked(await runInSlices(builder.link()), rows, watchers);
+  }
+
+  /** The same for one that is linked. Its table does not stay on the device. */
+  async runLinked<Inputs>(
+    program: Program<Inputs>,
+    rows: readonly Inputs[],
+    watchers?: Watchers,
+  ): Promise<Limbs[]> {
     try {
       return await this.run(program, rows, watchers);
     } finally {
@@ -115,7 +124,7 @@ export class ProgramRunner {
     }
   }
 
-  /** The same for a program that takes no inputs. */
+  /** `runOnce` for a program that takes no inputs. */
   async runAlone(builder: ProgramBuilder<void>): Promise<Limbs> {
     return (await this.runOnce(builder, [undefined]))[0];
   }

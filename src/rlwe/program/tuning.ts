@@ -7,6 +7,8 @@ export interface Tuning {
   readonly mergedElements: number;
   /** The most elements that such sharing may make ahead of their turn. */
   readonly aheadElements: number;
+  /** Base conversions are cut by their targets until a launch has this many elements to convert, each a long task. */
+  readonly conversionElements: number;
   /** Rows share launches until the average one has about this many elements, or there are `rows`, or they take `poolBytes`. */
   readonly launchElements: number;
   readonly rows: number;
@@ -20,6 +22,7 @@ export interface Tuning {
 export const GPU: Tuning = {
   mergedElements: 2 ** 25,
   aheadElements: 2 ** 26,
+  conversionElements: 2 ** 18,
   launchElements: 2 ** 25,
   rows: 1024,
   poolBytes: 2 ** 30,
@@ -32,6 +35,7 @@ function cpuTuning(threads: number): Tuning {
   return {
     mergedElements: 0,
     aheadElements: 0,
+    conversionElements: 0,
     launchElements: threads * 2 ** 16,
     rows: 16,
     poolBytes: threads * 2 ** 21,
