@@ -13,6 +13,8 @@ import { withRoomForWitness } from './witnesses.ts';
 const MAX_TRIES = 12;
 /** Drift may take this share of a margin that a function requires of its operand. */
 const MOST_OF_MARGIN = 0.5;
+/** Errors are taken to compound if a first try passes the tolerance this many times over. */
+const COMPOUNDING = 2 ** 12;
 
 interface Attempt {
   readonly definition: Definition;
@@ -79,15 +81,21 @@ const rounded = (value: number): number => 2 ** (Math.floor(4 * Math.log2(value)
 
 /**
  * Goes back from the outputs, each of which may be off by `share`. A value may be off by what its strictest use allows,
- * and by no more than `ofMargin` of any margin that it must keep.
+ * and by no more than `ofMargin` of any margin that it must keep. With `compounds`, the effects of its uses add up.
  */
-function withAllowances(definition: Definition, share: number, ofMargin: number): Definition {
+function withAllowances(
+  definition: Definition,
+  share: number,
+  ofMargin: number,
+  compounds: boolean,
+): Definition {
   const { inputs, shapes, outputs } = definition;
   const allowances = shapes.map(() => Infinity);
   // By the value of an `isolate`: what the `settle` of its error allows.
   const ofHeld = new Map<number, number>();
   const allow = (value: number, error: number): void => {
-    if (error < allowances[value]) allowances[value] = error;
+    if (compounds && error > 0) allowances[value] = 1 / (1 / allowances[value] + 1 / error);
+    else if (error < allowances[value]) allowances[value] = error;
   };
   for (const { value } of outputs) allow(value, share);
   const steps = [...definition.steps];
@@ -124,15 +132,26 @@ function sharedByNeed(definition: Definition, tolerance: number): Attempt {
   const excessOf = ({ drift, marginUsed }: Attempt): number =>
     Math.max(drift / (tolerance / 2), marginUsed / MOST_OF_MARGIN) || (drift === 0 ? 0 : Infinity);
   let [share, ofMargin] = [0.49 * tolerance, MOST_OF_MARGIN / 2];
-  let best = attemptWith(withAllowances(definition, share, ofMargin));
+  let best = attemptWith(withAllowances(definition, share, ofMargin, false));
+  // In a long loop errors compound, so its early functions must be far finer than its late ones.
+  const compounds = best.drift > COMPOUNDING * tolerance;
+  if (compounds) {
+    share /= definition.steps.filter(({ operation }) => isFunction(operation.name)).length;
+    best = attemptWith(withAllowances(definition, share, ofMargin, true));
+  }
   for (let tries = 1, last = best; tries < MAX_TRIES && excessOf(best) > 1; tries++) {
     const shrunk = (excess: number): number => (excess <= 1 ? 1 : Math.max(2 ** -8, 0.9 / excess) || 2 ** -8);
     share *= shrunk(last.drift / (tolerance / 2));
     ofMargin *= shrunk(last.marginUsed / MOST_OF_MARGIN);
-    last = attemptWith(withAllowances(definition, share, ofMargin));
+    last = attemptWith(withAllowances(definition, share, ofMargin, compounds));
     // Past some point, finer polynomials only magnify the roundings of doubles.
     if (excessOf(last) < excessOf(best)) best = last;
     else if (tries > 3) break;
+  }
+  // In a loop the last correction may go far too far, which leaves polynomials longer and margins narrower than they need be.
+  for (let room = compounds ? tolerance / 8 / best.drift : 0; room > 2 && room < Infinity; room **= 0.75) {
+    const relaxed = attemptWith(withAllowances(definition, share * room, ofMargin, true));
+    if (excessOf(relaxed) <= 1) return relaxed;
   }
   return best;
 }

@@ -180,19 +180,26 @@ function slopeWithin(coefficients: readonly number[], degree: number): number {
   return largest / Math.cos(Math.PI / (2 * NODES_PER_DEGREE));
 }
 
+const bendsWithin = new WeakMap<readonly number[], number>();
+
 /**
- * The most that the slope can be at a complex number within `beyond` of [-1, 1]. Each Chebyshev polynomial's second
- * derivative there is at most its value at 1, k^2 (k^2 - 1) / 3, times Bernstein's factor for the ellipse through 1 + beyond.
+ * The most that the slope can be at a complex number within `beyond` of [-1, 1]. The second derivative there is at most
+ * its largest value on [-1, 1] times Bernstein's factor for the ellipse through 1 + beyond. That holds for the whole
+ * polynomial, and for each Chebyshev polynomial in it, whose largest is k^2 (k^2 - 1) / 3.
  */
 export function slopeAround(fit: Fit, beyond: number): number {
   const { coefficients } = fit;
   const growth = Math.acosh(1 + beyond);
-  const bend = coefficients.reduce(
+  const byTerms = coefficients.reduce(
     (sum, value, k) => sum + (value && (Math.abs(value) * Math.exp(k * growth) * k * k * (k * k - 1)) / 3),
     0,
   );
-  const within = steepestSlope(fit, 0);
-  return Math.min(within + beyond * bend, within * Math.exp(coefficients.length * growth));
+  const factor = Math.exp(coefficients.length * growth);
+  const bend = remembered(bendsWithin, coefficients, () =>
+    steepestSlope({ ...fit, coefficients: slopesOf(coefficients) }, 0),
+  );
+  const within = remembered(slopesWithin, coefficients, () => steepestSlope(fit, 0));
+  return Math.min(within + beyond * byTerms, within + beyond * bend * factor || Infinity, within * factor);
 }
 
 /** The same fit at no more than this degree. */
