@@ -41,7 +41,7 @@ const MAY_IMPORT = {
   'columns/run': [...RUNTIME, 'lut', 'integer/*', 'rlwe/*', 'bootstrap', 'columns/*'],
   columns: [...RUNTIME, 'lut', 'integer/*', 'rlwe/*', 'bootstrap', 'columns/*'],
   bfv: [...RUNTIME, 'ring', 'rlwe/*'],
-  ckks: [...RUNTIME, 'ring', 'rlwe/*'],
+  ckks: [...RUNTIME, 'ring', 'rlwe/*', 'bootstrap'],
   multiparty: [...RUNTIME, 'ring', 'rlwe/*', 'bfv', 'ckks'],
   schemes: [...RUNTIME, 'tfhe', 'columns', 'bfv', 'ckks'],
   'index.ts': RUNTIME,

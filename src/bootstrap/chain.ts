@@ -18,6 +18,9 @@ export const BOOTSTRAP_DEGREE = 2 ** 16;
 /** The least prime that has transforms in that ring. */
 export const SHORT_PRIME = 786_433;
 
+/** With the next, the list has 1746.4 bits of the 1747 allowed. */
+export const SHORT_PRIMES = [SHORT_PRIME, 1_179_649];
+
 /** How many primes of the list a ciphertext has, and whether it has the short one too. */
 export interface Modulus {
   readonly limbs: number;
@@ -74,9 +77,9 @@ export class Chain {
     return (this.between(to.limbs, from.limbs) * shortOf(from)) / shortOf(to);
   }
 
-  /** Equal sizes give the same object. */
-  gadget(size: GadgetSize): Gadget {
-    return remembered(this.gadgets, size.join(), (): Gadget => {
+  /** Equal sizes give the same object. With `isWidened`, both short primes are special primes too. */
+  gadget(size: GadgetSize, isWidened = false): Gadget {
+    return remembered(this.gadgets, `${size} ${isWidened}`, (): Gadget => {
       const [limbs, digitSize, special, hasShort] = size;
       invariant(limbs + special <= this.primes.length, 'a key has too many primes');
       const primes = this.primesOf({ limbs, hasShort });
@@ -86,7 +89,7 @@ export class Chain {
         security: 128,
         insecure: this.degree !== BOOTSTRAP_DEGREE,
         primes,
-        specialPrimes: this.primes.slice(-special),
+        specialPrimes: [...this.primes.slice(-special), ...(isWidened ? SHORT_PRIMES : [])],
         levels: [primes],
         keySwitching: 'hybrid',
         digitSize,

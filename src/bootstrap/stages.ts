@@ -19,6 +19,8 @@ export interface StageRecipe {
   readonly bits?: number;
   /** Its keys' primes in a digit, and their special primes. */
   readonly digits: readonly [digitSize: number, special: number];
+  /** Whether the short primes join those, which may save a digit. */
+  readonly isWidened?: boolean;
 }
 
 export interface Stage {
@@ -62,7 +64,7 @@ export function planStages(
   const allDiagonals = (to.scale * chain.ratio({ limbs: top }, to)) / fromScale;
   const remaining = recipes.reduce((scale, { bits = 0 }) => scale / 2 ** bits, allDiagonals);
   let [from, done]: [Level, number] = [{ limbs: top, scale: fromScale }, 1];
-  return recipes.map(({ layers, babies, drop, bits, digits }, index) => {
+  return recipes.map(({ layers, babies, drop, bits, digits, isWidened }, index) => {
     const width = 2 ** layers;
     const stride = toward === 'slots' ? slots / (done * width) : done;
     const diagonalScale = bits === undefined ? remaining : 2 ** bits;
@@ -79,7 +81,7 @@ export function planStages(
       from,
       to: index === recipes.length - 1 ? to : { limbs, scale },
       diagonalScale,
-      gadget: chain.gadget([from.limbs, ...digits] satisfies GadgetSize),
+      gadget: chain.gadget([from.limbs, ...digits] satisfies GadgetSize, isWidened),
     };
     [from, done] = [stage.to, done * width];
     return stage;

@@ -33,23 +33,31 @@ export class CkksPlanner extends Planner {
     return this.parameters.levels.findIndex(holds);
   }
 
-  /** Drops the primes that are not needed, multiplies by what makes the scale exact, and rescales. */
-  protected lower(operand: Operand, level: number): Cipher {
+  /** The primes that stay while the others are dropped, before a rescale to a lower level. */
+  private keptFor(operand: Operand, level: number): number[] {
     const [from, to] = [this.primesAt(operand.level), this.primesAt(level)];
     const kept = shared(from, to);
     for (const prime of without(from, to)) {
       if (bitsOf(kept) - bitsOf(to) < this.parameters.scaleBits + 8) kept.push(prime);
     }
-    const multiplier = (2 ** (bitsOf(kept) - bitsOf(to)) * this.unitAt(operand.level)) / this.unitAt(level);
-    const noise =
+    return kept;
+  }
+
+  protected noiseAfterLowering(operand: Operand, level: number, kept = this.keptFor(operand, level)): number {
+    const multiplier =
+      (2 ** (bitsOf(kept) - bitsOf(this.primesAt(level))) * this.unitAt(operand.level)) / this.unitAt(level);
+    return (
       operand.noise +
       (operand.magnitude + operand.noise) / (2 * multiplier) +
-      this.model.rounding * this.unitAt(level);
-    return this.step(
-      [operand],
-      { level, noise: level < 0 ? operand.noise : noise },
-      { kind: 'rescale', kept },
+      this.model.rounding * this.unitAt(level)
     );
+  }
+
+  /** Drops the primes that are not needed, multiplies by what makes the scale exact, and rescales. */
+  protected lower(operand: Operand, level: number): Cipher {
+    const kept = this.keptFor(operand, level);
+    const noise = level < 0 ? operand.noise : this.noiseAfterLowering(operand, level, kept);
+    return this.step([operand], { level, noise }, { kind: 'rescale', kept });
   }
 
   protected relinearizeAndRescale(cipher: Cipher): Cipher {

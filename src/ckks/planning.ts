@@ -1,5 +1,7 @@
 /** CKKS with its rules for planning circuits and choosing parameters. */
 import type { PlanningScheme } from '../rlwe/scheme.ts';
+import { CKKS_BOOTSTRAPPING } from './bootstrapping/index.ts';
+import { scheduleWithBootstraps } from './bootstrapping/scheduling.ts';
 import { arrangeChain, buildChain } from './chain.ts';
 import { CkksPlanner } from './planner.ts';
 import { CKKS } from './scheme.ts';
@@ -18,4 +20,6 @@ export const CKKS_PLANNING: PlanningScheme = {
   },
   buildChain,
   arrangeChain,
+  scheduleWithBootstraps,
+  bootstrapping: CKKS_BOOTSTRAPPING,
 };

@@ -32,7 +32,7 @@ import { checkOptions } from '../support/options.ts';
 import { runInSlices } from '../support/tasks.ts';
 
 export interface CommitteeOptions<S extends SchemeName = SchemeName>
-  extends Omit<PlanningOptions<S>, 'shareable' | 'general'>,
+  extends Omit<PlanningOptions<S>, 'shareable' | 'general' | 'bootstrapping'>,
     DeviceOptions {
   /** The circuits that the keys must run. Flooding is sized from them, so a committee has no general keys. */
   readonly circuits: readonly Circuit<S, Unchecked, Unchecked>[];
@@ -193,7 +193,9 @@ export class Committee<S extends SchemeName = Unchecked> extends DeviceBound {
 export async function createCommittee<S extends SchemeName>(
   options: CommitteeOptions<S>,
 ): Promise<Committee<S>> {
-  const planning = PLANNING_OPTIONS.filter((name) => name !== 'shareable' && name !== 'general');
+  const planning = PLANNING_OPTIONS.filter(
+    (name) => !['shareable', 'general', 'bootstrapping'].includes(name),
+  );
   checkOptions('createCommittee', options, [
     ...planning,
     'parties',
@@ -208,6 +210,7 @@ export async function createCommittee<S extends SchemeName>(
   if (Array.isArray(options.circuits) && first !== undefined) Circuit.open(first, 'Circuit 0');
   const scheme = schemeNamed((first as Circuit | undefined)?.scheme);
   const request = toRequest(scheme.name, options);
+  toCount(request.runs, "A committee's keys cannot bootstrap, so the option 'runs'", 1, MAX_RUNS);
   const refreshes = toCount(
     options.refreshes ?? 0,
     "The option 'refreshes'",

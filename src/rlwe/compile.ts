@@ -4,6 +4,7 @@ import { times } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 import type { Task } from '../support/tasks.ts';
 import type { Form } from './algebra/galois.ts';
+import type { BootstrapWriter } from './bootstrapping.ts';
 import { layoutOf, loadRlweCiphertext, type RlweCiphertexts } from './ciphertext.ts';
 import type { Definition } from './circuit/semantics/definition.ts';
 import { type Encrypted, encryptionKeyAt, encryptZero } from './core/encryption.ts';
@@ -62,6 +63,7 @@ class Compiler {
     evaluations: new Map<Encrypted, Encrypted>(),
   };
   private readonly extensions = new Map<Encrypted, Encrypted>();
+  private readonly secondResults = new Map<Encrypted, Encrypted>();
   private readonly digits = new Map<Polynomial, Digits>();
   private readonly repeats = new Map<string, { count: number; subroutine?: Subroutine<RunData> }>();
   /** By input, the limb that holds its seed. */
@@ -165,6 +167,20 @@ class Compiler {
         return this.rotate(step, first, this.extended.has(number));
       case 'rescale':
         return emitter.rescale({ program: this.program, parameters, plainModulusIndex }, step, first, from);
+      case 'bootstrap': {
+        const given = operands.map((operand) => this.inForm(operand, emitter.form));
+        const [result, second] = (this.target.bootstraps as BootstrapWriter).write(this.program, step, given);
+        if (second) this.secondResults.set(result, second);
+        return result;
+      }
+      case 'monomial':
+        return (this.target.bootstraps as BootstrapWriter).timesMonomial(
+          this.program,
+          step.power,
+          this.inForm(first, emitter.form),
+        );
+      case 'secondResult':
+        return this.secondResults.get(first) as Encrypted;
       case 'rerandomize':
         return this.rerandomize(this.inForm(first, first[0].form));
     }

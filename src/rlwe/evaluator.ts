@@ -15,6 +15,7 @@ import { toCount } from '../support/integers.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
 import { ignore } from '../support/tasks.ts';
 import type { Watchers } from '../support/watchers.ts';
+import { bootstrappingOf } from './bootstrapping.ts';
 import { Ciphertext, loadRlweCiphertext, rlweCount } from './ciphertext.ts';
 import { Circuit, type NumbersIn, type PlanOptions } from './circuit/circuit.ts';
 import { toVector } from './clear-values.ts';
@@ -293,16 +294,19 @@ export async function createEvaluator<S extends SchemeName>(
   const { constantBytes, ...device } = options;
   if (constantBytes !== undefined)
     toCount(constantBytes, "The option 'constantBytes'", 0, Number.MAX_SAFE_INTEGER);
-  const { identity, keys: stored } = serverKey.contents;
+  const { identity, keys: stored, bootstrapKeys } = serverKey.contents;
   const { scheme, parameters } = identity;
+  const bootstrapping = bootstrappingOf(scheme, parameters);
   return Workspace.open(device, async (workspace) => {
     const context = await RingContext.open(workspace, parameters, [
       ...scheme.workingPrimes(parameters),
       ...switchingBase(parameters),
+      ...(bootstrapping?.primes(parameters) ?? []),
     ]);
     const { runner } = context;
     runner.lasting.budget = constantBytes ?? Math.floor((await runner.backend.availableBytes()) / 4);
     const keys = new Map([...stored].map(([id, key]) => [id, deviceKeyOf(runner, parameters, key)]));
-    return new Evaluator(workspace, identity, { scheme, parameters, context, keys });
+    const bootstraps = bootstrapping?.open(runner, parameters, bootstrapKeys);
+    return new Evaluator(workspace, identity, { scheme, parameters, context, keys, bootstraps });
   });
 }

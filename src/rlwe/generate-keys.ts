@@ -3,7 +3,9 @@ import { newKeyId } from '../format/identity.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { checkHostMemory } from '../support/host-memory.ts';
 import { checkOptions } from '../support/options.ts';
-import { runInSlices, runNow } from '../support/tasks.ts';
+import { runInSlices, runNow, type Task } from '../support/tasks.ts';
+import { bitsOf } from './algebra/residues.ts';
+import { bootstrappingOf } from './bootstrapping.ts';
 import type { Definition, Port } from './circuit/semantics/definition.ts';
 import { ClientKey } from './client-key.ts';
 import { galoisIndexOf, type SwitchingKeyId } from './core/key-ids.ts';
@@ -22,21 +24,18 @@ import { generateSecret } from './core/secret.ts';
 import { maxModulusBits, type Security } from './core/security.ts';
 import { PLANNING_OPTIONS, type PlanningOptions, toRequest } from './key-options.ts';
 import { freshState } from './plan/fitting.ts';
+import { RingContexts } from './ring-context.ts';
 import type { PlanningScheme } from './scheme.ts';
-import {
-  type Choice,
-  choiceOf,
-  chooseParameters,
-  serverKeyBytes,
-  switchingKeyBytes,
-} from './search/search.ts';
+import type { Request } from './search/ring-search.ts';
+import { type Choice, choiceOf, chooseParameters, switchingKeyBytes } from './search/search.ts';
 import { ServerKey } from './server-key.ts';
 import { ciphertextBytes } from './sizes.ts';
+import type { Identity } from './storage.ts';
 
 export interface KeyOptions<S extends SchemeName = SchemeName> extends PlanningOptions<S>, DeviceOptions {
   /**
    * Takes this key's parameters, as `createSwitchKey` needs, whichever release chose them. It replaces `security`,
-   * `shareable`, `insecure` and `parameters`.
+   * `shareable`, `bootstrapping`, `insecure` and `parameters`.
    */
   readonly like?: ClientKey<S>;
 }
@@ -70,6 +69,10 @@ export interface Plan {
   readonly plainModuli: readonly number[];
   /** How many products in a row a new ciphertext has room for. */
   readonly depth: number;
+  /** CKKS: whether the keys can bootstrap. `depth` is then what a bootstrap gives too. */
+  readonly bootstrapping: boolean;
+  /** In one run of every circuit. With `runs`, each circuit counts the run in which it has the most. */
+  readonly bootstraps: number;
   /** The steps that have a Galois key. From half the ring degree up, they also swap BFV's two rows of slots, or conjugate. */
   readonly rotations: readonly number[];
   readonly sizes: {
@@ -86,11 +89,31 @@ export interface Plan {
   };
 }
 
+/** The bootstrap's keys are counted too, where there are any. */
+function keyBytesOf(
+  scheme: PlanningScheme,
+  choice: Choice,
+): Pick<Plan['sizes'], 'serverKey' | 'serverKeyOnDevice'> {
+  const { parameters, keyLevels } = choice;
+  const keys = [
+    ...[...keyLevels.values()].map((level) => [parameters, level] as const),
+    ...(bootstrappingOf(scheme, parameters)?.gadgets(parameters) ?? []).map((gadget) => [gadget, 0] as const),
+  ];
+  return {
+    serverKey: keys.reduce((sum, key) => sum + switchingKeyBytes(...key), 0),
+    serverKeyOnDevice: keys.reduce((sum, key) => sum + 4 * parameters.degree * deviceLimbsOfKey(...key), 0),
+  };
+}
+
+const choose = (scheme: PlanningScheme, request: Request): Task<Choice> =>
+  (scheme.bootstrapping?.choose ?? chooseParameters)(scheme, request);
+
 function describeChoice(scheme: PlanningScheme, definitions: readonly Definition[], choice: Choice): Plan {
   const { parameters, keyLevels, schedules } = choice;
   const { degree, primes, specialPrimes, keySwitching, secretWeight, security, insecure, plainModuli } =
     parameters;
   const limbBytes = 4 * degree;
+  const bootstrapping = bootstrappingOf(scheme, parameters);
   const sized = (
     ports: readonly Port[],
     levelOf: (index: number) => number,
@@ -125,19 +148,17 @@ function describeChoice(scheme: PlanningScheme, definitions: readonly Definition
     security,
     securityBits: securityBits(parameters),
     insecure,
-    modulusBits: modulusBits(parameters),
+    modulusBits: bootstrapping ? bitsOf(bootstrapping.primes(parameters)) : modulusBits(parameters),
     maxModulusBits: maxModulusBits(degree, security, secretWeight),
     plainModuli,
     depth: scheme.depthLeft(parameters, freshState(scheme, parameters, definitions[0].outputs[0].shape)),
+    bootstrapping: bootstrapping !== undefined,
+    bootstraps: choice.bootstraps,
     rotations: [...keyLevels.keys()].flatMap((id) => galoisIndexOf(id) ?? []).sort((a, b) => a - b),
     sizes: {
       clientKey: degree,
       publicKey: publicKeyPrimes(parameters).length * limbBytes,
-      serverKey: serverKeyBytes(choice),
-      serverKeyOnDevice: [...keyLevels.values()].reduce(
-        (sum, level) => sum + limbBytes * deviceLimbsOfKey(parameters, level),
-        0,
-      ),
+      ...keyBytesOf(scheme, choice),
       switchKey: switchingKeyBytes(parameters, topLevel(parameters)),
       circuits,
     },
@@ -148,7 +169,23 @@ function describeChoice(scheme: PlanningScheme, definitions: readonly Definition
 export function planFor(scheme: PlanningScheme, options: PlanningOptions): Plan {
   checkOptions('plan', options, PLANNING_OPTIONS);
   const request = toRequest(scheme.name, options);
-  return describeChoice(scheme, request.definitions, runNow(chooseParameters(scheme, request)));
+  return describeChoice(scheme, request.definitions, runNow(choose(scheme, request)));
+}
+
+/** These have primes that a client key never needs again, so they are made with tables of their own. */
+async function makeBootstrapKeys(
+  { scheme, parameters }: Identity<PlanningScheme>,
+  secret: Uint8Array,
+  device: DeviceOptions,
+): Promise<SwitchingKey[]> {
+  const bootstrapping = bootstrappingOf(scheme, parameters);
+  if (!bootstrapping) return [];
+  const contexts = new RingContexts({ ...parameters, primes: bootstrapping.primes(parameters) }, device);
+  try {
+    return await contexts.use({}, ({ runner }) => bootstrapping.makeKeys(runner, parameters, secret));
+  } finally {
+    await contexts.close();
+  }
 }
 
 function parametersLike(scheme: PlanningScheme, options: KeyOptions): Parameters {
@@ -159,7 +196,7 @@ function parametersLike(scheme: PlanningScheme, options: KeyOptions): Parameters
       `The option 'like' must be a ClientKey of ${scheme.name.toUpperCase()}.`,
     );
   }
-  const replaced = (['security', 'shareable', 'insecure', 'parameters'] as const).find(
+  const replaced = (['security', 'shareable', 'bootstrapping', 'insecure', 'parameters'] as const).find(
     (name) => options[name] !== undefined,
   );
   if (replaced === undefined) return like.parameters;
@@ -179,20 +216,20 @@ export async function generateKeysFor<S extends SchemeName>(
   const request = toRequest(scheme.name, options ?? {});
   const { device, threads } = options;
   const given = options.like === undefined ? undefined : parametersLike(scheme, options);
-  const choice = await runInSlices(
-    given ? choiceOf(scheme, request, given) : chooseParameters(scheme, request),
-  );
+  const choice = await runInSlices(given ? choiceOf(scheme, request, given) : choose(scheme, request));
   const { parameters, keyLevels } = choice;
   checkHostMemory(
     `The server key for these circuits, ${keyLevels.size} switching keys in a ring of degree ${parameters.degree},`,
-    serverKeyBytes(choice),
+    keyBytesOf(scheme, choice).serverKey,
     'Use fewer rotations, or fewer products after them. plan gives the sizes without making keys.',
   );
   const identity = { scheme, parameters, keyId: newKeyId() };
   const secret = generateSecret(parameters);
   const clientKey = new ClientKey<S>(identity, secret, { device, threads });
   const keys = new Map<SwitchingKeyId, SwitchingKey>();
+  let bootstrapKeys: SwitchingKey[];
   try {
+    bootstrapKeys = await makeBootstrapKeys(identity, secret, { device, threads });
     await clientKey.contexts.use({}, async ({ runner }) => {
       // The largest key comes first, so that a device with too little memory refuses before any is made.
       for (const [id, level] of [...keyLevels].sort(([, a], [, b]) => b - a))
@@ -204,5 +241,5 @@ export async function generateKeysFor<S extends SchemeName>(
     throw error;
   }
   const inOrderOfUse = [...keyLevels.keys()].map((id) => [id, keys.get(id) as SwitchingKey] as const);
-  return { clientKey, serverKey: new ServerKey(identity, new Map(inOrderOfUse)) };
+  return { clientKey, serverKey: new ServerKey(identity, new Map(inOrderOfUse), bootstrapKeys) };
 }

@@ -64,8 +64,13 @@ export interface PlanningOptions<S extends SchemeName = SchemeName> {
   readonly general?: GeneralKeys<S>;
   /** In bits. The default is 128. */
   readonly security?: Security;
-  /** How many runs in a row a value may go through, each taking outputs of the last. The default is 1. */
+  /** How many runs in a row a value may go through, each taking outputs of the last. The default is 1. CKKS takes `Infinity` too. */
   readonly runs?: number;
+  /**
+   * CKKS: whether the keys can bootstrap, which lifts the limit on depth and makes the server key about 2 GiB. With
+   * `'auto'`, the default, they can only if the circuits fit no smaller keys.
+   */
+  readonly bootstrapping?: S extends 'bfv' ? 'auto' | false : 'auto' | boolean;
   /** Leaves room for the noise of re-randomising the outputs of every one of those runs. */
   readonly rerandomize?: boolean;
   /** CKKS: leaves room for `decrypt(ciphertext, { shareable: true })`. It about doubles the modulus. */
@@ -81,6 +86,7 @@ export const PLANNING_OPTIONS = [
   'general',
   'security',
   'runs',
+  'bootstrapping',
   'rerandomize',
   'shareable',
   'insecure',
@@ -160,6 +166,7 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
     general,
     security = 128,
     runs = 1,
+    bootstrapping = 'auto',
     rerandomize = false,
     shareable = false,
     insecure = false,
@@ -175,6 +182,12 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
   checkOptionKind('rerandomize', rerandomize, 'boolean');
   checkOptionKind('shareable', shareable, 'boolean');
   checkOptionKind('insecure', insecure, 'boolean');
+  if (bootstrapping !== 'auto' && typeof bootstrapping !== 'boolean')
+    throw invalid("The option 'bootstrapping' must be 'auto', true or false.");
+  if (scheme === 'bfv' && bootstrapping === true)
+    throw invalid('BFV has no bootstrapping. CKKS, TFHE and columns do.');
+  if (runs === Infinity && (scheme === 'bfv' || bootstrapping === false))
+    throw invalid("The option 'runs' can be Infinity only with CKKS's bootstrapping.");
   if (circuits.length === 0 && runs !== 1)
     throw invalid(
       "The option 'runs' is for 'circuits'. The depth of general keys is that of all runs together.",
@@ -186,7 +199,8 @@ export function toRequest(scheme: SchemeName, options: PlanningOptions): Request
     definitions: general === undefined ? definitions : [...definitions, readGeneral(scheme, general)],
     security,
     insecure,
-    runs: toCount(runs, "The option 'runs'", 1, MAX_RUNS),
+    bootstrapping,
+    runs: runs === Infinity ? runs : toCount(runs, "The option 'runs'", 1, MAX_RUNS),
     rerandomizes: rerandomize,
     refreshes: 0,
     parties: 1,

@@ -1,5 +1,6 @@
 /** What the shared layer needs from BFV or CKKS: its rules for planning, and its arithmetic as programs. */
 import type { Form } from './algebra/galois.ts';
+import type { Bootstrapping } from './bootstrapping.ts';
 import type { Vector } from './circuit/semantics/numbers.ts';
 import type { Shape } from './circuit/semantics/operations.ts';
 import type { Encrypted } from './core/encryption.ts';
@@ -76,7 +77,9 @@ export interface Scheme extends NoiseRules {
 }
 
 /** For making keys and running circuits. It is apart so that a page which only encrypts does not carry the planner. */
-export interface PlanningScheme extends Scheme, SchemeRules {}
+export interface PlanningScheme extends Scheme, SchemeRules {
+  readonly bootstrapping?: Bootstrapping;
+}
 
 /** A way to fetch what `compute` gives, which for a constant message is worked out only once. */
 export function fetcher<Inputs>(

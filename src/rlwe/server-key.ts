@@ -7,6 +7,7 @@ import { SEED_BYTES } from '../random/seed.ts';
 import { chunks } from '../support/arrays.ts';
 import { isRecord } from '../support/options.ts';
 import type { Watchers } from '../support/watchers.ts';
+import { bootstrappingOf } from './bootstrapping.ts';
 import { keyIdOfStored, type SwitchingKeyId, storedNumberOf } from './core/key-ids.ts';
 import { type SwitchingKey, switchingKeyLayout } from './core/keys.ts';
 import { type Parameters, type SchemeName, topLevel } from './core/parameters.ts';
@@ -25,20 +26,30 @@ import {
 /** @internal */
 export type SwitchingKeys = ReadonlyMap<SwitchingKeyId, SwitchingKey>;
 
-function storedKeys(kind: Kind, header: object, keys: SwitchingKeys): Stored {
+/** A bootstrap's keys follow the others. Its recipe lists them, so the header does not. */
+function storedKeys(
+  kind: Kind,
+  header: object,
+  keys: SwitchingKeys,
+  bootstrapKeys: readonly SwitchingKey[] = [],
+): Stored {
   const list = [...keys].map(([id, { level, masks }]) => ({
     move: storedNumberOf(id),
     level,
     seeded: 'seed' in masks,
   }));
-  const parts = [...keys.values()].flatMap(({ masks, bodies }) => [
+  const parts = [...keys.values(), ...bootstrapKeys].flatMap(({ masks, bodies }) => [
     ...('seed' in masks ? [masks.seed] : masks.limbs),
     ...bodies,
   ]);
   return [kind, { ...header, keys: list }, parts];
 }
 
-function* takeKeys(head: Head, parameters: Parameters): Decoding<SwitchingKeys> {
+function* takeKeys(
+  head: Head,
+  parameters: Parameters,
+  gadgets: readonly Parameters[] = [],
+): Decoding<[keys: SwitchingKeys, bootstrapKeys: SwitchingKey[]]> {
   const isBelow = (value: unknown, bound: number): boolean =>
     Number.isInteger(value) && (value as number) >= 0 && (value as number) < bound;
   const isEntry = (entry: unknown): entry is { move: number; level: number; seeded: boolean } =>
@@ -54,25 +65,25 @@ function* takeKeys(head: Head, parameters: Parameters): Decoding<SwitchingKeys> 
   ) {
     throw corrupt(head.kind, 'its list of keys is malformed');
   }
-  const sections = list.flatMap(({ level, seeded }): Section[] => {
-    const { digits, primes } = switchingKeyLayout(parameters, level);
+  const all = [
+    ...list.map(({ level, seeded }) => ({ level, seeded, gadget: parameters })),
+    ...gadgets.map((gadget) => ({ level: 0, seeded: true, gadget })),
+  ];
+  const sections = all.flatMap(({ level, seeded, gadget }): Section[] => {
+    const { digits, primes } = switchingKeyLayout(gadget, level);
     const polynomials = { count: digits.length, primes };
     return [seeded ? SEED_BYTES : polynomials, polynomials];
   });
   const parts = chunks<Uint8Array | Limbs>(yield* takeSections(head, parameters.degree, sections), 2);
-  return new Map(
-    list.map(({ move, level }, index) => {
-      const [masks, bodies] = parts[index];
-      return [
-        keyIdOfStored(move),
-        {
-          level,
-          bodies: bodies as Limbs,
-          masks: masks instanceof Uint8Array ? { seed: masks } : { limbs: masks },
-        },
-      ];
-    }),
-  );
+  const keys = parts.map(([masks, bodies], index) => ({
+    level: all[index].level,
+    bodies: bodies as Limbs,
+    masks: masks instanceof Uint8Array ? { seed: masks } : { limbs: masks },
+  }));
+  return [
+    new Map(list.map(({ move }, index) => [keyIdOfStored(move), keys[index]])),
+    keys.slice(list.length),
+  ];
 }
 
 /** What a server needs to run the circuits that it was made for. */
@@ -84,19 +95,29 @@ export class ServerKey<S extends SchemeName = SchemeName> {
   readonly insecure: boolean;
   readonly #identity: Identity<PlanningScheme>;
   readonly #keys: SwitchingKeys;
+  readonly #bootstrapKeys: readonly SwitchingKey[];
 
   /** @internal */
-  constructor(identity: Identity<PlanningScheme>, keys: SwitchingKeys) {
+  constructor(
+    identity: Identity<PlanningScheme>,
+    keys: SwitchingKeys,
+    bootstrapKeys: readonly SwitchingKey[] = [],
+  ) {
     this.scheme = identity.scheme.name as S;
     this.keyId = identity.keyId;
     this.insecure = identity.parameters.insecure;
     this.#identity = identity;
     this.#keys = keys;
+    this.#bootstrapKeys = bootstrapKeys;
   }
 
   /** @internal */
-  get contents(): { identity: Identity<PlanningScheme>; keys: SwitchingKeys } {
-    return { identity: this.#identity, keys: this.#keys };
+  get contents(): {
+    identity: Identity<PlanningScheme>;
+    keys: SwitchingKeys;
+    bootstrapKeys: readonly SwitchingKey[];
+  } {
+    return { identity: this.#identity, keys: this.#keys, bootstrapKeys: this.#bootstrapKeys };
   }
 
   /** For a key of up to 2 GiB. */
@@ -110,14 +131,16 @@ export class ServerKey<S extends SchemeName = SchemeName> {
   }
 
   #stored(): Stored {
-    return storedKeys('server key', headerOf(this.#identity), this.#keys);
+    return storedKeys('server key', headerOf(this.#identity), this.#keys, this.#bootstrapKeys);
   }
 }
 
 /** @internal */
 export function* decodeServerKey(scheme: PlanningScheme, head: Head): Decoding<ServerKey> {
   const identity = readIdentity(scheme, head);
-  return new ServerKey(identity, yield* takeKeys(head, identity.parameters));
+  const { parameters } = identity;
+  const gadgets = bootstrappingOf(scheme, parameters)?.gadgets(parameters);
+  return new ServerKey(identity, ...(yield* takeKeys(head, parameters, gadgets)));
 }
 
 /** Moves ciphertexts from one client key to another. */
@@ -165,7 +188,7 @@ export class SwitchKey<S extends SchemeName = SchemeName> {
 /** @internal */
 export function* decodeSwitchKey(scheme: Scheme, head: Head): Decoding<SwitchKey> {
   const identity = readIdentity(scheme, head);
-  const [key, ...others] = (yield* takeKeys(head, identity.parameters)).values();
+  const [key, ...others] = (yield* takeKeys(head, identity.parameters))[0].values();
   if (key?.level !== topLevel(identity.parameters) || others.length > 0)
     throw corrupt('switch key', 'it is not one key for all levels');
   return new SwitchKey(identity, readKeyId('switch key', head.header.newKeyId), key);

@@ -51,7 +51,7 @@ describe.each([
 
   test('a circuit that no ring fits is refused with the depths needed and available', async () => {
     await expectRefusal(
-      () => library.generateKeys({ circuits: [ofDepth(300)] }),
+      () => library.generateKeys({ circuits: [ofDepth(300)], bootstrapping: false }),
       'TOO_DEEP',
       /need a depth of 300.* 131072.* a depth of about \d+\./,
     );

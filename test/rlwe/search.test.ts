@@ -36,7 +36,11 @@ describe('runs', () => {
   ])('%s refuses too many without going through them all', async (_, library, scheme, body, message) => {
     const planners = vi.spyOn(scheme, 'createPlanner');
     const circuits = [unary(library, 8, [0, 1], body)];
-    await expectRefusal(() => library.plan({ circuits, runs: 10_000 }), 'TOO_DEEP', message);
+    await expectRefusal(
+      () => library.plan({ circuits, runs: 10_000, bootstrapping: false }),
+      'TOO_DEEP',
+      message,
+    );
     expect(planners.mock.calls.length).toBeLessThan(600);
   });
 

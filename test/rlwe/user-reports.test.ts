@@ -3,6 +3,8 @@ import { openDevice } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
 import * as ckks from 'cipherloom/ckks';
 import { afterAll, expect, test } from 'vitest';
+import { repeated, spending } from '../support/bootstrapping.ts';
+import { expectRefusal } from '../support/encrypted.ts';
 import { BEST_CPU } from '../support/environment.ts';
 import { expectClose, range, toySession } from '../support/vectors.ts';
 
@@ -10,12 +12,12 @@ const { circuit, vector } = ckks;
 const device = await openDevice(BEST_CPU, { threads: 1 });
 afterAll(() => device.close());
 
-const repeated = (count, value, step) => range(count).reduce((last) => step(last), value);
-
 /** It must also fit keys of 128 bits. */
-async function expectResult(subject, values, wanted, tolerance) {
-  expect(ckks.plan({ circuits: [subject] }).securityBits).toBe(128);
-  await using session = await toySession(ckks, device, { circuits: [subject] });
+async function expectResult(subject, values, wanted, tolerance, options = {}) {
+  const { securityBits, bootstraps } = ckks.plan({ circuits: [subject], ...options });
+  expect(securityBits).toBe(128);
+  if (options.bootstrapping === true) expect(bootstraps).toBeGreaterThan(0);
+  await using session = await toySession(ckks, device, { circuits: [subject], ...options });
   const { y } = await session.run(subject, values);
   expectClose(await session.open(y), wanted, tolerance);
   expect(y.errorBound).toBeLessThanOrEqual(tolerance);
@@ -58,7 +60,7 @@ test('an iterated cubic', async () => {
   );
 });
 
-test('ten steps of gradient descent', async () => {
+test.each(['auto', true])('ten steps of gradient descent, with bootstrapping %s', async (bootstrapping) => {
   const feature = vector(8, { range: [-1, 1] });
   const body = ({ a, b, labels }) => {
     const step = (weights) => {
@@ -76,7 +78,34 @@ test('ten steps of gradient descent', async () => {
     b: [0.5, -0.2, -0.8, 0.9, -0.4, 0.6, 0.1, -0.7],
     labels: [0, 0, 1, 0, 1, 0, 1, 1],
   };
-  await expectResult(subject, values, [1.1888, -1.61], 1e-3);
+  await expectResult(subject, values, [1.1888, -1.61], 1e-3, { bootstrapping });
+});
+
+test.each([
+  ['values from 1000 to 2000', [1000, 2000], [1000, 1234.5, 1999.875, 2000]],
+  ['inputs outside [-1, 1]', [-50, 50], [-50, -7.25, 0.25, 40]],
+  ['half the slots', [-1, 1], range(64, (index) => Math.sin(index))],
+])('bootstrapping %s', async (_, bounds, x) => {
+  const body = ({ x }) => ({ y: repeated(20, x, (y) => y.mul(0.25).mul(4)) });
+  const subject = circuit({ x: vector(x.length, { range: bounds }) }, body);
+  await expectResult(subject, { x }, x, 1e-4, { bootstrapping: true });
+});
+
+test('bootstrapping keys that the device cannot hold', async () => {
+  await using small = await openDevice('wasm', { threads: 1 });
+  const subject = spending({ x: vector(1, { range: [0, 1] }) }, 14);
+  const { clientKey, serverKey } = await ckks.generateKeys({
+    circuits: [subject],
+    bootstrapping: true,
+    insecure: true,
+    device,
+  });
+  await using evaluator = await ckks.createEvaluator(serverKey, { device: small });
+  const inputs = { x: await clientKey.encrypt(subject.inputs.x, [0.5]) };
+  const filler = await small.backend.allocate((await small.backend.availableBytes()) - 2 ** 22);
+  await expectRefusal(() => evaluator.run(subject, inputs), 'OUT_OF_MEMORY', /needs [\d,]+ bytes/);
+  await small.backend.free(filler);
+  expectClose(await clientKey.decrypt((await evaluator.run(subject, inputs)).x), [0.5], 1e-3);
 });
 
 test('a standard deviation', async () => {

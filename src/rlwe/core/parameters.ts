@@ -50,6 +50,8 @@ export interface Parameters {
   readonly parties: number;
   /** If decryptions are to be shown to others: log2 of the most noise that they must hide, over its level's unit. */
   readonly hiddenNoiseBits?: number;
+  /** CKKS: the name of the bootstrap's recipe, if the server key has one. Its keys have further primes. */
+  readonly bootstrap?: string;
 }
 
 export const topLevel = ({ levels }: Parameters): number => levels.length - 1;

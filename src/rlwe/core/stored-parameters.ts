@@ -22,12 +22,12 @@ import { SECURITY_LEVELS, type Security } from './security.ts';
 export function storedParameters(parameters: Parameters): object {
   const { degree, security, secretWeight, primes, specialPrimes, keySwitching, digitSize, plainModuli } =
     parameters;
-  const { scaleBits, keepsDepth, parties, hiddenNoiseBits } = parameters;
+  const { scaleBits, keepsDepth, parties, hiddenNoiseBits, bootstrap } = parameters;
   const levels = parameters.levels.map((level) =>
     level.reduce((bits, prime) => bits | (1n << BigInt(primes.indexOf(prime))), 0n).toString(16),
   );
   const modulus = { primes, specialPrimes, levels, keySwitching, digitSize, plainModuli, scaleBits };
-  return { degree, security, secretWeight, ...modulus, keepsDepth, parties, hiddenNoiseBits };
+  return { degree, security, secretWeight, ...modulus, keepsDepth, parties, hiddenNoiseBits, bootstrap };
 }
 
 function expect(holds: boolean, fault: string): asserts holds {
@@ -63,7 +63,7 @@ function readLevels(scheme: SchemeName, stored: unknown, primes: readonly number
 
 export function readParameters(scheme: SchemeName, stored: unknown, insecure: unknown): Parameters {
   expect(isRecord(stored), 'it has no parameters');
-  const { security, secretWeight, keySwitching, keepsDepth, hiddenNoiseBits } = stored;
+  const { security, secretWeight, keySwitching, keepsDepth, hiddenNoiseBits, bootstrap } = stored;
   expect(
     typeof insecure === 'boolean' && SECURITY_LEVELS.includes(security as Security),
     'it does not state its security',
@@ -71,6 +71,10 @@ export function readParameters(scheme: SchemeName, stored: unknown, insecure: un
   expect(
     KEY_SWITCHINGS.includes(keySwitching as KeySwitching) && typeof keepsDepth === 'boolean',
     'it does not say how it is used',
+  );
+  expect(
+    bootstrap === undefined || (scheme === 'ckks' && typeof bootstrap === 'string' && bootstrap.length <= 64),
+    'its bootstrap is malformed',
   );
   const degree = checkDegree(stored.degree);
   const primes: number[] = listOf(stored.primes, 'primes', 1, MAX_PRIMES);
@@ -92,6 +96,7 @@ export function readParameters(scheme: SchemeName, stored: unknown, insecure: un
     primes,
     specialPrimes,
     plainModuli,
+    bootstrap,
     security: security as Security,
     keySwitching: keySwitching as KeySwitching,
     secretWeight:

@@ -11,10 +11,10 @@ import { type Lowered, lowerCircuit } from './lower.ts';
 import { type KeyLevels, lowestOf } from './planner.ts';
 import type { NoiseRules, SchemeRules, Shortfall } from './rules.ts';
 import { DOUBLE_ERROR } from './slot-graph.ts';
-import type { Schedule, State } from './steps.ts';
+import type { InputState, Schedule, State } from './steps.ts';
 
 /** By input. A plain one has none. */
-export type InputStates = readonly (State | undefined)[];
+export type InputStates = readonly (InputState | undefined)[];
 
 export function freshState(scheme: NoiseRules, parameters: Parameters, shape: Shape): State {
   const level = topLevel(parameters);
@@ -194,6 +194,15 @@ function* scheduleOneWay(
     );
   }
   const lowered = yield* loweredFor(definition, parameters.degree, inputs, asWritten);
+  if (parameters.bootstrap !== undefined && scheme.scheduleWithBootstraps)
+    return yield* scheme.scheduleWithBootstraps({
+      parameters,
+      definition,
+      lowered,
+      inputs,
+      rerandomizes,
+      available,
+    });
   const top = topLevel(parameters);
   for (let start = parameters.keepsDepth ? top : 0; ; ) {
     const scheduleWith = (addsZero: boolean): Schedule =>

@@ -10,7 +10,7 @@ import { galoisKey, RELINEARIZATION, type SwitchingKeyId } from '../core/key-ids
 import { NoiseModel } from '../core/noise.ts';
 import type { Parameters } from '../core/parameters.ts';
 import type { Lowered } from './lower.ts';
-import type { Bounds, Plain } from './slot-graph.ts';
+import type { Bounds, Packing, Plain } from './slot-graph.ts';
 import type { Action, Schedule, State, Step } from './steps.ts';
 
 /** A ciphertext while it is being planned. */
@@ -47,7 +47,7 @@ export abstract class Planner {
   /** With `available`, it makes do with those keys wherever it can. Otherwise it asks for whichever suit it. */
   constructor(
     protected readonly parameters: Parameters,
-    private readonly available?: KeyLevels,
+    protected readonly available?: KeyLevels,
   ) {
     this.model = new NoiseModel(parameters);
   }
@@ -67,6 +67,9 @@ export abstract class Planner {
   protected abstract rotate(operand: Operand, galoisIndex: number): Cipher;
   /** The lowest level that holds this output. */
   protected abstract lowestLevel(operand: Operand): number;
+
+  /** Only a planner for keys that can bootstrap is given such steps, and has this. */
+  protected bootstrap?(operand: Operand, packing: Packing, drift: number): Cipher;
 
   /** `start` is the level to which higher inputs are first brought. */
   schedule(
@@ -101,6 +104,9 @@ export abstract class Planner {
           break;
         case 'multiply':
           values.push(bounded(this.multiply(this.forKey(operands[0], RELINEARIZATION), operands[1])));
+          break;
+        case 'bootstrap':
+          values.push(bounded(this.bootstrap?.(operands[0], operation.packing, operation.drift) as Cipher));
           break;
         case 'isolate': {
           const [{ noise }, { room, isRequired }] = [operands[0], operation];

@@ -1,11 +1,13 @@
 /** What planning needs from BFV or CKKS. */
 
+import type { Task } from '../../support/tasks.ts';
 import type { PrimeSupply } from '../algebra/residues.ts';
 import type { Definition } from '../circuit/semantics/definition.ts';
 import type { Shape } from '../circuit/semantics/operations.ts';
 import type { Parameters, SchemeName } from '../core/parameters.ts';
+import type { Lowered } from './lower.ts';
 import type { KeyLevels, Planner } from './planner.ts';
-import type { State } from './steps.ts';
+import type { InputState, Schedule, State } from './steps.ts';
 
 /** The sizes that the search for parameters raises until the circuits fit. BFV has only the first. */
 export interface Sizes {
@@ -41,7 +43,19 @@ export interface NoiseRules {
   checkFits(parameters: Parameters, shape: Shape, what: string): void;
 }
 
+/** A run under parameters that can bootstrap. */
+export interface BootstrappedRun {
+  readonly parameters: Parameters;
+  readonly definition: Definition;
+  readonly lowered: Lowered;
+  readonly inputs: readonly (InputState | undefined)[];
+  readonly rerandomizes: boolean;
+  readonly available?: KeyLevels;
+}
+
 export interface SchemeRules extends NoiseRules {
+  /** CKKS: places the bootstraps too. It refuses a run that would not fit. */
+  scheduleWithBootstraps?(run: BootstrappedRun): Task<Schedule>;
   createPlanner(parameters: Parameters, available?: KeyLevels): Planner;
   /** Undefined if this ring cannot have the circuits' plain modulus. */
   choosePlainModuli(

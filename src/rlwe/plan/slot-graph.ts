@@ -33,6 +33,9 @@ export interface Plain {
   slots(values: PlainValues): Vector;
 }
 
+/** What a bootstrap must keep of its slots: real parts, complex values that repeat, or any. */
+export type Packing = 'real' | 'sparse' | 'complex';
+
 type Action =
   | { readonly kind: 'input'; readonly input: number; readonly part: number }
   /** The sum of the operands times these. */
@@ -52,6 +55,8 @@ type Action =
       readonly room: number;
       readonly isRequired: boolean;
     }
+  /** The same values at the top level. Lowering makes none: they are placed once the parameters are known. */
+  | { readonly kind: 'bootstrap'; readonly packing: Packing }
   /** No work: the first operand, with the errors that the others set aside, each times its gain. */
   | { readonly kind: 'settle'; readonly gains: readonly number[] };
 

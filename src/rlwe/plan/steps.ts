@@ -13,6 +13,14 @@ export interface State {
   readonly drift: number;
 }
 
+/** A run's input. One that rests on an assumption may have a witness in its imaginary part, which must be kept. */
+export type InputState = State & { readonly assumes?: boolean };
+
+export interface Scaling {
+  readonly divisor: number;
+  readonly gain: number;
+}
+
 /** Plaintexts are named by their place in the schedule's list. */
 export type Action =
   | { readonly kind: 'input'; readonly input: number; readonly part: number }
@@ -28,6 +36,15 @@ export type Action =
   | { readonly kind: 'rotate'; readonly galoisIndex: number }
   /** In CKKS, with `kept`: drops all but these primes first, and multiplies by what makes the new level's scale exact. */
   | { readonly kind: 'rescale'; readonly kept?: readonly number[] }
+  /**
+   * CKKS: from level 0 to the top, for a value or two real ones. Each is divided by its divisor on the way in, and multiplied
+   * by its gain on the way out. The step stands for the first result.
+   */
+  | { readonly kind: 'bootstrap'; readonly scalings: readonly Scaling[]; readonly isReal: boolean }
+  /** CKKS: the product with X to this power, which turns each slot by an angle of its own. */
+  | { readonly kind: 'monomial'; readonly power: number }
+  /** No work: the other result of a bootstrap of two values. */
+  | { readonly kind: 'secondResult' }
   /** Adds a new encryption of zero under a public key. */
   | { readonly kind: 'rerandomize' };
 
@@ -49,3 +66,6 @@ export interface Schedule {
   /** The step that makes each part of each output. */
   readonly outputs: readonly { readonly parts: readonly number[]; readonly state: State }[];
 }
+
+export const countBootstraps = ({ steps }: Schedule): number =>
+  steps.filter(({ kind }) => kind === 'bootstrap').length;

@@ -67,7 +67,9 @@ function* groupRows(
   });
   for (const [index, inputs] of rows.entries()) {
     const planned = yield* circuit.plan(
-      inputs.map((input) => ('state' in input ? input.state : undefined)),
+      inputs.map((input) =>
+        'state' in input ? { ...input.state, assumes: input.shape.assumes } : undefined,
+      ),
       publicKey !== undefined,
     );
     const kinds = inputs.map(kindOf);

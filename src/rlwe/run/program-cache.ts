@@ -93,7 +93,7 @@ export class KnownCircuit {
   }
 
   *plan(states: InputStates, rerandomizes: boolean): Task<Planned> {
-    const key = `${rerandomizes} ${states.map((state) => state && `${state.level} ${state.noiseBits} ${state.drift}`)}`;
+    const key = `${rerandomizes} ${states.map((state) => state && `${state.level} ${state.noiseBits} ${state.drift} ${state.assumes}`)}`;
     let planned = this.schedules.get(key);
     if (!planned) {
       const { target, definition } = this;

@@ -1,4 +1,5 @@
 /** What a compiled circuit is made for, and what each of its rows brings. */
+import type { BootstrapWriter } from '../bootstrapping.ts';
 import type { RlweCiphertexts } from '../ciphertext.ts';
 import type { SwitchingKeyId } from '../core/key-ids.ts';
 import type { DeviceKey } from '../core/key-switch.ts';
@@ -14,6 +15,7 @@ export interface Target {
   readonly parameters: Parameters;
   readonly context: RingContext;
   readonly keys: ReadonlyMap<SwitchingKeyId, DeviceKey>;
+  readonly bootstraps?: BootstrapWriter;
 }
 
 /**

@@ -29,6 +29,7 @@ export interface Request extends Runs {
   readonly rerandomizes: boolean;
   /** Whether decryptions will be flooded. */
   readonly floods: boolean;
+  readonly bootstrapping: 'auto' | boolean;
   readonly keySwitching: KeySwitching;
   readonly degree?: number;
   readonly secretWeight?: number;

@@ -52,7 +52,7 @@ const feedbacks = new WeakMap<readonly Definition[], Map<Port, Port[]>>();
  * The inputs that each output may be given for: those that its declared range fits. A ciphertext may carry a narrower
  * range, so also an input of its own name that it then fits; or if there is none of either kind, an input of any name.
  */
-function feedbackOf(all: readonly Definition[]): Map<Port, Port[]> {
+export function feedbackOf(all: readonly Definition[]): Map<Port, Port[]> {
   return remembered(feedbacks, all, () => {
     const definitions = all.filter(({ isStandIn }) => !isStandIn);
     const inputs = encryptedInputs(definitions);

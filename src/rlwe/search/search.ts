@@ -10,7 +10,8 @@ import { checkPrimes, checkSecurity, digitsOf, type Parameters, topLevel } from 
 import { MAX_DEGREE, maxModulusBits, toleratedModulusBits } from '../core/security.ts';
 import { scheduleRun } from '../plan/fitting.ts';
 import type { SchemeRules } from '../plan/rules.ts';
-import type { Schedule } from '../plan/steps.ts';
+import { countBootstraps, type Schedule } from '../plan/steps.ts';
+import { scheduleEndless } from './endless.ts';
 import { generalKeyIds } from './general.ts';
 import { checkPlainModulus, nothingFits, wrappingModulusOf } from './refusals.ts';
 import { type Attempt, depthOf, hasFixedDigits, isGeneral, type Request, RingSearch } from './ring-search.ts';
@@ -22,6 +23,8 @@ export interface Choice {
   readonly keyLevels: ReadonlyMap<SwitchingKeyId, number>;
   /** Of each circuit, on fresh inputs. */
   readonly schedules: readonly Schedule[];
+  /** Of all the circuits together, each in the run where it has the most. */
+  readonly bootstraps: number;
 }
 
 const TOY_DEGREE = 256;
@@ -116,17 +119,28 @@ export function* choiceOf(scheme: SchemeRules, request: Request, parameters: Par
   const { primes, specialPrimes, plainModuli, degree } = parameters;
   checkPrimes([...primes, ...specialPrimes, ...plainModuli], degree, 2);
   checkSecurity(parameters);
-  const schedules = yield* scheduleAll(scheme, parameters, request, function* (definition, inputs) {
-    return {
-      schedule: yield* scheduleRun(scheme, parameters, definition, inputs, request.rerandomizes),
-    };
-  });
+  const schedules = yield* request.runs === Infinity
+    ? scheduleEndless(scheme, parameters, request)
+    : scheduleAll(scheme, parameters, request, function* (definition, inputs) {
+        return {
+          schedule: yield* scheduleRun(scheme, parameters, definition, inputs, request.rerandomizes),
+        };
+      });
   const general = isGeneral(request) ? generalKeyIds(degree) : [];
   const keyLevels = new Map<SwitchingKeyId, number>(general.map((id) => [id, topLevel(parameters)]));
   for (const [id, level] of schedules.flatMap((schedule) => [...schedule.keyLevels])) {
-    keyLevels.set(id, Math.max(keyLevels.get(id) ?? 0, level));
+    // Where bootstraps go depends on the inputs' levels, so a step may then come at any level.
+    const least = parameters.bootstrap === undefined ? level : topLevel(parameters);
+    keyLevels.set(id, Math.max(keyLevels.get(id) ?? 0, least));
   }
-  return { parameters, keyLevels, schedules: schedules.slice(0, request.definitions.length) };
+  const counts = request.definitions.map(() => 0);
+  for (const [index, schedule] of schedules.entries())
+    counts[index % counts.length] = Math.max(counts[index % counts.length], countBootstraps(schedule));
+  const bootstraps = counts.reduce(
+    (sum, count, index) => sum + (request.definitions[index].isStandIn ? 0 : count),
+    0,
+  );
+  return { parameters, keyLevels, bootstraps, schedules: schedules.slice(0, request.definitions.length) };
 }
 
 /** This choice, or that of the next ring if its key is far smaller. An expert's primes and digits are left alone. */
