@@ -5,6 +5,7 @@ import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { Argument, program } from 'commander';
 import { bigint, scanning } from './bigint.ts';
+import { bootstrapping, training } from './bootstrapping.ts';
 import { calls } from './calls.ts';
 import { cluster } from './cluster.ts';
 import { columnKeys, columns, shortColumns } from './columns.ts';
@@ -33,23 +34,26 @@ const DEPLOYMENT_SUITES = {
   'extra-noise': extraNoise,
 };
 const COLUMN_SUITES = { columns, 'short-columns': shortColumns, 'column-keys': columnKeys };
+const BOOTSTRAPPING_SUITES = { bootstrapping, training };
 const VECTOR_SUITES = { calls, vectors, 'key-switching': keySwitching, encryption, shares, committees };
 const INTEGER_SUITES = { ...VECTOR_SUITES, ntt, bigint, scanning, peers };
 const SUITES: Record<string, Suite> = {
   ...TFHE_SUITES,
   ...DEPLOYMENT_SUITES,
   ...COLUMN_SUITES,
+  ...BOOTSTRAPPING_SUITES,
   ...INTEGER_SUITES,
 };
 
 async function main(
   names: string[],
-  options: { device: DeviceName; threads?: number; json?: boolean; chart?: string },
+  options: { device: DeviceName; threads?: number; json?: boolean; chart?: string; table?: string },
 ): Promise<void> {
   const device = await openDevice(options.device, { threads: options.threads });
   const made = new Map<boolean, Keyed>();
   const context: Context = {
     device,
+    table: options.table,
     isGpu: device.kind === 'cuda' || (device.kind === 'webgpu' && !device.name.endsWith('(software)')),
     async keyed(lowLatency) {
       if (!made.has(lowLatency)) {
@@ -85,6 +89,7 @@ await program
   .addArgument(new Argument('[suites...]', 'which to run; all by default').choices(Object.keys(SUITES)))
   .option('--device <name>', 'auto, cuda, cuda:N, webgpu, cpu, native or wasm', 'auto')
   .option('--threads <count>', 'for a CPU device', Number)
+  .option('--table <file>', 'a CSV file for the suite training, with a label of 0 or 1 in its last column')
   .option('--json', 'print the results as JSON')
   .option('--chart <file>', "draw the results against other libraries' figures for an H100, as SVG")
   .action(main)

@@ -23,6 +23,8 @@ export interface Context {
   readonly device: Device;
   /** A GPU is given far more work than a CPU, so that each takes a few seconds. */
   readonly isGpu: boolean;
+  /** The path of a table to train on, in place of a made-up one. */
+  readonly table?: string;
   /** Real keys on the device, made on first use. */
   keyed(lowLatency: boolean): Promise<Keyed>;
 }

@@ -38,6 +38,17 @@ test.each([
   expect(await runNode([`build/examples/${name}.js`])).toEqual({ status: 0, stdout, stderr: '' });
 });
 
+test('the training example, on a toy ring', async () => {
+  const stdout = expect.stringMatching(
+    /^30 steps took \d\d bootstraps\.\n58 of 60 labels are right, and 8 of 8 weights are within 0\.01 of a clear run's\.\n$/,
+  );
+  expect(await runNode(['build/examples/training.js', '--insecure'])).toEqual({
+    status: 0,
+    stdout,
+    stderr: '',
+  });
+});
+
 // The one test of whole runs on the columns engine's real parameters.
 test('the table-total example', { timeout: REAL_KEYS_MS }, async () => {
   const stdout = '100,000 orders; those of region 3 come to 61,921,337, as they do in the clear.\n';
