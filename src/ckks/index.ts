@@ -2,6 +2,7 @@
 
 import type { Ciphertext as SharedCiphertext } from '../rlwe/ciphertext.ts';
 import {
+  type BootstrapCounter,
   type InputTypes,
   type OutputTypes,
   Circuit as SharedCircuit,
@@ -75,7 +76,9 @@ export type PublicKey = SharedPublicKey<'ckks'>;
 export type ServerKey = SharedServerKey<'ckks'>;
 export type SwitchKey = SharedSwitchKey<'ckks'>;
 
-export const Circuit: StoredClass<Circuit> = /* @__PURE__ */ circuitClass(CKKS);
+const countBootstraps: BootstrapCounter = (subject) => plan({ circuits: [subject] }).bootstraps;
+
+export const Circuit: StoredClass<Circuit> = /* @__PURE__ */ circuitClass(CKKS, countBootstraps);
 export const Ciphertext: CiphertextClass<Ciphertext, Numbers> = /* @__PURE__ */ ciphertextClass(CKKS);
 export const ClientKey: StoredKeyClass<ClientKey> = /* @__PURE__ */ clientKeyClass(CKKS);
 export const PublicKey: StoredKeyClass<PublicKey> = /* @__PURE__ */ publicKeyClass(CKKS);
@@ -133,7 +136,10 @@ export function circuit<
   body: (inputs: SymbolicInputs<Inputs>) => Result,
   options: CircuitOptions = {},
 ): Circuit<Inputs, OutputTypes<Result>> {
-  return new SharedCircuit(trace(rulesOf('ckks', options), inputs, body, options.functionTolerance));
+  return new SharedCircuit(
+    trace(rulesOf('ckks', options), inputs, body, options.functionTolerance),
+    countBootstraps,
+  );
 }
 
 /** The parameters and sizes that `generateKeys` would choose, without making keys. */

@@ -6,7 +6,7 @@ import { type ByteSource, decodeStream } from '../format/stream.ts';
 import { isRecord } from '../support/options.ts';
 import type { Watchers } from '../support/watchers.ts';
 import { Ciphertext, decodeCiphertext } from './ciphertext.ts';
-import { Circuit } from './circuit/circuit.ts';
+import { type BootstrapCounter, Circuit } from './circuit/circuit.ts';
 import { readCircuit } from './circuit/storage.ts';
 import { ClientKey, readClientKey } from './client-key.ts';
 import type { SchemeName } from './core/parameters.ts';
@@ -80,8 +80,11 @@ function streamedClass<Instance, S extends Scheme>(
 // A page that only encrypts then leaves out the tracer and the lowering of circuits.
 
 /** @internal */
-export const circuitClass = <Instance>(scheme: Scheme): StoredClass<Instance> =>
-  wholeClass(scheme, Circuit, ({ name }, bytes) => new Circuit(readCircuit(name, bytes)));
+export const circuitClass = <Instance>(
+  scheme: Scheme,
+  countBootstraps?: BootstrapCounter,
+): StoredClass<Instance> =>
+  wholeClass(scheme, Circuit, ({ name }, bytes) => new Circuit(readCircuit(name, bytes), countBootstraps));
 
 /** @internal */
 export const clientKeyClass = <Instance>(scheme: Scheme): StoredKeyClass<Instance> =>

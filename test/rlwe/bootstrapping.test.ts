@@ -216,6 +216,12 @@ describe('the planner', () => {
     expect(bootstrapsOf(spending({ x: unit }, 13))).toBe(0);
   });
 
+  test("counts bootstraps in a circuit's cost", () => {
+    const [shallow, deep] = [20, 130].map((levels) => spending({ x: unit }, levels, 0.01));
+    expect(shallow.cost().bootstraps).toBe(0);
+    expect(ckks.Circuit.fromBytes(deep.toBytes()).cost().bootstraps).toBe(130 / 13 - 1);
+  });
+
   test('takes bootstrapping where keys without it would be larger', () => {
     const subject = circuit(
       { x: full },

@@ -7,8 +7,16 @@ import { MEANINGS } from '../support/functions.ts';
 import { seededRandom } from '../support/integers.ts';
 import { checkCircuit, range, total } from '../support/vectors.ts';
 
-const LEAST_CIRCUITS = 30;
-const MOST_DEPTH = 32;
+const KINDS = [
+  { name: 'functions', count: 30, leastSteps: 2, depths: [0, 32], keys: { parameters: { ringDegree: 64 } } },
+  {
+    name: 'functions with bootstraps',
+    count: 6,
+    leastSteps: 3,
+    depths: [14, 50],
+    keys: { bootstrapping: true },
+  },
+];
 
 const device = await openDevice(BEST_CPU, { threads: 1 });
 afterAll(() => device.close());
@@ -52,7 +60,7 @@ function operationsOf(random) {
   ];
 }
 
-function attempt(random) {
+function attempt(random, leastSteps) {
   const low = random.below(5) - 3;
   const type = ckks.vector(random.pick([1, 3, 8, 21, 32, 45]), {
     range: [low, low + random.pick([0.1, 1, 3])],
@@ -60,7 +68,7 @@ function attempt(random) {
   const program = [];
   const body = ({ a, b }) => {
     const values = [a, b];
-    for (let left = 2 + random.below(4); left > 0; left--) {
+    for (let left = leastSteps + random.below(4); left > 0; left--) {
       const [[symbolic, clear], other] = [
         random.pick(operationsOf(random))(values.at(-1)),
         random.below(values.length),
@@ -79,11 +87,12 @@ function attempt(random) {
   return { circuit, expected };
 }
 
-function randomCircuit(random) {
+function randomCircuit(random, { leastSteps, depths }) {
   for (;;) {
     try {
-      const made = attempt(random);
-      if (made.circuit.cost().depth <= MOST_DEPTH) return made;
+      const made = attempt(random, leastSteps);
+      const { depth } = made.circuit.cost();
+      if (depth >= depths[0] && depth <= depths[1]) return made;
     } catch (error) {
       if (!(error instanceof CipherloomError && ['INVALID_CIRCUIT', 'TOO_LARGE'].includes(error.code)))
         throw error;
@@ -91,11 +100,11 @@ function randomCircuit(random) {
   }
 }
 
-test('random circuits of functions', { timeout: 1000 * (LONG_SECONDS + 180) }, async () => {
+test.for(KINDS)('random circuits of $name', { timeout: 1000 * (LONG_SECONDS + 180) }, async (kind) => {
   const end = performance.now() + 1000 * LONG_SECONDS;
-  for (let number = 0; number < LEAST_CIRCUITS || performance.now() < end; number++) {
-    const { circuit, expected } = randomCircuit(seededRandom(SEED * 2 ** 32 + number));
-    const options = { device, expected, seed: number, parameters: { ringDegree: 64 } };
+  for (let number = 0; number < kind.count || performance.now() < end; number++) {
+    const { circuit, expected } = randomCircuit(seededRandom(SEED * 2 ** 32 + number), kind);
+    const options = { device, expected, seed: number, ...kind.keys };
     const { clientKey, outputs } = await checkCircuit(
       ckks,
       ckks.Circuit.fromBytes(circuit.toBytes()),

@@ -20,6 +20,7 @@ interface Options extends PrintOptions {
   readonly depth?: number;
   readonly magnitude?: string;
   readonly tolerance?: number;
+  readonly bootstrapping?: boolean;
   readonly rerandomize?: boolean;
   readonly shareable?: boolean;
   readonly lowLatency?: boolean;
@@ -68,7 +69,7 @@ async function chooseKeys(
   options: Options,
   terminal: Terminal,
 ): Promise<{ scheme: string; keyOptions: object }> {
-  const { insecure, lowLatency, smallKey, security, runs, rerandomize, shareable } = options;
+  const { insecure, lowLatency, smallKey, security, runs, bootstrapping, rerandomize, shareable } = options;
   let scheme = options.scheme;
   const circuits = [];
   for (const path of options.circuit ?? []) {
@@ -78,6 +79,8 @@ async function chooseKeys(
   }
   scheme ??= 'tfhe';
   if (shareable && scheme !== 'ckks') throw new UsageError('--shareable is for CKKS only.');
+  if (bootstrapping !== undefined && scheme !== 'ckks')
+    throw new UsageError('--bootstrapping and --no-bootstrapping are for CKKS only.');
   if (smallKey && scheme !== 'columns') throw new UsageError('--small-key is for --scheme columns only.');
   if (lowLatency && scheme !== 'tfhe') throw new UsageError('--low-latency is for TFHE only.');
   const general = generalKeys(scheme, circuits, options);
@@ -96,6 +99,7 @@ async function chooseKeys(
       general,
       insecure,
       runs,
+      bootstrapping,
       rerandomize,
       shareable,
       security: security ? Number(security) : undefined,
@@ -159,9 +163,14 @@ export const keygenCommand = newCommand(
   )
   .option(
     '--runs <count>',
-    'for BFV and CKKS: how many runs in a row a value may go through; 1 by default',
-    wholeNumber(1, 10_000),
+    'for BFV and CKKS: how many runs in a row a value may go through; 1 by default. CKKS takes Infinity too',
+    (text) => (text === 'Infinity' ? Infinity : wholeNumber(1, 10_000)(text)),
   )
+  .option(
+    '--bootstrapping',
+    'for CKKS: a server key of 2 GiB or more, with no limit of depth; by default only if the circuits need it',
+  )
+  .option('--no-bootstrapping', 'for CKKS: refuse circuits that would need that')
   .option(
     '--depth <count>',
     'for BFV and CKKS: also serve any later circuit of up to this depth, on inputs like those of --circuit',

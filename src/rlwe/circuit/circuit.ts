@@ -67,7 +67,12 @@ export interface Cost {
   readonly rotations: number;
   /** The most products in a row, counting those with plaintexts that cost as much. */
   readonly depth: number;
+  /** What `plan` gives for this circuit alone. That may take seconds, or be refused, so it is worked out when read, and not printed. */
+  readonly bootstraps: number;
 }
+
+/** @internal */
+export type BootstrapCounter = (circuit: Circuit<Unchecked, Unchecked, Unchecked>) => number;
 
 /** There is one plan for both goals, so `goal` changes nothing. It is accepted so that code can serve any scheme. */
 export interface PlanOptions {
@@ -91,9 +96,12 @@ export class Circuit<
   /** Each with the range that follows from those of the inputs. */
   readonly outputs: Outputs;
   readonly #definition: Definition;
+  readonly #countBootstraps: BootstrapCounter;
+  #bootstraps: number | undefined;
 
   /** @internal */
-  constructor(definition: Definition) {
+  constructor(definition: Definition, countBootstraps: BootstrapCounter = () => 0) {
+    this.#countBootstraps = countBootstraps;
     this.#definition = definition;
     this.scheme = definition.scheme as Scheme;
     this.inputs = typesOf(definition.inputs);
@@ -120,7 +128,9 @@ export class Circuit<
     checkGoal(options.goal);
     const { steps, depth } = runNow(loweredFor(this.#definition, MAX_DEGREE));
     const count = (kind: string): number => steps.filter(({ operation }) => operation.kind === kind).length;
-    return { multiplications: count('multiply'), rotations: count('rotate'), depth };
+    const cost = { multiplications: count('multiply'), rotations: count('rotate'), depth };
+    const get = (): number => (this.#bootstraps ??= this.#countBootstraps(this));
+    return Object.defineProperty(cost, 'bootstraps', { get }) as Cost;
   }
 
   /** The results in the clear, with no keys and no noise. A function is its polynomials, and each `assume` is checked. */
