@@ -90,7 +90,7 @@ describe('released bytes', () => {
     });
     expect(Object.fromEntries(digests)).toEqual({
       'columns-65536': 'a8354e0560270911',
-      'columns-65536-small': 'd07b1810df0df7d7',
+      'columns-65536-small': 'f009922937a32eea',
       'columns-toy': 'b25524908035f947',
     });
   });

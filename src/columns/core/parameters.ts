@@ -92,15 +92,15 @@ export const STANDARD: Recipe = {
   toCoefficients: [stage(5, 16, 1, [5, 6], 29), stage(5, 8, 1, [4, 4], 34.3), stage(5, 8, 0, [3, 3])],
 };
 
-/** Fewer baby steps, so that one key serves more giant steps. */
+/** Fewer baby steps, so that one key serves more giant steps. It fits a device of 2 GiB, the most that some WebGPU adapters give. */
 export const SMALL_KEY: Recipe = {
   ...STANDARD,
   name: 'columns-65536-small',
   toSlots: [
-    stage(3, 8, 1, [34, 1]),
+    stage(4, 16, 1, [34, 1]),
     stage(4, 4, 1, [17, 17], 31),
     stage(4, 4, 1, [16, 16], 29),
-    stage(4, 4, 1, [16, 16], 27),
+    stage(3, 2, 1, [16, 16], 27),
   ],
   toCoefficients: [stage(5, 8, 1, [5, 6], 29), stage(5, 8, 1, [4, 4], 34.3), stage(5, 4, 0, [3, 3])],
 };
