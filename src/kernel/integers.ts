@@ -4,7 +4,7 @@ import { assign, compute, constant, shuffle } from './recorder.ts';
 
 export type Word = U32 | number;
 
-/** A 32-bit word, or a vector of them, with wrapping arithmetic. Vectors have sums, products, `min` and `shuffle`. */
+/** A 32-bit word, or a vector of them, with wrapping arithmetic. Vectors have sums, products, `min`, `shuffle` and `permute`. */
 export class U32 {
   constructor(readonly operand: Operand) {}
 
@@ -109,6 +109,11 @@ export class U32 {
   /** Lane i of the result is lane `picks[i]` of this vector followed by `other`. */
   shuffle(other: U32, picks: number[]): U32 {
     return new U32(shuffle(this.operand, other.operand, picks));
+  }
+
+  /** Lane i of the result is the lane of this vector that lane i of `picks` names, modulo the number of lanes. */
+  permute(picks: U32): U32 {
+    return this.apply('vector.permute', picks);
   }
 }
 

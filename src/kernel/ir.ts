@@ -59,8 +59,8 @@ export type Operation =
   | WideOperation
   | VectorOperation;
 
-/** The parts of a `ProductSum` of vectors. Only the CPU emitters have them. */
-export type VectorOperation = `vector.${'mulFirst' | 'mulSecond' | 'lows' | 'highs'}`;
+/** `U32.permute`, and the parts of a `ProductSum` of vectors. Only the CPU emitters have them. */
+export type VectorOperation = `vector.${'permute' | 'mulFirst' | 'mulSecond' | 'lows' | 'highs'}`;
 
 export type WideOperation =
   | `u64.${'add' | 'sub' | 'mul' | 'mulNarrow' | 'mulHigh'}`

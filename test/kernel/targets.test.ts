@@ -1,4 +1,5 @@
-/** Ring and big-integer kernels for targets that this machine would not pick by itself. */
+/** Ring, big-integer and limb kernels for targets that this machine would not pick by itself. */
+import * as bfv from 'cipherloom/bfv';
 import { modular } from 'cipherloom/bigint';
 import { createNtt } from 'cipherloom/ring';
 import { expect, onTestFinished, test } from 'vitest';
@@ -64,4 +65,11 @@ test.skipIf(!hasDevice('native')).each([16, 32])('native is right with %i-byte v
   const field = await modular(2n ** 521n - 1n, { device });
   const bases = randomResidues(9, field.modulus, random);
   expect(await field.pow(bases, bases)).toEqual(bases.map((base) => power(base, base, field.modulus)));
+
+  const word = bfv.vector(8, { range: [0, 100] });
+  const total = bfv.circuit({ a: word }, ({ a }) => ({ b: a.square().sum() }));
+  const { clientKey, serverKey } = await bfv.generateKeys({ circuits: [total], insecure: true, device });
+  const evaluator = await bfv.createEvaluator(serverKey, { device });
+  const { b } = await evaluator.run(total, { a: await clientKey.encrypt(word, [1, 2, 3, 4, 5, 6, 7, 100]) });
+  expect(await clientKey.decrypt(b)).toEqual([10_140n]);
 });

@@ -224,8 +224,9 @@ test('any kernel that does nothing is caught before its first use', async () => 
       'convert3',
       'deriveSeed',
       'forward',
-      'gather',
+
       'importLimbs',
+      'permute',
       'sums1neitherDirect',
       'sums2left',
       'tensor',

@@ -21,9 +21,11 @@ ${vector('uint32_t', 'u32_half', bytes / 2)}
 #if defined(__clang__)
 #define shuffle_f64 __builtin_shufflevector
 #define shuffle_u32 __builtin_shufflevector
+#define permute_u32(a, picks) __builtin_shufflevector(a, (picks) & ${bytes / 4 - 1}u)
 #else
 #define shuffle_f64(a, b, ...) __builtin_shuffle(a, b, (u64_vector){__VA_ARGS__})
 #define shuffle_u32(a, b, ...) __builtin_shuffle(a, b, (u32_vector){__VA_ARGS__})
+#define permute_u32 __builtin_shuffle
 #endif
 #define fma_scalar __builtin_fma
 INLINE u32 min_scalar(u32 a, u32 b) { return a < b ? a : b; }

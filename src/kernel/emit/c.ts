@@ -57,6 +57,7 @@ const TEMPLATES: Record<Operation, string> = {
   'u64.lt': '$1 < $2',
   'u64.join': '$1 | (u64)$2 << 32',
   'u64.low': '$1',
+  'vector.permute': 'permute_u32($1, $2)',
   'vector.mulFirst': 'mul_first($1, $2)',
   'vector.mulSecond': 'mul_second($1, $2)',
   'vector.lows': 'lows($1, $2)',

@@ -56,6 +56,22 @@ const halves = (half: number): Bytes => [
   ...times(16, (byte) => 8 * (byte >> 2) + 4 * half + (byte & 3)),
 ];
 
+const everyWord = (word: number): Bytes => [
+  ...simd(0x0c),
+  ...new Uint8Array(new Uint32Array(4).fill(word).buffer),
+];
+
+/** A swizzle picks bytes, so each lane's number n, modulo 4, first becomes the bytes 4n to 4n + 3. */
+const PERMUTE = [
+  everyWord(3),
+  simd(0x4e),
+  everyWord(0x04040404),
+  simd(0xb5),
+  everyWord(0x03020100),
+  simd(0xae),
+  simd(0x0e),
+].flat();
+
 /** The operations that are their operands followed by an opcode: the scalar one, and the vector one if any. */
 const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   copy: [[], []],
@@ -85,6 +101,7 @@ const OPCODES: Partial<Record<Operation, [scalar?: Bytes, vector?: Bytes]>> = {
   'u64.shr': [[0x88]],
   'u64.lt': [[0x54]],
   'u64.low': [[0xa7]],
+  'vector.permute': [undefined, PERMUTE],
   'vector.mulFirst': [undefined, simd(0xde)],
   'vector.mulSecond': [undefined, simd(0xdf)],
   'vector.lows': [undefined, halves(0)],

@@ -336,11 +336,20 @@ export class ProgramBuilder<Inputs> {
   }
 
   automorphism(polynomials: readonly Polynomial[], galoisIndex: number): Polynomial[] {
-    return this.gather(polynomials, this.orderOf(galoisIndex, polynomials[0].form));
+    const [{ form }] = polynomials;
+    return this.gather(
+      polynomials,
+      this.orderOf(galoisIndex, form),
+      form === 'evaluations' ? 'permute' : 'gather',
+    );
   }
 
   /** Each limb's elements in another order, which is laid out as kernels/gather.ts says. */
-  gather(polynomials: readonly Polynomial[], order: Uint32Array): Polynomial[] {
+  gather(
+    polynomials: readonly Polynomial[],
+    order: Uint32Array,
+    kernel: 'gather' | 'permute' = 'gather',
+  ): Polynomial[] {
     const [{ form }] = polynomials;
     const results = polynomials.map(({ primes }) => this.fresh(primes, form));
     const jobs = (): Job[] =>
@@ -354,7 +363,7 @@ export class ProgramBuilder<Inputs> {
           };
         }),
       );
-    this.writer.compute(['gather'], jobs);
+    this.writer.compute([kernel], jobs);
     return results;
   }
 

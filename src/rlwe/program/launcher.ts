@@ -10,7 +10,7 @@ import { invariant } from '../../support/errors.ts';
 import type { Stage } from './batches.ts';
 import { convertKernel } from './kernels/convert.ts';
 import { copyKernel } from './kernels/copy.ts';
-import { gatherKernel } from './kernels/gather.ts';
+import { gatherKernel, permuteKernel } from './kernels/gather.ts';
 import { sampleKernel, seedKernel } from './kernels/sample.ts';
 import { sumsKernel } from './kernels/sums.ts';
 import { tensorKernel } from './kernels/tensor.ts';
@@ -32,6 +32,8 @@ function define(target: Target, kind: PrimeKind, name: KernelName): LimbKernel {
       return name[1].define(target, kind);
     case 'gather':
       return gatherKernel(target);
+    case 'permute':
+      return permuteKernel(target);
     case 'deriveSeed':
       return seedKernel(target);
     case 'import':

@@ -22,7 +22,15 @@ export type LastingSide = 'neither' | 'left' | 'right';
  */
 export type KernelName =
   | readonly [
-      'forward' | 'inverse' | 'gather' | 'sampleBelow' | 'sampleHeads' | 'deriveSeed' | 'import' | 'export',
+      | 'forward'
+      | 'inverse'
+      | 'gather'
+      | 'permute'
+      | 'sampleBelow'
+      | 'sampleHeads'
+      | 'deriveSeed'
+      | 'import'
+      | 'export',
     ]
   | readonly ['tensor', 'direct'?]
   | readonly ['sums', number, LastingSide, 'direct'?]

@@ -66,6 +66,8 @@ class Check {
         return this.tensor(primes, isDirect(name));
       case 'gather':
         return this.gather(primes);
+      case 'permute':
+        return this.permute(primes);
       case 'sampleBelow':
       case 'sampleHeads':
       case 'deriveSeed':
@@ -154,6 +156,14 @@ class Check {
     const [polynomial, value] = this.random(primes);
     const [result] = this.program.automorphism([{ ...polynomial, form: 'coefficients' }], degree / 2);
     return [[result, (row, index) => (index === 0 ? value(row, 0) : -value(row, degree - index))]];
+  }
+
+  private permute(primes: readonly number[]): Tracked[] {
+    const [polynomial, value] = this.random(primes);
+    const [galoisIndex, form] = [7, 'evaluations'] as const;
+    const [result] = this.program.automorphism([{ ...polynomial, form }], galoisIndex);
+    const order = this.program.orderOf(galoisIndex, form);
+    return [[result, (row, index) => value(row, order[index])]];
   }
 
   /** A derived seed shows in what is drawn from it. */

@@ -22,3 +22,19 @@ export function gatherKernel(target: Target): LimbKernel {
     });
   });
 }
+
+/**
+ * For an automorphism of evaluations. The places of an aligned run differ only in the highest bits of their exponents, so
+ * their sources are an aligned run too, and none changes sign. A CPU loads that run as one vector, and permutes its lanes.
+ */
+export function permuteKernel(target: Target): LimbKernel {
+  if (target.style === 'gpu') return gatherKernel(target);
+  return defineLimbKernel(target, { name: 'permute', jobQuads: 1, held: 1 }, (tile) => {
+    const [limb, source, , order] = tile.buffers.job.loadWords(4);
+    tile.eachIndex((index) => {
+      const entries = tile.record(order).at(index, WORD);
+      const [run] = tile.load(source, entries.loadWord().and(-tile.lanes));
+      tile.store(limb, index, [run.permute(entries.loadWordVector())]);
+    });
+  });
+}
