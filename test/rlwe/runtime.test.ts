@@ -224,7 +224,6 @@ test('any kernel that does nothing is caught before its first use', async () => 
       'convert3',
       'deriveSeed',
       'forward',
-
       'importLimbs',
       'permute',
       'sums1neitherDirect',
