@@ -99,6 +99,20 @@ test('version 1: keys for a product of six factors in a row, from before product
   }
 });
 
+test('version 1: keys for a fit that is then rotated serve the same program, traced anew', async () => {
+  const clientKey = ckks.ClientKey.fromBytes(read('rotated-fit-client-key'), on);
+  await using evaluator = await ckks.createEvaluator(
+    ckks.ServerKey.fromBytes(read('rotated-fit-server-key')),
+    on,
+  );
+  const [type, sigmoid] = [ckks.vector(3, { range: [0, 1] }), (x) => 1 / (1 + Math.exp(-x))];
+  const circuit = ckks.circuit({ x: type }, ({ x }) => ({ y: x.approximate(sigmoid).rotate(1) }), {
+    tolerance: 1e-6,
+  });
+  const { y } = await evaluator.run(circuit, { x: await clientKey.encrypt(type, [0, 0.3, 1]) });
+  expectClose(await clientKey.decrypt(y), [0.3, 1, 0].map(sigmoid), 1e-6);
+});
+
 test('version 1: a circuit of every function, its keys, and results that rest on an assumption', async () => {
   const clientKey = ckks.ClientKey.fromBytes(read('functions-client-key'), on);
   await using evaluator = await ckks.createEvaluator(

@@ -39,17 +39,35 @@ function cutTo(call: Call, allowed: number): Call {
 }
 
 /** Each fit gets the same error. One on a plain value costs nothing, and stays whole. */
-function sharedEqually(definition: Definition, tolerance: number, hasFits: boolean): Attempt {
+function sharedEqually(
+  definition: Definition,
+  tolerance: number,
+  hasFits: boolean,
+  addsDiagonals = false,
+): Attempt {
   for (let allowed = tolerance / 2, tries = hasFits ? MAX_TRIES : 1; ; ) {
     const steps = definition.steps.map(({ operation, operands }, index) => {
       const shape = definition.shapes[definition.inputs.length + index];
       const call = shape.isPlain ? operation : cutTo(operation, allowed);
       return { operands, operation: withRoomForWitness(call, shape, allowed) };
     });
-    const attempt = attemptWith({ ...definition, steps });
+    const cut = { ...definition, steps };
+    const attempt = { definition: cut, ...driftOf(cut, addsDiagonals) };
     if (--tries === 0 || attempt.drift <= tolerance / 2) return attempt;
     allowed *= Math.max(2 ** -20, (0.45 * tolerance) / attempt.drift) || 0;
   }
+}
+
+/**
+ * Releases 0.1 and 0.2 added up the drifts of a linear map's diagonals, and cut their fits by that. Their keys have no
+ * room for a coarser fit, so a circuit that they could have traced gets the same ones.
+ */
+function sharedAsReleased(definition: Definition, tolerance: number, hasFits: boolean): Attempt {
+  const has = (...names: Call['name'][]): boolean =>
+    definition.steps.some(({ operation }) => names.includes(operation.name));
+  const mayDiffer = hasFits && has('rotate', 'slice', 'matVec') && !has('assume', 'concat');
+  const loose = mayDiffer ? sharedEqually(definition, tolerance, hasFits, true) : undefined;
+  return loose && loose.drift <= 0.9 * tolerance ? loose : sharedEqually(definition, tolerance, hasFits);
 }
 
 /** By how much a step magnifies the error of one operand. */
@@ -163,7 +181,7 @@ export function withinTolerance(whole: Definition, tolerance: number): Definitio
   const hasFits = whole.steps.some(({ operation }) => operation.name === 'approximate');
   const { definition, drift, marginUsed } = hasFunctions
     ? sharedByNeed(whole, tolerance)
-    : sharedEqually(whole, tolerance, hasFits);
+    : sharedAsReleased(whole, tolerance, hasFits);
   if (drift <= 0.9 * tolerance && marginUsed <= 0.9) return definition;
   if (drift <= 0.9 * tolerance) {
     return invalidCircuit(

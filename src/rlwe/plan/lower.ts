@@ -59,10 +59,16 @@ class Lowering {
     private readonly definition: Definition,
     degree: number,
     private readonly asWritten: boolean,
+    addsDiagonals = false,
   ) {
     this.graph = new SlotGraph(degree, slotCountOf(definition, degree));
     this.constants = evaluateLazily(definition, []);
-    this.vectors = new VectorGraph(this.graph, this.constants, definition.scheme === 'bfv' ? 1n : 1);
+    this.vectors = new VectorGraph(
+      this.graph,
+      this.constants,
+      definition.scheme === 'bfv' ? 1n : 1,
+      addsDiagonals,
+    );
     this.functions = new FunctionLowering(this.vectors);
   }
 
@@ -274,9 +280,14 @@ export function lowerCircuit(
   return new Lowering(definition, degree, asWritten).run(drifts);
 }
 
-/** The largest drift of any output, in the largest ring. */
-export function driftOf(definition: Definition): { drift: number; marginUsed: number } {
-  const { steps, outputs, marginUsed } = runNow(lowerCircuit(definition, MAX_DEGREE));
+/** The largest drift of any output, in the largest ring. `addsDiagonals` gives the looser bound of `VectorGraph`. */
+export function driftOf(
+  definition: Definition,
+  addsDiagonals = false,
+): { drift: number; marginUsed: number } {
+  const { steps, outputs, marginUsed } = runNow(
+    new Lowering(definition, MAX_DEGREE, false, addsDiagonals).run([]),
+  );
   const bounds = outputs.flat().map((number) => steps[number].operation);
   const drift = bounds.reduce((most, each) => Math.max(most, each.drift + DOUBLE_ERROR * each.magnitude), 0);
   return { drift, marginUsed };

@@ -57,11 +57,12 @@ export class VectorGraph {
   private readonly scalars = new Map<Numeric, Known>();
   private readonly plains = new Map<Known, Map<string, Plain>>();
 
-  /** `one` is the number 1 in the scheme's kind. */
+  /** `one` is the number 1 in the scheme's kind. `addsDiagonals` leaves the drift of a linear map as the graph has it. */
   constructor(
     readonly graph: SlotGraph,
     private readonly constants: PlainValues,
     private readonly one: Numeric,
+    private readonly addsDiagonals = false,
   ) {}
 
   layoutOf(length: number): Layout {
@@ -209,7 +210,8 @@ export class VectorGraph {
       const terms = pieces.flatMap((piece) => piece[part] ?? []);
       const slots = terms.length === 0 ? graph.combine([[first.parts[0], 0n]]) : graph.sum(terms);
       const bounds = boundsOf(slots);
-      bounds.drift = Math.min(bounds.drift, gain * drift + DOUBLE_ERROR * bounds.magnitude);
+      if (!this.addsDiagonals)
+        bounds.drift = Math.min(bounds.drift, gain * drift + DOUBLE_ERROR * bounds.magnitude);
       return slots;
     });
     return { layout: to, parts, isSpilt: false };

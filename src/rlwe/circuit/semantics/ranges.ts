@@ -88,7 +88,8 @@ export class RangeAnalysis {
     const stretches = { arithmetic: stretchOf('arithmetic'), withFunctions: stretchOf('withFunctions') };
     const value = { ...loose, stretches };
     const tight = this.tightRange(value, operands, variables.length > 1);
-    for (const range of [tight, known]) {
+    // The two round differently, and a range must not end up outside the one that intervals give.
+    for (const range of [tight && narrowed(tight, loose.shape.range), known]) {
       if (!range) continue;
       const { length } = value.bounds;
       value.bounds = this.vectors.mapParts(value.bounds, length, (list) =>
