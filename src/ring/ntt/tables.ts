@@ -1,5 +1,4 @@
 /** Works out a prime's table on the host. */
-import { reverseBits } from '../../support/arrays.ts';
 import { inverseModPowerOfTwo, inverseModPrime } from '../../support/modular.ts';
 import type { Task } from '../../support/tasks.ts';
 import { factorWords, HEADER, wordBytes } from '../kernels/field.ts';
@@ -56,6 +55,18 @@ export function tableBytes(shape: RowShape): number {
   return (twiddleStart(shape, true) + (factorWords(shape.kind) << shape.logSize)) * wordBytes(shape.kind);
 }
 
+/** Element k is the generator to the power whose `bits` bits are those of k, reversed. */
+function reversedPowers<T>(filler: Filler<T>, generator: T, bits: number): T[] {
+  const squares = [generator];
+  while (squares.length < bits) squares.unshift(filler.multiply(squares[0], squares[0]));
+  const powers = Array<T>(2 ** bits).fill(filler.of(1n));
+  for (let bit = 0; bit < bits; bit++) {
+    for (let index = 0; index < 1 << bit; index++)
+      powers[(1 << bit) + index] = filler.multiply(powers[index], squares[bit]);
+  }
+  return powers;
+}
+
 function* fill<T>(
   filler: Filler<T>,
   shape: RowShape,
@@ -77,27 +88,29 @@ function* fill<T>(
 
   for (const isInverse of [false, true]) {
     const generator = filler.of(isInverse ? inverseModPrime(root, prime) : root);
-    const powers = [filler.of(1n)];
-    while (powers.length < 2 ** logSize) powers.push(filler.multiply(powers[powers.length - 1], generator));
+    const powers = reversedPowers(filler, generator, logSize);
     yield;
 
     /** The twiddle of block `block` of the stage `level` from the top. */
     const twiddle = (level: number, block: number): T => {
-      const power =
-        powers[negacyclic ? reverseBits((1 << level) + block, logSize) : reverseBits(block, logSize - 1)];
+      const power = powers[negacyclic ? (1 << level) + block : 2 * block];
       return isInverse && level === 0 ? filler.multiply(power, sizeInverse) : power;
     };
-    for (const step of steps) {
+    /** One twiddle of every node of a step. */
+    const setAll = (step: Step, number: number): void => {
       const { low, bits, group, isSplit } = step;
       const start = twiddleStart(shape, isInverse) + step.start;
-      for (let number = 1; number < 2 ** bits; number++) {
-        const stage = 31 - Math.clz32(number);
-        for (let node = 0, nodes = nodesOf(shape, step); node < nodes; node++) {
-          const inGroup = node % group;
-          const run = ((node - inGroup) * ((1 << bits) - 1) + (number - 1) * group) * words;
-          const value = twiddle(logSize - low - bits + stage, (node << stage) + number - (1 << stage));
-          setFactor(start + run + (isSplit ? inGroup : inGroup * words), value, isSplit ? group : 1);
-        }
+      const stage = 31 - Math.clz32(number);
+      for (let node = 0, nodes = nodesOf(shape, step); node < nodes; node++) {
+        const inGroup = node % group;
+        const run = ((node - inGroup) * ((1 << bits) - 1) + (number - 1) * group) * words;
+        const value = twiddle(logSize - low - bits + stage, (node << stage) + number - (1 << stage));
+        setFactor(start + run + (isSplit ? inGroup : inGroup * words), value, isSplit ? group : 1);
+      }
+    };
+    for (const step of steps) {
+      for (let number = 1; number < 2 ** step.bits; number++) {
+        setAll(step, number);
         yield;
       }
     }

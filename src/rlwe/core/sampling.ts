@@ -31,7 +31,7 @@ export function loadSecret<Inputs>(
 ): Polynomial {
   return fromDigits(
     program,
-    program.loadLimbs(1, () => [Uint32Array.from(secret)]),
+    program.loadLimbs(1, () => [new Uint32Array(secret)]),
     1n,
     primes,
   );
