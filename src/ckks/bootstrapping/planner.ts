@@ -3,6 +3,7 @@ import { galoisKey } from '../../rlwe/core/key-ids.ts';
 import { type Parameters, topLevel } from '../../rlwe/core/parameters.ts';
 import type { Cipher, KeyLevels, Operand } from '../../rlwe/plan/planner.ts';
 import type { Packing } from '../../rlwe/plan/slot-graph.ts';
+import { invariant } from '../../support/errors.ts';
 import { CkksPlanner } from '../planner.ts';
 import { bootstrapOf } from './bootstrap.ts';
 import { SPARSE_COPIES } from './packing.ts';
@@ -33,7 +34,9 @@ export class BootstrappingPlanner extends CkksPlanner {
 
   /** The operand's own noise counts as part of its value throughout, and comes out no larger. */
   protected override bootstrap(given: Operand, packing: Packing, drift: number): Cipher {
-    const operand = this.at(this.normalized(given), 0);
+    const normalized = this.normalized(given);
+    invariant(normalized.level >= 0, 'a bootstrap comes too late');
+    const operand = this.at(normalized, 0);
     const allowed = this.allowedError(this.errorsBefore.push(operand.noise + drift) - 1);
     const size = operand.magnitude + operand.noise;
     const result =

@@ -55,7 +55,8 @@ export function* scheduleEndless(
           'TOO_DEEP',
           `The option 'runs' is Infinity, but errors could grow from run to run: when circuit ${index} is given earlier outputs ` +
             `that are off by all of their tolerance, its own could pass ${definition.tolerance}. A bootstrap restores depth, and not precision. ` +
-            "Give 'runs' a number, or make each run shrink the error of its state, as a moving average does.",
+            "Give 'runs' a number, or make each run shrink the error of its state, as a moving average does. " +
+            'An output with the name of an input is taken to feed that one alone.',
         );
       }
     }
