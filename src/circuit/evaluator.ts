@@ -33,10 +33,11 @@ export function readWatchers(caller: string, options: unknown): Watchers {
 
 /** @internal The refusal of something that is not the server key that `createEvaluator` wanted. */
 export function notAServerKey(given: unknown, wanted: string): CipherloomError {
-  const remedy = ArrayBuffer.isView(given) ? ' Read it with ServerKey.fromBytes.' : '';
+  const reader = ArrayBuffer.isView(given) ? 'fromBytes' : given instanceof ReadableStream && 'fromStream';
+  const remedy = reader ? ` Read it with ServerKey.${reader}.` : '';
   return new CipherloomError(
     'INVALID_ARGUMENT',
-    `createEvaluator takes ${wanted}, not ${kindOf(given)}.${remedy}`,
+    `createEvaluator takes ${wanted}, not ${kindOf(given, 'ServerKey')}.${remedy}`,
   );
 }
 

@@ -25,14 +25,15 @@ export interface InputReader<Port, Result> {
   read(port: Port, value: unknown, what: string): Result;
 }
 
-/** Reads exactly a circuit's inputs from an object, in order. `row` is its place in a list of rows, if it is in one. */
+/** Reads exactly a circuit's inputs from an object, in order. `row` is its place in a list, if it is in one, and `noun` what that is a list of. */
 export function readNamedInputs<Port extends { readonly name: string }, Result>(
   ports: readonly Port[],
   given: unknown,
   { describe, read }: InputReader<Port, Result>,
   row?: number,
+  noun = 'row',
 ): Result[] {
-  const where = row === undefined ? '' : ` of row ${row}`;
+  const where = row === undefined ? '' : ` of ${noun} ${row}`;
   if (!isRecord(given)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',

@@ -56,7 +56,7 @@ export function checkRun(caller: string, setup: Setup, circuit: unknown, options
   if (!(circuit instanceof setup.scheme.Circuit)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',
-      `${caller} takes a Circuit of its key's scheme first, not ${kindOf(circuit)}.`,
+      `${caller} takes a Circuit of its key's scheme first, not ${kindOf(circuit, 'Circuit')}.`,
     );
   }
   if (resident) {

@@ -150,6 +150,7 @@ export class ColumnsEvaluator extends Client implements AnyEvaluator {
       inputs,
       ({ shape }, value, what) => this.#open(value, what, shape),
       index,
+      'set',
     );
     commonLength(operands);
     return operands;

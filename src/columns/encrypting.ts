@@ -42,9 +42,10 @@ export async function encryptColumn(
       'A plain input is not encrypted. Pass its values to run as they are.',
     );
   if (!isList(values)) {
+    const remedy = typeof values === 'object' ? '' : ' For one value, pass an array of one.';
     throw new CipherloomError(
       'TYPE_MISMATCH',
-      `A column is encrypted from an array or typed array of rows, not from ${kindOf(values)}. For one value, pass an array of one.`,
+      `A column is encrypted from an array or typed array of rows, not from ${kindOf(values)}.${remedy}`,
     );
   }
   const rows = values.length;

@@ -155,7 +155,7 @@ export class Evaluator extends CircuitEvaluator {
     if (!(circuit instanceof Circuit))
       throw new CipherloomError(
         'INVALID_ARGUMENT',
-        `${caller} takes a Circuit first, not ${kindOf(circuit)}.`,
+        `${caller} takes a Circuit first, not ${kindOf(circuit, 'Circuit')}.`,
       );
     const [engine, owner, { definition }] = [this.#engine, this.#owner, circuit];
     const { identity } = owner;
@@ -167,6 +167,7 @@ export class Evaluator extends CircuitEvaluator {
           inputs,
           ({ shape }, value, what) => (shape.isPlain ? openPlain : openEncrypted)(value, what, owner, shape),
           index,
+          'set',
         );
         commonLength(operands);
         return operands;

@@ -1,4 +1,5 @@
 /** Checks what an evaluator is given to compute on: columns, plain values, and residents of either. */
+import { ResidentValue } from '../circuit/resident.ts';
 import type { Workspace } from '../device/workspace.ts';
 import { nameOf, type Shape } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
@@ -16,6 +17,7 @@ export interface Owner {
 
 /** `what` names the value in an error. With `shape`, any other type is refused. */
 export function openEncrypted(value: unknown, what: string, owner: Owner, shape?: Shape): Operand {
+  if (value instanceof ResidentValue) value.claim(what, owner.workspace);
   if (value instanceof ResidentColumn) return { ...value.open(what, owner.workspace, shape), what };
   if (value instanceof ResidentPlain)
     throw new CipherloomError('TYPE_MISMATCH', `${what} must be encrypted, but is a resident plain value.`);
@@ -35,6 +37,7 @@ export function readPlain(value: unknown, what: string, shape: Shape): Nibbles {
 }
 
 export function openPlain(value: unknown, what: string, owner: Owner, shape: Shape): Operand {
+  if (value instanceof ResidentValue) value.claim(what, owner.workspace);
   const nibbles =
     value instanceof ResidentPlain ? value.open(what, owner.workspace, shape) : readPlain(value, what, shape);
   return { what, shape, rows: nibbles[0].length, nibbles };

@@ -66,7 +66,7 @@ export class PublicKey extends DeviceBound {
     if (!(value instanceof PublicKey))
       throw new CipherloomError(
         'INVALID_ARGUMENT',
-        `${what} must be a PublicKey of cipherloom/columns, not ${kindOf(value)}.`,
+        `${what} must be a PublicKey of cipherloom/columns, not ${kindOf(value, 'PublicKey')}.`,
       );
     checkSameKey(owner, value.#identity, `${what} belongs to`);
     return value.#key;

@@ -5,9 +5,7 @@ import type {
   EncryptedType,
   PlainType,
   ScalarType,
-  SignedType,
   Unchecked,
-  UnsignedType,
 } from '../integer/circuit/types.ts';
 import type { Goal } from '../lut/graph.ts';
 import type { Watchers } from '../support/watchers.ts';
@@ -49,26 +47,24 @@ export type RunOutputs<Outputs, IsResident extends boolean = false> = {
     : Column<Extract<Outputs[Name], EncryptedType>>;
 };
 
-/** A sum is 32 bits wider than its column. TypeScript can work that out for the usual widths. */
-interface Sums {
-  bool: 'u32';
-  u8: 'u40';
-  u16: 'u48';
-  u32: 'u64';
-  u64: 'u96';
-  i8: 'i40';
-  i16: 'i48';
-  i32: 'i64';
-  i64: 'i96';
-}
+type Tenfold<T extends 0[]> = [...T, ...T, ...T, ...T, ...T, ...T, ...T, ...T, ...T, ...T];
+type OfDigit<Digit, Made extends 0[] = []> = `${Made['length']}` extends Digit
+  ? Made
+  : Made['length'] extends 9
+    ? []
+    : OfDigit<Digit, [...Made, 0]>;
 
+/** A tuple with as many elements as these decimal digits say. Types have no other way to add. */
+type Tally<Digits extends string, Made extends 0[] = []> = Digits extends `${infer First}${infer Rest}`
+  ? Tally<Rest, [...Tenfold<Made>, ...OfDigit<First>]>
+  : Made;
+
+/** A sum is 32 bits wider than its column. */
 type SumOf<T> = unknown extends T
   ? Unchecked
-  : T extends keyof Sums
-    ? Sums[T]
-    : T extends SignedType
-      ? SignedType
-      : UnsignedType;
+  : T extends `${infer Sign extends 'u' | 'i'}${infer Bits extends number}`
+    ? `${Sign}${number extends Bits ? number : Extract<[...Tally<`${Bits}`>, ...Tally<'32'>]['length'], number>}`
+    : 'u32';
 
 /** The type of a reduction's one row. */
 export type Reduced<R extends Reduction, T extends ScalarType> = R extends 'count'

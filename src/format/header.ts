@@ -10,7 +10,7 @@ export function checkScheme({ kind, header }: Head, scheme: string): void {
   if (header.scheme === scheme) return;
   throw new CipherloomError(
     'WRONG_KIND',
-    `This ${kind} belongs to the scheme ${shown(header.scheme)}, not to ${scheme.toUpperCase()}.`,
+    `This ${kind} belongs to the scheme ${shown(header.scheme)}, not to ${shown(scheme)}.`,
   );
 }
 

@@ -159,7 +159,7 @@ export class Ciphertext<out N extends Numbers = Unchecked> {
       if (value instanceof ResidentValue && 'download' in value) remedy = ' Call its download method first.';
       throw new CipherloomError(
         'TYPE_MISMATCH',
-        `${what} must be a Ciphertext of ${key.scheme.name.toUpperCase()}, not ${kindOf(value)}.${remedy}`,
+        `${what} must be a Ciphertext of ${key.scheme.name.toUpperCase()}, not ${kindOf(value, 'Ciphertext')}.${remedy}`,
       );
     }
     checkSameKey(key, value.#contents.identity, what);

@@ -278,7 +278,7 @@ export function checkPublicKey(identity: Identity, given: unknown): asserts give
   if (!(given instanceof PublicKey)) {
     throw new CipherloomError(
       'INVALID_ARGUMENT',
-      `The option 'rerandomize' must be a PublicKey of ${identity.scheme.name.toUpperCase()}, not ${kindOf(given)}. The client makes one with createPublicKey.`,
+      `The option 'rerandomize' must be a PublicKey of ${identity.scheme.name.toUpperCase()}, not ${kindOf(given, 'PublicKey')}. The client makes one with createPublicKey.`,
     );
   }
   checkSameKey(identity, given.contents.identity, "The public key in the option 'rerandomize'");

@@ -52,13 +52,17 @@ export function messageOf(error: unknown): string {
 export const numberOrKind = (value: unknown): string =>
   typeof value === 'number' ? String(value) : kindOf(value);
 
-/** Names a value's kind for an error message. It never shows the value, which may be secret. */
-export function kindOf(value: unknown): string {
+/**
+ * Names a value's kind for an error message. It never shows the value, which may be secret. Schemes have classes
+ * of the same names, so `wanted` is the name of the class that the value turned out not to be.
+ */
+export function kindOf(value: unknown, wanted?: string): string {
   if (value === null || value === undefined) return String(value);
   if (Array.isArray(value)) return 'an array';
   if (value instanceof Promise) return 'a Promise (is an await missing?)';
   if (typeof value !== 'object') return `a ${typeof value}`;
   // Parsed JSON may have a field of its own called `constructor`.
   const name: unknown = value.constructor?.name;
+  if (wanted && name === wanted) return `another scheme's (is the import right?)`;
   return typeof name !== 'string' || name === 'Object' ? 'an object' : `an instance of ${name}`;
 }

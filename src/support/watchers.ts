@@ -3,7 +3,7 @@ import { CipherloomError, kindOf } from './errors.ts';
 import { checkOptionKind } from './options.ts';
 
 export interface Progress {
-  /** Work finished, over all rows: bootstraps for TFHE, steps of unequal length for BFV and CKKS, and bytes for streams. */
+  /** Work finished, over all rows: bootstraps for TFHE, steps of unequal length for BFV and CKKS, and bytes for streams. Other calls have units of their own. */
   readonly done: number;
   readonly total: number;
   /** From 0 to 1. */

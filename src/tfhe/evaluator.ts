@@ -139,7 +139,7 @@ export class Evaluator extends CircuitEvaluator {
     if (!(circuit instanceof Circuit))
       throw new CipherloomError(
         'INVALID_ARGUMENT',
-        `${caller} takes a Circuit first, not ${kindOf(circuit)}.`,
+        `${caller} takes a Circuit first, not ${kindOf(circuit, 'Circuit')}.`,
       );
     const executor = this.#executor;
     const { rerandomize } = settings;
@@ -213,7 +213,7 @@ export class Evaluator extends CircuitEvaluator {
 
 /** Puts a server key on a device. The first call on each device also compiles the kernels and checks them. */
 export async function createEvaluator(serverKey: ServerKey, options: DeviceOptions = {}): Promise<Evaluator> {
-  if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey');
+  if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey of TFHE');
   checkOptions('createEvaluator', options, ['device', 'threads']);
   const open = async (workspace: Workspace): Promise<Evaluator> =>
     new Evaluator(await Executor.open(workspace, serverKey), serverKey.extras);

@@ -57,7 +57,7 @@ export class PublicKey {
     if (!(value instanceof PublicKey)) {
       throw new CipherloomError(
         'INVALID_ARGUMENT',
-        `${what} must be a PublicKey of TFHE, not ${kindOf(value)}. The client makes one with createPublicKey.`,
+        `${what} must be a PublicKey of TFHE, not ${kindOf(value, 'PublicKey')}. The client makes one with createPublicKey.`,
       );
     }
     checkSameKey(identity, value.#identity, `${what} is a public key of`);

@@ -109,7 +109,10 @@ test('calls that make no sense', async () => {
     keyed.encrypt(array('u8', 2), [[1, 2]]),
   ]);
   const drawing = tfhe.circuit({ seed: plain('u128') }, ({ seed }) => ({ y: tfhe.random('u8', seed) }));
-  const ciphertext = await (await tfhe.generateKeys({ insecure: true })).clientKey.encrypt('u8', 1);
+  const { clientKey, serverKey } = await tfhe.generateKeys({ insecure: true });
+  const [ciphertext, rerandomize] = [await clientKey.encrypt('u8', 1), await clientKey.createPublicKey()];
+  await using foreign = await tfhe.createEvaluator(serverKey, { device: evaluator.device });
+  const [resident, p] = [await foreign.upload(ciphertext), await foreign.upload(plain('u8'), 1)];
   const calls = [
     [
       () => evaluator.reduce('mean', a),
@@ -132,6 +135,12 @@ test('calls that make no sense', async () => {
     [() => plan({ circuits: adder }), 'INVALID_ARGUMENT', /array of integer circuits/],
     [() => generateKeys({ smallKey: 1 }), 'INVALID_ARGUMENT', /smallKey/],
     [() => createEvaluator(keyed.clientKey), 'INVALID_ARGUMENT', /takes a ServerKey/],
+    [() => createEvaluator(new ReadableStream()), 'INVALID_ARGUMENT', /ServerKey.fromStream/],
+    [() => createEvaluator(serverKey), 'INVALID_ARGUMENT', /columns, not another scheme's/],
+    [() => tfhe.createEvaluator(keyed.serverKey), 'INVALID_ARGUMENT', /TFHE, not another scheme's/],
+    [() => evaluator.reduce('sum', a, { rerandomize }), 'INVALID_ARGUMENT', /not another scheme's/],
+    [() => evaluator.run(adder, { a, b: resident, p: 1 }), 'INVALID_ARGUMENT', /'b'.*another evaluator/],
+    [() => evaluator.run(adder, { a, b: a, p }), 'INVALID_ARGUMENT', /'p'.*another evaluator/],
   ];
   for (const call of calls) await expectEarlyRefusal(...call);
   const pair = [a, await keyed.encrypt('u8', [1, 2])];

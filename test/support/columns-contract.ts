@@ -67,17 +67,17 @@ export function testColumnsContract(current, open, device) {
       [
         () => runAll(good, { ...good, y: short }),
         'TYPE_MISMATCH',
-        /^Input 'x' of row 1 has 300 rows, but input 'y' of row 1 has 2/,
+        /^Input 'x' of set 1 has 300 rows, but input 'y' of set 1 has 2/,
       ],
       [
         () => runAll({ ...good, p: nibbles(300, 1).with(299, 16) }),
         'VALUE_OUT_OF_RANGE',
-        /^Input 'p' of row 0, in row 299,/,
+        /^Input 'p' of set 0, in row 299,/,
       ],
       [
         () => runAll(good, { ...good, k: foreign }),
         'KEY_MISMATCH',
-        /^Input 'k' of row 1 was encrypted under/,
+        /^Input 'k' of set 1 was encrypted under/,
       ],
       [
         () => evaluator.run(random, { seed: 1 }, { onProgress }),

@@ -35,9 +35,10 @@ exactly<ResidentColumn<'bool'>>()(
 exactly<Column<'u64'>>()(await evaluator.reduce('sum', x, { where: isOver }));
 exactly<Column<'u32'>>()(await evaluator.reduce('count', isOver));
 exactly<Column<'bool'>>()(await evaluator.reduce('max', isOver));
-exactly<bigint[]>()(
-  await clientKey.decrypt(await evaluator.reduce('sum', await clientKey.encrypt('u10', [1]))),
-);
+exactly<Column<'u32'>>()(await evaluator.reduce('sum', isOver));
+exactly<Column<'i42'>>()(await evaluator.reduce('sum', await clientKey.encrypt('i10', [1])));
+exactly<Column<'u2048'>>()(await evaluator.reduce('sum', await clientKey.encrypt('u2016', [1])));
+exactly<Column<`u${number}`>>()(await evaluator.reduce('sum', x as Column<`u${number}`>));
 
 // @ts-expect-error: a column is made from rows
 await clientKey.encrypt('u32', 1);

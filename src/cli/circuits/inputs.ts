@@ -68,9 +68,10 @@ export async function prepareInputs(
       const index = row.cells.findIndex(isMissing);
       if (index < 0) yield row;
       else if (!options.skipMissing) {
+        const others = survey.profiles[index].missing - 1;
+        const more = others > 0 ? `, with ${others} more in that column` : '';
         throw new InputError(
-          `${placeOf(row, index)}: the value is missing, as are ${survey.profiles[index].missing - 1} more in that ` +
-            'column. Fill them in, or pass --skip-missing to leave their rows out.',
+          `${placeOf(row, index)}: the value is missing${more}. Fill in the gaps, or pass --skip-missing to leave their rows out.`,
         );
       }
     }

@@ -22,6 +22,12 @@ export async function openContainers(path: string): Promise<ByteReader> {
 export function takeFollowing(reader: ByteReader): Promise<Uint8Array> {
   const { position } = reader;
   return takeContainer(reader).catch((error) => {
+    // The reader's own message would give the sizes of this one container, as if they were the file's.
+    if (error?.code === 'TRUNCATED')
+      throw new CipherloomError(
+        'TRUNCATED',
+        `The file is cut short, in the part that starts at byte ${position}. Get a fresh copy of it.`,
+      );
     if (!['WRONG_KIND', 'TOO_LARGE', 'UNSUPPORTED_VERSION'].includes(error?.code)) throw error;
     throw new CipherloomError('CORRUPT', `The file is damaged at byte ${position}. Get a fresh copy of it.`);
   });
