@@ -64,7 +64,7 @@ function nothingFits({ runs }: Request, refusal: CipherloomError): CipherloomErr
   if (runs > 1)
     [cause, remedy] = [
       `could pass its tolerance of ${tolerance} within ${runs} runs`,
-      'fewer runs, a larger tolerance',
+      "fewer runs, a larger tolerance, a finer functionTolerance for the circuit's functions,",
     ];
   else if (!Number.isFinite(reached)) {
     cause =
