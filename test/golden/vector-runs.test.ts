@@ -30,8 +30,8 @@ const OUTPUTS = {
   },
   ckks: {
     arithmetic: '1 -12.387812 ead6640356cc',
-    moved: '0 -14.459241 50fb7c8d7d7c',
-    reduced: '1 -11.567793 61bc082c5fa5',
+    moved: '0 -15.046693 50fb7c8d7d7c',
+    reduced: '1 -11.567467 61bc082c5fa5',
     quadratic: '1 -12.642360 97112397f219',
     statistics: '0 -11.623415 3548465d56db',
     conjugate: '0 -15.306230 724fb9374b84',

@@ -301,6 +301,16 @@ describe('a refusal', () => {
     );
   });
 
+  test('of depth names the option that would give more', async () => {
+    const general = { types: [unit], depth: 100, magnitude: 10 };
+    await expectRefusal(() => plan({ general }), 'TOO_DEEP', /smaller depth with 'bootstrapping: true'/);
+    await expectRefusal(
+      () => plan({ circuits: [deep], bootstrapping: false }),
+      'TOO_DEEP',
+      /'bootstrapping' is false/,
+    );
+  });
+
   test('names a bad option', async () => {
     const exact = bfv.circuit({ x: bfv.vector(1, { range: [0, 1] }) }, ({ x }) => ({ x: x.square() }));
     for (const [call, message] of [

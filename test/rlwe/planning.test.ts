@@ -218,7 +218,7 @@ test.each([
     /finite from -1 to 1.*At 0 it gives -Infinity/,
   ],
   [inCkks((x) => x.approximate(Math.sign)), 'INVALID_CIRCUIT', /error may be .* raise the tolerance/],
-  [inCkks((x) => x.mul(1e15)), 'INVALID_CIRCUIT', /too large for doubles/],
+  [inCkks((x) => x.mul(1e15)), 'INVALID_CIRCUIT', /too large.* for doubles/],
   [inCkks((x) => x.mul({ re: 0, im: 1 }).variance()), 'TYPE_MISMATCH', /real vector/],
   [inCkks((x) => x, { tolerance: 0 }), 'INVALID_ARGUMENT', /above zero/],
   [inBfv((x) => x.mean()), 'TYPE_MISMATCH', /CKKS's alone/],

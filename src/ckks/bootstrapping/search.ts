@@ -28,6 +28,8 @@ const isTooDeep = (error: unknown): error is CipherloomError =>
 /** Why no recipe can serve this request, if none can. */
 function obstacleTo(request: Request): string | undefined {
   const { degree } = recipeFor(request);
+  if (request.bootstrapping === false)
+    return "Bootstrapping gives any depth, but the option 'bootstrapping' is false.";
   if (request.floods)
     return "Bootstrapping cannot go with the option 'shareable', as no flooding is known to hide a bootstrap's error within a useful tolerance.";
   if (request.security !== 128)
@@ -53,9 +55,16 @@ function candidatesFor(request: Request): Parameters[][] {
   );
 }
 
-function nothingFits({ runs }: Request, refusal: CipherloomError): CipherloomError {
+function nothingFits(request: Request, refusal: CipherloomError): CipherloomError {
   if (!(refusal instanceof TooImprecise)) return refusal;
-  const { reached, tolerance } = refusal;
+  const [{ runs }, { reached, tolerance }] = [request, refusal];
+  if (request.definitions.every(({ isStandIn }) => isStandIn)) {
+    return new CipherloomError(
+      'TOO_DEEP',
+      "No parameters fit. General keys leave room for errors to grow at each level of their 'depth', and this many levels take more precision than any keys have. " +
+        "Use a smaller depth with 'bootstrapping: true', under which circuits may be deeper than that.",
+    );
+  }
   let [cause, remedy] = [
     `could reach ${reached.toPrecision(2)}, and its tolerance is ${tolerance}`,
     'a larger tolerance',
@@ -116,7 +125,6 @@ function* unlessTooDeep(task: Task<Choice>): Task<Choice | CipherloomError> {
 
 /** Circuits that fit without bootstrapping get keys without it, unless those would be the larger. */
 export function* chooseWithBootstrapping(scheme: SchemeRules, request: Request): Task<Choice> {
-  if (request.bootstrapping === false) return yield* chooseParameters(scheme, request);
   const obstacle = obstacleTo(request);
   if (request.bootstrapping === true || request.runs === Infinity) {
     if (obstacle) throw new CipherloomError('INVALID_ARGUMENT', obstacle);

@@ -92,6 +92,8 @@ async function chooseKeys(
     const onProgress = ({ fraction }: Progress): void => progress(fraction);
     return { scheme, keyOptions: { insecure, smallKey, streamed: true, onProgress } };
   }
+  if (runs === Infinity && circuits.length === 0)
+    throw new UsageError('--runs Infinity needs the --circuit whose outputs are fed back.');
   return {
     scheme,
     keyOptions: {
@@ -164,7 +166,7 @@ export const keygenCommand = newCommand(
   .option(
     '--runs <count>',
     'for BFV and CKKS: how many runs in a row a value may go through; 1 by default. CKKS takes Infinity too',
-    (text) => (text === 'Infinity' ? Infinity : wholeNumber(1, 10_000)(text)),
+    (text) => (/^inf(inity)?$/i.test(text) ? Infinity : wholeNumber(1, 10_000)(text)),
   )
   .option(
     '--bootstrapping',

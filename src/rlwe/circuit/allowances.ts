@@ -195,7 +195,7 @@ export function withinTolerance(whole: Definition, tolerance: number): Definitio
   const degree = hasDegrees ? 'the degrees that were asked for' : `degree ${MAX_POLYNOMIAL_DEGREE}`;
   const cause = hasFits
     ? `Polynomials of ${degree} follow its functions no better. Narrow the ranges, smooth the functions,`
-    : `Its ${hasFunctions ? 'functions magnify errors too much' : 'values are too large'} for doubles to be that precise. Narrow the ranges, vouch for narrower ones with assume,`;
+    : `Its ${hasFunctions ? 'functions magnify errors too much' : 'values are too large, or its steps magnify errors too much,'} for doubles to be that precise. Narrow the ranges, vouch for narrower ones with assume,`;
   return invalidCircuit(
     `This circuit's error may be ${(drift || Infinity).toPrecision(2)} with any keys, and its tolerance is ${tolerance}. ${cause} or raise the tolerance.`,
   );

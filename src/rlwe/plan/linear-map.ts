@@ -36,7 +36,7 @@ interface Diagonal {
 /** Baby steps share their input's digits, and so cost about this share of a giant step. */
 const BABY_STEP_COST = 0.6;
 
-function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
+export function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
   const { degree } = graph;
   const { from, to } = map;
   const shorter = Math.min(from.period, to.period);
@@ -105,10 +105,10 @@ function plainOf(
 export function applyLinearMap(
   graph: SlotGraph,
   map: LinearMap,
+  diagonals: readonly Diagonal[],
   parts: readonly Slots[],
 ): (Slots | undefined)[] {
   const { from, to } = map;
-  const diagonals = findDiagonals(graph, map);
   const stride = chooseStride(diagonals, graph.degree);
   const groups = times(to.parts, () => new Map<number, Diagonal[]>());
   for (const diagonal of diagonals) {

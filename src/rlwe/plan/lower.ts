@@ -68,6 +68,7 @@ class Lowering {
       this.constants,
       definition.scheme === 'bfv' ? 1n : 1,
       addsDiagonals,
+      definition.scheme === 'ckks' && !asWritten && !addsDiagonals,
     );
     this.functions = new FunctionLowering(this.vectors);
   }

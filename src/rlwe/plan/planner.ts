@@ -118,11 +118,13 @@ export abstract class Planner {
           break;
         }
         case 'settle': {
-          const noise = operation.gains.reduce(
-            (sum, gain, index) => sum + gain * (heldNoise.get(numbers[index + 1]) ?? 0),
-            operands[0].noise,
-          );
-          values.push(bounded({ ...operands[0], noise }));
+          const held = operation.gains.map((gain, index) => gain * (heldNoise.get(numbers[index + 1]) ?? 0));
+          // A smaller source's ModDown may be put off until after the map, and the largest has not paid for that.
+          const noise = operation.takesLargest
+            ? held.reduce((most, each) => Math.max(most, each)) +
+              this.unitOf(operands[0]) * this.model.rounding
+            : held.reduce((sum, each) => sum + each, 0);
+          values.push(bounded({ ...operands[0], noise: operands[0].noise + noise }));
           break;
         }
         default: {

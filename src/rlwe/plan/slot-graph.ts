@@ -57,8 +57,11 @@ type Action =
     }
   /** The same values at the top level. Lowering makes none: they are placed once the parameters are known. */
   | { readonly kind: 'bootstrap'; readonly packing: Packing }
-  /** No work: the first operand, with the errors that the others set aside, each times its gain. */
-  | { readonly kind: 'settle'; readonly gains: readonly number[] };
+  /**
+   * No work: the first operand, with the errors that the others set aside, each times its gain. Those add up, unless the
+   * gain is that of a linear map of them all, which `takesLargest`.
+   */
+  | { readonly kind: 'settle'; readonly gains: readonly number[]; readonly takesLargest?: boolean };
 
 export interface Bounds {
   /** Of every slot, padding included. */
@@ -68,7 +71,8 @@ export interface Bounds {
   readonly depth: number;
 }
 
-export type SlotOperation = Action & Bounds;
+/** A node's `order` is greater than those of its operands. */
+export type SlotOperation = Action & Bounds & { readonly order?: number };
 export type Slots = TracedValue<SlotOperation>;
 export type Weighted = readonly [slots: Slots, weight: Numeric];
 
@@ -79,12 +83,13 @@ export const isWhole = (weight: Numeric): boolean => typeof weight === 'bigint' 
 
 const total = <T>(items: readonly T[], value: (item: T) => number): number =>
   items.reduce((sum, item) => sum + value(item), 0);
-const deepest = <T>(items: readonly T[], depth: (item: T) => number): number =>
-  items.reduce((most, item) => Math.max(most, depth(item)), 0);
+const largest = <T>(items: readonly T[], value: (item: T) => number): number =>
+  items.reduce((most, item) => Math.max(most, value(item)), 0);
 
 export class SlotGraph {
   private readonly left = { ...WORK_LIMITS };
   private readonly rotations = new Map<Slots, Map<number, Slots>>();
+  private made = 0;
   /** The largest share of a required margin that drift takes. */
   marginUsed = 0;
 
@@ -105,7 +110,8 @@ export class SlotGraph {
 
   private add(action: Action, operands: readonly Slots[], bounds: Bounds): Slots {
     this.spend('operations on ciphertexts');
-    return { node: { operation: { ...action, ...bounds }, operands, resultCount: 1 }, result: 0 };
+    const operation = { ...action, ...bounds, order: this.made++ };
+    return { node: { operation, operands, resultCount: 1 }, result: 0 };
   }
 
   input(input: number, part: number, magnitude: number, drift: number): Slots {
@@ -122,7 +128,7 @@ export class SlotGraph {
       {
         magnitude: weighted('magnitude'),
         drift: weighted('drift'),
-        depth: deepest(terms, ([slots, weight]) => boundsOf(slots).depth + (isWhole(weight) ? 0 : 1)),
+        depth: largest(terms, ([slots, weight]) => boundsOf(slots).depth + (isWhole(weight) ? 0 : 1)),
       },
     );
   }
@@ -141,7 +147,7 @@ export class SlotGraph {
         drift:
           total(terms, ([slots, plain]) => plain.magnitude * boundsOf(slots).drift) +
           DOUBLE_ERROR * magnitude,
-        depth: 1 + deepest(terms, ([slots]) => boundsOf(slots).depth),
+        depth: 1 + largest(terms, ([slots]) => boundsOf(slots).depth),
       },
     );
   }
@@ -204,6 +210,16 @@ export class SlotGraph {
       [slots, ...sources.map(([source]) => source)],
       { magnitude, drift: drift + held + error, depth },
     );
+  }
+
+  /** For a linear map of results of `isolate`, in no row of which the weights' sizes add up to more than `gain`. */
+  settleMap(slots: Slots, sources: readonly Slots[], gain: number): Slots {
+    const action = { kind: 'settle', gains: sources.map(() => gain), takesLargest: true } as const;
+    const { magnitude, drift, depth } = boundsOf(slots);
+    const held = largest(sources, ({ node }) =>
+      node.operation.kind === 'isolate' ? node.operation.heldDrift : 0,
+    );
+    return this.add(action, [slots, ...sources], { magnitude, drift: drift + gain * held, depth });
   }
 
   /** Tightens a bound by what the caller knows. */

@@ -11,8 +11,16 @@ import {
   whole,
 } from '../circuit/semantics/numbers.ts';
 import type { Shape } from '../circuit/semantics/operations.ts';
+import { withTermsCollected } from './collecting.ts';
 import { gathered, Layout } from './layout.ts';
-import { applyLinearMap, type LinearMap, matrixMap, placementMap, selectionMap } from './linear-map.ts';
+import {
+  applyLinearMap,
+  findDiagonals,
+  type LinearMap,
+  matrixMap,
+  placementMap,
+  selectionMap,
+} from './linear-map.ts';
 import {
   boundsOf,
   DOUBLE_ERROR,
@@ -49,6 +57,9 @@ const lengthOf = (operand: Operand): number => (isHidden(operand) ? operand.layo
 export const inputsOf = (operands: readonly Known[]): number[] =>
   [...new Set(operands.flatMap(({ inputs }) => inputs))].sort((a, b) => a - b);
 
+/** A linear map has one slope everywhere, so this margin, a share of the value, only widens the rounding of its weights. */
+const LINEAR_MARGIN = 2 ** -4;
+
 const driftIn = ({ parts }: Hidden): number =>
   parts.reduce((most, part) => Math.max(most, boundsOf(part).drift), 0);
 
@@ -57,12 +68,16 @@ export class VectorGraph {
   private readonly scalars = new Map<Numeric, Known>();
   private readonly plains = new Map<Known, Map<string, Plain>>();
 
-  /** `one` is the number 1 in the scheme's kind. `addsDiagonals` leaves the drift of a linear map as the graph has it. */
+  /**
+   * `one` is the number 1 in the scheme's kind. `addsDiagonals` leaves the drift of a linear map as the graph has it.
+   * With `followsLinearity`, which is for CKKS, noise goes by the true slope of a linear map or a sum.
+   */
   constructor(
     readonly graph: SlotGraph,
     private readonly constants: PlainValues,
     private readonly one: Numeric,
-    private readonly addsDiagonals = false,
+    private readonly addsDiagonals: boolean,
+    private readonly followsLinearity: boolean,
   ) {}
 
   layoutOf(length: number): Layout {
@@ -173,7 +188,10 @@ export class VectorGraph {
     if (!isHidden(b))
       return this.mapped(left, (slots, part) => this.graph.addPlain(slots, this.plainOf(b, layout, part)));
     const right = this.spread(b, layout);
-    const sum = this.mapped(left, (slots, part) => this.graph.sum([slots, right.parts[part]]));
+    const sum = this.mapped(left, (slots, part) => {
+      const terms = [slots, right.parts[part]];
+      return (this.followsLinearity && withTermsCollected(this.graph, terms)) || this.graph.sum(terms);
+    });
     return { ...sum, isSpilt: left.isSpilt || right.isSpilt };
   }
 
@@ -198,17 +216,28 @@ export class VectorGraph {
   }
 
   /**
-   * The graph adds up the drifts of all diagonals, as if every weight were the largest. An element truly takes at most
-   * `gain` times the largest drift of the sources, and the rounding of the weights.
+   * The graph adds up the errors of all diagonals, as if every weight were the largest. An element truly takes at most
+   * `gain` times the largest error of the sources, and what the map's own steps add. So the sources' are set aside.
    */
   private throughMaps(sources: readonly (readonly [Hidden, LinearMap])[], gain: number): Hidden {
     const { graph } = this;
     const [[first, { to }]] = sources;
-    const pieces = sources.map(([vector, map]) => applyLinearMap(graph, map, vector.parts));
+    const diagonals = sources.map(([, map]) => findDiagonals(graph, map));
+    const adds = diagonals.flat().length > to.parts || first.layout.period > to.period;
+    const setsAside = this.followsLinearity && adds;
+    const given = sources.map(([{ parts }]) =>
+      parts.map((slots) =>
+        setsAside ? graph.isolate(slots, LINEAR_MARGIN * boundsOf(slots).magnitude, false) : slots,
+      ),
+    );
+    const pieces = sources.map(([, map], index) =>
+      applyLinearMap(graph, map, diagonals[index], given[index]),
+    );
     const drift = sources.reduce((most, [vector]) => Math.max(most, driftIn(vector)), 0);
     const parts = times(to.parts, (part) => {
       const terms = pieces.flatMap((piece) => piece[part] ?? []);
-      const slots = terms.length === 0 ? graph.combine([[first.parts[0], 0n]]) : graph.sum(terms);
+      if (terms.length === 0) return graph.combine([[first.parts[0], 0n]]);
+      const slots = setsAside ? graph.settleMap(graph.sum(terms), given.flat(), gain) : graph.sum(terms);
       const bounds = boundsOf(slots);
       if (!this.addsDiagonals)
         bounds.drift = Math.min(bounds.drift, gain * drift + DOUBLE_ERROR * bounds.magnitude);

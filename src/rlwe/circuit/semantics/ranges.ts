@@ -3,6 +3,7 @@ import { AffineArithmetic, type AffineForm } from './affine.ts';
 import { cellsOf, commonRoot, isScalarConstant, MAX_CELL_WORK, onCells, workOf } from './cells.ts';
 import type { Definition, Rules } from './definition.ts';
 import { isFunction } from './functions.ts';
+import { LinearForms } from './linear-forms.ts';
 import {
   type Arithmetic,
   INTERVALS,
@@ -61,6 +62,7 @@ function evenBounds({ length, range, isComplex }: Shape): Vector<Interval> {
 export class RangeAnalysis {
   private readonly vectors = new Vectors(INTERVALS);
   private readonly affine = new AffineArithmetic();
+  private readonly forms = new LinearForms<Ranged>();
   private readonly cells = { arithmetic: new Map<Ranged, Cells>(), withFunctions: new Map<Ranged, Cells>() };
   private readonly used = { intervals: 0, intervalsRead: 0, arithmetic: 0, withFunctions: 0, searches: 0 };
 
@@ -88,8 +90,12 @@ export class RangeAnalysis {
     const stretches = { arithmetic: stretchOf('arithmetic'), withFunctions: stretchOf('withFunctions') };
     const value = { ...loose, stretches };
     const tight = this.tightRange(value, operands, variables.length > 1);
-    // The two round differently, and a range must not end up outside the one that intervals give.
-    for (const range of [tight && narrowed(tight, loose.shape.range), known]) {
+    const collected = this.rules.scheme === 'ckks' ? this.forms.step(value, operands) : undefined;
+    // They round differently, and a range must not end up outside the one that intervals give.
+    for (const range of [
+      ...[tight, collected].map((own) => own && narrowed(own, loose.shape.range)),
+      known,
+    ]) {
       if (!range) continue;
       const { length } = value.bounds;
       value.bounds = this.vectors.mapParts(value.bounds, length, (list) =>
