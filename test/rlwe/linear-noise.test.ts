@@ -58,6 +58,15 @@ test.each(CASES)('%s, on %i elements', async (name, length) => {
   }
 });
 
+test('many slices of a long vector stay within the limit on operations', () => {
+  const windows = ckks.circuit({ x: vectorOf(2 ** 20) }, ({ x }) => ({
+    y: range(500, (index) => x.slice(2000 * index + 1, 2000 * index + 4)).reduce((sum, each) =>
+      sum.add(each),
+    ),
+  }));
+  expect(ckks.plan({ circuits: [windows], insecure: true }).insecure).toBe(true);
+});
+
 test('a moving average keeps its range and lasts for ever, however it is written', () => {
   const level = ckks.vector(3, { range: [0, 100] });
   const moving = ckks.circuit(

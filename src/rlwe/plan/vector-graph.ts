@@ -225,19 +225,23 @@ export class VectorGraph {
     const diagonals = sources.map(([, map]) => findDiagonals(graph, map));
     const adds = diagonals.flat().length > to.parts || first.layout.period > to.period;
     const setsAside = this.followsLinearity && adds;
-    const given = sources.map(([{ parts }]) =>
-      parts.map((slots) =>
-        setsAside ? graph.isolate(slots, LINEAR_MARGIN * boundsOf(slots).magnitude, false) : slots,
-      ),
-    );
-    const pieces = sources.map(([, map], index) =>
-      applyLinearMap(graph, map, diagonals[index], given[index]),
-    );
+    // By part of the result. A short slice of a long vector reads few of its parts.
+    const read = times(to.parts, () => new Set<Slots>());
+    const pieces = sources.map(([{ parts }, map], index) => {
+      const given = [...parts];
+      for (const { fromPart, toPart } of setsAside ? diagonals[index] : []) {
+        const slots = parts[fromPart];
+        if (given[fromPart] === slots)
+          given[fromPart] = graph.isolate(slots, LINEAR_MARGIN * boundsOf(slots).magnitude, false);
+        read[toPart].add(given[fromPart]);
+      }
+      return applyLinearMap(graph, map, diagonals[index], given);
+    });
     const drift = sources.reduce((most, [vector]) => Math.max(most, driftIn(vector)), 0);
     const parts = times(to.parts, (part) => {
       const terms = pieces.flatMap((piece) => piece[part] ?? []);
       if (terms.length === 0) return graph.combine([[first.parts[0], 0n]]);
-      const slots = setsAside ? graph.settleMap(graph.sum(terms), given.flat(), gain) : graph.sum(terms);
+      const slots = setsAside ? graph.settleMap(graph.sum(terms), [...read[part]], gain) : graph.sum(terms);
       const bounds = boundsOf(slots);
       if (!this.addsDiagonals)
         bounds.drift = Math.min(bounds.drift, gain * drift + DOUBLE_ERROR * bounds.magnitude);
