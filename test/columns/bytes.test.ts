@@ -1,5 +1,4 @@
 /** Stored keys and columns: released bytes, the format as docs/columns-format.md gives it, and bytes that lie. */
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { inspect } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
@@ -17,6 +16,7 @@ import {
 import * as tfhe from 'cipherloom/tfhe';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parametersOf, RECIPES } from '#internal/columns/core/parameters';
+import { digestOfKeys } from '../support/bootstrapping.ts';
 import { stream, unpack, withHeader, withPayload } from '../support/container.ts';
 import { expectRefusal } from '../support/encrypted.ts';
 import { BEST_CPU } from '../support/environment.ts';
@@ -77,17 +77,7 @@ describe('released bytes', () => {
 
   // A real server key is too large to keep, and its payload has no meaning but by this list.
   test('the lists of keys are as released', () => {
-    const digests = RECIPES.map((recipe) => {
-      const list = parametersOf(recipe).keys.map(({ kind, galoisIndex, gain, gadget }) => [
-        kind,
-        galoisIndex,
-        gain,
-        gadget.primes,
-        gadget.specialPrimes,
-        gadget.digitSize,
-      ]);
-      return [recipe.name, createHash('sha256').update(JSON.stringify(list)).digest('hex').slice(0, 16)];
-    });
+    const digests = RECIPES.map((recipe) => [recipe.name, digestOfKeys(parametersOf(recipe).keys)]);
     expect(Object.fromEntries(digests)).toEqual({
       'columns-65536': 'a8354e0560270911',
       'columns-65536-small': 'f009922937a32eea',

@@ -1,11 +1,10 @@
 /** Keys that can bootstrap. A server key does not list the bootstrap's keys, so a recipe's list must never change. */
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { openDevice } from 'cipherloom';
 import * as ckks from 'cipherloom/ckks';
 import { afterAll, expect, test } from 'vitest';
 import { bootstrapOf } from '#internal/ckks/bootstrapping/bootstrap';
-import { spending } from '../support/bootstrapping.ts';
+import { digestOfKeys, spending } from '../support/bootstrapping.ts';
 import { expectClose } from '../support/vectors.ts';
 
 const read = (name) => readFileSync(new URL(`v1/bootstrapping-${name}.bin`, import.meta.url));
@@ -26,15 +25,6 @@ test('version 1: a toy server key bootstraps a ciphertext that has no level left
 
 test("version 1: a real client key's parameters are known, and so is the list of its server key", () => {
   const { parameters } = ckks.ClientKey.fromBytes(read('client-key'), on);
-  const list = bootstrapOf(parameters).keys.map(({ kind, galoisIndex = 0, gain = 1, gadget }) => [
-    kind,
-    galoisIndex,
-    gain,
-    gadget.primes,
-    gadget.specialPrimes,
-    gadget.digitSize,
-  ]);
-  expect(createHash('sha256').update(JSON.stringify(list)).digest('hex').slice(0, 16)).toBe(
-    'e9f5026c1e915a8a',
-  );
+  const specs = bootstrapOf(parameters).keys.map((spec) => ({ galoisIndex: 0, gain: 1, ...spec }));
+  expect(digestOfKeys(specs)).toBe('e9f5026c1e915a8a');
 });

@@ -1,4 +1,5 @@
-/** Circuits that spend levels and change no value, and data that lines errors up. */
+/** Circuits that spend levels and change no value, data that lines errors up, and a digest of a bootstrap's keys. */
+import { createHash } from 'node:crypto';
 import * as ckks from 'cipherloom/ckks';
 import { range } from './vector-values.ts';
 
@@ -35,4 +36,17 @@ export const HOSTILE = {
 export function filled({ length, numbers, range: [low, high] }, pattern) {
   const part = () => range(length, (index) => low + ((high - low) * (1 + pattern(index, length))) / 2);
   return numbers === 'complex' ? { re: part(), im: part() } : part();
+}
+
+/** Of all in a list of keys that a stored server key's layout and meaning depend on. */
+export function digestOfKeys(specs) {
+  const list = specs.map(({ kind, galoisIndex, gain, gadget }) => [
+    kind,
+    galoisIndex,
+    gain,
+    gadget.primes,
+    gadget.specialPrimes,
+    gadget.digitSize,
+  ]);
+  return createHash('sha256').update(JSON.stringify(list)).digest('hex').slice(0, 16);
 }

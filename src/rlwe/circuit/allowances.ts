@@ -30,11 +30,11 @@ const cuts = new WeakMap<Call, Map<number, Call>>();
 /** A fit whose degree was asked for stays as it is. */
 function cutTo(call: Call, allowed: number): Call {
   if (call.name !== 'approximate' || call.sizes.length > 0) return call;
-  const whole = fitOfConstants(call.constants);
+  const cut = truncated(fitOfConstants(call.constants), allowed);
   return remembered(
     remembered(cuts, call, () => new Map()),
-    truncated(whole, allowed).coefficients.length,
-    () => ({ ...call, constants: constantsOfFit(truncated(whole, allowed)) }),
+    cut.coefficients.length,
+    () => ({ ...call, constants: constantsOfFit(cut) }),
   );
 }
 

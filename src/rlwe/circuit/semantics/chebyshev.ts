@@ -198,7 +198,7 @@ export function slopeAround(fit: Fit, beyond: number): number {
   const bend = remembered(bendsWithin, coefficients, () =>
     steepestSlope({ ...fit, coefficients: slopesOf(coefficients) }, 0),
   );
-  const within = remembered(slopesWithin, coefficients, () => steepestSlope(fit, 0));
+  const within = steepestSlope(fit, 0);
   return Math.min(within + beyond * byTerms, within + beyond * bend * factor || Infinity, within * factor);
 }
 
