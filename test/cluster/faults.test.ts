@@ -129,8 +129,11 @@ describe.skipIf(!hasProgram('redis-server'))('a run', () => {
     const onProgress = ({ done }) => done > 0 && redis.process.kill(signal);
     const error = await evaluator.runAll(scale, rows, { onProgress }).catch((thrown) => thrown);
     expect(error).toMatchObject(unavailable(/Cannot use Redis at redis:\/\/127.0.0.1:\d+: no answer came/));
-    expect(await decryptAll(error.outcomes.slice(0, 6).map(({ value }) => value))).toEqual(
-      expected.slice(0, 6),
+    // The first two jobs are sent at once, so either may be the one that came back.
+    const places = [...rows.keys()].filter((place) => error.outcomes[place].status === 'fulfilled');
+    expect(places.length).toBeGreaterThanOrEqual(6);
+    expect(await decryptAll(places.map((place) => error.outcomes[place].value))).toEqual(
+      places.map((place) => expected[place]),
     );
     expect(error.outcomes.at(-1).status).toBe('rejected');
     expect(await worker.stop('SIGTERM')).toBe(0);
