@@ -78,6 +78,11 @@ export function addTableOptions(command: Command): Command {
     )
     .addOption(decimalMarkOption())
     .option(
+      '--date-order <order>',
+      'dmy, mdy or ymd, for dates such as 01/02/2024 that could be either',
+      oneOf({ dmy: 'dmy', mdy: 'mdy', ymd: 'ymd' }),
+    )
+    .option(
       '--totals <what>',
       'skip rows that look like totals, or keep them as data; they are refused by default',
       oneOf({ skip: 'skip', keep: 'keep' }),

@@ -2,16 +2,12 @@
 import type { ColumnKind } from '../../format/table.ts';
 import { InputError } from '../errors.ts';
 import { parseAmount } from './amount.ts';
+import type { DateOrder } from './date.ts';
+import { DateSurvey, type Dates } from './date-column.ts';
 import { type Decimal, type DecimalMark, isLess, parseDecimal } from './decimal.ts';
-import { shown } from './source.ts';
+import { type Remark, shown } from './source.ts';
 import { checkDecoded } from './text.ts';
 import { isMissingNumber, isMissingText, parseBoolean } from './words.ts';
-
-/** Something about a column that the user should check, and the first cell that shows it. */
-export interface Remark {
-  readonly place: string;
-  readonly text: string;
-}
 
 export interface Profile {
   readonly name: string;
@@ -28,6 +24,10 @@ export interface Profile {
   readonly textBytes: number;
   /** Text: why it is not numbers, as a sentence with the place of a cell. */
   readonly whyText?: string;
+  /** Text: set if every cell that is not missing is a date, by one convention. */
+  readonly dates?: Dates;
+  /** Text: set instead if its dates cannot be read for sure, as a sentence with a cell's place and the flag to pass. */
+  readonly dateDoubt?: string;
   readonly remarks: readonly Remark[];
   isMissing(cell: string): boolean;
   /** Undefined if the cell is no number, as this column writes them. A boolean is 0 or 1. */
@@ -39,6 +39,7 @@ export interface ColumnOptions {
   /** What the user says that it holds. */
   readonly wanted?: 'text' | 'number';
   readonly mark?: DecimalMark;
+  readonly dateOrder?: DateOrder;
   readonly textIn: (cell: string) => string;
 }
 
@@ -110,6 +111,7 @@ class Reading {
 
 export class ColumnSurvey {
   private readonly readings: Reading[];
+  private readonly dates: DateSurvey;
   private readonly counts = { cells: 0, empty: 0, missingText: 0, missingNumber: 0, booleans: 0 };
   private textBytes = 0;
   /** The place of the first cell with each trait. `.` and `,` are cells in which that mark could be either. */
@@ -125,6 +127,11 @@ export class ColumnSurvey {
     private readonly options: ColumnOptions,
   ) {
     this.readings = (options.mark ? [options.mark] : (['.', ','] as const)).map((mark) => new Reading(mark));
+    this.dates = new DateSurvey({
+      order: options.dateOrder,
+      textIn: options.textIn,
+      at: (place) => this.at(place),
+    });
   }
 
   /** Whether its cells are numbers with a decimal comma, and cannot be read otherwise. */
@@ -141,6 +148,7 @@ export class ColumnSurvey {
     counts.cells++;
     if (cell === '') counts.empty++;
     if (isMissingText(cell)) counts.missingText++;
+    else if (!this.options.wanted) this.dates.add(cell, place);
     if (counts.missingText > counts.empty) first.missingWord ??= place;
     if (text !== cell) first.guard ??= place;
     if (bare !== cell) first.spaces ??= place;
@@ -263,13 +271,18 @@ export class ColumnSurvey {
   /** With no reason, it is text because the user says so, and then only empty cells are missing. */
   private asText(whyText?: string): Profile {
     const isFound = whyText !== undefined;
+    const { remarks, ...dates } = this.dates.finish();
     return {
       ...this.blank(),
+      ...dates,
       kind: 'text',
       missing: isFound ? this.counts.missingText : this.counts.empty,
       textBytes: this.textBytes,
       whyText,
-      remarks: this.remarks('identifier', 'amount', isFound && 'missingWord', 'spaces', 'guard'),
+      remarks: [
+        ...this.remarks('identifier', 'amount', isFound && 'missingWord', 'spaces', 'guard'),
+        ...remarks,
+      ],
       isMissing: isFound ? isMissingText : (cell) => cell === '',
     };
   }

@@ -1,6 +1,7 @@
 /** A table as its readers give it, whatever kind of file it is in. */
 import { InputError } from '../errors.ts';
 import { counted } from '../terminal.ts';
+import type { DateOrder } from './date.ts';
 import type { DecimalMark } from './decimal.ts';
 
 /** Numbers stay text until their column's type is known, so that no digit is lost. Only JSON has lists. */
@@ -11,6 +12,12 @@ export interface Row {
   readonly place: string;
   /** One for each of the table's `names`. */
   readonly cells: readonly Cell[];
+}
+
+/** Something about a column that the user should check, and the first cell that shows it. */
+export interface Remark {
+  readonly place: string;
+  readonly text: string;
 }
 
 export interface Table {
@@ -45,6 +52,8 @@ export interface TableOptions {
   readonly header?: boolean;
   readonly delimiter?: string;
   readonly decimalMark?: DecimalMark;
+  /** For dates such as 01/02/2024. Those that can be read in one way only, such as 2024-02-01, need none. */
+  readonly dateOrder?: DateOrder;
   readonly encoding?: string;
 }
 

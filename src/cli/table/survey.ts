@@ -4,8 +4,8 @@
  */
 import { InputError, UsageError } from '../errors.ts';
 import { counted } from '../terminal.ts';
-import { type ColumnOptions, ColumnSurvey, type Profile, type Remark } from './column.ts';
-import { type Cell, columnFinder, shown, type Table, type TableOptions } from './source.ts';
+import { type ColumnOptions, ColumnSurvey, type Profile } from './column.ts';
+import { type Cell, columnFinder, type Remark, shown, type Table, type TableOptions } from './source.ts';
 
 export interface Survey {
   readonly rows: number;
@@ -33,7 +33,7 @@ function notesOn(profiles: readonly Profile[]): string[] {
 /** Cells that `isList` accepts are left to the caller. Any other list is refused. */
 export async function surveyTable(
   table: Table,
-  options: Pick<TableOptions, 'text' | 'number' | 'decimalMark'> = {},
+  options: Pick<TableOptions, 'text' | 'number' | 'decimalMark' | 'dateOrder'> = {},
   isList: (cell: Cell) => boolean = () => false,
 ): Promise<Survey> {
   const find = columnFinder(table.names);
@@ -50,6 +50,7 @@ export async function surveyTable(
     return new ColumnSurvey(name, {
       wanted,
       mark: table.marks[index] ?? options.decimalMark,
+      dateOrder: options.dateOrder,
       textIn: table.textIn,
     });
   });
