@@ -2,34 +2,39 @@
  * A cluster's evaluator for columns. A call is cut into shares of whole parts, and each share travels as one row of a job.
  * Everything is checked here, as the local evaluator checks it, before any share is sent.
  */
+import { setMaxListeners } from 'node:events';
 import { ResidentValue } from '../circuit/resident.ts';
 import { checkRows } from '../circuit/running.ts';
+import { blocksPerElement, blocksPerRow } from '../columns/core/nibbles.ts';
 import { bytesPerPart, cutIntoShares, type Slice } from '../columns/cutting.ts';
 import {
   type Circuit,
   Column,
   circuit,
   concat,
+  type EncryptedType,
   type Reduction,
-  type ScalarType,
   type ServerKey,
 } from '../columns/index.ts';
 import { readPlain } from '../columns/operands.ts';
-import { readReduction } from '../columns/reduction.ts';
+import { sumOf } from '../columns/plan/weights.ts';
+import { type CheckedTerm, type ReductionCall, readReduction, readReductions } from '../columns/reduction.ts';
 import { commonLength, type Operand } from '../columns/run/pieces.ts';
 import { checkRunnable } from '../columns/runnable.ts';
 import type { Identity } from '../columns/storage.ts';
 import { readInputs } from '../integer/circuit/inputs.ts';
-import type { Shape } from '../integer/circuit/types.ts';
+import { elementCount, nameOf, type Shape, shapeOf, type Unchecked } from '../integer/circuit/types.ts';
 import type {
   AnyCircuit,
   AnyEvaluator,
+  AnyReduceAllOptions,
   AnyReduceOptions,
   AnyRunOptions,
+  AnyTerm,
   Outputs,
   Storable,
 } from '../schemes/schemes.ts';
-import { combined } from '../schemes/totals.ts';
+import { combinedElements } from '../schemes/totals.ts';
 import { times } from '../support/arrays.ts';
 import { BoundedMap, remembered } from '../support/caches.ts';
 import { checkRoomForOutputs } from '../support/host-memory.ts';
@@ -44,6 +49,8 @@ import { MAX_JOB_BYTES, Pace } from './sizing.ts';
 
 /** One job combines so many totals. Each takes 256 kB, however narrow it is. */
 const MAX_COMBINED = 64;
+/** Large arrays go fewer at a time, with about this many blocks in all, so that their circuit stays small. */
+const MAX_COMBINED_BLOCKS = 32_768;
 /** About the part of a reduction's time that its shares take, before their totals are combined. */
 const SHARES_FRACTION = 0.9;
 
@@ -79,19 +86,37 @@ function inRows(onProgress: Watchers['onProgress'], rows: number, from = 0, to =
   };
 }
 
+/** For each of several jobs that run at once, what reports its progress as part of the whole. */
+function inShares(onProgress: Watchers['onProgress'], weights: readonly number[]): Watchers['onProgress'][] {
+  const total = sumOf(weights, Number);
+  // Whole numbers, so that the sum reaches the total exactly when the last job ends.
+  const [STEPS, steps] = [1_000_000, weights.map(() => 0)];
+  let done = 0;
+  return weights.map((weight, index) => ({ fraction }) => {
+    const own = Math.floor(STEPS * fraction);
+    done += weight * (own - steps[index]);
+    steps[index] = own;
+    onProgress?.({ done, total: STEPS * total, fraction: done / (STEPS * total) });
+  });
+}
+
+/** A term's work is about in proportion to the blocks of its totals. */
+const weightOf = ({ reduction, operands, shape }: CheckedTerm): number =>
+  elementCount(shape) * (reduction === 'count' ? 1 : blocksPerElement(operands[0].shape));
+
 const combiners = new BoundedMap<string, Circuit>(64);
 
 /** Its inputs are named by their numbers. A circuit is kept, so that it is hashed once. */
-function combiner(reduction: Reduction, type: ScalarType, count: number): Circuit {
-  return remembered(combiners, `${reduction} ${type} ${count}`, () => {
-    const types: Record<string, ScalarType> = Object.fromEntries(times(count, (index) => [index, type]));
-    return circuit(types, (totals) => ({ result: combined(reduction, Object.values(totals)) }));
+function combiner(reduction: Reduction, type: EncryptedType, count: number): Circuit {
+  return remembered(combiners, `${reduction} ${nameOf(shapeOf(type))} ${count}`, () => {
+    const types: Record<string, Unchecked> = Object.fromEntries(times(count, (index) => [index, type]));
+    return circuit(types, (totals) => ({ result: combinedElements(reduction, Object.values(totals)) }));
   });
 }
 
 export class ColumnsEvaluator extends Client implements AnyEvaluator {
   readonly #paces = new WeakMap<AnyCircuit, Pace>();
-  /** The calls of `reduce` that are under way. */
+  /** The terms of reductions that are under way. */
   #reductions = 0;
 
   async run(circuit: AnyCircuit, inputs: unknown, options: AnyRunOptions = {}): Promise<Outputs> {
@@ -114,17 +139,44 @@ export class ColumnsEvaluator extends Client implements AnyEvaluator {
 
   /** Workers reduce a share each, and then combine the shares' totals. Only that last result is given out. */
   async reduce(reduction: Reduction, column: unknown, options: AnyReduceOptions = {}): Promise<Storable> {
-    const call = readReduction(reduction, column, options, (value, what, shape) =>
-      this.#open(value, what, shape),
-    );
-    const settings = { ...call.watchers, rerandomize: readPublicKey(this.setup, call.rerandomize) };
-    this.#reductions++;
-    try {
-      return await this.start(settings.signal, (link) =>
-        this.#reduce(link, reduction, call.operands, settings),
+    const call = readReduction(reduction, column, options, (value, what) => this.#open(value, what));
+    const [result] = await this.#reduceTerms(call);
+    return result;
+  }
+
+  /** Each term is a reduction of its own, and they divide the workers among them. */
+  async reduceAll(terms: readonly AnyTerm[], options: AnyReduceAllOptions = {}): Promise<Storable[]> {
+    return this.#reduceTerms(readReductions(terms, options, (value, what) => this.#open(value, what)));
+  }
+
+  async #reduceTerms({ terms, watchers, rerandomize: key }: ReductionCall): Promise<Column[]> {
+    const rerandomize = readPublicKey(this.setup, key);
+    const rows = commonLength(terms.flatMap(({ operands }) => operands));
+    const progress = inShares(inRows(watchers.onProgress, rows), terms.map(weightOf));
+    // A term that fails withdraws the jobs of the others.
+    const failure = new AbortController();
+    const signal = AbortSignal.any([failure.signal, ...(watchers.signal ? [watchers.signal] : [])]);
+    setMaxListeners(0, signal);
+    const reduceEach = async (link: Link): Promise<Column[]> => {
+      const workers = await unlessAborted(link.countWorkers(), signal);
+      const results = terms.map((term, index) =>
+        this.#reduce(link, term, workers, { signal, onProgress: progress[index], rerandomize }),
       );
+      try {
+        return await Promise.all(results);
+      } catch (error) {
+        failure.abort();
+        await Promise.allSettled(results);
+        throw error;
+      }
+    };
+    this.#reductions += terms.length;
+    try {
+      const results = await this.start(watchers.signal, reduceEach);
+      if (terms.length === 0) watchers.onProgress?.({ done: rows, total: rows, fraction: 1 });
+      return results;
     } finally {
-      this.#reductions--;
+      this.#reductions -= terms.length;
     }
   }
 
@@ -193,8 +245,8 @@ export class ColumnsEvaluator extends Client implements AnyEvaluator {
 
   async #reduce(
     link: Link,
-    reduction: Reduction,
-    operands: readonly Operand[],
+    { reduction, operands, shape }: CheckedTerm,
+    workers: number,
     { signal, onProgress, rerandomize }: AnyRunOptions,
   ): Promise<Column> {
     const stage = (from: number, to: number): AnyRunOptions => ({
@@ -202,7 +254,6 @@ export class ColumnsEvaluator extends Client implements AnyEvaluator {
       onProgress: inRows(onProgress, commonLength(operands), from, to),
       rerandomize: to === 1 ? rerandomize : undefined,
     });
-    const workers = await unlessAborted(link.countWorkers(), signal);
     const shares = cutIntoShares(this.#identity, operands, this.#rowsToReduce(operands, workers));
     const rows = shares.map((slices) => rowOf(['column', 'where'], slices));
     const order = { reduction, rows, pace: new Pace(), rowsPerJob: 1 };
@@ -210,9 +261,10 @@ export class ColumnsEvaluator extends Client implements AnyEvaluator {
     const totals = outcomes.map((outcome) => outputsOf(outcome).result as Column);
     // Each combining puts one total in the place of several, so those that are left say how far it has come.
     const fractionAt = (left: number): number => 1 - ((1 - SHARES_FRACTION) * (left - 1)) / rows.length;
+    const most = Math.max(2, Math.min(MAX_COMBINED, Math.floor(MAX_COMBINED_BLOCKS / blocksPerRow(shape))));
     while (totals.length > 1) {
       const from = fractionAt(totals.length);
-      const some = totals.splice(0, MAX_COMBINED);
+      const some = totals.splice(0, most);
       totals.push(await this.#combine(link, reduction, some, stage(from, fractionAt(totals.length + 1))));
     }
     return totals[0];
@@ -225,7 +277,7 @@ export class ColumnsEvaluator extends Client implements AnyEvaluator {
     options: AnyRunOptions,
   ): Promise<Column> {
     const order = {
-      circuit: combiner(reduction, totals[0].type as ScalarType, totals.length),
+      circuit: combiner(reduction, totals[0].type, totals.length),
       rows: [rowOf(Object.keys(totals), totals)],
       pace: new Pace(),
       rowsPerJob: 1,

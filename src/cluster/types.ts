@@ -45,11 +45,20 @@ interface ColumnRuns {
     sets: readonly OnHost<columnRuns.RunInputs<NoInfer<Inputs>>>[],
     options?: columns.RunOptions<IsResident> & NotResident,
   ): Promise<columnRuns.RunOutputs<Outputs, NoInfer<IsResident>>[]>;
-  reduce<R extends columns.Reduction, T extends columns.ScalarType>(
+  reduce<
+    R extends columns.Reduction,
+    T extends columns.ScalarType,
+    Element extends columns.EncryptedType = never,
+    W extends columns.FilterType = 'bool',
+  >(
     reduction: R,
-    column: columns.Column<T>,
-    options?: OnHost<columns.ReduceOptions>,
-  ): Promise<columns.Column<columns.Reduced<R, T>>>;
+    column: columns.Column<T | columns.ArrayType<Element>>,
+    options?: columns.ReduceAllOptions & { readonly where?: columns.Column<W> },
+  ): Promise<columns.ReducedColumn<R, T, NoInfer<Element>, NoInfer<W>>>;
+  reduceAll<const Terms extends readonly columns.ReductionTerm[]>(
+    terms: Terms & readonly OnHost<columns.ReductionTerm>[],
+    options?: columns.ReduceAllOptions,
+  ): Promise<columns.ReducedAll<Terms>>;
 }
 
 interface VectorRuns<S extends SchemeName> {
@@ -74,7 +83,7 @@ type Runs<Key> = Key extends bfv.ServerKey
       : IntegerRuns;
 
 /**
- * Its `run` and `runAll`, and for columns `reduce`, are those of the key's own scheme, but take and give no residents.
+ * Its `run` and `runAll`, and for columns `reduce` and `reduceAll`, are those of the key's own scheme, but take and give no residents.
  * Progress is counted in rows.
  */
 export type ClusterEvaluator<Key extends ServerKey> = Runs<Key> & {

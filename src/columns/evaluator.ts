@@ -12,6 +12,7 @@ import { Workspace } from '../device/workspace.ts';
 import { Circuit, type InputTypes } from '../integer/circuit/circuit.ts';
 import { readInputs } from '../integer/circuit/inputs.ts';
 import {
+  type ArrayType,
   type ClearInput,
   type EncryptedType,
   type PlainType,
@@ -24,19 +25,37 @@ import { checkRoomForOutputs } from '../support/host-memory.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
 import { progressOf, type Watchers } from '../support/watchers.ts';
 import { Column } from './column.ts';
-import type { HostPart } from './core/parts.ts';
+import { blocksPerRow } from './core/nibbles.ts';
+import { type HostPart, type Part, partBytes } from './core/parts.ts';
 import { type Owner, openEncrypted, openPlain, readPlain } from './operands.ts';
-import type { Reduction } from './plan/reductions.ts';
+import type { Reduction } from './plan/totals.ts';
+import { sumOf } from './plan/weights.ts';
 import { PublicKey } from './public-key.ts';
-import { readReduction } from './reduction.ts';
+import {
+  type CheckedTerm,
+  numbered,
+  type ReductionCall,
+  readReduction,
+  readReductions,
+} from './reduction.ts';
 import { ResidentColumn, ResidentPlain } from './resident.ts';
 import { Engine } from './run/engine.ts';
 import { Meter } from './run/meter.ts';
-import { commonLength, type Operand, Pieces } from './run/pieces.ts';
+import { commonLength, type Operand } from './run/pieces.ts';
 import { Reducer } from './run/reduce.ts';
 import { upload } from './run/residents.ts';
 import { runCircuit } from './run/run.ts';
-import type { Reduced, ReduceOptions, RunInputs, RunOptions, RunOutputs } from './run-types.ts';
+import type {
+  FilterType,
+  ReduceAllOptions,
+  ReducedAll,
+  ReducedColumn,
+  ReduceOptions,
+  ReductionTerm,
+  RunInputs,
+  RunOptions,
+  RunOutputs,
+} from './run-types.ts';
 import { ServerKey } from './server-key.ts';
 import { deviceBytesOf } from './sizes.ts';
 import type { Identity } from './storage.ts';
@@ -76,35 +95,66 @@ export class Evaluator extends CircuitEvaluator {
   /**
    * A column of one row, from which nothing else can be decrypted. A sum is 32 bits wider than its column, so it never
    * wraps. `count` counts rows, and of a bool column those that are true. If no row counts, `min` is the type's greatest
-   * value and `max` its least.
+   * value and `max` its least. Arrays give a total for each element of `where`, and within that for each of the column's.
    */
-  async reduce<R extends Reduction, T extends ScalarType>(
+  async reduce<
+    R extends Reduction,
+    T extends ScalarType,
+    Element extends EncryptedType = never,
+    W extends FilterType = 'bool',
+  >(
     reduction: R,
-    column: Column<T> | ResidentColumn<T>,
-    options: ReduceOptions = {},
-  ): Promise<Column<Reduced<R, T>>> {
+    column: Column<T | ArrayType<Element>> | ResidentColumn<T | ArrayType<Element>>,
+    options: ReduceOptions<W> = {},
+  ): Promise<ReducedColumn<R, T, NoInfer<Element>, NoInfer<W>>> {
+    const [result] = await this.#reduce(readReduction(reduction, column, options, this.#open));
+    return result;
+  }
+
+  /**
+   * What `reduce` gives for each term, for much less work: a column that several terms name is read once, and the totals
+   * share bootstraps. All the columns must have the same length, or one row.
+   */
+  async reduceAll<const Terms extends readonly ReductionTerm[]>(
+    terms: Terms,
+    options: ReduceAllOptions = {},
+  ): Promise<ReducedAll<Terms>> {
+    return this.#reduce(readReductions(terms, options, this.#open)) as Promise<ReducedAll<Terms>>;
+  }
+
+  readonly #open = (value: unknown, what: string): Operand => openEncrypted(value, what, this.#owner);
+
+  #reduce({ terms, watchers, rerandomize }: ReductionCall): Promise<Column[]> {
     const [engine, { identity }] = [this.#engine, this.#owner];
-    const { operands, shape, watchers, rerandomize } = readReduction(
-      reduction,
-      column,
-      options,
-      (value, what, expected) => openEncrypted(value, what, this.#owner, expected),
-    );
+    const { degree } = identity.parameters;
     const rerandomizer = this.#rerandomizerOf(rerandomize);
     return this.inTurn(watchers, async () => {
-      const { degree } = identity.parameters;
-      const pieces = new Pieces(operands, degree);
-      const reducer = new Reducer(
-        { reduction, scalar: operands[0].shape.scalar, hasFilter: operands.length > 1 },
-        pieces.lengths,
-        degree,
-      );
-      checkRoomForOutputs(reducer.bytes);
+      checkRoomForOutputs(sumOf(terms, ({ shape }) => partBytes(degree, 1, blocksPerRow(shape), false)));
+      // A term of one row is not stretched to the length of the others.
+      const sets = [true, false]
+        .map((isLong) => terms.filter(({ operands }) => commonLength(operands) > 1 === isLong))
+        .filter(({ length }) => length > 0);
+      const reducers = sets.map((set) => {
+        const own = numbered(set);
+        return new Reducer(
+          own.terms,
+          own.operands,
+          set.map(({ shape }) => shape),
+          degree,
+        );
+      });
       const meter = new Meter(watchers);
-      const [before, during] = meter.split([pieces.cost, reducer.costs.reduce((sum, cost) => sum + cost)]);
-      const part = await reducer.run(engine, await pieces.make(engine, before), rerandomizer, during);
+      const meters = meter.split(reducers.map(({ cost }) => cost));
+      const results = new Map<CheckedTerm, Part>();
+      for (const [index, reducer] of reducers.entries()) {
+        const parts = await reducer.run(engine, rerandomizer, meters[index]);
+        for (const [place, term] of sets[index].entries()) results.set(term, parts[place]);
+      }
       meter.finish();
-      return new Column({ identity, shape, rows: 1, parts: [part as HostPart] });
+      return terms.map(
+        (term) =>
+          new Column({ identity, shape: term.shape, rows: 1, parts: [results.get(term) as HostPart] }),
+      );
     });
   }
 

@@ -31,9 +31,18 @@ export { Column, concat } from './column.ts';
 export type { WorkOptions } from './encrypting.ts';
 export { createEvaluator, type Evaluator } from './evaluator.ts';
 export { generateKeys, type KeyOptions, type Keys, type ParameterOptions } from './generate-keys.ts';
-export type { Reduction } from './plan/reductions.ts';
+export type { Reduction } from './plan/totals.ts';
 export { PublicKey } from './public-key.ts';
 export type { ResidentColumn, ResidentPlain } from './resident.ts';
-export type { Reduced, ReduceOptions, RunOptions } from './run-types.ts';
+export type {
+  FilterType,
+  ReduceAllOptions,
+  Reduced,
+  ReducedAll,
+  ReducedColumn,
+  ReduceOptions,
+  ReductionTerm,
+  RunOptions,
+} from './run-types.ts';
 export { ServerKey } from './server-key.ts';
-export { type Plan, type PlanningOptions, plan } from './sizes.ts';
+export { type Plan, type PlannedReduction, type PlanningOptions, plan } from './sizes.ts';

@@ -1,6 +1,7 @@
 /** The types of what a run and a reduction take and give. */
 import type { InputTypes } from '../integer/circuit/circuit.ts';
 import type {
+  ArrayType,
   ClearInput,
   EncryptedType,
   PlainType,
@@ -10,7 +11,7 @@ import type {
 import type { Goal } from '../lut/graph.ts';
 import type { Watchers } from '../support/watchers.ts';
 import type { Column } from './column.ts';
-import type { Reduction } from './plan/reductions.ts';
+import type { Reduction } from './plan/totals.ts';
 import type { PublicKey } from './public-key.ts';
 import type { ResidentColumn, ResidentPlain } from './resident.ts';
 
@@ -23,11 +24,24 @@ export interface RunOptions<IsResident extends boolean = false> extends Watchers
   readonly rerandomize?: PublicKey;
 }
 
-export interface ReduceOptions extends Watchers {
-  /** Only the rows in which this is true count. */
-  readonly where?: Column<'bool'> | ResidentColumn<'bool'>;
+/** The type of a filter. Each element of an array picks the rows of a group, and groups may overlap. */
+export type FilterType = 'bool' | ArrayType<FilterType>;
+
+export interface ReduceAllOptions extends Watchers {
   /** As for a run. */
   readonly rerandomize?: PublicKey;
+}
+
+export interface ReduceOptions<W extends FilterType = 'bool'> extends ReduceAllOptions {
+  /** Only the rows in which this is true count. */
+  readonly where?: Column<W> | ResidentColumn<W>;
+}
+
+/** The arguments of one `reduce`. */
+export interface ReductionTerm {
+  readonly reduction: Reduction;
+  readonly column: Column | ResidentColumn;
+  readonly where?: Column<FilterType> | ResidentColumn<FilterType>;
 }
 
 /** A column for each encrypted input. For each plain one, a value or an array of them. Either may have been uploaded. */
@@ -72,3 +86,39 @@ export type Reduced<R extends Reduction, T extends ScalarType> = R extends 'coun
   : R extends 'sum'
     ? SumOf<T>
     : T;
+
+type OfElements<R extends Reduction, T> = unknown extends T
+  ? Unchecked
+  : T extends ArrayType<infer Element>
+    ? ArrayType<OfElements<R, Element>>
+    : Reduced<R, Extract<T, ScalarType>>;
+
+/** `Total` within the arrays of the filter's type `W`. */
+type Grouped<W, Total extends EncryptedType> = [FilterType] extends [W]
+  ? Unchecked
+  : W extends ArrayType<infer Element>
+    ? ArrayType<Grouped<Element, Total>>
+    : Total;
+
+/**
+ * What `reduce` gives for a column of the scalar type `T`, or else of arrays of `Element`, under a filter of type `W`. The two
+ * are apart so that code which is generic in `T` still gets a plain `Reduced`.
+ */
+export type ReducedColumn<R extends Reduction, T extends ScalarType, Element, W> = Column<
+  Grouped<W, [Element] extends [never] ? Reduced<R, T> : ArrayType<OfElements<R, Element>>>
+>;
+
+/** A filter that may be absent gives either type. */
+type FilterOf<Where> = Where extends { readonly type: infer W } ? W : 'bool';
+
+type ReducedTerm<Term extends ReductionTerm> = Term extends unknown
+  ? Grouped<
+      'where' extends keyof Term ? FilterOf<Term['where']> : 'bool',
+      OfElements<Term['reduction'], Term['column']['type']>
+    >
+  : never;
+
+/** A column of one row for each term. */
+export type ReducedAll<Terms extends readonly ReductionTerm[]> = {
+  -readonly [Index in keyof Terms]: Column<Extract<ReducedTerm<Terms[Index]>, EncryptedType>>;
+};

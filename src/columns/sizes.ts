@@ -3,20 +3,35 @@ import { diagonalLimbsOf } from '../bootstrap/diagonals.ts';
 import { deviceLimbsOf } from '../bootstrap/keys.ts';
 import { Circuit } from '../integer/circuit/circuit.ts';
 import type { Port } from '../integer/circuit/definition.ts';
+import { type EncryptedType, nameOf, shapeOf } from '../integer/circuit/types.ts';
+import { BoundedMap, remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions } from '../support/options.ts';
 import { runNow } from '../support/tasks.ts';
 import { blocksPerRow, MAX_ROWS } from './core/nibbles.ts';
 import type { Parameters } from './core/parameters.ts';
-import { lanesOf, partBytes } from './core/parts.ts';
+import { lanesOf, partBytes, partLengthsOf } from './core/parts.ts';
 import { chooseParameters, PARAMETER_OPTIONS, type ParameterOptions } from './generate-keys.ts';
 import { cheapestPlan } from './plan/circuits.ts';
-import { scheduleOf } from './plan/schedule.ts';
+import { addedUp, type Work, workOf } from './plan/schedule.ts';
+import { ReductionPlan } from './plan/stages.ts';
+import { type Reduction, Totals } from './plan/totals.ts';
+import { numbered, readTerms } from './reduction.ts';
+import type { FilterType } from './run-types.ts';
 import { serverKeyBytes } from './server-key.ts';
+
+/** A term of `reduceAll`, with types in the place of its columns. */
+export interface PlannedReduction {
+  readonly reduction: Reduction;
+  readonly type: EncryptedType;
+  readonly where?: FilterType;
+}
 
 export interface PlanningOptions extends ParameterOptions {
   readonly circuits?: readonly Circuit[];
+  /** The terms of one call of `reduceAll`. Each has a column of its own, and those with the same type of `where` share that. */
+  readonly reductions?: readonly PlannedReduction[];
   /** The length of the columns. By default, as many as one ciphertext holds. */
   readonly rows?: number;
 }
@@ -29,9 +44,11 @@ export interface Plan {
   readonly rows: number;
   /** A run costs the same for any length up to this, unless it is short enough for look-ups to share bootstraps. */
   readonly rowsPerCiphertext: number;
-  /** For running each circuit once: the look-ups of all the rows, and the bootstraps, of whole ciphertexts, that do them. */
+  /** For running each circuit once, and the reductions: the look-ups of all the rows, and the bootstraps, of whole ciphertexts, that do them. */
   readonly lookups: number;
   readonly bootstraps: number;
+  /** An estimate of the time that all that takes, with products and key switches, where a bootstrap takes 1. */
+  readonly work: number;
   readonly circuits: readonly {
     readonly lookups: number;
     readonly bootstraps: number;
@@ -81,9 +98,38 @@ function readCircuits(circuits: unknown): Circuit[] {
   );
 }
 
-/** The work and the sizes of running circuits on columns of one length. It needs no key and no device. */
+const reductionWork = new BoundedMap<string, Work>(256);
+
+function workOfReductions(reductions: unknown, rows: number, degree: number): Work {
+  const filters = new Map<string, never[]>();
+  const checked = readTerms("The option 'reductions'", reductions, 'type', (type, what, field) => {
+    const shape = shapeOf(type);
+    if (shape.isPlain)
+      throw new CipherloomError('TYPE_MISMATCH', `${what} is plain, and reductions take encrypted columns.`);
+    return {
+      what,
+      shape,
+      rows,
+      parts: field === 'where' ? remembered(filters, nameOf(shape), () => []) : [],
+    };
+  });
+  const name = checked.map(({ reduction, operands }) => [
+    reduction,
+    ...operands.map(({ shape }) => nameOf(shape)),
+  ]);
+  return remembered(reductionWork, `${degree} ${rows} ${name}`, () => {
+    const { terms, operands } = numbered(checked);
+    const totals = new Totals(
+      terms,
+      operands.map(({ shape }) => shape),
+    );
+    return new ReductionPlan(totals, partLengthsOf(degree, rows), degree).work;
+  });
+}
+
+/** The work and the sizes of running circuits and reductions on columns of one length. It needs no key and no device. */
 export function plan(options: PlanningOptions = {}): Plan {
-  checkOptions('plan', options, ['circuits', 'rows', ...PARAMETER_OPTIONS]);
+  checkOptions('plan', options, ['circuits', 'reductions', 'rows', ...PARAMETER_OPTIONS]);
   const parameters = chooseParameters(options);
   const { degree } = parameters;
   const rows = toCount(options.rows ?? degree, "The option 'rows'", 1, MAX_ROWS);
@@ -95,16 +141,16 @@ export function plan(options: PlanningOptions = {}): Plan {
   const total = (ofPart: (rows: number) => number): number =>
     parts.reduce((sum, [own, count]) => sum + count * ofPart(own), 0);
 
-  const circuits = definitions.map((definition) => {
-    const wavesOf = (own: number): ReturnType<typeof scheduleOf>['waves'] =>
-      scheduleOf(runNow(cheapestPlan(definition, lanesOf(degree, own))), lanesOf(degree, own)).waves;
-    const count = (kind: string): number =>
-      total((own) => wavesOf(own).filter((wave) => wave.kind === kind).length);
-    const lookups = total(
-      (own) => own * wavesOf(own).reduce((sum, wave) => sum + ('lanes' in wave ? wave.lanes.length : 0), 0),
-    );
-    return { lookups, bootstraps: count('bootstraps'), products: count('product') };
-  });
+  const ofReductions = workOfReductions(options.reductions ?? [], rows, degree);
+  const circuits = definitions.map((definition) =>
+    addedUp(
+      parts.map(([own, count]) => {
+        const lanes = lanesOf(degree, own);
+        return [workOf(runNow(cheapestPlan(definition, lanes)), lanes, own), count];
+      }),
+    ),
+  );
+  const all = addedUp([...circuits, ofReductions].map((work) => [work, 1]));
   const sized = (ports: readonly Port[], isSeeded: boolean): Record<string, number> =>
     Object.fromEntries(
       ports
@@ -119,9 +165,10 @@ export function plan(options: PlanningOptions = {}): Plan {
     insecure: parameters.insecure,
     rows,
     rowsPerCiphertext: degree,
-    lookups: circuits.reduce((sum, { lookups }) => sum + lookups, 0),
-    bootstraps: circuits.reduce((sum, { bootstraps }) => sum + bootstraps, 0),
-    circuits,
+    lookups: all.lookups,
+    bootstraps: all.bootstraps,
+    work: all.cost,
+    circuits: circuits.map(({ lookups, bootstraps, products }) => ({ lookups, bootstraps, products })),
     sizes: {
       clientKey: degree,
       publicKey: 8 * degree,

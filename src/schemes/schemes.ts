@@ -45,7 +45,15 @@ export interface AnyRunOptions extends Watchers {
   readonly rerandomize?: EncryptingKey;
 }
 
-export interface AnyReduceOptions extends Omit<AnyRunOptions, 'goal'> {
+export type AnyReduceAllOptions = Omit<AnyRunOptions, 'goal'>;
+
+export interface AnyReduceOptions extends AnyReduceAllOptions {
+  readonly where?: Storable;
+}
+
+export interface AnyTerm {
+  readonly reduction: Reduction;
+  readonly column: Storable;
   readonly where?: Storable;
 }
 
@@ -53,8 +61,9 @@ export interface AnyEvaluator {
   readonly device: { readonly kind: string; readonly name: string };
   run(circuit: AnyCircuit, inputs: Inputs, options?: AnyRunOptions): Promise<Outputs>;
   runAll(circuit: AnyCircuit, rows: readonly Inputs[], options?: AnyRunOptions): Promise<Outputs[]>;
-  /** Only an evaluator of columns has it. */
+  /** Only an evaluator of columns has these two. */
   reduce?(reduction: Reduction, column: Storable, options?: AnyReduceOptions): Promise<Storable>;
+  reduceAll?(terms: readonly AnyTerm[], options?: AnyReduceAllOptions): Promise<Storable[]>;
   close(): Promise<void>;
 }
 

@@ -17,3 +17,18 @@ export function combined(reduction: Reduction, totals: readonly Value[]): Value 
   if (totals[0].type !== 'bool') return extreme(reduction, totals as Integer[]);
   return (reduction === 'min' ? all : any)(totals as Value<'bool'>[]);
 }
+
+type Nested = Value | readonly Nested[];
+
+/** The same for totals that may be arrays, element by element. */
+export function combinedElements(reduction: Reduction, totals: readonly Nested[]): Nested {
+  const [first] = totals;
+  if (!Array.isArray(first)) return combined(reduction, totals as Value[]);
+  const arrays = totals as readonly Nested[][];
+  return first.map((_, index) =>
+    combinedElements(
+      reduction,
+      arrays.map((total) => total[index]),
+    ),
+  );
+}

@@ -108,6 +108,8 @@ test('calls that make no sense', async () => {
     keyed.encrypt('u2048', [1]),
     keyed.encrypt(array('u8', 2), [[1, 2]]),
   ]);
+  const flags = await keyed.encrypt(array('bool', 200), [Array(200).fill(true)]);
+  const term = { reduction: 'sum', column: a };
   const drawing = tfhe.circuit({ seed: plain('u128') }, ({ seed }) => ({ y: tfhe.random('u8', seed) }));
   const { clientKey, serverKey } = await tfhe.generateKeys({ insecure: true });
   const [ciphertext, rerandomize] = [await clientKey.encrypt('u8', 1), await clientKey.createPublicKey()];
@@ -125,7 +127,39 @@ test('calls that make no sense', async () => {
       /'where' is an encrypted u8, where bool/,
     ],
     [() => evaluator.reduce('sum', a, { filter: a }), 'INVALID_ARGUMENT', /filter/],
-    [() => evaluator.reduce('sum', nested), 'TYPE_MISMATCH', /u8\[2\] in each row/],
+    [() => evaluator.reduce('sum', a, { where: nested }), 'TYPE_MISMATCH', /u8\[2\], where bool or an array/],
+    [() => evaluator.reduceAll(term), 'INVALID_ARGUMENT', /first argument must be an array/],
+    [
+      () => evaluator.reduceAll([term, a]),
+      'INVALID_ARGUMENT',
+      /^Term 1 must be { reduction, column, where }/,
+    ],
+    [
+      () => evaluator.reduceAll([{ column: a }]),
+      'INVALID_ARGUMENT',
+      /^The 'reduction' of term 0 must be 'sum'/,
+    ],
+    [() => evaluator.reduceAll([{ ...term, filter: a }]), 'INVALID_ARGUMENT', /Term 0.*filter/],
+    [
+      () => evaluator.reduceAll([{ reduction: 'sum' }]),
+      'TYPE_MISMATCH',
+      /^The 'column' of term 0 must be a Column/,
+    ],
+    [
+      () => evaluator.reduceAll([{ ...term, where: a }]),
+      'TYPE_MISMATCH',
+      /^The 'where' of term 0 is an encrypted u8/,
+    ],
+    [() => evaluator.reduceAll([term], { where: flags }), 'INVALID_ARGUMENT', /where/],
+    [() => evaluator.reduce('max', flags, { where: flags }), 'TOO_LARGE', /40,000 totals.*at most 32,768/],
+    [() => evaluator.reduceAll(Array(164).fill({ ...term, where: flags })), 'TOO_LARGE', /32,800 totals/],
+    [() => plan({ reductions: [{ reduction: 'sum', type: plain('u8') }] }), 'TYPE_MISMATCH', /is plain/],
+    [
+      () => plan({ reductions: [{ reduction: 'sum', type: 'u7' }] }),
+      'INVALID_ARGUMENT',
+      /'u7' is not a type/,
+    ],
+    [() => plan({ reductions: {} }), 'INVALID_ARGUMENT', /'reductions' must be an array/],
     [() => evaluator.reduce('sum', wide), 'TOO_LARGE', /narrower type/],
     [() => evaluator.run(drawing, { seed: 1 }), 'INVALID_CIRCUIT', /cannot draw random values/],
     [() => evaluator.run(adder, { a, b: ciphertext, p: 1 }), 'TYPE_MISMATCH', /'b' must be a Column/],

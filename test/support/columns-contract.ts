@@ -1,5 +1,5 @@
 /** What an evaluator of columns promises besides, wherever it computes. A toy key's parts have 256 rows. */
-import { circuit, concat, generateKeys, plain } from 'cipherloom/columns';
+import { array, circuit, concat, generateKeys, plain } from 'cipherloom/columns';
 import * as tfhe from 'cipherloom/tfhe';
 import { expect, test } from 'vitest';
 
@@ -47,6 +47,29 @@ export function testColumnsContract(current, open, device) {
     expect(fractions.filter((fraction) => fraction === 1)).toEqual([1]);
   });
 
+  test('reduceAll gives arrays of totals, with one progress', async () => {
+    const pairs = nibbles(258, 3).map((value, row) => [value % 4, row === 257 ? 3 : row % 3]);
+    const groups = pairs.map((_, row) => [row % 3 === 2, row < 100]);
+    const [column, where] = [await encrypt(array('u2', 2), pairs), await encrypt(array('bool', 2), groups)];
+    const fractions = [];
+    const onProgress = ({ fraction }) => fractions.push(fraction);
+    const { evaluator, keys } = current();
+    const terms = [
+      { reduction: 'sum', column, where },
+      { reduction: 'count', column: where },
+    ];
+    const results = await evaluator.reduceAll(terms, { onProgress });
+    const sumOf = (group, element) =>
+      pairs.reduce((sum, pair, row) => sum + BigInt(groups[row][group] * pair[element]), 0n);
+    expect(await Promise.all(results.map((result) => keys.clientKey.decrypt(result)))).toEqual([
+      [[0, 1].map((group) => [0, 1].map((element) => sumOf(group, element)))],
+      [[86n, 100n]],
+    ]);
+    expect(fractions).toEqual(fractions.toSorted((a, b) => a - b));
+    expect(fractions.filter((fraction) => fraction === 1)).toEqual([1]);
+    expect(await evaluator.reduceAll([])).toEqual([]);
+  });
+
   test('faults are refused before any work, in the same words', async () => {
     const { keys, evaluator } = current();
     const [x, short, flags] = await Promise.all([
@@ -91,6 +114,15 @@ export function testColumnsContract(current, open, device) {
         () => reduce('sum', x, { where: flags }),
         'TYPE_MISMATCH',
         /has 300 rows, but the option 'where' has 2/,
+      ],
+      [
+        () =>
+          evaluator.reduceAll(
+            [x, short].map((column) => ({ reduction: 'sum', column })),
+            { onProgress },
+          ),
+        'TYPE_MISMATCH',
+        /^The 'column' of term 0 has 300 rows, but the 'column' of term 1 has 2/,
       ],
       [() => reduce('sum', x, { rerandomize: keys.clientKey }), 'INVALID_ARGUMENT', /must be a PublicKey/],
       [() => reduce('sum', x, { signal: AbortSignal.abort() }), 'ABORTED', /./],

@@ -17,6 +17,12 @@ const { older } = await evaluator.run(isOlder, { age, limit: [18, 21] });
 (await evaluator.runAll(isOlder, [{ age, limit: 18 }]))[0].older satisfies columns.Column<'bool'>;
 (await evaluator.reduce('sum', age, { where: older })) satisfies columns.Column<'u40'>;
 (await evaluator.reduce('max', age)) satisfies columns.Column<'u8'>;
+declare const groups: columns.Column<columns.ArrayType<'bool'>>;
+(await evaluator.reduce('max', age, { where: groups })) satisfies columns.Column<columns.ArrayType<'u8'>>;
+(await evaluator.reduceAll([
+  { reduction: 'sum', column: age, where: groups },
+  { reduction: 'count', column: older },
+])) satisfies [columns.Column<columns.ArrayType<'u40'>>, columns.Column<'u32'>];
 // @ts-expect-error: a count is a u32
 (await evaluator.reduce('count', age)) satisfies columns.Column<'u8'>;
 // @ts-expect-error: the input is of another type
@@ -25,6 +31,8 @@ await evaluator.run(isOlder, { age: wide, limit: 18 });
 await evaluator.run(isOlder, { age: resident, limit: 18 });
 // @ts-expect-error: nor does it reduce one
 await evaluator.reduce('sum', resident);
+// @ts-expect-error: nor in a term
+await evaluator.reduceAll([{ reduction: 'sum', column: resident }]);
 // @ts-expect-error: nor filter by one
 await evaluator.reduce('sum', age, { where: residentFlags });
 // @ts-expect-error: only columns are reduced
@@ -34,3 +42,5 @@ declare const isLocal: boolean;
 const either = isLocal ? await columns.createEvaluator(serverKey) : evaluator;
 (await either.run(isOlder, { age, limit: 18 })).older satisfies columns.Column<'bool'>;
 (await either.reduce('sum', age)) satisfies columns.Column<'u40'>;
+(await either.reduce('max', age, { where: groups })) satisfies columns.Column<columns.ArrayType<'u8'>>;
+(await either.reduceAll([{ reduction: 'max', column: age }])) satisfies [columns.Column<'u8'>];

@@ -1,5 +1,6 @@
 /** Columns keep their types through runs and reductions. */
 import {
+  type ArrayType,
   array,
   Column,
   circuit,
@@ -7,7 +8,9 @@ import {
   createEvaluator,
   generateKeys,
   plain,
+  type ReductionTerm,
   type ResidentColumn,
+  type ScalarType,
   type ServerKey,
 } from 'cipherloom/columns';
 import { exactly } from './inference.js';
@@ -40,6 +43,30 @@ exactly<Column<'i42'>>()(await evaluator.reduce('sum', await clientKey.encrypt('
 exactly<Column<'u2048'>>()(await evaluator.reduce('sum', await clientKey.encrypt('u2016', [1])));
 exactly<Column<`u${number}`>>()(await evaluator.reduce('sum', x as Column<`u${number}`>));
 
+const groups = await clientKey.encrypt(array('bool', 3), [[true, false, true]]);
+const pairs = await clientKey.encrypt(array('i8', 2), [[1, 2]]);
+exactly<Column<ArrayType<'u64'>>>()(await evaluator.reduce('sum', x, { where: groups }));
+exactly<Column<ArrayType<'i8'>>>()(await evaluator.reduce('min', pairs, { where: isOver }));
+exactly<Column<ArrayType<ArrayType<'u32'>>>>()(await evaluator.reduce('count', pairs, { where: groups }));
+exactly<[Column<ArrayType<ArrayType<'i40'>>>, Column<'u32'>, Column<'bool'>]>()(
+  await evaluator.reduceAll([
+    { reduction: 'sum', column: pairs, where: groups },
+    { reduction: 'count', column: x, where: isOver },
+    { reduction: 'max', column: await evaluator.upload(isOver) },
+  ]),
+);
+export const largest = <T extends ScalarType>(column: Column<T>): Promise<Column<T>> =>
+  evaluator.reduce('max', column);
+declare const terms: ReductionTerm[];
+exactly<Column[]>()(await evaluator.reduceAll(terms));
+exactly<Column<'u64'>[]>()(
+  await evaluator.reduceAll([x, twice].map((column) => ({ reduction: 'sum' as const, column }))),
+);
+(await evaluator.reduce('count', Column.fromBytes(x.toBytes()))) satisfies Column<'u32'>;
+exactly<Column<'u64'>>()(await evaluator.reduce<'sum', 'u32'>('sum', x, { where: isOver }));
+
+// @ts-expect-error: a filter is a column of bools
+await evaluator.reduceAll([{ reduction: 'sum', column: x, where: pairs }]);
 // @ts-expect-error: a column is made from rows
 await clientKey.encrypt('u32', 1);
 // @ts-expect-error: the input is a u32

@@ -25,6 +25,8 @@ export interface Boundary {
   readonly fineError?: number;
   /** For outputs in the fine form, the most error that they may have. Others are stored. */
   readonly fineLimit?: number;
+  /** What will be added to the outputs' errors after the plan, and must fit within their limit too. */
+  readonly laterError?: number;
   /** Whether the outputs' rows are moved, which only slots allow. */
   readonly movesRows?: boolean;
 }
@@ -75,9 +77,12 @@ class Planner {
       checkHeap(values.steps.length * HEAP_PER_STEP);
       yield;
     }
-    const { fineLimit, movesRows } = boundary;
+    const { fineLimit, movesRows, laterError = 0 } = boundary;
     const added =
-      laneNoise / this.units.outputUnit + (fineLimit ? 0 : bounds.storing) + (movesRows ? rotationNoise : 0);
+      laneNoise / this.units.outputUnit +
+      (fineLimit ? 0 : bounds.storing) +
+      (movesRows ? rotationNoise : 0) +
+      laterError;
     const outputs: Sum[] = [];
     for (const block of boundary.outputs) {
       outputs.push(values.cleaned(this.sumOf(block), (fineLimit ?? STORED_ERROR) - added));

@@ -1,31 +1,33 @@
 /**
- * The plans that bring a column down to one row. The first makes zero of every row that does not count: those that the
- * filter drops, and those that only fill a part up. It multiplies them by zero in slots, which holds whatever they were.
- * Then each round takes the rows in several windows, and gives one. For `min` and `max`, values are first mapped to
- * unsigned numbers of which the largest is wanted, so that zero is neutral there too.
+ * The plans that bring a column down to one row. The first gives each total's blocks, with zero in every row that does not
+ * count. Then each round takes one total's rows in several windows, and gives one. For `min` and `max`, values are first
+ * mapped to unsigned numbers of which the largest is wanted, so that zero is neutral there too.
  */
 
+import { carryOut } from '../../integer/carries.ts';
 import { lessThan } from '../../integer/compare.ts';
 import {
+  canCompare,
   type Digits,
   digitsOfNibble,
-  extended,
   NIBBLE,
+  negatedFlag,
   nibblesOfDigits,
   select,
 } from '../../integer/digits.ts';
 import type { Scalar } from '../../integer/scalar.ts';
-import { PendingSum, propagate } from '../../integer/sums.ts';
 import type { BatchGraph } from '../../lut/batch-graph.ts';
-import { added, type Block, ONE, sourceBlock, ZERO } from '../../lut/block.ts';
+import { added, type Block, constantBlock, scaled, sourceBlock, within, ZERO } from '../../lut/block.ts';
 import { chunks, times } from '../../support/arrays.ts';
+import { invariant } from '../../support/errors.ts';
 import { runNow } from '../../support/tasks.ts';
+import { STORED_ERROR } from '../core/parameters.ts';
+import { secureBounds } from './bounds.ts';
 import { graphFor, type Strategy } from './circuits.ts';
 import type { Plan } from './plan.ts';
 import { type Boundary, makePlan } from './planner.ts';
+import { resultTypeOf, type Total } from './totals.ts';
 import type { Range } from './values.ts';
-
-export type Reduction = 'sum' | 'count' | 'min' | 'max';
 
 /** A plan, with the range of each block that it gives. */
 export interface Round {
@@ -33,25 +35,40 @@ export interface Round {
   readonly ranges: readonly Range[];
 }
 
+/** A total between two rounds, in the fine form: the range of each of its blocks, and a bound on their errors. */
+export interface Subtotal extends Pick<Total, 'reduction' | 'scalar'> {
+  readonly ranges: readonly Range[];
+  readonly error: number;
+}
+
 /** A round's sums stay within this many values, which two bootstraps cut into nibbles, and within this error. */
 const MAX_SUM_SPAN = 512;
 const MAX_SUM_ERROR = 2 ** -4.5;
 
-/** Sums go from round to round in the fine form. */
+/** The most windows that a round adds. */
+const MAX_WINDOWS = 256;
+
+/** The most error of a subtotal. */
 const FINE_LIMIT = 2 ** -7.5;
 
-const BIT: Range = { min: 0, max: 1 };
+type Forms = Pick<Boundary, 'fineError' | 'fineLimit' | 'laterError'>;
+
+/** The last round's outputs are stored, and then stored again when they are put in their terms' columns. */
+function finalForm(): Forms {
+  const { storing, operations } = secureBounds();
+  return { laterError: storing + operations.laneNoise };
+}
 
 function build(
   strategy: Strategy,
   ranges: readonly (Range & { isClear?: boolean })[],
-  forms: Pick<Boundary, 'fineError' | 'fineLimit'>,
+  forms: Forms,
   write: (graph: BatchGraph, inputs: Block[]) => readonly Block[],
 ): Round {
   const graph = graphFor(strategy);
   const inputs = ranges.map(({ min, max, isClear = false }) => {
     const source = graph.addInput(isClear);
-    return min === max ? { ...ZERO, constant: min, min, max } : sourceBlock(source, min, max);
+    return min === max ? constantBlock(min) : sourceBlock(source, min, max);
   });
   const outputs = write(graph, inputs).map((block) => graph.merged(block));
   const boundary = {
@@ -68,108 +85,174 @@ const largestOf = ({ bits }: Scalar): number[] =>
   times(Math.ceil(bits / 4), (block) => 2 ** Math.min(4, bits - 4 * block) - 1);
 
 /** What maps a block to that of the unsigned number whose largest is wanted, and back: an exclusive or. */
-function flipsOf(reduction: Reduction, scalar: Scalar): number[] {
+function flipsOf({ reduction, scalar }: Pick<Total, 'reduction' | 'scalar'>): number[] {
   return largestOf(scalar).map((largest, block, all) => {
     const sign = scalar.signed && block === all.length - 1 ? (largest + 1) / 2 : 0;
     return reduction === 'min' ? sign ^ largest : sign;
   });
 }
 
-/** Its inputs are the column, then the filter if there is one, then a plain flag for the rows that exist if some do not. */
+/** `result` of the block where the flag is 1, and else zero. The flag is the lowest bit, where its error weighs least. */
+const maskedLookup = (
+  graph: BatchGraph,
+  block: Block,
+  flag: Block,
+  result: (value: number) => number,
+): Block => graph.bootstrap(added(scaled(block, 2), flag), (both) => (both & 1 ? result(both >> 1) : 0));
+
+/**
+ * Its inputs are the `inputCount` blocks that the totals name, and then a plain flag for the rows that exist, which it reads
+ * only with `hasGaps`. In the other rows every input must be zero, except a masked value in the strategy 'whole': a product
+ * with zero clears whatever it was. Its outputs are the blocks of the sums, and then those of the extremes.
+ */
 export function firstRound(
-  reduction: Reduction,
-  scalar: Scalar,
-  has: { filter: boolean; gaps: boolean },
+  strategy: Strategy,
+  totals: readonly Total[],
+  inputCount: number,
+  hasGaps: boolean,
 ): Round {
-  const largest = largestOf(scalar);
-  const ranges = [
-    ...largest.map((max) => ({ min: 0, max })),
-    ...(has.filter ? [BIT] : []),
-    ...(has.gaps ? [{ ...BIT, isClear: true }] : []),
-  ];
-  const isExtreme = reduction === 'min' || reduction === 'max';
-  const flips = flipsOf(reduction, scalar);
-  return build('whole', ranges, isExtreme ? {} : { fineLimit: FINE_LIMIT }, (graph, inputs) => {
-    const keep = inputs.slice(largest.length).reduce((all, flag) => graph.product(all, flag), ONE);
-    if (reduction === 'count' && scalar.bits > 1) return [keep];
-    return largest.map((_, block) => {
-      // In a sum, the sign bit counts negatively.
-      const counted = (nibble: number): number => (nibble ^ flips[block]) - (isExtreme ? 0 : flips[block]);
-      return graph.product(graph.bootstrap(inputs[block], counted), keep);
+  const ranges = times(inputCount + 1, (place) => ({ min: 0, max: 1, isClear: place === inputCount }));
+  for (const { scalar, value } of totals)
+    if (value !== undefined)
+      for (const [block, max] of largestOf(scalar).entries()) ranges[value + block].max = max;
+  return build(strategy, ranges, { fineLimit: FINE_LIMIT }, (graph, inputs) => {
+    const flagAt = (place: number): Block => graph.bootstrap(inputs[place], (flag) => flag);
+    const isGap = hasGaps ? negatedFlag(inputs[inputCount]) : ZERO;
+    const blocks = totals.map((total) => {
+      const { reduction, value, mask } = total;
+      if (value === undefined) return [flagAt(mask as number)];
+      return flipsOf(total).map((flip, block) => {
+        const input = inputs[value + block];
+        // In a sum, the sign bit counts negatively.
+        const counted = (nibble: number): number => (nibble ^ flip) - (reduction === 'sum' ? flip : 0);
+        if (mask === undefined) {
+          const filled = added(input, scaled(isGap, reduction === 'sum' ? 0 : flip));
+          return graph.bootstrap(within(filled, 0, input.max), counted);
+        }
+        return strategy === 'whole'
+          ? graph.product(graph.bootstrap(input, counted), flagAt(mask))
+          : maskedLookup(graph, input, inputs[mask], counted);
+      });
+    });
+    return [true, false].flatMap((isSum) =>
+      blocks.filter((_, index) => (totals[index].reduction === 'sum') === isSum).flat(),
+    );
+  });
+}
+
+/** How many windows of this sum a round can add: a power of two. */
+export function windowsOf({ ranges, error }: Subtotal): number {
+  const spread = Math.max(1, ...ranges.map(({ min, max }) => max - min));
+  return (
+    2 ** Math.floor(Math.log2(Math.min((MAX_SUM_SPAN - 1) / spread, MAX_SUM_ERROR / error, MAX_WINDOWS)))
+  );
+}
+
+/** Each place becomes its lowest nibble, plus what the two below it carry. Places from `length` on are dropped. */
+function carriedOnce(graph: BatchGraph, sums: readonly Block[], length: number): Block[] {
+  const places = times(Math.min(sums.length + 2, length), () => ZERO);
+  for (const [place, sum] of sums.entries()) {
+    for (const [above, nibble] of graph
+      .nibblesOf(sum)
+      .slice(0, length - place)
+      .entries())
+      places[place + above] = added(places[place + above], nibble);
+  }
+  return places;
+}
+
+/** The same number modulo 16^length, with no place that can be negative. */
+function withoutSigns(sums: readonly Block[], length: number): Block[] {
+  const least = sums.reduceRight((total, { min }) => (total << 4n) + BigInt(min), 0n);
+  return times(length, (place) => {
+    const sum = sums[place] ?? ZERO;
+    return scaled(sum, 1, Number(BigInt.asUintN(4, least >> BigInt(4 * place))) - sum.min);
+  });
+}
+
+/** Each place plus the carry into it, so that its lowest nibble is the number's. */
+function withCarries(graph: BatchGraph, sums: readonly Block[]): Block[] {
+  let places = sums;
+  // Up to two nibbles' worth in each place, every carry is 0 or 1.
+  while (places.some(({ max }) => max > 2 * (NIBBLE - 1))) places = carriedOnce(graph, places, sums.length);
+  invariant(
+    places.every((place) => canCompare(graph, place)),
+    'a place is too noisy to carry from',
+  );
+  // `carryOut` takes columns in base 4, and joins each two. With zero as the higher one, it works in base 16.
+  const columns = places.flatMap((place) => [place, ZERO]);
+  const totals: Block[] = [];
+  for (const [index, place] of places.entries()) {
+    const carry =
+      graph.goal === 'latency' && index > 1
+        ? carryOut(graph, columns.slice(0, 2 * index))
+        : graph.lookup(totals[index - 1] ?? ZERO, (total) => Number(total >= NIBBLE));
+    totals.push(graph.sum(place, carry));
+  }
+  return totals;
+}
+
+/**
+ * Its inputs are the sums of `count` windows, and it carries once. The whole sum has at most `length` nibbles. The last
+ * round carries all the way, and gives the result's blocks.
+ */
+export function sumRound(
+  strategy: Strategy,
+  { scalar, ranges, error }: Subtotal,
+  count: number,
+  length: number,
+  isLast: boolean,
+): Round {
+  const summed = ranges.map(({ min, max }) => ({ min: count * min, max: count * max }));
+  const fineError = count * (error + secureBounds().operations.laneNoise);
+  const forms = { fineError, ...(isLast ? finalForm() : { fineLimit: FINE_LIMIT }) };
+  return build(strategy, summed, forms, (graph, sums) => {
+    if (!isLast) {
+      const places = carriedOnce(graph, sums, length);
+      return places.slice(0, places.findLastIndex(({ min, max }) => min < max) + 1);
+    }
+    // A table on a sum of windows cleans it. Many tables on it would each meet its error.
+    const totals = withCarries(graph, carriedOnce(graph, withoutSigns(sums, length), length));
+    return largestOf(resultTypeOf('sum', scalar)).map((largest, block) => {
+      if (block < length) return graph.lookup(totals[block], (total) => total & largest);
+      return scalar.signed ? graph.lookup(totals[length - 1], (total) => (total & 8 ? largest : 0)) : ZERO;
     });
   });
 }
 
-const worstError = (rounds: readonly Round[]): number =>
-  Math.max(...rounds.flatMap(({ plan }) => plan.errors));
-
-/** The ranges that hold for the outputs of all these rounds, which have as many blocks. */
-export function widestRanges(rounds: readonly Round[]): Range[] {
-  return rounds[0].ranges.map((_, block) => ({
-    min: Math.min(...rounds.map(({ ranges }) => ranges[block].min)),
-    max: Math.max(...rounds.map(({ ranges }) => ranges[block].max)),
-  }));
-}
-
-/** How many windows the round after these can add: a power of two. */
-export function windowsAfter(rounds: readonly Round[]): number {
-  const spread = Math.max(...widestRanges(rounds).map(({ min, max }) => max - min));
-  return (
-    2 **
-    Math.floor(
-      Math.log2(Math.min((MAX_SUM_SPAN - 1) / Math.max(spread, 1), MAX_SUM_ERROR / worstError(rounds), 256)),
-    )
+/** Compares every two windows at once, and keeps the first that none exceeds. It is as deep for eight as for three. */
+function roundRobin(graph: BatchGraph, windows: readonly Block[][], flips: readonly number[]): Block[] {
+  const digits = windows.map((nibbles) => digitsOf(graph, nibbles));
+  const isLess = digits.map((own, index) =>
+    digits.slice(0, index).map((earlier) => lessThan(graph, earlier, own, false)),
   );
-}
-
-/**
- * Adds `count` windows, and carries once: each place of the result is a nibble plus what the two below it carry. With
- * `result`, it is the last round, and gives the digits of a number of `bits` bits, extended to that type.
- */
-export function sumRound(
-  before: readonly Round[],
-  count: number,
-  { bits, result }: { bits: number; result?: Scalar },
-): Round {
-  const ranges = widestRanges(before);
-  const forms = { fineError: worstError(before), fineLimit: result ? undefined : FINE_LIMIT };
-  return build('latency', times(count, () => ranges).flat(), forms, (graph, inputs) => {
-    const places = times(Math.min(ranges.length + 2, Math.ceil(bits / 4)), (): Block[] => []);
-    const windows = chunks(inputs, ranges.length);
-    for (const place of ranges.keys()) {
-      const nibbles = graph.nibblesOf(windows.map((window) => window[place]).reduce(added));
-      for (const [above, nibble] of nibbles.entries()) places[place + above]?.push(nibble);
-    }
-    if (!result) return places.map((nibbles) => nibbles.reduce(added, ZERO));
-    const sum = new PendingSum(Math.ceil(bits / 2));
-    for (const [place, nibbles] of places.entries()) {
-      for (const nibble of nibbles) {
-        const isNibble = nibble.min >= 0 && nibble.max < NIBBLE;
-        for (const [half, block] of (isNibble ? digitsOfNibble(graph, nibble) : [nibble]).entries())
-          sum.addBlock(2 * place + half, block);
-      }
-    }
-    return nibblesOfDigits(
-      graph,
-      extended(graph, runNow(propagate(graph, sum)), result.length, result.signed),
+  const kept = windows.map((nibbles, index) => {
+    const wins = [...isLess[index], ...isLess.slice(index + 1).map((later) => negatedFlag(later[index]))];
+    const isBest = graph.lookup(wins.reduce(added), (count) => Number(count === wins.length));
+    return nibbles.map((nibble, block) =>
+      maskedLookup(graph, nibble, isBest, (value) => value ^ flips[block]),
     );
   });
+  return windows[0].map(({ max }, block) => within(kept.map((own) => own[block]).reduce(added), 0, max));
 }
 
-/** The larger of two windows, or just one. With `reduction`, it is the last round, and maps the result back. */
-export function maxRound(strategy: Strategy, scalar: Scalar, count: number, reduction?: Reduction): Round {
-  const largest = largestOf(scalar);
+const digitsOf = (graph: BatchGraph, nibbles: readonly Block[]): Digits =>
+  nibbles.flatMap((nibble) => digitsOfNibble(graph, nibble));
+
+/** The largest of `count` windows, which are its inputs one after another. The last round maps the result back. */
+export function maxRound(strategy: Strategy, subtotal: Subtotal, count: number, isLast: boolean): Round {
+  const largest = largestOf(subtotal.scalar);
   const ranges = times(count, () => largest.map((max) => ({ min: 0, max }))).flat();
-  return build(strategy, ranges, {}, (graph, inputs) => {
-    const windows = chunks(inputs, largest.length).map(
-      (nibbles): Digits => nibbles.flatMap((nibble) => digitsOfNibble(graph, nibble)),
+  const flips = flipsOf(subtotal).map((flip) => (isLast ? flip : 0));
+  const forms = { fineError: subtotal.error, ...(isLast ? finalForm() : { fineLimit: STORED_ERROR }) };
+  return build(strategy, ranges, forms, (graph, inputs) => {
+    const windows = chunks(inputs, largest.length);
+    if (count > 2) return roundRobin(graph, windows, flips);
+    const best = windows
+      .map((nibbles) => digitsOf(graph, nibbles))
+      .reduce((a, b) => select(graph, lessThan(graph, a, b, false), b, a));
+    return nibblesOfDigits(graph, best).map((nibble, block) =>
+      flips[block] ? graph.lookup(nibble, (value) => value ^ flips[block]) : nibble,
     );
-    const best = nibblesOfDigits(
-      graph,
-      windows.reduce((a, b) => select(graph, lessThan(graph, a, b, false), b, a)),
-    );
-    if (!reduction) return best;
-    const flips = flipsOf(reduction, scalar);
-    return best.map((nibble, block) => graph.lookup(nibble, (value) => value ^ flips[block]));
   });
 }

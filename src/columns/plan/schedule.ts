@@ -3,6 +3,7 @@ import { seriesLength } from '../../bootstrap/hermite.ts';
 import { remembered } from '../../support/caches.ts';
 import type { Table } from '../core/operations.ts';
 import { type Bootstrap, type Plan, type Product, resultsOf, sumsOf } from './plan.ts';
+import { sumOf } from './weights.ts';
 
 export type Wave = Product | { readonly kind: 'bootstraps'; readonly lanes: readonly Bootstrap[] };
 
@@ -74,4 +75,48 @@ export function scheduleOf(plan: Plan, lanes: number): Schedule {
     width,
     () => makeSchedule(plan, width),
   );
+}
+
+/** `lookups` counts those of every row, and `cost` is in bootstraps' time. */
+export interface Work {
+  readonly lookups: number;
+  readonly bootstraps: number;
+  readonly products: number;
+  readonly cost: number;
+}
+
+/** Of a plan on one piece. `extra` is added to the cost. */
+export function workOf(plan: Plan, lanes: number, rows: number, extra = 0): Work {
+  const { waves, cost } = scheduleOf(plan, lanes);
+  const products = waves.filter(({ kind }) => kind === 'product').length;
+  return {
+    lookups: rows * (plan.steps.length - products),
+    bootstraps: waves.length - products,
+    products,
+    cost: cost + extra,
+  };
+}
+
+/** Of each piece of work, done so many times. */
+export function addedUp(all: readonly (readonly [work: Work, count: number])[]): Work {
+  const total = (field: keyof Work): number => sumOf(all, ([work, count]) => count * work[field]);
+  return {
+    lookups: total('lookups'),
+    bootstraps: total('bootstraps'),
+    products: total('products'),
+    cost: total('cost'),
+  };
+}
+
+/**
+ * What a schedule leaves out, and a plan with little between its inputs and its outputs feels: `switches` key switches for
+ * each input, and for results in slots the way back to coefficients and into a lane.
+ */
+export function costOfEdges(plan: Plan, lanes: number, switches: number): number {
+  const { inputPlaces, outputs, steps, sharesBootstraps } = plan;
+  const ofInputs = inputPlaces.length * switches * COST.lane;
+  if (sharesBootstraps) return ofInputs;
+  // Each bootstrap's cost has one way back in it.
+  const further = Math.max(0, outputs.length - steps.filter(({ kind }) => kind === 'bootstrap').length);
+  return ofInputs + further * COST.toCoefficients + outputs.length * Math.log2(lanes) * COST.lane;
 }

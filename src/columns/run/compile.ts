@@ -80,14 +80,28 @@ export class Compiler {
   /** An input's block by itself. Its window is a lane within its lane. */
   private input(place: number): Encrypted {
     const [input, block] = this.locate(place);
-    const { lanes = 1, window = 0, windows = 1, sharedWith = input } = this.layout.inputs[input];
+    const own = this.layout.inputs[input];
+    const { lanes = 1, window = 0, windows = 1, sharedWith = input, addsWindows, keptRows } = own;
     const index = Math.floor(block / lanes);
+    // To keep some rows, each row is a lane.
+    const count = keptRows === undefined ? lanes * windows : this.program.degree;
     const parted = remembered(
       this.inputs,
-      `${sharedWith} ${index} ${windows}`,
-      () => new Lanes(this.routines, this.load(sharedWith, index), lanes * windows),
+      `${sharedWith} ${index} ${count}`,
+      () => new Lanes(this.routines, this.load(sharedWith, index), count),
     );
-    return parted.get((block % lanes) * windows + window);
+    const [lane, length] = [(block % lanes) * windows + window, count / (lanes * windows)];
+    if (keptRows !== undefined) return parted.prefix(lane * length, length, keptRows);
+    return addsWindows ? parted.sum(lane, windows) : parted.get(lane);
+  }
+
+  /** A value has at most the noise of so many parted lanes. */
+  private lanesIn(value: number): number {
+    const { plan, layout, program } = this;
+    if (plan.levels[value] !== INPUT) return 1;
+    const { windows = 1, addsWindows, keptRows } = layout.inputs[this.locate(plan.inputPlaces[value])[0]];
+    if (keptRows !== undefined) return Math.log2(program.degree);
+    return addsWindows ? windows : 1;
   }
 
   private load(input: number, index: number): Encrypted {
@@ -132,13 +146,14 @@ export class Compiler {
   private encryptedPart([{ terms }, steps]: Stretched, moveBy = 0): Encrypted {
     const { plan, routines } = this;
     const inSlots = plan.sharesBootstraps ? [] : terms.filter(([value]) => plan.levels[value] >= 0);
+    let total = 0;
     const parts = terms
       .filter((term) => plan.levels[term[0]] !== CLEAR && !inSlots.includes(term))
       .map(([value, weight]) => {
-        const unit = plan.levels[value] === INPUT ? plan.inputUnit : 1;
-        return [this.polynomialsOf(value), BigInt((weight * steps) / unit)] as const;
+        const factor = (weight * steps) / (plan.levels[value] === INPUT ? plan.inputUnit : 1);
+        total += Math.abs(factor) * this.lanesIn(value);
+        return [this.polynomialsOf(value), BigInt(factor)] as const;
       });
-    const total = parts.reduce((sum, [, factor]) => sum + Math.abs(Number(factor)), 0);
     invariant(total <= MAX_LANE_WEIGHT, 'a sum is too heavy for its lane');
     if (inSlots.length > 0) {
       const sum = this.slotsOf(
@@ -179,11 +194,7 @@ export class Compiler {
     const sums = steps.map(
       ({ sum, divisor, tables }): Stretched => [sum, FINE_RATIO / (divisor * tables[0].entries.length)],
     );
-    const joined = joinLanes(
-      routines,
-      sums.map((sum) => this.encryptedPart(sum)),
-      layout.lanes,
-    );
+    const joined = joinLanes(routines, sums, (sum) => this.encryptedPart(sum), layout.lanes);
     const z = routines.front(program.inForm(this.withOffsets(joined, sums, layout.lanes), 'coefficients'));
     if (!plan.sharesBootstraps) {
       const [{ tables }] = steps;
@@ -227,15 +238,15 @@ export class Compiler {
     const { plan, routines, program, layout, library } = this;
     const { outputLanes, moveBy, spreads, form } = layout;
     const sums = own.map((sum): Stretched => [sum, plan.outputUnit]);
-    const blocks = sums.map((sum) => {
+    const blockOf = (sum: Stretched): Encrypted => {
       const block = this.encryptedPart(sum, moveBy);
       if (spreads) return routines.timesPowers(block, [0, program.degree / outputLanes, outputLanes]);
       // A bootstrap of its own leaves results in every lane, which must not reach the other blocks.
       return plan.sharesBootstraps || sums.length === 1
         ? block
         : new Lanes(routines, block, outputLanes).get(0);
-    });
-    const joined = this.withOffsets(joinLanes(routines, blocks, outputLanes), sums, outputLanes);
+    };
+    const joined = this.withOffsets(joinLanes(routines, sums, blockOf, outputLanes), sums, outputLanes);
     if (form === 'fine') {
       program.store(joined, 'evaluations');
       return;

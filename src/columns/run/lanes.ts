@@ -28,6 +28,37 @@ export class Lanes {
     return this.node(this.count + lane);
   }
 
+  /**
+   * The sum of `windows` neighbouring lanes, from `first` on, which is a multiple of that power of two. Adding both halves
+   * before the next halving takes one key switch for each, and leaves no more noise than adding the parted lanes would.
+   */
+  sum(first: number, windows: number): Encrypted {
+    const { routines, count } = this;
+    let sum = this.node((count + first) / windows);
+    for (let gap = count / windows; gap < count; gap *= 2) {
+      const halves = routines.halves(sum, gap);
+      sum = routines.output.program.combine([0, 1].map((half) => halves.map((own): Term => [own[half], 1n])));
+    }
+    return sum;
+  }
+
+  /**
+   * The first `kept` of `length` neighbouring lanes, joined again, with zeros in the place of the others. `first` is a
+   * multiple of `length`. They are a run of lanes for each bit of `kept`, and each run has the noise of one parted lane.
+   */
+  prefix(first: number, length: number, kept: number): Encrypted {
+    const { routines, count } = this;
+    if (kept === length) {
+      // The halvings that it is spared would have doubled it.
+      const node = this.node((count + first) / length);
+      return routines.output.program.combine(node.map((half): Term[] => [[half, BigInt(length)]]));
+    }
+    const half = length / 2;
+    const even = this.prefix(first, half, Math.min(kept, half));
+    if (kept <= half) return even;
+    return routines.timesPowers(this.prefix(first + half, half, kept - half), [count / length, 1, 0], even);
+  }
+
   private node(number: number): Encrypted {
     if (number === 1) return this.whole;
     const parent = number >> 1;
@@ -36,16 +67,20 @@ export class Lanes {
   }
 }
 
-/** The blocks in the first of `count` lanes. It needs no key. */
-export function joinLanes(
+/**
+ * Blocks in the first of `count` lanes. It needs no key. Each block is made just before it is joined, so few are live at
+ * any time.
+ */
+export function joinLanes<Source>(
   routines: Routines,
-  blocks: readonly Encrypted[],
+  sources: readonly Source[],
+  blockOf: (source: Source) => Encrypted,
   count: number,
   gap = 1,
 ): Encrypted {
-  if (blocks.length === 1) return blocks[0];
-  const [first, second] = [blocks.slice(0, count / 2), blocks.slice(count / 2)];
-  const even = joinLanes(routines, first, count / 2, 2 * gap);
+  if (sources.length === 1) return blockOf(sources[0]);
+  const [first, second] = [sources.slice(0, count / 2), sources.slice(count / 2)];
+  const even = joinLanes(routines, first, blockOf, count / 2, 2 * gap);
   if (second.length === 0) return even;
-  return routines.timesPowers(joinLanes(routines, second, count / 2, 2 * gap), [gap, 1, 0], even);
+  return routines.timesPowers(joinLanes(routines, second, blockOf, count / 2, 2 * gap), [gap, 1, 0], even);
 }

@@ -30,6 +30,15 @@ export class Meter implements Watchers {
     });
   }
 
+  /** Gives one share after another, for weights that will add up to `total`. */
+  inTurn(total: number): (weight: number) => Meter {
+    let done = 0;
+    return (weight) => {
+      done += weight;
+      return this.split([done - weight, weight, Math.max(0, total - done)])[1];
+    };
+  }
+
   /** The last step is left for `finish`. Rounding keeps a share's end from passing the next one's start. */
   readonly onProgress = ({ fraction }: Progress): void => {
     const done = Math.round(STEPS * (this.start + this.share * fraction));

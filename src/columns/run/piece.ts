@@ -13,6 +13,10 @@ export interface View {
   readonly part: Part;
   readonly window: number;
   readonly windows: number;
+  /** In the place of one window, the sum of them all. */
+  readonly addsWindows?: boolean;
+  /** The window's rows from this one on are made zero. */
+  readonly keptRows?: number;
 }
 
 /** The window of a part that has so many rows, from `first` on. That must be a multiple of their capacity. */
@@ -50,12 +54,10 @@ export interface Pass {
 }
 
 /** A plain input has only its blocks. `sharedWith` is the first input that is a view of the same part. */
-export interface InputLayout {
+export interface InputLayout extends Partial<Omit<View, 'part'>> {
   readonly blocks: number;
   readonly form?: Part['form'];
   readonly lanes?: number;
-  readonly window?: number;
-  readonly windows?: number;
   readonly sharedWith?: number;
 }
 
@@ -72,14 +74,13 @@ export function layoutOf({ piece, delivery }: Pass, degree: number): Layout {
   const firsts = new Map<Part, number>();
   const inputs = piece.inputs.map((input, index): InputLayout => {
     if ('plain' in input) return { blocks: input.plain.length };
-    const { part, window, windows } = input;
+    const { part, ...view } = input;
     const sharedWith = remembered(firsts, part, () => index);
     return {
       blocks: part.blocks,
       form: part.form,
       lanes: lanesOf(degree, part.rows),
-      window,
-      windows,
+      ...view,
       sharedWith,
     };
   });

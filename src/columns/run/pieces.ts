@@ -52,7 +52,7 @@ export function pieceLengths(operands: readonly Operand[], degree: number): numb
 }
 
 /** Its outputs are its inputs, with no bootstrap. They stay in the fine form, so they gain no noise to speak of. */
-function copyingPlan(blocks: number): Plan {
+export function copyingPlan(blocks: number): Plan {
   return {
     sharesBootstraps: true,
     inputPlaces: times(blocks, (block) => block),
