@@ -65,9 +65,10 @@ export const decimalMarkOption = (): Option =>
 export function addTableOptions(command: Command): Command {
   const delimiters = { ',': ',', ';': ';', '|': '|', tab: '\t', space: ' ', none: NO_DELIMITER };
   return command
+    .option('--sheet <name>', 'the sheet of a workbook, if several have data')
     .option(
       '--skip <lines>',
-      'how many lines come before the header; found by default',
+      'how many lines or rows come before the header; found by default',
       wholeNumber(0, 10_000),
     )
     .option('--no-header', 'there is no header; the columns are named 1, 2, 3 and so on')

@@ -5,7 +5,7 @@ import { parseAmount } from './amount.ts';
 import type { DateOrder } from './date.ts';
 import { DateSurvey, type Dates } from './date-column.ts';
 import { type Decimal, type DecimalMark, isLess, parseDecimal } from './decimal.ts';
-import { type Remark, shown } from './source.ts';
+import { type ColumnType, type Remark, shown } from './source.ts';
 import { checkDecoded } from './text.ts';
 import { isMissingNumber, isMissingText, parseBoolean } from './words.ts';
 
@@ -38,6 +38,8 @@ export interface Profile {
 export interface ColumnOptions {
   /** What the user says that it holds. */
   readonly wanted?: 'text' | 'number';
+  /** Whether the file says that it holds text. */
+  readonly isString?: boolean;
   readonly mark?: DecimalMark;
   readonly dateOrder?: DateOrder;
   readonly textIn: (cell: string) => string;
@@ -58,6 +60,7 @@ const SWALLOWED_ROW = /^,.*[\r\n]/;
 const REMARKS = {
   identifier:
     'a leading zero or plus marks it as identifiers, so it was read as text. --number reads it as numbers, and --text ends this note.',
+  code: 'a cell such as 007 is stored as text, so the column was read as text. --number reads it as numbers, and --text ends this note.',
   amount:
     'it holds amounts with a currency, a percent sign or brackets, and was read as text. --number reads it as numbers.',
   dropped:
@@ -110,7 +113,9 @@ class Reading {
 }
 
 export class ColumnSurvey {
-  private readonly readings: Reading[];
+  private readings: Reading[];
+  /** Whether it is text whatever its cells look like. */
+  private readonly isText: boolean;
   private readonly dates: DateSurvey;
   private readonly counts = { cells: 0, empty: 0, missingText: 0, missingNumber: 0, booleans: 0 };
   private textBytes = 0;
@@ -127,6 +132,7 @@ export class ColumnSurvey {
     private readonly options: ColumnOptions,
   ) {
     this.readings = (options.mark ? [options.mark] : (['.', ','] as const)).map((mark) => new Reading(mark));
+    this.isText = options.wanted ? options.wanted === 'text' : !!options.isString;
     this.dates = new DateSurvey({
       order: options.dateOrder,
       textIn: options.textIn,
@@ -148,19 +154,25 @@ export class ColumnSurvey {
     counts.cells++;
     if (cell === '') counts.empty++;
     if (isMissingText(cell)) counts.missingText++;
-    else if (!this.options.wanted) this.dates.add(cell, place);
+    if (!this.options.wanted && !(this.isText ? cell === '' : isMissingText(cell)))
+      this.dates.add(cell, place);
     if (counts.missingText > counts.empty) first.missingWord ??= place;
     if (text !== cell) first.guard ??= place;
     if (bare !== cell) first.spaces ??= place;
     this.textBytes = Math.max(this.textBytes, Buffer.byteLength(text.normalize()));
     if (isMissingNumber(bare)) counts.missingNumber++;
-    else if (this.options.wanted !== 'text') this.addValue(bare, place, SWALLOWED_ROW.test(cell));
+    else if (!this.isText) this.addValue(bare, place, SWALLOWED_ROW.test(cell));
   }
 
-  finish(pointMayGroup: boolean): Profile {
+  finish(pointMayGroup: boolean, { mark, firstCode }: ColumnType = {}): Profile {
     const { counts, first, options } = this;
     const present = counts.cells - counts.missingNumber;
     if (options.wanted === 'text') return this.asText();
+    if (this.isText) {
+      const whyText = `The column '${shown(this.name)}' is not stored as numbers. If its text is numbers, --number reads them.`;
+      return { ...this.asText(), whyText };
+    }
+    if (mark) this.readings = this.readings.filter((reading) => reading.mark === mark);
     if (present > 0 && counts.booleans === present) {
       return { ...this.blank(), kind: 'boolean', most: ONE, numberIn: parseBoolean };
     }
@@ -168,6 +180,13 @@ export class ColumnSurvey {
       if (!this.isAllAmounts) return this.asText(this.notANumber(first.value as string));
       first.amount = first.value;
       return this.asText(`${this.at(first.value as string)}: the cell is an amount, which --number reads.`);
+    }
+    if (options.wanted !== 'number' && firstCode) {
+      first.identifier = undefined;
+      first.code = firstCode;
+      return this.asText(
+        `${this.at(firstCode)}: the cell is stored as text, so the column is too, unless --number.`,
+      );
     }
     const reading = this.chooseReading(pointMayGroup);
     if (options.wanted !== 'number' && first.identifier && this.isAllDigits) {
@@ -280,7 +299,7 @@ export class ColumnSurvey {
       textBytes: this.textBytes,
       whyText,
       remarks: [
-        ...this.remarks('identifier', 'amount', isFound && 'missingWord', 'spaces', 'guard'),
+        ...this.remarks('identifier', 'code', 'amount', isFound && 'missingWord', 'spaces', 'guard'),
         ...remarks,
       ],
       isMissing: isFound ? isMissingText : (cell) => cell === '',

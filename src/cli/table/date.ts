@@ -140,3 +140,10 @@ export function parseDate(cell: string): WrittenDate | undefined {
   if (!date) return undefined;
   return { ...date, hasTime: !!time && !isMidnight(time), likeCode: time ? undefined : date.likeCode };
 }
+
+/** The shortest spelling of a moment in ISO 8601: no zeros at the end of its seconds, and at midnight only the date. */
+export function momentText(iso: string, zone = ''): string {
+  const [date, time = ''] = iso.replace(/Z$/, '').split('T');
+  if (!/[1-9]/.test(time)) return date || '00:00:00';
+  return `${date} ${time.replace(/\.0*$|(?<=\.\d*)0+$/, '')}${zone}`.trimStart();
+}

@@ -5,7 +5,7 @@ import { InputError } from '../errors.ts';
 import { Numeral } from './decimal.ts';
 import { type Cell, columnFinder, Places, type Row, shown, type Table, type TableOptions } from './source.ts';
 import { checkDecoded, readText } from './text.ts';
-import { TotalsWatch } from './totals.ts';
+import { TotalsPasses } from './totals.ts';
 
 /** As deep as a circuit's arrays may be. */
 const MAX_NESTING = 8;
@@ -125,33 +125,28 @@ export async function openJson(path: string, isList: boolean, options: TableOpti
   checkDecoded(names.join(), () => 'In the name of a column');
   const keyNotes =
     repeating.count > 0 ? [`${repeating}: a key is written twice, and its last value was read.`] : [];
-  let rowNotes: string[] = [];
+  const totals = new TotalsPasses(keys.length, { mode: options.totals, mark: '.', trustsFirstCell: false });
 
   async function* rows(): AsyncGenerator<Row> {
-    const totals = new TotalsWatch(keys.length, { mode: options.totals, mark: '.', trustsFirstCell: false });
+    const watch = totals.start();
     for await (const { place, object } of readObjects(path, isList, options.encoding)) {
       const valueAt = (key: string): unknown => (Object.hasOwn(object, key) ? object[key] : undefined);
-      if (
-        !totals.isData(
-          keys.map((key) => scalarText(valueAt(key)) ?? ''),
-          place,
-        )
-      )
-        continue;
+      const textAt = (key: string): string => scalarText(valueAt(key)) ?? '';
+      if (watch && !watch.isData(keys.map(textAt), place)) continue;
       const cellAt = (name: string): Cell =>
         scalarText(valueAt(name)) ?? toCell(valueAt(name), `${place}, column '${shown(name)}',`);
       yield { place, cells: names.map(cellAt) };
     }
-    rowNotes = totals.notes();
+    totals.end(watch);
   }
 
   return {
     names,
     pointMayGroup: false,
     // Strings may be written in any convention, but a JSON number's point is always a decimal point.
-    marks: names.map((name) => (withPoints.has(name) ? '.' : undefined)),
+    types: names.map((name) => (withPoints.has(name) ? { mark: '.' } : undefined)),
     textIn: (cell) => cell,
-    notes: () => [...keyNotes, ...rowNotes],
+    notes: () => [...keyNotes, ...totals.notes],
     rows,
   };
 }

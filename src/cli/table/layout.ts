@@ -1,4 +1,4 @@
-/** Finds a CSV file's delimiter and header from its first rows. Where it is unsure, it asks. */
+/** Finds a table's header, and in CSV its delimiter, from its first rows. Where it is unsure, it asks. */
 import { InputError } from '../errors.ts';
 import { parseAmount } from './amount.ts';
 import { parseDecimal } from './decimal.ts';
@@ -8,7 +8,11 @@ import { NO_DELIMITER, normalised, type TableOptions } from './source.ts';
 import type { Sample } from './text.ts';
 import { isMissingNumber, parseBoolean } from './words.ts';
 
+/** What messages call the place of a record: CSV has lines, and a sheet has rows. */
+type Unit = 'Line' | 'Row';
+
 export interface Layout {
+  readonly unit: Unit;
   readonly delimiter: string;
   readonly header: readonly string[];
   /** The last line that is not data. */
@@ -20,6 +24,7 @@ export interface Layout {
 
 /** The sample, as one delimiter cuts it. */
 interface Reading {
+  readonly unit: Unit;
   readonly delimiter: string;
   readonly records: CsvRecord[];
   /** The commonest number of cells, and how many records have it. */
@@ -31,7 +36,7 @@ interface Reading {
 
 /** The rarest in text comes first. */
 const DELIMITERS = ['\t', ';', '|', ','];
-const SAMPLE_RECORDS = 200;
+export const SAMPLE_RECORDS = 200;
 
 const nameOf = (delimiter: string): string => ({ '\t': 'tab', ' ': 'space' })[delimiter] ?? `'${delimiter}'`;
 
@@ -42,18 +47,19 @@ function readWith(delimiter: string, sample: Sample, skip: number): Reading {
   const tally = new Map<number, number>();
   for (const { cells } of records) tally.set(cells.length, (tally.get(cells.length) ?? 0) + 1);
   const [[width, votes] = [0, 0]] = [...tally].sort((a, b) => b[1] - a[1] || b[0] - a[0]);
-  return { delimiter, records, width, votes, strayQuoteLine };
+  return { unit: 'Line', delimiter, records, width, votes, strayQuoteLine };
 }
 
-function layoutAt({ delimiter, records }: Reading, index: number): Layout {
+function layoutAt({ unit, delimiter, records }: Reading, index: number): Layout {
   const hasDecimalComma = (cell: string): boolean => !parseDecimal(cell, '.') && !!parseDecimal(cell, ',');
   const { cells, line, lastLine } = records[index];
   return {
+    unit,
     delimiter,
     header: cells,
     headerLine: lastLine,
     pointMayGroup: delimiter === ';' || records.some(({ cells }) => cells.some(hasDecimalComma)),
-    notes: index > 0 ? [`The header is on line ${line}; what is above it was skipped.`] : [],
+    notes: index > 0 ? [`The header is on ${unit.toLowerCase()} ${line}; what is above it was skipped.`] : [],
   };
 }
 
@@ -80,8 +86,9 @@ function findByNames(readings: Reading[], columns: readonly string[]): Layout | 
   const next = reading.records[index + 1];
   const isNamedAgain = naming.includes(next) && next.cells.join() !== header.cells.join();
   if (isNamedAgain && !next.cells.some(isValue) && headsValues(reading.records, index + 1)) {
+    const unit = reading.unit.toLowerCase();
     throw new InputError(
-      `The header may be on line ${header.line} or on line ${next.line}, since both have the names. ` +
+      `The header may be on ${unit} ${header.line} or on ${unit} ${next.line}, since both have the names. ` +
         `Pass --skip ${header.line - 1} for the first, or --skip ${next.line - 1} for the second.`,
     );
   }
@@ -140,7 +147,7 @@ function isBelowTitle({ records, delimiter }: Reading, index: number): boolean {
 
 /** The first row that is as wide as the data, and mostly filled. What comes before it is a title. */
 function findByShape(reading: Reading): Layout {
-  const { records, width, delimiter } = reading;
+  const { unit, records, width, delimiter } = reading;
   const fullest = Math.max(...records.map(({ cells }) => filledCells(cells)));
   // Some programs end each row of data with a delimiter, and not the header.
   const typical = records.filter(({ cells }) => cells.length === width);
@@ -156,7 +163,7 @@ function findByShape(reading: Reading): Layout {
   const number = cells.findIndex(isNumber);
   if (number >= 0) {
     throw new InputError(
-      `Line ${line} should be the header, but its cell ${number + 1} is a number. If it is the header, pass ${skip}; ` +
+      `${unit} ${line} should be the header, but its cell ${number + 1} is a number. If it is the header, pass ${skip}; ` +
         `if the data starts there, pass ${skip} --no-header${mayBeOneColumn ? `; ${oneColumn}` : ''}.`,
     );
   }
@@ -165,7 +172,7 @@ function findByShape(reading: Reading): Layout {
     // Columns are sometimes named 25% or 2024-01, so such a cell is no reason to refuse.
     const value = cells.findIndex((cell) => isValue(cell) && !parseBoolean(cell));
     if (value < 0) return layout;
-    const doubt = `Line ${line} was taken as the header, although its cell ${value + 1} looks like data. If the data starts there, pass ${skip} --no-header.`;
+    const doubt = `${unit} ${line} was taken as the header, although its cell ${value + 1} looks like data. If the data starts there, pass ${skip} --no-header.`;
     return { ...layout, notes: [...layout.notes, doubt] };
   }
   const first = records[0].line;
@@ -213,6 +220,21 @@ function checkStrayQuote(readings: Reading[], chosen: Reading): void {
   }
 }
 
+function withoutHeader(reading: Reading, skip = 0): Layout {
+  const header = reading.records[0].cells.map((_, index) => String(index + 1));
+  return { ...layoutAt(reading, 0), header, headerLine: skip };
+}
+
+/** `records` are a sheet's first rows after those to skip, all of one width. Their cells are as surely apart as by tabs. */
+export function findSheetLayout(records: CsvRecord[], { skip, header, columns }: TableOptions): Layout {
+  if (records.length === 0) throw new InputError('The table has no rows. It is empty.');
+  const width = records[0].cells.length;
+  const reading: Reading = { unit: 'Row', delimiter: '\t', records, width, votes: records.length };
+  if (header === false) return withoutHeader(reading, skip);
+  if (skip !== undefined) return layoutAt(reading, 0);
+  return (columns && findByNames([reading], columns)) ?? findByShape(reading);
+}
+
 export function findLayout(sample: Sample, options: TableOptions): Layout {
   const { skip, columns } = options;
   const delimiters = options.delimiter === undefined ? DELIMITERS : [options.delimiter];
@@ -229,10 +251,7 @@ export function findLayout(sample: Sample, options: TableOptions): Layout {
     const doubt = `The delimiter was taken to be ${nameOf(reading.delimiter)}, but ${nameOf(rival.delimiter)} fits too. --delimiter chooses.`;
     return { ...layout, notes: [...layout.notes, doubt] };
   };
-  if (options.header === false) {
-    const header = reading.records[0].cells.map((_, index) => String(index + 1));
-    return withDoubt({ ...layoutAt(reading, 0), header, headerLine: skip ?? 0 });
-  }
+  if (options.header === false) return withDoubt(withoutHeader(reading, skip));
   const named = skip === undefined && columns && findByNames(readings, columns);
   if (named) return named;
   if (reading.width === 1 && readings.length > 1) checkUncut(readings);

@@ -13,7 +13,11 @@ export interface CsvRecord {
   readonly lastLine: number;
 }
 
+const BATCH_RECORDS = 256;
+
 export const filledCells = (cells: readonly string[]): number => cells.filter((cell) => cell !== '').length;
+
+export const isEmpty = (cells: readonly string[]): boolean => cells.every((cell) => cell === '');
 
 function parserOptions(delimiter: string): Options {
   return {
@@ -62,15 +66,20 @@ function explain({ code }: CsvError, { counter, info }: NumberingParser): string
   return `${row} is longer than the limit of ${MAX_ROW_BYTES / 2 ** 20} MB${doubt}`;
 }
 
+/** Some records at a time, since waiting for each alone would take as long as parsing it. */
 export async function* readRecords(
   text: AsyncIterable<string>,
   delimiter: string,
-): AsyncGenerator<CsvRecord> {
+): AsyncGenerator<CsvRecord[]> {
   const parser = new NumberingParser(parserOptions(delimiter));
   // A failure of the source reaches the reader of the records through the parser.
   pipeline(Readable.from(text, { highWaterMark: 1 }), parser, ignore);
   try {
-    yield* parser;
+    for await (const first of parser) {
+      const batch: CsvRecord[] = [first];
+      while (parser.readableLength > 0 && batch.length < BATCH_RECORDS) batch.push(parser.read());
+      yield batch;
+    }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     throw new InputError(`The table cannot be read: ${explain(error, parser)}.`);

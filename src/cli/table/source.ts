@@ -8,7 +8,7 @@ import type { DecimalMark } from './decimal.ts';
 export type Cell = string | readonly Cell[];
 
 export interface Row {
-  /** Where it is in the file, for messages: `Line 7` or `Record 7`. */
+  /** Where it is in the file, for messages: `Line 7`, `Row 7` or `Record 7`. */
   readonly place: string;
   /** One for each of the table's `names`. */
   readonly cells: readonly Cell[];
@@ -20,13 +20,23 @@ export interface Remark {
   readonly text: string;
 }
 
+/** What a file says of a column, beyond the text of its cells. */
+export interface ColumnType {
+  /** Set if the file stores numbers as such, and so fixes their decimal mark. */
+  mark?: DecimalMark;
+  /** Whether it is text whatever its cells look like, and only its empty cells are missing. Known from the start. */
+  readonly isString?: boolean;
+  /** The place of the first cell that is stored as text and would change as a number, such as 07. */
+  firstCode?: string;
+}
+
 export interface Table {
   /** The chosen columns, as the file spells them. */
   readonly names: readonly string[];
   /** Whether it seems to come from where 1.234 is a thousand and more. */
   readonly pointMayGroup: boolean;
-  /** By column: the decimal mark, where the kind of file fixes it. */
-  readonly marks: readonly (DecimalMark | undefined)[];
+  /** By column, where the kind of file has types. They are complete once the rows have been read. */
+  readonly types: readonly (Readonly<ColumnType> | undefined)[];
   /** The text that a cell stands for. */
   readonly textIn: (cell: string) => string;
   /** What the reader passed over, for the user to check. It is complete once the rows have been read. */
@@ -50,6 +60,8 @@ export interface TableOptions {
   readonly skip?: number;
   /** False if there is none, in which case the columns are named 1, 2, 3 and so on. */
   readonly header?: boolean;
+  /** Of a workbook. By default it is the only one with data. */
+  readonly sheet?: string;
   readonly delimiter?: string;
   readonly decimalMark?: DecimalMark;
   /** For dates such as 01/02/2024. Those that can be read in one way only, such as 2024-02-01, need none. */

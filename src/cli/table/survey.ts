@@ -49,7 +49,8 @@ export async function surveyTable(
         : undefined;
     return new ColumnSurvey(name, {
       wanted,
-      mark: table.marks[index] ?? options.decimalMark,
+      isString: table.types[index]?.isString,
+      mark: table.types[index]?.mark ?? options.decimalMark,
       dateOrder: options.dateOrder,
       textIn: table.textIn,
     });
@@ -69,6 +70,6 @@ export async function surveyTable(
   }
   if (rows === 0) throw new InputError('The table has a header, but no rows.');
   const pointMayGroup = table.pointMayGroup || columns.some((column) => column.hasDecimalCommas);
-  const profiles = columns.map((column) => column.finish(pointMayGroup));
+  const profiles = columns.map((column, index) => column.finish(pointMayGroup, table.types[index]));
   return { rows, profiles, notes: [...table.notes(), ...notesOn(profiles)] };
 }

@@ -2,6 +2,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { DecodeStream } from 'encoding-sniffer';
 import { ignore } from '../../support/tasks.ts';
 import { InputError, readFailure, UsageError } from '../errors.ts';
@@ -38,14 +39,20 @@ export interface Sample {
 const SAMPLE_LENGTH = 2 ** 20;
 export const MAX_ROW_BYTES = 2 ** 26;
 
-export async function readSample(path: string, encoding?: string): Promise<Sample> {
-  if (encoding !== undefined) checkEncodingName(encoding);
-  const status = await stat(path).catch((error) => Promise.reject(readFailure(path, error)));
+/** A file's first eight bytes, a character for each. */
+export async function readSignature(path: string): Promise<string> {
+  const fail = (error: unknown): Promise<never> => Promise.reject(readFailure(path, error));
+  const status = await stat(path).catch(fail);
   if (!status.isFile()) {
     throw new InputError(
       `Cannot read ${path}: a table is read twice, so it must be a file, not a folder or a pipe.`,
     );
   }
+  return (await buffer(createReadStream(path, { end: 7 })).catch(fail)).toString('latin1');
+}
+
+export async function readSample(path: string, encoding?: string): Promise<Sample> {
+  if (encoding !== undefined) checkEncodingName(encoding);
   let text = '';
   let isWhole = true;
   let hasLineEnd = false;
@@ -59,8 +66,8 @@ export async function readSample(path: string, encoding?: string): Promise<Sampl
   if (text.includes('\0')) {
     const line = text.slice(0, text.indexOf('\0')).split(/\r\n?|\n/).length;
     throw new InputError(
-      `Line ${line} holds a NUL byte, so ${path} is not text. Save a workbook as CSV; for UTF-16 with no byte order ` +
-        'mark, pass --encoding utf-16le.',
+      `Line ${line} holds a NUL byte, so ${path} is not text, a workbook or Parquet. For UTF-16 with no byte ` +
+        'order mark, pass --encoding utf-16le.',
     );
   }
   return { text, isWhole };

@@ -28,8 +28,14 @@ function roughValue(cell: string, mark: DecimalMark): number {
   return amount ? Number(amount.value.units) / 10 ** amount.value.places : Number.NaN;
 }
 
+interface TotalsOptions {
+  readonly mode: TableOptions['totals'];
+  readonly mark: DecimalMark;
+  readonly trustsFirstCell: boolean;
+}
+
 /** Watches one pass over a table's rows, with all their cells, chosen or not. */
-export class TotalsWatch {
+class TotalsWatch {
   private readonly data: RunningSums;
   /** Where a sum may start: at the top, or at one of the latest rows of totals. */
   private readonly starts: Sums[];
@@ -40,7 +46,7 @@ export class TotalsWatch {
   private isFirstCellAlwaysFilled = true;
   private followsTotals = false;
 
-  private readonly skipped = new Places();
+  readonly skipped = new Places();
   private readonly labelled = new Places();
   private readonly unlabelled = new Places();
   /** Rows that are each the sum of those since the one before. One is chance, and two in a row are a pattern. */
@@ -51,7 +57,7 @@ export class TotalsWatch {
 
   constructor(
     width: number,
-    private readonly options: { mode: TableOptions['totals']; mark: DecimalMark; trustsFirstCell: boolean },
+    private readonly options: TotalsOptions,
   ) {
     this.data = new RunningSums(width);
     this.starts = [this.data.top];
@@ -61,7 +67,6 @@ export class TotalsWatch {
   /** False for a row of totals that is to be skipped. It throws for one that the user must decide on. */
   isData(row: readonly string[], place: string): boolean {
     const { mode, mark, trustsFirstCell } = this.options;
-    if (mode === 'keep') return true;
     const { data, previous } = this;
     const cells = row.map((cell) => cell.trim());
     const values = cells.map((cell) => roughValue(cell, mark));
@@ -155,6 +160,29 @@ export class TotalsWatch {
     this.previous = cells;
     this.isFirstCellAlwaysFilled &&= cells[0] !== '';
     this.followsTotals = false;
+  }
+}
+
+/** Once a whole pass has found no row to skip, later ones need no watch. */
+export class TotalsPasses {
+  notes: readonly string[] = [];
+  private isAllData: boolean;
+
+  constructor(
+    private readonly width: number,
+    private readonly options: TotalsOptions,
+  ) {
+    this.isAllData = options.mode === 'keep';
+  }
+
+  start(): TotalsWatch | undefined {
+    return this.isAllData ? undefined : new TotalsWatch(this.width, this.options);
+  }
+
+  end(watch: TotalsWatch | undefined): void {
+    if (!watch) return;
+    this.notes = watch.notes();
+    this.isAllData = watch.skipped.count === 0;
   }
 }
 
