@@ -57,6 +57,10 @@ const IDENTIFIER = /^0\d{2,}$|^\+(?:\s?\d){7,}$/;
 /** What a stray quote makes of the rest of its row. It is no number with a decimal comma, even if that is `,20`. */
 const SWALLOWED_ROW = /^,.*[\r\n]/;
 
+/** Most cells are of these kinds, which spares them the slower checks. */
+const PRINTABLE_ASCII = /^[ -~]*$/;
+const UNREMARKABLE = /^[1-9]\d*$/;
+
 const REMARKS = {
   identifier:
     'a leading zero or plus marks it as identifiers, so it was read as text. --number reads it as numbers, and --text ends this note.',
@@ -148,20 +152,21 @@ export class ColumnSurvey {
 
   add(cell: string, place: string): void {
     const { counts, first } = this;
-    checkDecoded(cell, () => this.at(place));
+    const isAscii = PRINTABLE_ASCII.test(cell);
+    if (!isAscii) checkDecoded(cell, () => this.at(place));
     const text = this.options.textIn(cell);
     const bare = cell.trim();
+    const isMissing = isMissingText(cell);
     counts.cells++;
     if (cell === '') counts.empty++;
-    if (isMissingText(cell)) counts.missingText++;
-    if (!this.options.wanted && !(this.isText ? cell === '' : isMissingText(cell)))
-      this.dates.add(cell, place);
-    if (counts.missingText > counts.empty) first.missingWord ??= place;
+    if (isMissing) counts.missingText++;
+    if (isMissing && cell !== '') first.missingWord ??= place;
     if (text !== cell) first.guard ??= place;
     if (bare !== cell) first.spaces ??= place;
-    this.textBytes = Math.max(this.textBytes, Buffer.byteLength(text.normalize()));
+    if (!this.options.wanted && !(this.isText ? cell === '' : isMissing)) this.dates.add(cell, place);
+    this.textBytes = Math.max(this.textBytes, isAscii ? text.length : Buffer.byteLength(text.normalize()));
     if (isMissingNumber(bare)) counts.missingNumber++;
-    else if (!this.isText) this.addValue(bare, place, SWALLOWED_ROW.test(cell));
+    else if (!this.isText) this.addValue(bare, place, !isAscii && SWALLOWED_ROW.test(cell));
   }
 
   finish(pointMayGroup: boolean, { mark, firstCode }: ColumnType = {}): Profile {
@@ -209,14 +214,19 @@ export class ColumnSurvey {
     const { first } = this;
     first.value ??= place;
     if (parseBoolean(text)) this.counts.booleans++;
-    const values = this.readings.map(({ mark }) => (isText ? undefined : this.parse(text, mark, place)));
-    for (const [index, reading] of this.readings.entries()) reading.add(values[index], text, place);
-    if (values.every((value) => !value)) {
+    let accepted = 0;
+    for (const reading of this.readings) {
+      const value = isText ? undefined : this.parse(text, reading.mark, place);
+      reading.add(value, text, place);
+      if (value) accepted++;
+    }
+    if (accepted === 0) {
       this.isAllAmounts &&= this.readings.some(({ mark }) => parseAmount(text, mark));
       return;
     }
-    const mark = /[.,]/.exec(text)?.[0] as DecimalMark | undefined;
-    if (mark && values[0] && values[1]) first[mark] ??= place;
+    if (UNREMARKABLE.test(text)) return;
+    const mark = accepted === 2 && (/[.,]/.exec(text)?.[0] as DecimalMark | undefined);
+    if (mark) first[mark] ??= place;
     if (IDENTIFIER.test(text)) first.identifier ??= place;
     if (/^[+-]?0\d/.test(text)) first.dropped ??= place;
     if (/^\d+e\d+$/i.test(text)) first.exponent ??= place;

@@ -40,8 +40,8 @@ const REMARKS = {
 /** About 180 years of days. The cache starts afresh when it is full, so that its memory does not grow with the rows. */
 const CACHED_CELLS = 2 ** 16;
 
-/** A column with this many more strays than dates is ordinary text, and its other cells need no parsing. */
-const MAX_STRAY_LEAD = 1000;
+/** A column is plain text once its strays are this far ahead, or its dates with a time among them. Parsing then stops. */
+const DECISIVE_LEAD = 1000;
 
 const ORDERS = ['dmy', 'mdy', 'ymd'] as const;
 
@@ -65,7 +65,7 @@ export class DateSurvey {
 
   /** Takes each cell that is not missing. */
   add(cell: string, place: string): void {
-    if (this.lead < -MAX_STRAY_LEAD) return;
+    if (this.lead < -DECISIVE_LEAD || (this.first.time && this.lead > DECISIVE_LEAD)) return;
     const known = this.cache.get(cell);
     const date = known ?? this.parse(cell);
     if (!date) {
@@ -106,7 +106,8 @@ export class DateSurvey {
   private parse(cell: string): WrittenDate | undefined {
     const date = parseDate(this.options.textIn(cell));
     if (this.cache.size === CACHED_CELLS) this.cache.clear();
-    if (date) this.cache.set(cell, date);
+    // A cell may be a slice of a long piece of the file, which only a copy lets go.
+    if (date) this.cache.set(Buffer.from(cell).toString(), date);
     return date;
   }
 

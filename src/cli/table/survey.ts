@@ -58,7 +58,8 @@ export async function surveyTable(
   let rows = 0;
   for await (const { place, cells } of table.rows()) {
     rows++;
-    for (const [index, cell] of cells.entries()) {
+    for (let index = 0; index < cells.length; index++) {
+      const cell = cells[index];
       if (isList(cell)) continue;
       if (typeof cell !== 'string') {
         throw new InputError(
