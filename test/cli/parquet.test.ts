@@ -143,3 +143,9 @@ test('the command encrypts Parquet, and refuses it when damaged', async () => {
     await here.refuses('cipherloom encrypt damaged -o damaged.enc', 3, /damaged or incomplete Parquet/);
   }
 });
+
+// A page of 80 values in which one run claims 2^30 of them.
+test('damage that exhausts the decoder is refused like any other', async () => {
+  const file = readFileSync(new URL('samples/endless-run.parquet', import.meta.url));
+  await expect(read(file)).rejects.toMatchObject(refusal(/damaged or incomplete Parquet/));
+});

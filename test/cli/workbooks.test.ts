@@ -200,6 +200,7 @@ test.each([
   ['an empty workbook', workbook([]), /It is empty/],
   ['a string that is not there', workbook([['a'], [{ xml: '<c t="s"><v>7</v></c>' }]]), /damaged/],
   ['a column past the last', workbook([['a'], [{ xml: '<c r="ZZZZZZZ2"><v>7</v></c>' }]]), /damaged/],
+  ['a lost character', workbook([['a'], ['Zo\ufffd']]), /^Row 2, column 'a': .* Mend it\.$/],
   ['rows out of order', workbook([['a'], [1], '<row r="2"><c><v>7</v></c></row>']), /damaged/],
   ['a cell with no end', workbook([['a'], ['x'.repeat(5e6)]]), /damaged/],
 ])('%s is refused', async (_, contents, message) => {

@@ -73,13 +73,16 @@ export async function readSample(path: string, encoding?: string): Promise<Sampl
   return { text, isWhole };
 }
 
+/** Whether it has U+FFFD, which a decoder leaves for bytes that do not fit, or a lone surrogate. */
+export const isGarbled = (text: string): boolean => /[\ufffd\p{Cs}]/u.test(text);
+
 /**
  * Refuses text that was decoded wrongly, or that would not be stored as it is: UTF-8 has no lone surrogate, and a NUL
  * at the end would pass for padding. `place` starts the message.
  */
 export function checkDecoded(text: string, place: () => string): void {
   if (text.endsWith('\0')) throw new InputError(`${place()}: the text ends in a NUL byte. Remove it.`);
-  if (!/[\ufffd\p{Cs}]/u.test(text)) return;
+  if (!isGarbled(text)) return;
   throw new InputError(
     `${place()}: the text is not UTF-8. Save the table as UTF-8, or pass its encoding, such as --encoding windows-1252.`,
   );

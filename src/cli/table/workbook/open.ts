@@ -15,6 +15,11 @@ const NOTES: Partial<Record<Trait, string>> = {
     'a formula has the value 0, which some programs write in place of working it out. Recalculate the workbook in a spreadsheet, and save it.',
 };
 
+const FAULTS: Partial<Record<Trait, string>> = {
+  uncomputed: 'the formula has no stored value. Open the workbook in a spreadsheet, and save it.',
+  garbled: 'the text has a character that was lost before the workbook was saved. Mend it.',
+};
+
 const listed = (sheets: readonly Sheet[]): string =>
   shown(sheets.map(({ name }) => `'${name}'`).join(', '), 400);
 
@@ -89,11 +94,7 @@ export async function openWorkbook(path: string, options: TableOptions): Promise
       const note = NOTES[trait];
       if (note && !remarks.has(note)) remarks.set(note, at());
       if (trait === 'code') types[index].firstCode ??= `Row ${line}`;
-      if (trait === 'uncomputed') {
-        throw new InputError(
-          `${at()}: the formula has no stored value. Open the workbook in a spreadsheet, and save it.`,
-        );
-      }
+      if (FAULTS[trait]) throw new InputError(`${at()}: ${FAULTS[trait]}`);
     }
   }
 

@@ -2,12 +2,13 @@
 import { momentText } from '../date.ts';
 import type { DecimalMark } from '../decimal.ts';
 import type { CsvRecord } from '../records.ts';
+import { isGarbled } from '../text.ts';
 import { type Book, cellText, isTrue, RichText, type Sheet } from './book.ts';
 import { numberText, serialText } from './numbers.ts';
 import type { Attributes, XmlHandler } from './parts.ts';
 
 /** What the file says of a cell, and its text does not show. */
-export type Trait = 'fraction' | 'percent' | 'rounded' | 'code' | 'uncomputed' | 'placeholder';
+export type Trait = 'fraction' | 'percent' | 'rounded' | 'code' | 'garbled' | 'uncomputed' | 'placeholder';
 
 export interface SheetRecord extends CsvRecord {
   readonly traits: readonly (readonly [column: number, trait: Trait])[];
@@ -125,6 +126,7 @@ class SheetReader implements XmlHandler {
   }
 
   private asText(text: string | undefined): string | undefined {
+    if (text && isGarbled(text)) return this.marked('garbled', text);
     return text && CODE.test(text) ? this.marked('code', text) : text;
   }
 
