@@ -6,6 +6,7 @@ import { openDevice } from 'cipherloom';
 import { Column, circuit, generateKeys } from 'cipherloom/columns';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { hermiteSeries, interpolationError } from '#internal/bootstrap/hermite';
+import { MAX_LANE_WEIGHT } from '#internal/columns/core/operations';
 import { FINE_RATIO, STORED_ERROR } from '#internal/columns/core/parameters';
 import { Bounds } from '#internal/columns/plan/bounds';
 import { Lanes } from '#internal/columns/run/lanes';
@@ -193,7 +194,7 @@ describe.each([
 
   test('a look-up cleans what is off by as much as its formula allows, in either order', async () => {
     const { degree, levels } = parameters;
-    const [values, offset] = [COLUMNS.random(degree), 2 ** -4.5];
+    const [values, offset] = [COLUMNS.random(degree), 2 ** -4.25];
     const tables = [1, 3].map((order) => ({ entries: SAWTOOTH, order }));
     const phases = await run(
       values.map((value, row) => (value + (row % 3 === 0 ? offset : -offset)) / 16),
@@ -214,6 +215,50 @@ describe.each([
         1.5,
       );
     }
+  });
+
+  test.each(['zero', 'random'])('adding windows, and clearing rows, of a column that is %s', async (name) => {
+    const { degree } = parameters;
+    const values = COLUMNS.random(degree).map((value) => (name === 'zero' ? 0 : value));
+    // The noise is the same for any rows, and lies below the precision of doubles unless they are zero.
+    const ofDoubles = name === 'zero' ? 0 : 2 ** -40;
+    // The second of four lanes. The rows kept have every bit set, and those after them are any fraction of the modulus.
+    const [length, windows, kept] = [degree / 4, 32, degree / 4 - 1];
+    const [summed] = await run(
+      values.map((value) => value / FINE_RATIO),
+      (routines, input) => [
+        new Lanes(routines, routines.output.program.inForm(input, 'evaluations'), 4 * windows).sum(
+          windows,
+          windows,
+        ),
+      ],
+    );
+    const [cleared] = await run(
+      values.map((value, row) => (row < length + kept ? value / FINE_RATIO : (row * Math.SQRT2) % 1)),
+      (routines, input) => [
+        new Lanes(routines, routines.output.program.inForm(input, 'evaluations'), degree).prefix(
+          length,
+          length,
+          kept,
+        ),
+      ],
+    );
+    const [sums, prefix] = [summed, cleared].map(rowsInCoefficients);
+    const rows = length / windows;
+    const sumAt = (row) =>
+      rowsOf(windows, (window) => values[length + window * rows + row]).reduce((a, b) => a + b);
+    // One parted lane's share of the bound, in a row that takes noise from every lane at the greatest weight.
+    const ofLane = bounds.operations.laneNoise / (degree * MAX_LANE_WEIGHT);
+    expectWithin(
+      'adding windows',
+      worstOf(degree, (row) => sums(row) - (row < rows ? sumAt(row) : 0)),
+      windows * ofLane + ofDoubles,
+    );
+    expectWithin(
+      'clearing rows',
+      worstOf(degree, (row) => prefix(row) - (row < kept ? values[length + row] : 0)),
+      Math.log2(degree) * ofLane + ofDoubles,
+    );
   });
 
   test('parting a row from all the others, and moving rows', async () => {
@@ -323,6 +368,26 @@ describe('whole runs', () => {
       const measured = [...(await errorsOf(outputs.y)), ...(await errorsOf(outputs.z))];
       for (const [block, bound] of planFor(subject, 'whole').errors.entries())
         expectWithin(`block ${block}`, measured[block], bound);
+    },
+  );
+
+  test.each([1, -1])(
+    'totals are exact, and fit to be stored, when the inputs are at their bounds (%i)',
+    async (sign) => {
+      for (const length of [13, PART + 9]) {
+        const values = rowsOf(length, (row) => (row % 5 === 0 ? -128n : 127n));
+        const flags = values.map((_, row) => row % 7 > 0);
+        const [column, where] = [await keyed.encrypt('i8', values), await keyed.encrypt('bool', flags)].map(
+          (each) => offByTheMost(each, sign),
+        );
+        const results = await keyed.evaluator.reduceAll(
+          ['sum', 'min'].map((reduction) => ({ reduction, column, where })),
+        );
+        const sum = values.filter((_, row) => flags[row]).reduce((a, b) => a + b);
+        expect(await Promise.all(results.map(keyed.decrypt))).toEqual([[sum], [-128n]]);
+        for (const result of results)
+          expectWithin('a total', Math.max(...(await errorsOf(result))), STORED_ERROR);
+      }
     },
   );
 

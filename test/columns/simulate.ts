@@ -16,14 +16,8 @@ function demand(holds, what) {
   if (!holds) throw new Error(what);
 }
 
-export function simulate(circuit, strategy, row) {
-  const { inputs, outputs } = circuit.definition;
-  const plan = planFor(circuit, strategy);
-  const blocks = inputs.flatMap(({ name, shape }) =>
-    chunks(toBlockValues(shape, row[name], name), shape.scalar.length).flatMap((digits) =>
-      chunks(digits, 2).map(([low, high = 0]) => low + 4 * high),
-    ),
-  );
+/** From the blocks of all the inputs, laid end to end, to those of the outputs. */
+export function outputsOf(plan, blocks) {
   const values = Array.from(plan.inputPlaces, (place) => blocks[place]);
   const total = ({ terms, constant }) =>
     terms.reduce((sum, [value, weight]) => sum + weight * values[value], constant);
@@ -42,11 +36,22 @@ export function simulate(circuit, strategy, row) {
     demand(Number.isInteger(index), 'a sum lies between entries');
     for (const { entries, result } of step.tables) values[result] = entries[modulo(index, entries.length)];
   }
+  return plan.outputs.map(total);
+}
+
+export function simulate(circuit, strategy, row) {
+  const { inputs, outputs } = circuit.definition;
+  const plan = planFor(circuit, strategy);
+  const blocks = inputs.flatMap(({ name, shape }) =>
+    chunks(toBlockValues(shape, row[name], name), shape.scalar.length).flatMap((digits) =>
+      chunks(digits, 2).map(([low, high = 0]) => low + 4 * high),
+    ),
+  );
+  const results = outputsOf(plan, blocks);
   demand(
     plan.errors.every((error) => error <= STORED_ERROR),
     'an output is too noisy to store',
   );
-  const results = plan.outputs.map(total);
   demand(
     results.every((block) => Number.isInteger(block) && block >= 0 && block < 16),
     'an output is no nibble',

@@ -17,7 +17,16 @@ import {
 } from '../../integer/digits.ts';
 import type { Scalar } from '../../integer/scalar.ts';
 import type { BatchGraph } from '../../lut/batch-graph.ts';
-import { added, type Block, constantBlock, scaled, sourceBlock, within, ZERO } from '../../lut/block.ts';
+import {
+  added,
+  type Block,
+  constantBlock,
+  scaled,
+  sourceBlock,
+  spanOf,
+  within,
+  ZERO,
+} from '../../lut/block.ts';
 import { chunks, times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { runNow } from '../../support/tasks.ts';
@@ -41,9 +50,14 @@ export interface Subtotal extends Pick<Total, 'reduction' | 'scalar'> {
   readonly error: number;
 }
 
-/** A round's sums stay within this many values, which two bootstraps cut into nibbles, and within this error. */
+/** A round's sums stay within this many values, which two bootstraps cut into nibbles. */
 const MAX_SUM_SPAN = 512;
-const MAX_SUM_ERROR = 2 ** -4.5;
+
+/** And within one of these errors. The larger may let a round add twice as many windows, but leaves more to the next. */
+export const SUM_ERRORS = [2 ** -4.5, 2 ** -4.25];
+
+/** A table of 32 entries has only the lower order, and so takes a sum with at most this error. */
+const MAX_DIRECT_ERROR = 2 ** -7;
 
 /** The most windows that a round adds. */
 const MAX_WINDOWS = 256;
@@ -140,22 +154,34 @@ export function firstRound(
   });
 }
 
-/** How many windows of this sum a round can add: a power of two. */
-export function windowsOf({ ranges, error }: Subtotal): number {
-  const spread = Math.max(1, ...ranges.map(({ min, max }) => max - min));
+const errorOfWindow = ({ error }: Subtotal): number => error + secureBounds().operations.laneNoise;
+
+/** How many windows of this sum a round can add within this error: a power of two. */
+export function windowsOf(subtotal: Subtotal, maxError: number): number {
+  const spread = Math.max(1, ...subtotal.ranges.map(({ min, max }) => max - min));
   return (
-    2 ** Math.floor(Math.log2(Math.min((MAX_SUM_SPAN - 1) / spread, MAX_SUM_ERROR / error, MAX_WINDOWS)))
+    2 **
+    Math.floor(
+      Math.log2(Math.min((MAX_SUM_SPAN - 1) / spread, maxError / errorOfWindow(subtotal), MAX_WINDOWS)),
+    )
   );
 }
 
+/**
+ * As `nibblesOf`, but never by one table of 32 entries. The lowest nibble comes from a cyclic table of 16, which can have the
+ * higher order, and the next look-up divides the sum's error by 16.
+ */
+function cleanNibblesOf(graph: BatchGraph, sum: Block): Block[] {
+  if (spanOf(sum) <= NIBBLE || spanOf(sum) > 2 * NIBBLE) return graph.nibblesOf(sum);
+  return graph.nibblesOf({ ...sum, max: sum.min + 2 * NIBBLE });
+}
+
 /** Each place becomes its lowest nibble, plus what the two below it carry. Places from `length` on are dropped. */
-function carriedOnce(graph: BatchGraph, sums: readonly Block[], length: number): Block[] {
+function carriedOnce(graph: BatchGraph, sums: readonly Block[], length: number, isNoisy = false): Block[] {
   const places = times(Math.min(sums.length + 2, length), () => ZERO);
   for (const [place, sum] of sums.entries()) {
-    for (const [above, nibble] of graph
-      .nibblesOf(sum)
-      .slice(0, length - place)
-      .entries())
+    const nibbles = isNoisy ? cleanNibblesOf(graph, sum) : graph.nibblesOf(sum);
+    for (const [above, nibble] of nibbles.slice(0, length - place).entries())
       places[place + above] = added(places[place + above], nibble);
   }
   return places;
@@ -198,24 +224,31 @@ function withCarries(graph: BatchGraph, sums: readonly Block[]): Block[] {
  */
 export function sumRound(
   strategy: Strategy,
-  { scalar, ranges, error }: Subtotal,
+  subtotal: Subtotal,
   count: number,
   length: number,
   isLast: boolean,
 ): Round {
+  const { scalar, ranges } = subtotal;
   const summed = ranges.map(({ min, max }) => ({ min: count * min, max: count * max }));
-  const fineError = count * (error + secureBounds().operations.laneNoise);
+  const fineError = count * errorOfWindow(subtotal);
+  const isNoisy = fineError > MAX_DIRECT_ERROR;
   const forms = { fineError, ...(isLast ? finalForm() : { fineLimit: FINE_LIMIT }) };
   return build(strategy, summed, forms, (graph, sums) => {
     if (!isLast) {
-      const places = carriedOnce(graph, sums, length);
+      const places = carriedOnce(graph, sums, length, isNoisy);
       return places.slice(0, places.findLastIndex(({ min, max }) => min < max) + 1);
     }
-    // A table on a sum of windows cleans it. Many tables on it would each meet its error.
-    const totals = withCarries(graph, carriedOnce(graph, withoutSigns(sums, length), length));
+    const totals = withCarries(graph, carriedOnce(graph, withoutSigns(sums, length), length, isNoisy));
+    // In a ripple, a nibble shares its carry's bootstrap. Otherwise it has its own, and may as well have the cleaner table.
+    const nibbles = totals.map((total) =>
+      strategy === 'latency'
+        ? cleanNibblesOf(graph, total)[0]
+        : graph.lookup(total, (value) => value % NIBBLE),
+    );
     return largestOf(resultTypeOf('sum', scalar)).map((largest, block) => {
-      if (block < length) return graph.lookup(totals[block], (total) => total & largest);
-      return scalar.signed ? graph.lookup(totals[length - 1], (total) => (total & 8 ? largest : 0)) : ZERO;
+      if (block < length) return graph.lookup(nibbles[block], (nibble) => nibble & largest);
+      return scalar.signed ? graph.lookup(nibbles[length - 1], (nibble) => (nibble & 8 ? largest : 0)) : ZERO;
     });
   });
 }

@@ -108,15 +108,18 @@ export function addedUp(all: readonly (readonly [work: Work, count: number])[]):
   };
 }
 
+/** Of key switches in the fine form. */
+export const costOfSwitches = (count: number): number => count * COST.lane;
+
 /**
  * What a schedule leaves out, and a plan with little between its inputs and its outputs feels: `switches` key switches for
  * each input, and for results in slots the way back to coefficients and into a lane.
  */
 export function costOfEdges(plan: Plan, lanes: number, switches: number): number {
   const { inputPlaces, outputs, steps, sharesBootstraps } = plan;
-  const ofInputs = inputPlaces.length * switches * COST.lane;
+  const ofInputs = costOfSwitches(inputPlaces.length * switches);
   if (sharesBootstraps) return ofInputs;
   // Each bootstrap's cost has one way back in it.
   const further = Math.max(0, outputs.length - steps.filter(({ kind }) => kind === 'bootstrap').length);
-  return ofInputs + further * COST.toCoefficients + outputs.length * Math.log2(lanes) * COST.lane;
+  return ofInputs + further * COST.toCoefficients + costOfSwitches(outputs.length * Math.log2(lanes));
 }

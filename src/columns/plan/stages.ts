@@ -4,8 +4,16 @@ import { BoundedMap, remembered } from '../../support/caches.ts';
 import { capacityOf, lanesOf } from '../core/parts.ts';
 import type { Strategy } from './circuits.ts';
 import type { Plan } from './plan.ts';
-import { firstRound, maxRound, type Round, type Subtotal, sumRound, windowsOf } from './reductions.ts';
-import { addedUp, costOfEdges, type Work, workOf } from './schedule.ts';
+import {
+  firstRound,
+  maxRound,
+  type Round,
+  SUM_ERRORS,
+  type Subtotal,
+  sumRound,
+  windowsOf,
+} from './reductions.ts';
+import { addedUp, costOfEdges, costOfSwitches, type Work, workOf } from './schedule.ts';
 import { type Member, sideBySide } from './side-by-side.ts';
 import { blocksOf, resultTypeOf, type Total, type Totals } from './totals.ts';
 import { packed, sumOf } from './weights.ts';
@@ -43,6 +51,7 @@ export interface Track {
   /** What the first round gives it. */
   readonly blocks: number;
   readonly stages: readonly Stage[];
+  readonly work: Work;
 }
 
 export interface First extends Round {
@@ -72,10 +81,6 @@ const courses = new BoundedMap<string, Course>(64);
 const cheapest = <T>(options: readonly T[], costOf: (option: T) => number): T =>
   options.reduce((best, option) => (costOf(option) < costOf(best) ? option : best));
 
-/** A lone part of an extreme skips the round. */
-const groupsOf = ({ inputs, parts }: Stage, isSum: boolean): number =>
-  isSum ? Math.ceil(inputs / parts) : Math.floor(inputs / parts);
-
 export class ReductionPlan {
   readonly batches: readonly Batch[];
   /** The rows that every piece is filled up to. */
@@ -94,8 +99,25 @@ export class ReductionPlan {
     this.batches = this.totals.batches(this.weightOf, MAX_HELD).map((totals) => this.batchOf(totals));
   }
 
+  /** Of putting each term's totals in a column: a key switch for each halving down to one row, and one for each block. */
+  get resultsCost(): number {
+    const switchesOf = (totals: readonly Total[]): number =>
+      Math.log2(this.degree) + sumOf(totals, (total) => this.lengthOf(total));
+    return costOfSwitches(sumOf(this.totals.byTerm, switchesOf));
+  }
+
   get work(): Work {
-    return addedUp(this.batches.map(({ course }) => [course.work, 1]));
+    const work = addedUp(this.batches.map(({ course }) => [course.work, 1]));
+    return { ...work, cost: work.cost + this.resultsCost };
+  }
+
+  /** The blocks that a finished total needs for this many rows. Its type may have more, which are zero or its sign. */
+  private lengthOf({ reduction, scalar }: Pick<Total, 'reduction' | 'scalar'>): number {
+    const bits = Math.min(
+      resultTypeOf(reduction, scalar).bits,
+      scalar.bits + Math.ceil(Math.log2(this.rows)),
+    );
+    return Math.ceil(bits / 4);
   }
 
   /**
@@ -179,26 +201,35 @@ export class ReductionPlan {
     const tracks = [true, false].flatMap((isSum): Track[] => {
       const own = totals.filter(({ reduction }) => (reduction === 'sum') === isSum);
       if (own.length === 0) return [];
-      return [{ isSum, blocks: sumOf(own, blocksOf), stages: this.stagesOf(own.map(subtotalOf), isSum) }];
+      const subtotals = own.map(subtotalOf);
+      const options = (isSum ? SUM_ERRORS : [0]).map((maxError) => {
+        const stages = this.stagesOf(subtotals, maxError);
+        // A lone part of an extreme skips its round.
+        const groupsOf = ({ inputs, parts }: Stage): number =>
+          (isSum ? Math.ceil : Math.floor)(inputs / parts);
+        const work = addedUp(stages.map((stage) => [stage.work, groupsOf(stage)]));
+        return { isSum, blocks: sumOf(own, blocksOf), stages, work };
+      });
+      return [cheapest(options, ({ work }) => work.cost)];
     });
     const room = (MAX_HELD - sumOf(totals, this.weightOf)) / (2 * Math.ceil(end / lanes));
     const work = addedUp([
       ...counts.map(([hasGaps, count]) => [(first.get(hasGaps) as First).work, count] as const),
-      ...tracks.flatMap(({ stages, isSum }) =>
-        stages.map((stage) => [stage.work, groupsOf(stage, isSum)] as const),
-      ),
+      ...tracks.map((track) => [track.work, 1] as const),
     ]);
     return { first, tracks, atOnce: 2 ** Math.floor(Math.log2(Math.max(1, room))), work };
   }
 
-  private stagesOf(given: readonly Subtotal[], isSum: boolean): Stage[] {
+  /** `maxError` is for sums. */
+  private stagesOf(given: readonly Subtotal[], maxError: number): Stage[] {
+    const isSum = given[0].reduction === 'sum';
     const stages: Stage[] = [];
     let [subtotals, inputs, rows] = [given, this.lengths.length, this.capacity];
     do {
       const blocks = sumOf(subtotals, ({ ranges }) => ranges.length);
       const isCheap = (count: number): boolean => (blocks * count * (count - 1)) / 2 <= MAX_PAIRS;
       const counts = isSum
-        ? [Math.min(...subtotals.map(windowsOf))]
+        ? [Math.min(...subtotals.map((subtotal) => windowsOf(subtotal, maxError)))]
         : [2, ...WIDE_WINDOWS.filter((count) => inputs === 1 && count <= rows && isCheap(count))];
       const options = counts.flatMap((most) => {
         const windows = Math.min(rows, 2 ** Math.max(0, Math.floor(Math.log2(most / inputs))));
@@ -222,11 +253,7 @@ export class ReductionPlan {
     const name = `${strategy} ${reduction} ${scalar.name} ${error} ${count} ${isLast}`;
     if (reduction !== 'sum')
       return remembered(rounds, name, () => maxRound(strategy, subtotal, count, isLast));
-    const bits = Math.min(
-      resultTypeOf(reduction, scalar).bits,
-      scalar.bits + Math.ceil(Math.log2(this.rows)),
-    );
-    const length = Math.ceil(bits / 4);
+    const length = this.lengthOf(subtotal);
     return remembered(rounds, `${name} ${length} ${ranges.map(({ min, max }) => [min, max])}`, () =>
       sumRound(strategy, subtotal, count, length, isLast),
     );
