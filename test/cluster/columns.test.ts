@@ -158,6 +158,28 @@ describe.skipIf(!hasProgram('redis-server'))('columns on two workers', () => {
     expect(lengths.slice(66).map(({ length }) => length)).toEqual([64, 3]);
   });
 
+  test("the shares' arrays of totals are combined element by element", async () => {
+    const rows = Array.from({ length: 258 }, (_, row) => [row === 3 ? 3 : 1, row === 257 ? 2 : 0]);
+    const groups = rows.map((_, row) => [row % 2 === 1, row > 255]);
+    const column = await clientKey.encrypt(columns.array('u2', 2), rows);
+    const where = await clientKey.encrypt(columns.array('bool', 2), groups);
+    const apart = await open({ rowsPerJob: 256 });
+    const results = await apart.reduceAll([
+      { reduction: 'max', column, where },
+      { reduction: 'count', column: where },
+    ]);
+    expect(await Promise.all(results.map((result) => clientKey.decrypt(result)))).toEqual([
+      [
+        [
+          [3n, 2n],
+          [1n, 2n],
+        ],
+      ],
+      [[129n, 2n]],
+    ]);
+    await expectCleanedUp(cluster);
+  });
+
   test('a cancelled reduction withdraws its jobs', async () => {
     const column = await clientKey.encrypt('u64', Array(4000).fill(1));
     const controller = new AbortController();

@@ -30,6 +30,8 @@ export class Compiler {
   private readonly routines: Routines;
   /** A value's polynomials: four in slots, or two in the fine form. */
   private readonly values = new Map<number, readonly Polynomial[]>();
+  /** Where a shared bootstrap left a result. It is parted when first needed, since by itself it takes a whole ciphertext. */
+  private readonly inLanes = new Map<number, readonly [lanes: Lanes, lane: number]>();
   private readonly inputs = new Map<string, Lanes>();
   private readonly reals = new Map<string, Polynomial[]>();
   private readonly locate: ReturnType<typeof locator>;
@@ -65,6 +67,8 @@ export class Compiler {
     return remembered(this.values, value, () => {
       const { plan, library, program } = this;
       if (plan.levels[value] === INPUT) return this.input(plan.inputPlaces[value]);
+      const shared = this.inLanes.get(value);
+      if (shared) return shared[0].get(shared[1]);
       const { chain, levels } = library.parameters;
       const primes = plan.sharesBootstraps ? this.routines.fine : chain.primesOf(levels[plan.levels[value]]);
       const limbs = program.loadLimbs(
@@ -220,7 +224,7 @@ export class Compiler {
     );
     for (const [lane, step] of steps.entries()) {
       for (const table of step.tables)
-        this.values.set(table.result, (parted.get(nameOfTable(table)) as Lanes).get(lane));
+        this.inLanes.set(table.result, [parted.get(nameOfTable(table)) as Lanes, lane]);
     }
   }
 
