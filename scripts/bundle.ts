@@ -5,6 +5,10 @@ import { build } from 'rolldown';
 const FOLDER = 'dist/browser';
 /** The bundle holds copies of these packages, so it must carry their notices. */
 const BUNDLED = ['@noble/ciphers', '@noble/curves', '@noble/hashes', '@noble/post-quantum'];
+const BUNDLED_FOR_SQL = { 'libpg-query': '../LICENSE', 'fastest-levenshtein': 'LICENSE.md' };
+
+/** The parser's WebAssembly stays in its own package, which is installed beside this one. */
+const PARSER = 'libpg-query/wasm/libpg-query.wasm';
 
 const exported: Record<string, { default?: string }> = JSON.parse(
   readFileSync('package.json', 'utf8'),
@@ -21,6 +25,14 @@ await build({
     'webgpu/worker': 'dist/device/webgpu/worker.js',
   },
   platform: 'browser',
+  // The parser names these, but loads them only in Node.
+  external: ['node:fs', 'node:crypto'],
+  plugins: [
+    {
+      name: 'parser',
+      transform: (code) => (code.includes(PARSER) ? code.replace(PARSER, `../../../${PARSER}`) : null),
+    },
+  ],
   output: {
     dir: FOLDER,
     cleanDir: true,
@@ -31,8 +43,11 @@ await build({
   },
 });
 
-const notices = BUNDLED.map((name) => {
-  const licence = new URL('LICENSE', import.meta.resolve(`${name}/utils.js`));
-  return `${name}\n\n${readFileSync(licence, 'utf8')}`;
-});
+const licences = [
+  ...BUNDLED.map((name) => [name, new URL('LICENSE', import.meta.resolve(`${name}/utils.js`))] as const),
+  ...Object.entries(BUNDLED_FOR_SQL).map(
+    ([name, path]) => [name, new URL(path, import.meta.resolve(name))] as const,
+  ),
+];
+const notices = licences.map(([name, url]) => `${name}\n\n${readFileSync(url, 'utf8')}`);
 writeFileSync(`${FOLDER}/LICENSES.txt`, notices.join('\n\n'));

@@ -44,6 +44,7 @@ const MAY_IMPORT = {
   ckks: [...RUNTIME, 'ring', 'rlwe/*', 'bootstrap'],
   multiparty: [...RUNTIME, 'ring', 'rlwe/*', 'bfv', 'ckks'],
   schemes: [...RUNTIME, 'tfhe', 'columns', 'bfv', 'ckks'],
+  sql: [...RUNTIME, 'integer/*', 'tfhe', 'columns', 'columns/plan', 'schemes'],
   'index.ts': RUNTIME,
   cluster: ['*'],
   cli: ['*'],
@@ -51,7 +52,11 @@ const MAY_IMPORT = {
 
 const SOURCE = join(ROOT, 'src');
 const FILES = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.ts'));
-const FOR_BROWSERS = { '#platform': 'platform/browser.ts', '#backends': 'device/backends-browser.ts' };
+const FOR_BROWSERS = {
+  '#platform': 'platform/browser.ts',
+  '#backends': 'device/backends-browser.ts',
+  '#sql-parser': 'sql/language/parser-browser.ts',
+};
 
 /** Files of ours by their path under src/, and anything else by its name. Workers' scripts count as imports. */
 function importsOf(file) {
@@ -104,11 +109,15 @@ test('no files import one another in a circle at run time', () => {
   for (const file of FILES) visit(file, []);
 });
 
-test('a browser reaches only our own files and the noble packages', () => {
+test('a browser reaches only our own files, the noble packages and what SQL needs', () => {
   const reached = new Set(FILES.filter((file) => /^((?!cli|cluster)[\w-]+\/)?index\.ts$/.test(file)));
   for (const file of reached) {
     if (FILES.includes(file)) for (const other of importsOf(file)) reached.add(other);
   }
   expect(reached).toContain('device/wasm/worker.ts');
-  expect([...reached].filter((name) => !FILES.includes(name) && !name.startsWith('@noble/'))).toEqual([]);
+  expect([...reached].filter((name) => !FILES.includes(name) && !name.startsWith('@noble/')).sort()).toEqual([
+    'fastest-levenshtein',
+    'libpg-query',
+    'libpg-query/wasm/libpg-query.wasm',
+  ]);
 });

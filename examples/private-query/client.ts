@@ -8,8 +8,8 @@ import { program } from 'commander';
 import { CommandError, InputError } from '#internal/cli/errors';
 import { addTableOptions } from '#internal/cli/options';
 import { parseArgument } from '#internal/cli/table/argument';
-import { type Decimal, formatDecimal, unitsOf } from '#internal/cli/table/decimal';
 import type { TableOptions } from '#internal/cli/table/source';
+import { type Decimal, formatDecimal, unitsOf } from '#internal/support/decimal';
 import { progressPrinter, say, seconds, size } from './display.ts';
 import type { Reply, Request } from './messages.ts';
 import { type Answer, queryCircuit, queryInTheClear, typeFor } from './query.ts';
@@ -136,7 +136,7 @@ await addTableOptions(program)
   .description(
     'Has a server count, sum and find the largest of the values above a threshold, without seeing any.',
   )
-  .argument('[file]', 'a table in CSV or JSON; a sample by default')
+  .argument('[file]', 'a table in CSV, JSON, Excel or Parquet; a sample by default')
   .argument('[column]', 'the name of a column of numbers')
   .option('--threshold <number>', "the column's median by default")
   .option('--device <name>', 'auto, cuda, cuda:N, cpu, native or wasm', 'auto')

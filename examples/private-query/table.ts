@@ -1,9 +1,9 @@
 /** Reads one column of numbers, with the reader of the `cipherloom` command. */
 import { InputError } from '#internal/cli/errors';
-import type { Decimal } from '#internal/cli/table/decimal';
 import { openTable } from '#internal/cli/table/open';
 import type { TableOptions } from '#internal/cli/table/source';
 import { surveyTable } from '#internal/cli/table/survey';
+import type { Decimal } from '#internal/support/decimal';
 
 export interface Column {
   readonly name: string;

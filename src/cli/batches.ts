@@ -1,6 +1,6 @@
 /** Tables are worked through in batches, so that memory does not grow with their length. */
 import type { AnyEvaluator } from '../schemes/schemes.ts';
-import type { StoredRecord } from './stored/table-file.ts';
+import type { StoredRecord } from '../schemes/tables.ts';
 
 /**
  * Rows share a GPU's launches in groups that move up to 32 MB, four of which are in flight at once. A cluster's jobs
@@ -11,21 +11,6 @@ const LARGE_BATCH_DEVICES = ['cuda', 'webgpu', 'cluster'];
 const MAX_BATCH_RECORDS = 4096;
 /** The first batch is small, since the size of a result is not known before there is one. */
 const FIRST_BATCH_RECORDS = 16;
-
-/** Gathers a stream into runs of `size`; the last may be shorter. */
-export async function* batchesOf<T>(
-  items: AsyncIterable<T> | Iterable<T>,
-  size: number,
-): AsyncGenerator<T[]> {
-  let batch: T[] = [];
-  for await (const item of items) {
-    batch.push(item);
-    if (batch.length < size) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
-}
 
 export interface BatchWork {
   /** About how much memory a batch and its results take when a CPU computes. */

@@ -30,6 +30,7 @@ export class OutputError extends CommandError {
 
 const STATUSES: Partial<Record<ErrorCode, number>> = {
   INVALID_ARGUMENT: EXIT.usage,
+  INVALID_QUERY: EXIT.usage,
   DEVICE_UNAVAILABLE: EXIT.unavailable,
   DEVICE_FAILURE: EXIT.unavailable,
   OUT_OF_MEMORY: EXIT.unavailable,

@@ -12,6 +12,7 @@ import { encryptCommand } from './commands/encrypt.ts';
 import { filterCommand } from './commands/filter.ts';
 import { inspectCommand } from './commands/inspect.ts';
 import { keygenCommand } from './commands/keygen.ts';
+import { queryCommand } from './commands/query.ts';
 import { runCommand } from './commands/run.ts';
 import { workerCommand } from './commands/worker.ts';
 import { CommandError, EXIT, statusOf } from './errors.ts';
@@ -21,6 +22,7 @@ import { clearProgress } from './terminal.ts';
 const COMMANDS = [
   keygenCommand,
   encryptCommand,
+  queryCommand,
   filterCommand,
   compileCommand,
   runCommand,
@@ -32,10 +34,11 @@ const COMMANDS = [
 ];
 
 const GUIDE = `
-From a spreadsheet to its statistics; only the third step is the server's:
-  cipherloom keygen
-  cipherloom encrypt staff.csv --column salary -o staff.enc
-  cipherloom run staff.enc --stats all -o answer.enc
+From a spreadsheet to an answer; only the fourth step is the server's:
+  cipherloom keygen --scheme columns
+  cipherloom encrypt staff.csv -o staff.enc
+  cipherloom query staff.enc "SELECT team, AVG(salary) FROM staff GROUP BY team" -o query.enc
+  cipherloom run staff.enc --query query.enc -o answer.enc
   cipherloom decrypt answer.enc
 
 Exit status: 0 done, ${EXIT.failure} a bug, ${EXIT.usage} wrong arguments, ${EXIT.input} a bad input file,

@@ -137,7 +137,7 @@ export function writeContainer(
   return bytes;
 }
 
-function asBytes(input: unknown, wanted: string): Uint8Array {
+export function asBytes(input: unknown, wanted: string): Uint8Array {
   if (input instanceof ArrayBuffer) return new Uint8Array(input);
   if (ArrayBuffer.isView(input)) return bytesOf(input);
   throw new CipherloomError(

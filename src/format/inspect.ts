@@ -1,7 +1,15 @@
 import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { type Bytes, type Container, corrupt, type Kind, readContainer, readPrefix } from './container.ts';
-import { readDescription } from './table.ts';
+import {
+  asBytes,
+  type Bytes,
+  type Container,
+  corrupt,
+  type Kind,
+  readContainer,
+  readPrefix,
+} from './container.ts';
+import { type Description, readDescription } from './table.ts';
 
 /** What stored bytes hold. It never includes a secret. */
 export interface Inspection {
@@ -26,7 +34,7 @@ export interface Inspection {
   readonly names?: readonly string[];
   /** Client and server keys: the optional keys that they include, if any. */
   readonly extras?: readonly string[];
-  /** The command line's tables: `columns`, `filter`, `statistics` or `values`. */
+  /** Tables: `columns`, `filter`, `statistics` or `values`; or SQL's `query` or `answer`. */
   readonly content?: string;
   /** Columns: their length. Tables: the rows that they came from. */
   readonly rows?: number;
@@ -83,25 +91,37 @@ export function describeContainer({
 const firstContainer = (bytes: Uint8Array, wanted: string): Uint8Array =>
   bytes.subarray(0, Number(readPrefix(bytes, wanted).total));
 
-function checkCiphertexts(bytes: Uint8Array, count: number): void {
+/** Only their lengths are checked. */
+function ciphertextsIn(bytes: Uint8Array, { records, fields }: Description): Uint8Array[] {
+  const [found, count] = [[] as Uint8Array[], records * fields.length];
   let rest = bytes;
-  for (let found = 0; found < count; found++) {
+  while (found.length < count) {
     if (rest.length === 0) {
       throw new CipherloomError(
         'TRUNCATED',
-        `This table is cut short: it has ${found} of ${count} ciphertexts.`,
+        `This table is cut short: it has ${found.length} of ${count} ciphertexts.`,
       );
     }
-    rest = rest.subarray(readContainer(firstContainer(rest, 'ciphertext'), 'ciphertext').byteLength);
+    found.push(firstContainer(rest, 'ciphertext'));
+    rest = rest.subarray(found[found.length - 1].length);
   }
   if (rest.length > 0) throw corrupt('table', 'it has more bytes after its last ciphertext');
+  return found;
+}
+
+/** @internal A whole table's description, and the bytes of each of its ciphertexts. */
+export function splitTable(input: Bytes): [Description, Uint8Array[]] {
+  const bytes = asBytes(input, 'table');
+  const head = firstContainer(bytes, 'table');
+  const description = readDescription(head);
+  return [description, ciphertextsIn(bytes.subarray(head.length), description)];
 }
 
 /** A table is a description and then ciphertexts. The description may be passed alone, since a file may not fit in memory. */
 function inspectTable(bytes: Uint8Array): Inspection {
   const head = firstContainer(bytes, 'table');
-  const { content, rows, records, fields, columns, statistics } = readDescription(head);
-  if (bytes.length > head.length) checkCiphertexts(bytes.subarray(head.length), records * fields.length);
+  const { content, rows, fields, columns, statistics } = readDescription(head);
+  if (bytes.length > head.length) for (const each of splitTable(bytes)[1]) readContainer(each, 'ciphertext');
   return {
     ...describeContainer(readContainer(head)),
     byteLength: bytes.length,

@@ -2,14 +2,15 @@
 
 import { CipherloomError, numberOrKind } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
-import { corrupt, parseJson, readContainer, writeContainer } from './container.ts';
+import { type Bytes, corrupt, parseJson, readContainer, writeContainer } from './container.ts';
 
-const TABLE_VERSION = 1;
+/** Version 2 adds `sql`. A description without it is still written as version 1. */
+const TABLE_VERSION = 2;
 
 export const STATISTICS = ['count', 'sum', 'mean', 'variance', 'min', 'max'] as const;
 export type Statistic = (typeof STATISTICS)[number];
 
-const CONTENTS = ['columns', 'filter', 'statistics', 'values'] as const;
+const CONTENTS = ['columns', 'filter', 'statistics', 'values', 'query', 'answer'] as const;
 export type Content = (typeof CONTENTS)[number];
 
 export type ColumnKind = 'number' | 'boolean' | 'text';
@@ -45,34 +46,45 @@ export interface Description {
   readonly columns: readonly StoredColumn[];
   /** Those that were asked for. Empty for any other content. */
   readonly statistics: readonly Statistic[];
+  /** What SQL adds to columns, and all of a query or an answer. `cipherloom/sql` checks it. */
+  readonly sql?: object;
 }
 
 /** In the scheme `columns`, a record is one whole part of each column. Stored tables depend on these numbers. */
 export const rowsPerPart = (insecure: boolean): number => (insecure ? 256 : 65_536);
 
-/** In that scheme, the length of every column in a record. */
-export function rowsInRecord({ content, rows, insecure }: Description, record: number): number {
-  if (content === 'filter' || content === 'statistics') return 1;
+/** The name of the field that has all of a record's cells of another in one row, as an array. */
+export const listOf = (field: string): string => `${field}.list`;
+
+/** In that scheme, the length of a column in a record. The records of an answer may have any. */
+export function rowsInRecord(
+  { content, rows, insecure }: Description,
+  record: number,
+  field: string,
+): number | undefined {
+  if (content === 'answer') return undefined;
+  if (content === 'filter' || content === 'statistics' || content === 'query') return 1;
+  if (content === 'columns' && field.endsWith(listOf(''))) return 1;
   return Math.min(rowsPerPart(insecure), rows - record * rowsPerPart(insecure));
 }
 
 /** The name of a field that belongs to the column at `index`. */
 export const fieldName = (index: number, part: string): string => `${index}.${part}`;
 
-export function writeDescription({ scheme, keyId, insecure, ...rest }: Description): Uint8Array {
-  const json = JSON.stringify({ version: TABLE_VERSION, ...rest });
+export function writeDescription({ scheme, keyId, insecure, ...rest }: Description): Uint8Array<ArrayBuffer> {
+  const json = JSON.stringify({ version: rest.sql ? TABLE_VERSION : 1, ...rest });
   return writeContainer('table', { scheme, keyId, insecure }, [new TextEncoder().encode(json)]);
 }
 
-function isCount(value: unknown, least: number, most = Number.MAX_SAFE_INTEGER): boolean {
+export function isCount(value: unknown, least: number, most = Number.MAX_SAFE_INTEGER): boolean {
   return Number.isInteger(value) && (value as number) >= least && (value as number) <= most;
 }
 
-function isListOf(value: unknown, test: (item: unknown) => boolean): boolean {
+export function isListOf(value: unknown, test: (item: unknown) => boolean): boolean {
   return Array.isArray(value) && value.every(test);
 }
 
-function isColumn(column: unknown): boolean {
+export function isColumn(column: unknown): boolean {
   return (
     isRecord(column) &&
     typeof column.name === 'string' &&
@@ -85,15 +97,16 @@ function isColumn(column: unknown): boolean {
   );
 }
 
-export function readDescription(bytes: Uint8Array): Description {
+export function readDescription(bytes: Bytes): Description {
   const { header, payload } = readContainer(bytes, 'table');
   const { version, ...json } = parseJson('table', payload);
-  if (version !== TABLE_VERSION) {
+  if (version !== 1 && version !== TABLE_VERSION) {
     throw new CipherloomError(
       'UNSUPPORTED_VERSION',
-      `This table is of version ${numberOrKind(version)}, and this release reads version ${TABLE_VERSION}. Upgrade Cipherloom.`,
+      `This table is of version ${numberOrKind(version)}, and this release reads versions up to ${TABLE_VERSION}. Upgrade Cipherloom.`,
     );
   }
+  const isOfQuery = json.content === 'query' || json.content === 'answer';
   const isValid = {
     scheme: typeof header.scheme === 'string',
     keyId: typeof header.keyId === 'string',
@@ -101,7 +114,11 @@ export function readDescription(bytes: Uint8Array): Description {
     content: CONTENTS.includes(json.content as Content),
     rows: isCount(json.rows, 1),
     records: isCount(json.records, 1),
-    fields: isListOf(json.fields, (name) => typeof name === 'string') && (json.fields as []).length > 0,
+    // A query may have no literal, and its answer may follow from the number of rows alone.
+    fields:
+      isListOf(json.fields, (name) => typeof name === 'string') &&
+      ((json.fields as []).length > 0 || (isOfQuery && json.records === 1)),
+    sql: isRecord(json.sql) || (json.sql === undefined && !isOfQuery),
     columns: isListOf(json.columns, isColumn),
     statistics: isListOf(json.statistics, (name) => STATISTICS.includes(name as Statistic)),
   };

@@ -5,6 +5,7 @@ export type ErrorCode =
   | 'VALUE_OUT_OF_RANGE'
   | 'MISSING_INPUT'
   | 'INVALID_CIRCUIT'
+  | 'INVALID_QUERY'
   | 'KEY_MISMATCH'
   | 'MISSING_KEY'
   | 'TOO_DEEP'

@@ -55,7 +55,12 @@ test("the columns of a wide table share a statistic's calls, and each gets its o
       columns.map((_, place) => [`${place}.value`, ciphertextOf(MEGABYTE / 2, [row, place])]),
     ),
   );
-  const query = { rows: 8 * 8192, columns, chosen, statistics: ['variance'], conditions: [] };
+  const query = {
+    description: { rows: 8 * 8192, columns },
+    chosen,
+    statistics: ['variance'],
+    conditions: [],
+  };
   const { calls, evaluator } = recorder('cuda');
   const results = await gather((await loadAdapter('bfv')).summarise(query).run(evaluator, records, () => {}));
   expect(calls.map(({ length }) => length)).toEqual([8 * 32, 8 * 32]);

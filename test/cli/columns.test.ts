@@ -3,8 +3,9 @@ import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ClientKey, plan } from 'cipherloom/columns';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { TableFile, tableBytes } from '#internal/cli/stored/table-file';
+import { TableFile } from '#internal/cli/stored/table-file';
 import { rowsPerPart } from '#internal/format/table';
+import { tableBytes } from '#internal/schemes/tables';
 import { ROOT } from '../support/environment.ts';
 import { Workspace } from './workspace.ts';
 

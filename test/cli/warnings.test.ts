@@ -1,7 +1,5 @@
 /** The library warns of likely mistakes in a circuit. Our own circuits must give it no cause. */
 import { expect, test } from 'vitest';
-import { groupCircuit, mergeCircuit } from '#internal/cli/statistics/integer-circuits';
-import { STATISTICS } from '#internal/format/table';
 import { queryCircuit } from '../../build/examples/private-query/query.js';
 import { EXAMPLES } from '../../build/playground/examples.js';
 import { warningsOf } from '../support/warnings.ts';
@@ -20,26 +18,6 @@ test('quiet commands leave standard error empty', async () => {
   );
   expect(rest).toEqual({ status: 0, stderr: '' });
   expect(JSON.parse(stdout)).toMatchObject([{ count: 1, missing: 1, sum: 1 }]);
-});
-
-test('no query of the built-in statistics gives a warning', () => {
-  const trace = (hasGaps, chosen, statistic, mask, conditions) => {
-    const columns = [8, 1].map((bits) => ({ bits, signed: bits > 1, hasGaps }));
-    const query = { rows: 4, columns, chosen, statistics: [statistic], mask, conditions };
-    mergeCircuit(groupCircuit(query, 2).outputs, 2);
-  };
-  const choices = [
-    [false, true],
-    [[0], [1], [0, 1]],
-    STATISTICS,
-    [undefined, 1],
-    [[], [{ column: 0 }], [{ column: 1 }]],
-  ];
-  const queries = choices.reduce(
-    (lists, options) => lists.flatMap((list) => options.map((option) => [...list, option])),
-    [[]],
-  );
-  expect(queries.flatMap((query) => warningsOf(() => trace(...query)))).toEqual([]);
 });
 
 test.each(EXAMPLES)("the playground's $id gives no warning", async ({ id }) => {

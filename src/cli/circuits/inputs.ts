@@ -3,11 +3,12 @@
  * circuit on vectors, given single numbers, takes each vector from as many rows as it is long.
  */
 import { type AnyCircuit, type EncryptingKey, isPlain } from '../../schemes/schemes.ts';
-import { batchesOf } from '../batches.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
+import { batchesOf } from '../../support/batches.ts';
+import { shown } from '../../support/names.ts';
 import { InputError, located, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';
-import type { StoredRecord } from '../stored/table-file.ts';
-import { type Cell, type Row, shown, type Table, type TableOptions } from '../table/source.ts';
+import type { Cell, Row, Table, TableOptions } from '../table/source.ts';
 import { surveyTable } from '../table/survey.ts';
 import { encryptRows } from './columns.ts';
 import { elementOf, fromJson, isListCell, toElement } from './values.ts';

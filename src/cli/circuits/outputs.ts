@@ -7,10 +7,11 @@ import {
   type Inputs,
   isPlain,
 } from '../../schemes/schemes.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
 import { runInBatches } from '../batches.ts';
 import { InputError, UsageError } from '../errors.ts';
 import type { Loaded } from '../files/objects.ts';
-import type { StoredRecord, TableFile } from '../stored/table-file.ts';
+import type { TableFile } from '../stored/table-file.ts';
 import { readText } from '../table/text.ts';
 import type { Shown } from '../table/write.ts';
 import { encryptedInputs } from './inputs.ts';

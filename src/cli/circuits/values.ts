@@ -1,7 +1,9 @@
 /** Between a table's cells and the values that a user's own circuit takes and gives. */
+
+import { type Decimal, formatDecimal } from '../../support/decimal.ts';
 import { isList } from '../../support/integers.ts';
 import { InputError } from '../errors.ts';
-import { type Decimal, formatDecimal, Numeral, parseDecimal } from '../table/decimal.ts';
+import { Numeral, parseDecimal } from '../table/decimal.ts';
 import { parseCell } from '../table/json.ts';
 import type { Cell } from '../table/source.ts';
 import { parseBoolean } from '../table/words.ts';

@@ -3,14 +3,15 @@ import { randomInt } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { Option } from 'commander';
 import { type Device, type DeviceName, openDevice } from '../../device/device.ts';
-import { fieldName, type StoredColumn } from '../../format/table.ts';
+import type { StoredColumn } from '../../format/table.ts';
 import { loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
+import type { Source } from '../../sql/tables/source.ts';
 import { chunks, times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import { deviceOption, newCommand, threadsOption, wholeNumber } from '../options.ts';
 import { type Parts, partsByColumn } from '../statistics/adapter.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
-import type { StoredRecord } from '../stored/table-file.ts';
 import { lineUp } from '../table/write.ts';
 import { type PrintOptions, Terminal } from '../terminal.ts';
 
@@ -58,19 +59,25 @@ async function measure(name: string, device: Device, options: Options): Promise<
 
   const keyOptions = adapter.circuits ? { circuits: adapter.circuits() } : {};
   const { clientKey, serverKey } = await timed('keygen', () => scheme.generateKeys(keyOptions));
+  const source: Source = {
+    rows,
+    columns: [{ stored: COLUMN, isDate: false, isEmpty: false }],
+    batches: (size) =>
+      Readable.from(
+        chunks(values, size).map((own) => ({ rows: own.length, cells: () => ({ values: own }) })),
+      ),
+  };
   const records: StoredRecord[] = [];
-  await timed('encrypt', async () => {
-    for (const cells of chunks(values, adapter.rowsPerRecord)) {
-      const parts = Object.entries(await adapter.encrypt(clientKey, COLUMN, cells));
-      records.push(Object.fromEntries(parts.map(([part, ciphertext]) => [fieldName(0, part), ciphertext])));
-    }
+  const description = await timed('encrypt', async () => {
+    const table = await adapter.encryptTable(clientKey, source, { name: 'bench' });
+    for await (const record of table.records()) records.push(record);
+    return table.description;
   });
   const evaluator = await timed('load', () => scheme.createEvaluator(serverKey, { device }));
   const results: Parts[][] = [];
   await timed('run', async () => {
     const summary = adapter.summarise({
-      rows,
-      columns: [COLUMN],
+      description,
       chosen: [0],
       statistics: ['sum'],
       conditions: [],

@@ -2,6 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { Option } from 'commander';
 import type { Description } from '../../format/table.ts';
 import type { Decrypter } from '../../schemes/schemes.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
 import { decryptValues } from '../circuits/outputs.ts';
 import { InputError } from '../errors.ts';
 import { loadClientKey } from '../files/objects.ts';
@@ -10,7 +11,7 @@ import { CLIENT_KEY, newCommand } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { checkColumnsFile, decryptColumns } from '../statistics/columns.ts';
 import { decryptStatistics } from '../statistics/results.ts';
-import type { StoredRecord } from '../stored/table-file.ts';
+import { decryptAnswer } from '../stored/answer.ts';
 import { TableFile } from '../stored/table-file.ts';
 import { type ClearTable, lineUp, type Shown, toCsv, toJsonList } from '../table/write.ts';
 import { type PrintOptions, Terminal } from '../terminal.ts';
@@ -39,25 +40,26 @@ async function decryptTable(
       yield record;
     }
   }
-  if (content === 'filter')
-    throw new InputError(`${file.path} holds a filter. Pass it to 'cipherloom run --filter'.`);
+  if (content === 'filter' || content === 'query')
+    throw new InputError(`${file.path} holds a ${content}. Pass it to 'cipherloom run --${content}'.`);
+  if (content === 'answer') return decryptAnswer(key, file, onProgress);
   if (content === 'values') {
     const asColumns = scheme === 'columns' || (scheme !== 'tfhe' && format === 'csv');
     return { names: fields, rows: decryptValues(key, records(), fields, asColumns) };
   }
   const adapter = await loadAdapter(scheme, description.insecure);
-  if (content === 'statistics') return decryptStatistics(adapter, key, file);
+  if (content === 'statistics') return { ...(await decryptStatistics(adapter, key, file)), isShort: true };
   checkColumnsFile(adapter, file);
   return {
     names: columns.map(({ name }) => name),
     rows: decryptColumns(adapter, key, description, records()),
+    hasText: columns.some(({ kind }) => kind === 'text'),
   };
 }
 
 /** Without a byte order mark, Excel reads a CSV file as ASCII and a local code page. */
-async function* savedCsv(table: ClearTable, { content, columns }: Description): AsyncGenerator<string> {
-  const hasText = content === 'columns' && columns.some(({ kind }) => kind === 'text');
-  if (hasText || /\P{ASCII}/u.test([...table.names, ...columns.map(({ name }) => name)].join()))
+async function* savedCsv(table: ClearTable, { columns }: Description): AsyncGenerator<string> {
+  if (table.hasText || /\P{ASCII}/u.test([...table.names, ...columns.map(({ name }) => name)].join()))
     yield '\ufeff';
   yield* toCsv(table);
 }
@@ -85,8 +87,10 @@ async function decrypt(path: string, options: Options): Promise<void> {
   await file.verify();
   const progress = process.stdout.isTTY ? () => {} : terminal.progress('Decrypting');
   const table = await decryptTable(file, decrypter, format, progress);
-  if (description.content === 'statistics' && process.stdout.isTTY && !options.format && !isJson) {
-    return terminal.result(undefined, lineUp([table.names, ...(table.rows as Shown[][])]));
+  if (table.isShort && process.stdout.isTTY && !options.format && !isJson) {
+    const rows: (readonly Shown[])[] = [table.names];
+    for await (const row of table.rows) rows.push(row);
+    return terminal.result(undefined, lineUp(rows));
   }
   const text = format === 'json' ? toJsonList(table) : toCsv(table);
   await explained('the standard output', () => pipeline(text, process.stdout, { end: false }));

@@ -1,19 +1,25 @@
 import { stat } from 'node:fs/promises';
 import { Option } from 'commander';
-import { type Description, MAX_PLACES, rowsPerPart, type StoredColumn } from '../../format/table.ts';
+import { MAX_PLACES, rowsPerPart, type StoredColumn } from '../../format/table.ts';
 import type { EncryptingKey } from '../../schemes/schemes.ts';
+import type { Records } from '../../schemes/tables.ts';
+import { type StoredRecord, tableBytes } from '../../schemes/tables.ts';
+import type { Source } from '../../sql/tables/source.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import { normalised, shown } from '../../support/names.ts';
 import { encryptedInputs, prepareInputs } from '../circuits/inputs.ts';
-import { InputError } from '../errors.ts';
+import { InputError, UsageError } from '../errors.ts';
 import { type Loaded, loadCircuit, loadEncryptingKey } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
 import { addTableOptions, CLIENT_KEY, collect, newCommand, wholeNumber } from '../options.ts';
+import type { Adapter } from '../statistics/adapter.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { changedWhileRead, describeColumn } from '../statistics/cells.ts';
-import { encryptColumns, layoutOf } from '../statistics/columns.ts';
-import { type StoredRecord, tableBytes } from '../stored/table-file.ts';
+import { checkColumnsFile, sourceOf } from '../statistics/columns.ts';
+import { TableFile, tableNameOf } from '../stored/table-file.ts';
 import type { Profile } from '../table/column.ts';
 import { openTable } from '../table/open.ts';
-import { normalised, shown, type TableOptions } from '../table/source.ts';
+import type { TableOptions } from '../table/source.ts';
 import { surveyTable } from '../table/survey.ts';
 import { counted, type PrintOptions, Terminal } from '../terminal.ts';
 
@@ -24,13 +30,12 @@ interface Options extends PrintOptions, TableOptions {
   readonly circuit?: string;
   readonly decimals?: number;
   readonly skipMissing?: boolean;
+  readonly append?: string;
 }
 
 /** A table that has been looked over, and is ready to encrypt. */
-interface Prepared {
+interface Prepared extends Records {
   readonly notes: readonly string[];
-  readonly layout: Pick<Description, 'content' | 'rows' | 'records' | 'fields' | 'columns'>;
-  readonly records: AsyncIterable<StoredRecord>;
   readonly facts: object;
   readonly lines: readonly string[];
 }
@@ -43,16 +48,37 @@ function describe(column: StoredColumn, profile: Profile): string {
         ? `numbers with ${counted(column.places, 'decimal')}${rounded}`
         : `whole numbers${rounded}`,
     boolean: 'yes or no',
-    text: 'text',
+    text: profile.dates ? 'dates' : 'text',
   }[column.kind];
   return `  ${shown(column.name)}: ${what}; ${profile.missing.toLocaleString('en-US')} missing`;
 }
 
+async function openEarlier(path: string, key: Loaded<EncryptingKey>, adapter: Adapter): Promise<TableFile> {
+  const file = (await TableFile.open(path)).expectKey(key);
+  checkColumnsFile(adapter, file);
+  if (!adapter.compares) throw new UsageError('--append is for the tables of TFHE and columns.');
+  if (!('decrypt' in key.value))
+    throw new UsageError("--append needs the client key, since only that can read the table's dictionaries.");
+  return file;
+}
+
+async function appended(key: Loaded<EncryptingKey>, earlier: TableFile, source: Source): Promise<Records> {
+  const { appendSource, cipherOf } = await import('../../sql/internal.ts');
+  try {
+    return await appendSource(cipherOf('encrypt', key.value), earlier, source, {
+      name: tableNameOf(earlier.path),
+    });
+  } catch (error) {
+    if (!(error instanceof CipherloomError) || error.code !== 'TYPE_MISMATCH') throw error;
+    throw new InputError(`${error.message} --text, --number and --column say how to read the new rows.`);
+  }
+}
+
 async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options: Options): Promise<Prepared> {
   const adapter = await loadAdapter(key.schemeName, key.value.insecure);
-  const named = options.column && [
-    ...new Map(options.column.map((name) => [normalised(name), name])).values(),
-  ];
+  const earlier = options.append === undefined ? undefined : await openEarlier(options.append, key, adapter);
+  const wanted = options.column ?? earlier?.description.columns.map(({ name }) => name);
+  const named = wanted && [...new Map(wanted.map((name) => [normalised(name), name])).values()];
   const table = await openTable(path, {
     ...options,
     columns: named,
@@ -66,12 +92,27 @@ async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options:
     );
   }
   const columns = profiles.map((profile) => describeColumn(profile, adapter.maxNumberBits, options.decimals));
+  // Tables of TFHE have always taken such a column as text, so there it is a query that refuses it.
+  const doubts = profiles.flatMap(({ dateDoubt }) => dateDoubt ?? []);
+  if (doubts.length > 0 && key.schemeName === 'columns') throw new InputError(doubts[0]);
+  const source = sourceOf(table, rows, columns, profiles);
+  const encrypted = earlier
+    ? await appended(key, earlier, source)
+    : await adapter.encryptTable(key.value, source, {
+        name: tableNameOf(options.output),
+        alias: tableNameOf(path),
+      });
   return {
-    notes,
-    layout: { content: 'columns', rows, columns, ...layoutOf(adapter, columns, rows) },
-    records: encryptColumns(adapter, key.value, columns, profiles, table.rows()),
+    ...encrypted,
+    notes: [
+      ...notes,
+      ...doubts.map((doubt) => `${doubt} Until then it is text, which SQL cannot use as dates.`),
+    ],
     facts: { columns: columns.map((column, index) => ({ ...column, missing: profiles[index].missing })) },
-    lines: columns.map((column, index) => describe(column, profiles[index])),
+    lines: [
+      ...(earlier ? [`Of those, ${rows.toLocaleString('en-US')} ${rows === 1 ? 'is' : 'are'} new:`] : []),
+      ...columns.map((column, index) => describe(column, profiles[index])),
+    ],
   };
 }
 
@@ -79,12 +120,23 @@ async function prepareValues(path: string, key: Loaded<EncryptingKey>, options: 
   const circuit = await loadCircuit(options.circuit as string, key.schemeName);
   const fields = encryptedInputs(circuit);
   const table = await openTable(path, { ...options, columns: fields });
-  const partRows = key.schemeName === 'columns' ? rowsPerPart(key.value.insecure) : undefined;
+  const { keyId, insecure } = key.value;
+  const partRows = key.schemeName === 'columns' ? rowsPerPart(insecure) : undefined;
   const { rows, skipped, records, notes, encrypt } = await prepareInputs(circuit, table, options, partRows);
   return {
     notes,
-    layout: { content: 'values', rows, records, fields, columns: [] },
-    records: encrypt(key.value),
+    description: {
+      scheme: key.schemeName,
+      keyId,
+      insecure,
+      statistics: [],
+      content: 'values',
+      rows,
+      records,
+      fields,
+      columns: [],
+    },
+    records: () => encrypt(key.value),
     facts: { inputs: fields, skipped },
     lines: skipped > 0 ? [`Left out ${counted(skipped, 'row')} with a missing value.`] : [],
   };
@@ -99,44 +151,46 @@ async function encrypt(path: string, options: Options): Promise<void> {
   const output = await Output.reserve(options.output, { inputs: [path, options.key, options.circuit] });
   const version = await versionOf(path);
   const prepare = options.circuit === undefined ? prepareColumns : prepareValues;
-  const { notes, layout, records, facts, lines } = await prepare(path, key, options);
-  const { keyId, insecure } = key.value;
+  const { notes, description, records, facts, lines } = await prepare(path, key, options);
   for (const note of notes) terminal.note(note);
-  if (insecure) terminal.note(`${options.key} is a toy key: it hides nothing.`);
+  if (key.value.insecure) terminal.note(`${options.key} is a toy key: it hides nothing.`);
 
   async function* watched(): AsyncGenerator<StoredRecord> {
     const progress = terminal.progress('Encrypting');
     let done = 0;
-    for await (const record of records) {
-      progress(++done / layout.records);
+    for await (const record of records()) {
+      progress(++done / description.records);
       yield record;
     }
     // The description came from the first pass, and would not be true of another version of the file.
-    if (done !== layout.records || (await versionOf(path)) !== version) throw changedWhileRead();
+    if (done !== description.records || (await versionOf(path)) !== version) throw changedWhileRead();
   }
-  await output.write(
-    tableBytes({ scheme: key.schemeName, keyId, insecure, statistics: [], ...layout }, watched()),
-  );
+  await output.write(tableBytes(description, watched()));
   terminal.result(
-    { output: options.output, scheme: key.schemeName, rows: layout.rows, ...facts },
-    [`Encrypted ${counted(layout.rows, 'row')} into ${options.output}.`, ...lines].join('\n'),
+    { output: options.output, scheme: key.schemeName, rows: description.rows, ...facts },
+    [`Encrypted ${counted(description.rows, 'row')} into ${options.output}.`, ...lines].join('\n'),
   );
 }
 
 export const encryptCommand = addTableOptions(
   newCommand(
     'encrypt',
-    'encrypt a table in CSV or JSON',
+    'encrypt a table in CSV, JSON, Excel or Parquet',
     [
       'staff.csv --column salary --column team -o staff.enc',
+      'hires.xlsx --append staff.enc -o staff.enc',
       'people.json --circuit adult.circuit -o people.enc',
     ],
-    'By default its columns are encrypted for the built-in statistics.',
+    'By default its columns are encrypted for queries and the built-in statistics.',
   )
-    .argument('<table>', 'CSV as a spreadsheet saves it, a JSON list of objects, or JSON Lines')
+    .argument(
+      '<table>',
+      'CSV as a spreadsheet saves it, a workbook, Parquet, a JSON list of objects, or JSON Lines',
+    )
     .requiredOption('-o, --output <file>', 'where the encrypted table goes')
     .option('--key <file>', 'a client key or a public key', CLIENT_KEY)
     .option('--column <name>', 'a column to encrypt; may be repeated; all by default', collect)
+    .option('--append <file>', "put the rows after this encrypted table's; the output may take its place")
     .option('--text <name>', 'read this column as text, even if it holds numbers; may be repeated', collect)
     .option(
       '--number <name>',
@@ -154,6 +208,7 @@ export const encryptCommand = addTableOptions(
         'text',
         'number',
         'decimals',
+        'append',
       ]),
     )
     .option('--skip-missing', 'with --circuit: leave out rows with a missing value, rather than stop'),

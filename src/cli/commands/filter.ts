@@ -1,10 +1,11 @@
+import { tableBytes } from '../../schemes/tables.ts';
 import { UsageError } from '../errors.ts';
 import { loadEncryptingKey } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
 import { CLIENT_KEY, decimalMarkOption, newCommand } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { encryptFilter, filterFields, parseCondition } from '../statistics/filter.ts';
-import { TableFile, tableBytes } from '../stored/table-file.ts';
+import { TableFile } from '../stored/table-file.ts';
 import type { DecimalMark } from '../table/decimal.ts';
 import { counted, type PrintOptions, Terminal } from '../terminal.ts';
 
@@ -27,9 +28,17 @@ async function filter(path: string, texts: string[], options: Options): Promise<
   const columns = conditions.map(({ column }) => column);
   const output = await Output.reserve(options.output, { inputs: [path, options.key] });
   await output.write(
-    tableBytes({ ...description, content: 'filter', columns, fields: filterFields(columns), records: 1 }, [
-      await encryptFilter(key.value, encryptBound, conditions),
-    ]),
+    tableBytes(
+      {
+        ...description,
+        content: 'filter',
+        sql: undefined,
+        columns,
+        fields: filterFields(columns),
+        records: 1,
+      },
+      [await encryptFilter(key.value, encryptBound, conditions)],
+    ),
   );
   const terminal = new Terminal(options);
   for (const { reading } of conditions) terminal.note(`Read as: ${reading}`);

@@ -1,11 +1,11 @@
 import { stat } from 'node:fs/promises';
 import { describeContainer, inspect } from '../../format/inspect.ts';
-import type { StoredColumn } from '../../format/table.ts';
+import type { TableColumn } from '../../sql/tables/layout.ts';
+import { shown } from '../../support/names.ts';
 import { checkFirst, readTableHead } from '../files/containers.ts';
 import { loadCircuit } from '../files/objects.ts';
 import { newCommand } from '../options.ts';
 import { TableFile } from '../stored/table-file.ts';
-import { shown } from '../table/source.ts';
 import { counted, formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
 
 type Facts = Record<string, unknown>;
@@ -24,9 +24,19 @@ function typeName(type: unknown): string {
 const typeNames = (types: Facts): Facts =>
   Object.fromEntries(Object.entries(types).map(([name, type]) => [name, typeName(type)]));
 
-function columnText({ kind, bits, signed, places, hasGaps, pointMayGroup }: StoredColumn): string {
+function columnText({
+  kind,
+  bits,
+  signed,
+  places,
+  hasGaps,
+  pointMayGroup,
+  dayBits,
+  codeBits,
+}: TableColumn): string {
   const traits = [kind, counted(bits, 'bit'), signed && 'signed', places > 0 && counted(places, 'decimal')];
-  return [...traits, hasGaps && 'some missing', pointMayGroup && '1.000 may be a thousand']
+  const extras = [dayBits && `dates of ${dayBits} bits`, codeBits && `fewer than ${2 ** codeBits} values`];
+  return [...traits, ...extras, hasGaps && 'some missing', pointMayGroup && '1.000 may be a thousand']
     .filter(Boolean)
     .join(', ');
 }
@@ -38,18 +48,39 @@ async function factsOf(path: string): Promise<Facts> {
     return { ...facts, inputs: typeNames(inputs), outputs: typeNames(outputs) };
   }
   if (facts.kind !== 'table') return { ...facts };
-  await (await TableFile.open(path)).verify();
-  return { ...inspect(await readTableHead(path)), byteLength: (await stat(path)).size };
+  const file = await TableFile.open(path);
+  await file.verify();
+  const general = { ...inspect(await readTableHead(path)), byteLength: (await stat(path)).size };
+  return file.description.sql ? { ...general, ...(await factsOfSql(file)) } : general;
+}
+
+async function factsOfSql({ description }: TableFile): Promise<Facts> {
+  const { explain, factsOfQuery, layoutOf } = await import('../../sql/internal.ts');
+  if (description.content === 'query') {
+    const { plan, cost } = factsOfQuery(description);
+    return { columns: undefined, ...explain(plan, cost) };
+  }
+  if (description.content !== 'columns') return { columns: undefined, values: description.fields };
+  const { facts, columns } = layoutOf(description);
+  return {
+    name: facts?.name,
+    columns: columns.map(({ dayBits, codeBits }, place) => ({
+      ...description.columns[place],
+      dayBits,
+      codeBits,
+    })),
+  };
 }
 
 function linesOf({ byteLength, columns, ...facts }: Facts): string[] {
-  const named = (columns as StoredColumn[] | undefined)?.map((column) => [column.name, columnText(column)]);
+  const named = (columns as TableColumn[] | undefined)?.map((column) => [column.name, columnText(column)]);
   const all = {
     size: formatBytes(byteLength as number),
     ...facts,
     ...(named && { columns: Object.fromEntries(named) }),
   };
   return Object.entries(all).flatMap(([name, value]: [string, unknown]) => {
+    if (name.endsWith('Learns')) return [`  ${name}:`, ...(value as string[]).map((line) => `    ${line}`)];
     if (typeof value !== 'object' || Array.isArray(value)) return [`  ${name}: ${[value].flat().join(', ')}`];
     return [`  ${name}:`, ...Object.entries(value as Facts).map(([each, text]) => `    ${each}: ${text}`)];
   });
@@ -70,5 +101,5 @@ export const inspectCommand = newCommand(
   'check files, and show all that they tell someone with no secret key',
   ['server.key staff.enc'],
 )
-  .argument('<files...>', 'keys, circuits, ciphertexts or encrypted tables')
+  .argument('<files...>', 'keys, circuits, ciphertexts, encrypted tables or queries')
   .action(inspectFiles);

@@ -1,5 +1,7 @@
 import { Option } from 'commander';
 import { type Description, STATISTICS } from '../../format/table.ts';
+import { type StoredRecord, tableBytes } from '../../schemes/tables.ts';
+import { shown } from '../../support/names.ts';
 import { checkSingleValues } from '../circuits/columns.ts';
 import {
   asFields,
@@ -23,14 +25,14 @@ import {
 } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { AMOUNTS_ADVICE, DEFAULT_STATISTICS, makeQuery, type QueryOptions } from '../statistics/query.ts';
-import { type StoredRecord, TableFile, tableBytes } from '../stored/table-file.ts';
-import { shown } from '../table/source.ts';
+import { TableFile } from '../stored/table-file.ts';
 import { counted, formatDuration, type PrintOptions, Terminal } from '../terminal.ts';
 
 interface Options extends PrintOptions, QueryOptions, EvaluatorOptions {
   readonly key: string;
   readonly output: string;
   readonly circuit?: string;
+  readonly query?: string;
   readonly plain?: string[];
   readonly rerandomize?: string;
 }
@@ -43,18 +45,19 @@ interface Work {
   run(evaluator: CommandEvaluator, onProgress: (fraction: number) => void): AsyncIterable<StoredRecord>;
 }
 
-async function statisticsWork(file: TableFile, key: KeyFile, options: Options): Promise<Work> {
+async function statisticsWork([file]: readonly TableFile[], key: KeyFile, options: Options): Promise<Work> {
   if (options.plain) throw new UsageError('--plain is for the inputs of a --circuit.');
   const adapter = await loadAdapter(key.schemeName, key.value.insecure);
   const query = await makeQuery(adapter, file, key, options);
   const { fields, records, run } = adapter.summarise(query);
-  const columns = query.chosen.map((index) => query.columns[index]);
-  const texts = query.columns.filter(({ kind }) => kind === 'text');
+  const columns = query.chosen.map((index) => file.description.columns[index]);
+  const texts = file.description.columns.filter(({ kind }) => kind === 'text');
   return {
     leftOut: options.column ? [] : texts.map(({ name }) => name),
     description: {
       ...file.description,
       content: 'statistics',
+      sql: undefined,
       fields,
       records,
       columns,
@@ -64,7 +67,7 @@ async function statisticsWork(file: TableFile, key: KeyFile, options: Options): 
   };
 }
 
-async function circuitWork(file: TableFile, key: KeyFile, options: Options): Promise<Work> {
+async function circuitWork([file]: readonly TableFile[], key: KeyFile, options: Options): Promise<Work> {
   const circuit = await loadCircuit(options.circuit as string, key.schemeName);
   checkValuesFile(circuit, file);
   const plainInputs = await readPlainInputs(circuit, options.plain ?? []);
@@ -79,25 +82,48 @@ async function circuitWork(file: TableFile, key: KeyFile, options: Options): Pro
   };
 }
 
-async function run(path: string, options: Options): Promise<void> {
+async function queryWork(files: readonly TableFile[], key: KeyFile, options: Options): Promise<Work> {
+  const query = (await TableFile.open(options.query as string)).expectContent('query').expectKey(key);
+  const { prepareQuery } = await import('../../sql/internal.ts');
+  const { description, run } = await prepareQuery(
+    query,
+    files.map((file) => file.expectContent('columns')),
+  );
+  return {
+    leftOut: [],
+    description,
+    run: (evaluator, onProgress) => run(evaluator, { onProgress: ({ fraction }) => onProgress(fraction) }),
+  };
+}
+
+async function run(paths: string[], options: Options): Promise<void> {
   const terminal = new Terminal(options);
-  const file = await TableFile.open(path);
+  if (paths.length > 1 && options.query === undefined)
+    throw new UsageError('Only a --query that joins them takes more than one table.');
+  const files: TableFile[] = [];
+  for (const path of new Set(paths)) files.push(await TableFile.open(path));
   const publicKey = options.rerandomize === undefined ? undefined : await loadPublicKey(options.rerandomize);
-  if (publicKey) file.expectKey(publicKey);
+  if (publicKey) files[0].expectKey(publicKey);
   const key = await loadServerKey(options.key);
-  const prepare = options.circuit === undefined ? statisticsWork : circuitWork;
-  const work = await prepare(file.expectKey(key), key, options);
+  const prepare =
+    options.query !== undefined ? queryWork : options.circuit === undefined ? statisticsWork : circuitWork;
+  const work = await prepare(
+    files.map((file) => file.expectKey(key)),
+    key,
+    options,
+  );
   const output = await Output.reserve(options.output, {
     inputs: [
-      path,
+      ...paths,
       options.key,
+      options.query,
       options.circuit,
       options.filter,
       options.rerandomize,
       ...plainFilesIn(options.plain ?? []),
     ],
   });
-  await file.verify();
+  for (const file of files) await file.verify();
 
   const evaluator = await openEvaluator(key, publicKey?.value, options);
   const start = performance.now();
@@ -128,14 +154,26 @@ export const runCommand = newCommand(
   'run',
   'compute on an encrypted table, with no secret',
   [
+    'staff.enc --query query.enc -o answer.enc',
     'staff.enc --stats all --filter senior.enc -o answer.enc',
     'people.enc --circuit adult.circuit -o answer.enc',
   ],
-  'It runs the built-in statistics, or a compiled circuit.',
+  'It runs a query, the built-in statistics, or a compiled circuit.',
 )
-  .argument('<table>', 'an encrypted table')
+  .argument('<tables...>', 'an encrypted table, or the two that a query joins')
   .requiredOption('-o, --output <file>', 'where the encrypted result goes')
   .option('--key <file>', 'the server key', SERVER_KEY)
+  .addOption(
+    new Option('--query <file>', "run this SQL, from 'cipherloom query'").conflicts([
+      'stats',
+      'column',
+      'filter',
+      'mask',
+      'circuit',
+      'plain',
+      'rerandomize',
+    ]),
+  )
   .option('--stats <names>', `all, or some of ${STATISTICS.join(',')}; ${DEFAULT_STATISTICS} by default`)
   .option('--column <name>', 'a column to summarise; may be repeated; all with numbers by default', collect)
   .option('--filter <file>', "count only the rows that meet these conditions, from 'cipherloom filter'")

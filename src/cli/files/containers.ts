@@ -3,7 +3,6 @@ import { open } from 'node:fs/promises';
 import type { Kind } from '../../format/container.ts';
 import { type Peeked, peekContainer } from '../../format/peek.ts';
 import { ByteReader, checkStream, takeContainer } from '../../format/stream.ts';
-import { CipherloomError } from '../../support/errors.ts';
 import { InputError, readFailure } from '../errors.ts';
 
 const READ_AHEAD_BYTES = 2 ** 20;
@@ -16,21 +15,6 @@ export async function openContainers(path: string): Promise<ByteReader> {
     throw new InputError(`Cannot read ${path}: it is not a file.`);
   }
   return new ByteReader(handle.createReadStream({ highWaterMark: READ_AHEAD_BYTES }), 'file');
-}
-
-/** For any container but a file's first. The first has said what follows, so a start that makes no sense is damage. */
-export function takeFollowing(reader: ByteReader): Promise<Uint8Array> {
-  const { position } = reader;
-  return takeContainer(reader).catch((error) => {
-    // The reader's own message would give the sizes of this one container, as if they were the file's.
-    if (error?.code === 'TRUNCATED')
-      throw new CipherloomError(
-        'TRUNCATED',
-        `The file is cut short, in the part that starts at byte ${position}. Get a fresh copy of it.`,
-      );
-    if (!['WRONG_KIND', 'TOO_LARGE', 'UNSUPPORTED_VERSION'].includes(error?.code)) throw error;
-    throw new CipherloomError('CORRUPT', `The file is damaged at byte ${position}. Get a fresh copy of it.`);
-  });
 }
 
 const MADE_BY: Partial<Record<Kind, string>> = {

@@ -1,9 +1,11 @@
 /** What a scheme must supply for the built-in statistics. */
 
-import type { Statistic, StoredColumn } from '../../format/table.ts';
+import type { Description, Statistic, StoredColumn } from '../../format/table.ts';
 import type { AnyCircuit, AnyEvaluator, Decrypter, EncryptingKey, Storable } from '../../schemes/schemes.ts';
+import type { Records, StoredRecord } from '../../schemes/tables.ts';
+import type { Naming } from '../../sql/tables/encrypt.ts';
+import type { Source } from '../../sql/tables/source.ts';
 import { times } from '../../support/arrays.ts';
-import type { StoredRecord } from '../stored/table-file.ts';
 
 /** The ciphertexts of one column in one record, by part. */
 export type Parts = Record<string, Storable>;
@@ -21,10 +23,8 @@ export interface Condition {
 }
 
 export interface Query {
-  readonly rows: number;
-  /** All of the table's. */
-  readonly columns: readonly StoredColumn[];
-  /** The places of those to summarise. The results' fields are numbered by this list. */
+  readonly description: Description;
+  /** The places of the columns to summarise. The results' fields are numbered by this list. */
   readonly chosen: readonly number[];
   readonly statistics: readonly Statistic[];
   /** The place of a column of 0 and 1 that says which rows count. */
@@ -67,8 +67,10 @@ export interface Adapter {
 
   /** In a scheme that compares: one value that goes with every row, as a filter's bound does. */
   encryptBound?(key: EncryptingKey, type: string, value: bigint | boolean): Promise<Storable>;
-  /** It gives the part `value` and, if the column has gaps, `present`. */
-  encrypt(key: EncryptingKey, column: StoredColumn, cells: Cells): Promise<Parts>;
+  /** The records are encrypted as they are read. */
+  encryptTable(key: EncryptingKey, source: Source, naming: Naming): Promise<Records>;
+  /** Refuses a table whose fields and records do not follow from the rest of its description. */
+  checkLayout(description: Description): void;
   /** It may give more cells than the record has rows. */
   decrypt(key: Decrypter, column: StoredColumn, parts: Parts): Promise<Cells>;
 

@@ -1,31 +1,13 @@
 /** Between a table's cells and the integers that are encrypted. */
 
 import { MAX_COLUMN_BITS, type StoredColumn } from '../../format/table.ts';
-import { roundUp } from '../../support/arrays.ts';
+import { columnWidthOf, integerToText, textToInteger, widthOf } from '../../sql/tables/cells.ts';
+import { formatShortest, unitsOf } from '../../support/decimal.ts';
+import { shown } from '../../support/names.ts';
 import { InputError } from '../errors.ts';
 import type { Profile } from '../table/column.ts';
-import { formatShortest, Numeral, unitsOf } from '../table/decimal.ts';
-import { shown } from '../table/source.ts';
+import { Numeral } from '../table/decimal.ts';
 import type { Shown } from '../table/write.ts';
-
-export const bitLength = (value: bigint): number => value.toString(2).length;
-
-export function rangeOf({ bits, signed }: StoredColumn): { least: bigint; most: bigint } {
-  const least = signed ? -(1n << BigInt(bits - 1)) : 0n;
-  return { least, most: least + (1n << BigInt(bits)) - 1n };
-}
-
-/** The bytes of its UTF-8, lowest first. */
-export function textToInteger(text: string): bigint {
-  return BigInt(`0x0${Buffer.from(text.normalize()).reverse().toString('hex')}`);
-}
-
-function integerToText(value: bigint): string {
-  const hex = value.toString(16);
-  return Buffer.from(hex.padStart(roundUp(hex.length, 2), '0'), 'hex')
-    .reverse()
-    .toString();
-}
 
 /** With `decimals`, numbers are rounded to at most that many places. */
 export function describeColumn(profile: Profile, maxNumberBits: number, decimals = Infinity): StoredColumn {
@@ -40,9 +22,7 @@ export function describeColumn(profile: Profile, maxNumberBits: number, decimals
   }
   const places = Math.min(profile.places, decimals);
   const [least, most] = [unitsOf(profile.least, places), unitsOf(profile.most, places)];
-  const signed = least < 0n;
-  const needed = signed ? 1 + Math.max(bitLength(~least), bitLength(most)) : bitLength(most);
-  const bits = needed === 1 && places === 0 ? 1 : roundUp(needed, 8);
+  const [needed, { bits, signed }] = [widthOf(least, most).bits, columnWidthOf(least, most, places)];
   if (bits <= maxNumberBits)
     return { name, kind, bits, signed, places, hasGaps, ...(pointMayGroup && { pointMayGroup }) };
   const fewer = places - Math.ceil((needed - maxNumberBits) * Math.log10(2));

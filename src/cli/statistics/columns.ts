@@ -1,50 +1,74 @@
-/** Encrypts a table's columns for the built-in statistics, and decrypts them again. */
+/** A table's columns as the command line encrypts them, and decrypts them again. */
 
-import { fieldName, type StoredColumn } from '../../format/table.ts';
-import type { Decrypter, EncryptingKey } from '../../schemes/schemes.ts';
-import { batchesOf } from '../batches.ts';
-import type { StoredRecord, TableFile } from '../stored/table-file.ts';
+import type { StoredColumn } from '../../format/table.ts';
+import type { Decrypter } from '../../schemes/schemes.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
+import type { Batch, Source } from '../../sql/tables/source.ts';
+import { batchesOf } from '../../support/batches.ts';
+import { remembered } from '../../support/caches.ts';
+import { located } from '../errors.ts';
+import type { TableFile } from '../stored/table-file.ts';
 import type { Profile } from '../table/column.ts';
-import type { Row } from '../table/source.ts';
+import type { Row, Table } from '../table/source.ts';
 import type { Shown } from '../table/write.ts';
 import { type Adapter, type Cells, partsByColumn } from './adapter.ts';
-import { cellToInteger, integerToCell } from './cells.ts';
+import { cellToInteger, changedWhileRead, integerToCell } from './cells.ts';
 
-const partsOf = ({ hasGaps }: StoredColumn): string[] => (hasGaps ? ['value', 'present'] : ['value']);
+export function checkColumnsFile(adapter: Adapter, file: TableFile): void {
+  const { description } = file.expectContent('columns');
+  try {
+    adapter.checkLayout(description);
+  } catch (error) {
+    throw located(file.path, error);
+  }
+}
 
-export function layoutOf(
-  adapter: Adapter,
+function batchOf(
+  rows: readonly Row[],
   columns: readonly StoredColumn[],
-  rows: number,
-): { fields: string[]; records: number } {
+  profiles: readonly Profile[],
+): Batch {
   return {
-    fields: columns.flatMap((column, index) => partsOf(column).map((part) => fieldName(index, part))),
-    records: Math.ceil(rows / adapter.rowsPerRecord),
+    rows: rows.length,
+    cells(place) {
+      const [profile, known] = [profiles[place], new Map<string, bigint | undefined>()];
+      const cells = rows.map((row) => row.cells[place] as string);
+      const values = cells.map((cell) =>
+        remembered(known, cell, () => cellToInteger(cell, profile, columns[place])),
+      );
+      const { dates } = profile;
+      const dayAt = (row: number): bigint => {
+        const day = dates?.dayIn(cells[row]);
+        if (day === undefined) throw changedWhileRead();
+        return BigInt(day);
+      };
+      return {
+        values,
+        days: dates && values.map((value, row) => (value === undefined ? value : dayAt(row))),
+      };
+    },
   };
 }
 
-export function checkColumnsFile(adapter: Adapter, file: TableFile): void {
-  const { columns, rows } = file.expectContent('columns').description;
-  const { fields, records } = layoutOf(adapter, columns, rows);
-  file.expectLayout(fields, records);
-}
-
-export async function* encryptColumns(
-  adapter: Adapter,
-  key: EncryptingKey,
+/** For a table that has been surveyed. */
+export function sourceOf(
+  table: Table,
+  rows: number,
   columns: readonly StoredColumn[],
   profiles: readonly Profile[],
-  rows: AsyncIterable<Row>,
-): AsyncGenerator<StoredRecord> {
-  for await (const batch of batchesOf(rows, adapter.rowsPerRecord)) {
-    const record: StoredRecord = {};
-    for (const [index, column] of columns.entries()) {
-      const cells = batch.map((row) => cellToInteger(row.cells[index] as string, profiles[index], column));
-      const parts = await adapter.encrypt(key, column, cells);
-      for (const [part, ciphertext] of Object.entries(parts)) record[fieldName(index, part)] = ciphertext;
-    }
-    yield record;
-  }
+): Source {
+  return {
+    rows,
+    columns: profiles.map(({ dates, dateDoubt, missing }, place) => ({
+      stored: columns[place],
+      isDate: dates !== undefined,
+      isEmpty: missing === rows,
+      doubt: dateDoubt,
+    })),
+    async *batches(size) {
+      for await (const some of batchesOf(table.rows(), size)) yield batchOf(some, columns, profiles);
+    },
+  };
 }
 
 export async function* decryptColumns(

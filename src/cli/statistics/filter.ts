@@ -5,15 +5,17 @@
 
 import { fieldName, type StoredColumn } from '../../format/table.ts';
 import type { EncryptingKey } from '../../schemes/schemes.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
+import { rangeOf, textToInteger, typeOfWidth } from '../../sql/tables/cells.ts';
+import { type Decimal, formatShortest, powerOfTen, unitsOf } from '../../support/decimal.ts';
+import { shown } from '../../support/names.ts';
 import { InputError, UsageError } from '../errors.ts';
-import type { StoredRecord, TableFile } from '../stored/table-file.ts';
+import type { TableFile } from '../stored/table-file.ts';
 import { parseArgument } from '../table/argument.ts';
-import { type Decimal, type DecimalMark, formatShortest, powerOfTen, unitsOf } from '../table/decimal.ts';
-import { columnFinder, shown } from '../table/source.ts';
+import type { DecimalMark } from '../table/decimal.ts';
+import { columnFinder } from '../table/source.ts';
 import { isMissingText, parseBoolean } from '../table/words.ts';
 import { type Adapter, type Condition, partsByColumn } from './adapter.ts';
-import { rangeOf, textToInteger } from './cells.ts';
-import { cellType } from './integer-circuits.ts';
 
 const CONDITION = /^(.+?)(<=|>=|!=|<>|==?|<|>)(?![<>=])(.*)$/s;
 const PARTS = ['low', 'high', 'outside'];
@@ -108,8 +110,8 @@ export async function encryptFilter(
 ): Promise<StoredRecord> {
   const record: StoredRecord = {};
   for (const [index, { column, low, high, outside }] of conditions.entries()) {
-    record[fieldName(index, 'low')] = await encryptBound(key, cellType(column), low);
-    record[fieldName(index, 'high')] = await encryptBound(key, cellType(column), high);
+    record[fieldName(index, 'low')] = await encryptBound(key, typeOfWidth(column), low);
+    record[fieldName(index, 'high')] = await encryptBound(key, typeOfWidth(column), high);
     record[fieldName(index, 'outside')] = await encryptBound(key, 'bool', outside);
   }
   return record;

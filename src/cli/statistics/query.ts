@@ -1,10 +1,11 @@
 /** Checks what was asked against what an encrypted table holds and its scheme can do. */
 
 import { STATISTICS, type Statistic, type StoredColumn } from '../../format/table.ts';
+import { shown } from '../../support/names.ts';
 import { UsageError } from '../errors.ts';
 import type { KeyFile } from '../files/objects.ts';
 import { TableFile } from '../stored/table-file.ts';
-import { columnFinder, shown } from '../table/source.ts';
+import { columnFinder } from '../table/source.ts';
 import type { Adapter, Query } from './adapter.ts';
 import { checkColumnsFile } from './columns.ts';
 import { readFilter } from './filter.ts';
@@ -59,7 +60,8 @@ export async function makeQuery(
   options: QueryOptions,
 ): Promise<Query> {
   checkColumnsFile(adapter, file);
-  const { columns, rows } = file.description;
+  const { description } = file;
+  const { columns } = description;
   const names = columns.map(({ name }) => name);
   const find = columnFinder(names);
   const mask = options.mask === undefined ? undefined : find(options.mask);
@@ -72,8 +74,7 @@ export async function makeQuery(
   const filter =
     options.filter === undefined ? undefined : (await TableFile.open(options.filter)).expectKey(key);
   return {
-    rows,
-    columns,
+    description,
     chosen: chooseColumns(columns, named, mask),
     statistics: chooseStatistics(options.stats ?? DEFAULT_STATISTICS, adapter),
     mask,

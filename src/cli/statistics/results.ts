@@ -3,8 +3,9 @@
 import { corrupt } from '../../format/container.ts';
 import type { Statistic, StoredColumn } from '../../format/table.ts';
 import type { Decrypter } from '../../schemes/schemes.ts';
+import { formatShortest, powerOfTen, roundedQuotient } from '../../support/decimal.ts';
 import type { TableFile } from '../stored/table-file.ts';
-import { formatShortest, Numeral, powerOfTen, roundedQuotient } from '../table/decimal.ts';
+import { Numeral } from '../table/decimal.ts';
 import type { ClearTable, Shown } from '../table/write.ts';
 import { type Adapter, type Parts, partsByColumn, type Totals } from './adapter.ts';
 

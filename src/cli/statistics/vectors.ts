@@ -4,21 +4,40 @@
  */
 import type * as Bfv from '../../bfv/index.ts';
 import { corrupt } from '../../format/container.ts';
-import { fieldName, type StoredColumn } from '../../format/table.ts';
-import type { AnyCircuit, AnyEvaluator, Decrypter, Inputs, Storable } from '../../schemes/schemes.ts';
+import { type Description, fieldName, type StoredColumn } from '../../format/table.ts';
+import type {
+  AnyCircuit,
+  AnyEvaluator,
+  Decrypter,
+  EncryptingKey,
+  Inputs,
+  Storable,
+} from '../../schemes/schemes.ts';
+import type { StoredRecord } from '../../schemes/tables.ts';
 import { times } from '../../support/arrays.ts';
+import { shown } from '../../support/names.ts';
 import { runInBatches } from '../batches.ts';
 import { InputError } from '../errors.ts';
-import type { StoredRecord } from '../stored/table-file.ts';
-import { shown } from '../table/source.ts';
-import type { Adapter, Parts, Query, Summary, Totals } from './adapter.ts';
+import type { Adapter, Cells, Parts, Query, Summary, Totals } from './adapter.ts';
 
 const RECORD_ROWS = 8192;
 /** Some dozens of vectors, which is more than share a launch on a CPU. */
 const CPU_BATCH_BYTES = 2 ** 25;
 
+function layoutOf({
+  columns,
+  rows,
+}: Pick<Description, 'columns' | 'rows'>): Pick<Description, 'fields' | 'records'> {
+  const partsOf = ({ hasGaps }: StoredColumn): string[] => (hasGaps ? ['value', 'present'] : ['value']);
+  return {
+    fields: columns.flatMap((column, index) => partsOf(column).map((part) => fieldName(index, part))),
+    records: Math.ceil(rows / RECORD_ROWS),
+  };
+}
+
 /** How a scheme holds a column's integers. */
 export interface Encoding {
+  readonly name: string;
   /** The two schemes' circuits are written alike, so both go by BFV's types. */
   readonly scheme: Pick<typeof Bfv, 'circuit' | 'vector'>;
   readonly circuitOptions: object;
@@ -52,7 +71,7 @@ function errorOf(ciphertext: Storable, scale: number): bigint {
 }
 
 /** A count that the server knows anyway is left out. Missing cells and the last record's padding are zeros. */
-function termsOf({ columns, chosen, statistics, mask }: Query): Term[] {
+function termsOf({ description: { columns }, chosen, statistics, mask }: Query): Term[] {
   return chosen.flatMap((place, index) => {
     const isMasked = mask !== undefined;
     const term = (part: string, source: string, power: 1 | 2 = 1): Term => ({
@@ -69,7 +88,8 @@ function termsOf({ columns, chosen, statistics, mask }: Query): Term[] {
   });
 }
 
-export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, isExact }: Encoding): Adapter {
+export function vectorAdapter(encoding: Encoding): Adapter {
+  const { scheme, circuitOptions, maxNumberBits, range, isExact } = encoding;
   const numbers = scheme.vector(RECORD_ROWS, { range });
   const flags = scheme.vector(RECORD_ROWS, { range: [0, 1] });
   const moments = ([1, 2] as const).map((power) => ({
@@ -100,9 +120,27 @@ export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, is
     throw corrupt('table', 'a value that should be exact has too much noise');
   }
 
+  async function encrypt(key: EncryptingKey, column: StoredColumn, cells: Cells): Promise<Parts> {
+    const padded = (element: (cell: bigint | undefined) => unknown): unknown[] =>
+      times(RECORD_ROWS, (row) => element(cells[row]));
+    const elements = padded((cell = 0n) => (isExact ? cell : Number(cell) / scaleOf(column)));
+    const parts: Parts = { value: await key.encrypt(column.bits === 1 ? flags : numbers, elements) };
+    if (errorOf(parts.value, scaleOf(column)) > 0n) {
+      throw new InputError(
+        `These keys are too coarse for the column '${shown(column.name)}'. Round it with --decimals, or make keys with no --circuit and no --shareable.`,
+      );
+    }
+    if (column.hasGaps)
+      parts.present = await key.encrypt(
+        flags,
+        padded((cell) => Number(cell !== undefined)),
+      );
+    return parts;
+  }
+
   function summarise(query: Query): Summary {
     const terms = termsOf(query);
-    const records = Math.ceil(query.rows / RECORD_ROWS);
+    const records = Math.ceil(query.description.rows / RECORD_ROWS);
     const mask = query.mask === undefined ? undefined : fieldName(query.mask, 'value');
     const circuitOf = ({ power, isMasked }: Term): AnyCircuit =>
       moments[power - 1][isMasked ? 'masked' : 'whole'];
@@ -177,22 +215,36 @@ export function vectorAdapter({ scheme, circuitOptions, maxNumberBits, range, is
     maxNumberBits,
     circuits: (): AnyCircuit[] => moments.flatMap(({ whole, masked }) => [whole, masked]),
 
-    async encrypt(key, column, cells) {
-      const padded = (element: (cell: bigint | undefined) => unknown): unknown[] =>
-        times(RECORD_ROWS, (row) => element(cells[row]));
-      const elements = padded((cell = 0n) => (isExact ? cell : Number(cell) / scaleOf(column)));
-      const parts: Parts = { value: await key.encrypt(column.bits === 1 ? flags : numbers, elements) };
-      if (errorOf(parts.value, scaleOf(column)) > 0n) {
-        throw new InputError(
-          `These keys are too coarse for the column '${shown(column.name)}'. Round it with --decimals, or make keys with no --circuit and no --shareable.`,
-        );
+    async encryptTable(key, source) {
+      const columns = source.columns.map(({ stored }) => stored);
+      const description: Description = {
+        scheme: encoding.name,
+        keyId: key.keyId,
+        insecure: key.insecure,
+        content: 'columns',
+        rows: source.rows,
+        ...layoutOf({ columns, rows: source.rows }),
+        columns,
+        statistics: [],
+      };
+      async function* records(): AsyncGenerator<StoredRecord> {
+        for await (const batch of source.batches(RECORD_ROWS)) {
+          const record: StoredRecord = {};
+          for (const [index, column] of columns.entries()) {
+            const parts = await encrypt(key, column, (await batch.cells(index)).values);
+            for (const [part, ciphertext] of Object.entries(parts))
+              record[fieldName(index, part)] = ciphertext;
+          }
+          yield record;
+        }
       }
-      if (column.hasGaps)
-        parts.present = await key.encrypt(
-          flags,
-          padded((cell) => Number(cell !== undefined)),
-        );
-      return parts;
+      return { description, records };
+    },
+
+    checkLayout(description) {
+      const { fields, records } = layoutOf(description);
+      if (records !== description.records || fields.join() !== description.fields.join())
+        throw corrupt('table', 'its ciphertexts do not match its columns and rows');
     },
 
     async decrypt(key, column, { value, present }) {

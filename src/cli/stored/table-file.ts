@@ -1,34 +1,27 @@
-/** Encrypted tables: a description, then ciphertexts. They are read and written a record at a time. */
-
-import type { Column } from '../../columns/index.ts';
+/** Encrypted tables in files. */
+import { basename } from 'node:path';
 import { corrupt } from '../../format/container.ts';
 import { takeContainer } from '../../format/stream.ts';
-import {
-  type Content,
-  type Description,
-  readDescription,
-  rowsInRecord,
-  writeDescription,
-} from '../../format/table.ts';
-import { loadScheme, type Outputs, type Storable } from '../../schemes/schemes.ts';
-import { CipherloomError, invariant } from '../../support/errors.ts';
+import { type Content, type Description, readDescription } from '../../format/table.ts';
+import { type Records, readRecords, type StoredRecord } from '../../schemes/tables.ts';
+import { CipherloomError } from '../../support/errors.ts';
 import { InputError, located, readFailure } from '../errors.ts';
-import { openContainers, readTableHead, takeFollowing } from '../files/containers.ts';
+import { openContainers, readTableHead } from '../files/containers.ts';
 import type { KeyFile } from '../files/objects.ts';
 
-/** A ciphertext for each field. */
-export type StoredRecord = Outputs;
-
-const WRITE_BYTES = 2 ** 16;
+/** What a query calls the table in this file: its name up to the first dot. */
+export const tableNameOf = (path: string): string => basename(path).replace(/(?<=.)\..*/s, '');
 
 const CONTENT_NAMES: Record<Content, string> = {
   columns: "columns for statistics, from 'cipherloom encrypt' without --circuit",
   filter: "a filter, from 'cipherloom filter'",
   statistics: "statistics, which 'cipherloom decrypt' shows",
   values: "a circuit's values, from 'cipherloom encrypt --circuit'",
+  query: "a query, from 'cipherloom query'",
+  answer: "a query's answer, which 'cipherloom decrypt' shows",
 };
 
-export class TableFile {
+export class TableFile implements Records {
   private constructor(
     readonly path: string,
     readonly description: Description,
@@ -69,22 +62,13 @@ export class TableFile {
   }
 
   /** It throws, after the last record, if the file goes on. */
-  async *records(): AsyncGenerator<StoredRecord> {
-    const { fields, records, scheme } = this.description;
+  async *records(fields?: readonly string[]): AsyncGenerator<StoredRecord> {
     const reader = await openContainers(this.path);
     try {
-      const { Ciphertext } = await loadScheme(scheme);
-      await takeContainer(reader);
-      for (let record = 0; record < records; record++) {
-        const entries: [string, Storable][] = [];
-        for (const field of fields) entries.push([field, Ciphertext.fromBytes(await takeFollowing(reader))]);
-        // A column of one row would go with any length, and so give a wrong answer where others give an error.
-        const rows = scheme === 'columns' ? rowsInRecord(this.description, record) : undefined;
-        if (rows !== undefined && entries.some(([, column]) => (column as Column).length !== rows))
-          throw corrupt('table', 'a column in it has the wrong number of rows');
-        yield Object.fromEntries(entries);
-      }
-      if (!(await reader.isAtEnd())) throw corrupt('table', 'it has more bytes after its last ciphertext');
+      const description = readDescription(await takeContainer(reader));
+      if (JSON.stringify(description) !== JSON.stringify(this.description))
+        throw corrupt('table', 'it has changed since it was opened');
+      yield* readRecords(reader, description, fields);
     } catch (error) {
       throw readFailure(this.path, error);
     } finally {
@@ -96,28 +80,4 @@ export class TableFile {
   async verify(): Promise<void> {
     for await (const _ of this.records());
   }
-}
-
-/** The bytes of an encrypted table, in pieces of a size that is worth a write. */
-export async function* tableBytes(
-  description: Description,
-  records: AsyncIterable<StoredRecord> | Iterable<StoredRecord>,
-): AsyncGenerator<Uint8Array> {
-  let waiting = [writeDescription(description)];
-  let waitingBytes = 0;
-  let count = 0;
-  for await (const record of records) {
-    count++;
-    for (const field of description.fields) {
-      const bytes = record[field].toBytes();
-      waiting.push(bytes);
-      waitingBytes += bytes.length;
-    }
-    if (waitingBytes < WRITE_BYTES) continue;
-    yield Buffer.concat(waiting);
-    waiting = [];
-    waitingBytes = 0;
-  }
-  invariant(count === description.records, 'a table got another number of records than it announced');
-  yield Buffer.concat(waiting);
 }

@@ -1,5 +1,6 @@
 /** Numbers as accounts write them: `$10.50`, `10 €`, `10%`, and `(10)` or `10-` for minus ten. */
-import { type Decimal, type DecimalMark, parseDecimal } from './decimal.ts';
+import type { Decimal } from '../../support/decimal.ts';
+import { type DecimalMark, parseDecimal } from './decimal.ts';
 
 export interface Amount {
   /** The number as it is written, so 10 for `10%`. */

@@ -1,6 +1,8 @@
 /** A number that the user types to compare with a column: a filter's value, or a threshold. */
+
+import type { Decimal } from '../../support/decimal.ts';
 import { UsageError } from '../errors.ts';
-import { type Decimal, type DecimalMark, parseDecimal } from './decimal.ts';
+import { type DecimalMark, parseDecimal } from './decimal.ts';
 
 export interface Convention {
   /** Whether the column comes from a table where 1.000 may be a thousand. */

@@ -1,11 +1,13 @@
 /** Decides from all of a column's cells whether it holds numbers, booleans or text, and how its numbers are written. */
 import type { ColumnKind } from '../../format/table.ts';
+import { type Decimal, isLess } from '../../support/decimal.ts';
+import { shown } from '../../support/names.ts';
 import { InputError } from '../errors.ts';
 import { parseAmount } from './amount.ts';
 import type { DateOrder } from './date.ts';
 import { DateSurvey, type Dates } from './date-column.ts';
-import { type Decimal, type DecimalMark, isLess, parseDecimal } from './decimal.ts';
-import { type ColumnType, type Remark, shown } from './source.ts';
+import { type DecimalMark, parseDecimal } from './decimal.ts';
+import type { ColumnType, Remark } from './source.ts';
 import { checkDecoded } from './text.ts';
 import { isMissingNumber, isMissingText, parseBoolean } from './words.ts';
 

@@ -1,9 +1,10 @@
 /** Reads JSON: a list of objects, one object, or an object on each line. */
 import { Tokenizer, TokenParser, TokenType } from '@streamparser/json';
+import { shown } from '../../support/names.ts';
 import { isRecord } from '../../support/options.ts';
 import { InputError } from '../errors.ts';
 import { Numeral } from './decimal.ts';
-import { type Cell, columnFinder, Places, type Row, shown, type Table, type TableOptions } from './source.ts';
+import { type Cell, columnFinder, Places, type Row, type Table, type TableOptions } from './source.ts';
 import { checkDecoded, readText } from './text.ts';
 import { TotalsPasses } from './totals.ts';
 

@@ -1,10 +1,12 @@
 /** Finds a table's header, and in CSV its delimiter, from its first rows. Where it is unsure, it asks. */
+
+import { normalised } from '../../support/names.ts';
 import { InputError } from '../errors.ts';
 import { parseAmount } from './amount.ts';
 import { parseDecimal } from './decimal.ts';
 import { unguarded } from './guard.ts';
 import { type CsvRecord, filledCells, firstRecords } from './records.ts';
-import { NO_DELIMITER, normalised, type TableOptions } from './source.ts';
+import { NO_DELIMITER, type TableOptions } from './source.ts';
 import type { Sample } from './text.ts';
 import { isMissingNumber, parseBoolean } from './words.ts';
 

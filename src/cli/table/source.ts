@@ -1,4 +1,5 @@
 /** A table as its readers give it, whatever kind of file it is in. */
+import { normalised, shown } from '../../support/names.ts';
 import { InputError } from '../errors.ts';
 import { counted } from '../terminal.ts';
 import type { DateOrder } from './date.ts';
@@ -71,20 +72,6 @@ export interface TableOptions {
 
 /** The delimiter of a table with one column. No table holds this character. */
 export const NO_DELIMITER = '\0';
-
-export function normalised(name: string): string {
-  return name
-    .normalize()
-    .trim()
-    .toLowerCase()
-    .replace(/[\s_-]+/g, ' ');
-}
-
-/** A name from a file, made short and safe to print. Cells are secret, and go into no message. */
-export function shown(text: string, length = 40): string {
-  const printable = text.replace(/\p{Cc}/gu, ' ');
-  return printable.length > length ? `${printable.slice(0, length)}…` : printable;
-}
 
 /** Gives a function that finds a column in the header, in a time that does not grow with the header. */
 export function columnFinder(header: readonly string[]): (name: string) => number {

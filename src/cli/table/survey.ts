@@ -2,10 +2,12 @@
  * The first pass over a table: what each column holds. A cell that could mean two things is an error, never a guess.
  * Cells are secret, so messages give a cell's place and never its text.
  */
+
+import { shown } from '../../support/names.ts';
 import { InputError, UsageError } from '../errors.ts';
 import { counted } from '../terminal.ts';
 import { type ColumnOptions, ColumnSurvey, type Profile } from './column.ts';
-import { type Cell, columnFinder, type Remark, shown, type Table, type TableOptions } from './source.ts';
+import { type Cell, columnFinder, type Remark, type Table, type TableOptions } from './source.ts';
 
 export interface Survey {
   readonly rows: number;

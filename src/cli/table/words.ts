@@ -1,5 +1,5 @@
 /** The words that stand for a missing value, and for true and false. */
-import type { Decimal } from './decimal.ts';
+import type { Decimal } from '../../support/decimal.ts';
 
 /** Among words, "none" and "-" may be answers, so fewer spellings count as missing there. */
 const MISSING_TEXT = /^(|na|n\/a|#n\/a|nan|null)$/i;

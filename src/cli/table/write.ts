@@ -1,28 +1,37 @@
 /** Writes decrypted rows as CSV, as JSON, or lined up for a terminal. */
 import { stringify } from 'csv-stringify/sync';
-import { batchesOf } from '../batches.ts';
+import { batchesOf } from '../../support/batches.ts';
+import { shown } from '../../support/names.ts';
 import { Numeral } from './decimal.ts';
 import { guarded, isTextOnlyAmongText } from './guard.ts';
-import { shown } from './source.ts';
 
 const ROWS_PER_WRITE = 256;
 
+/** A date as YYYY-MM-DD, which a spreadsheet should take for one. */
+export class Day {
+  constructor(readonly text: string) {}
+}
+
 /** A string is text, and undefined is a missing value. */
-export type Shown = Numeral | string | boolean | undefined | readonly Shown[];
+export type Shown = Numeral | Day | string | boolean | undefined | readonly Shown[];
 
 export interface ClearTable {
   readonly names: readonly string[];
   readonly rows: AsyncIterable<readonly Shown[]> | Iterable<readonly Shown[]>;
+  /** Whether its rows are few enough to line up. */
+  readonly isShort?: boolean;
+  readonly hasText?: boolean;
 }
 
 function toJson(value: Shown): string {
   if (value instanceof Numeral) return value.digits;
   if (Array.isArray(value)) return `[${value.map(toJson).join(', ')}]`;
-  return JSON.stringify(value ?? null);
+  return JSON.stringify(value instanceof Day ? value.text : (value ?? null));
 }
 
 function toCsvCell(value: Shown, isAmongText = true): string {
   if (value === undefined) return '';
+  if (value instanceof Day) return value.text;
   return typeof value === 'string' ? guarded(value, isAmongText) : toJson(value);
 }
 

@@ -1,7 +1,7 @@
 /** The text of a Parquet value, made from what the file stores so that no digit is lost on the way. */
 import type { SchemaElement } from 'hyparquet';
+import { formatShortest } from '../../../support/decimal.ts';
 import { DAY_MS, momentText } from '../date.ts';
-import { formatShortest } from '../decimal.ts';
 import type { ColumnType } from '../source.ts';
 
 export interface ValueReader {

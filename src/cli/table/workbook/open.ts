@@ -1,10 +1,12 @@
 /** Reads one sheet of an Excel workbook, as the same table would be read from CSV. */
+
+import { normalised, shown } from '../../../support/names.ts';
 import { InputError } from '../../errors.ts';
 import { counted } from '../../terminal.ts';
 import { type Choice, openGrid, UNNAMED_NOTE } from '../grid.ts';
 import { findSheetLayout, SAMPLE_RECORDS } from '../layout.ts';
 import type { CsvRecord } from '../records.ts';
-import { type ColumnType, normalised, Places, shown, type Table, type TableOptions } from '../source.ts';
+import { type ColumnType, Places, type Table, type TableOptions } from '../source.ts';
 import { type Book, openBook, type Sheet } from './book.ts';
 import { readSheet, type SheetRecord, type Trait } from './sheet.ts';
 

@@ -1,0 +1,85 @@
+/** Queries on the columns engine, where a record is a part and a vector is a column. */
+import type { Circuit } from '../../columns/index.ts';
+import { listOf } from '../../format/table.ts';
+import type { BoundedMap } from '../../support/caches.ts';
+import type { Value } from '../../tfhe/index.ts';
+import {
+  type Body,
+  Engine,
+  fitting,
+  type Listing,
+  mapNamed,
+  powerOfTwoBelow,
+  type Vector,
+  type Vectors,
+} from './engine.ts';
+import type { Encrypted, Machine, Named, Term } from './machine.ts';
+
+/**
+ * A reduction ends with some dozens of bootstraps, however long its column, so batches are large. A batch has up to this many
+ * bits in a row of all its records, which take up to 256 MB.
+ */
+const BATCH_BITS = 2048;
+const MAX_BATCH_RECORDS = 64;
+
+/** A scalar is spread over all the rows of a part, so in a whole part these bits take 200 MB. */
+const SPREAD_BITS = 512;
+const MAX_LOOKUP_ROWS_PER_RUN = 128;
+
+export class ColumnEngine extends Engine {
+  constructor(
+    machine: Machine,
+    circuits: BoundedMap<string, Circuit>,
+    private readonly partRows: number,
+  ) {
+    super(machine, circuits);
+  }
+
+  recordsPerBatch(bits: number): number {
+    return fitting(BATCH_BITS, bits, MAX_BATCH_RECORDS);
+  }
+
+  vectorOf(columns: readonly Encrypted[]): Vector {
+    return { type: columns[0].type, data: this.machine.concat(columns) };
+  }
+
+  recordsOf(vectors: Vectors): Named[] {
+    return [mapNamed(vectors, ({ data }) => data as Encrypted)];
+  }
+
+  async map(name: string, vectors: Vectors, scalars: Named, body: Body): Promise<Vectors> {
+    const circuit = this.circuitOf(name, { ...vectors, ...scalars }, body);
+    const [outputs] = await this.machine.runAll(circuit, [
+      { ...mapNamed(vectors, ({ data }) => data), ...scalars },
+    ]);
+    return mapNamed(outputs, (data) => ({ type: data.type, data }));
+  }
+
+  reduce(terms: readonly Term<Vector>[]): Promise<Encrypted[]> {
+    return this.machine.reduceAll(
+      terms.map(
+        ({ reduction, column, where }) => ({ reduction, column: column.data, where: where?.data }) as Term,
+      ),
+    );
+  }
+
+  listing(records: readonly Named[], fields: readonly string[], start: number): Listing {
+    const record = records[Math.floor(start / this.partRows)];
+    return {
+      scalars: Object.fromEntries(fields.map((field) => [field, record[listOf(field)]])),
+      at: (inputs, field, row) => (inputs[field] as Value[])[row % this.partRows],
+    };
+  }
+
+  private lanesOf(rows: number): number {
+    return Math.max(1, powerOfTwoBelow(this.partRows / rows));
+  }
+
+  lookupRowsPerRun(bits: number, rows: number): number {
+    return powerOfTwoBelow(fitting(SPREAD_BITS * this.lanesOf(rows), bits, MAX_LOOKUP_ROWS_PER_RUN));
+  }
+
+  hasRoomFor(flags: number, rows: number): boolean {
+    return flags <= 2 * Math.min(this.lanesOf(rows), 256);
+  }
+}
