@@ -5,6 +5,7 @@ const APART = {
   docs: ['test/docs.test.ts', 'test/private-query.test.ts'],
   kernels: ['test/ring/ntt.test.ts', 'test/tfhe/kernels.test.ts', 'test/device/fallback.test.ts'],
   columns: ['test/columns/{devices,evaluator,reduce}.test.ts'],
+  sql: ['test/sql/*.test.ts', 'test/golden/sql.test.ts'],
   noise: ['test/**/*noise.test.ts'],
   cli: ['test/cli/**/*.test.ts'],
   browser: ['test/browser/*.test.ts'],

@@ -1,7 +1,7 @@
 /** A page with one module script, no bundler and no import map. */
 import { beforeAll, describe, expect, test } from 'vitest';
 import { blocksOf } from '../cli/workspace.ts';
-import { firstLog, hasChromium, ISOLATED, serve, useChromium, useProject } from './support.ts';
+import { firstLog, hasChromium, ISOLATED, serve, sqlProgram, useChromium, useProject } from './support.ts';
 
 const BUNDLE = '/node_modules/cipherloom/dist/browser';
 
@@ -73,6 +73,14 @@ describe.skipIf(!hasChromium)('a plain page', () => {
     const other = await serve(folder, { 'Access-Control-Allow-Origin': '*' });
     const page = await emptyPage(ISOLATED);
     expect(await page.evaluate(SQUARE(other + BUNDLE, '{ insecure: true }'))).toMatchObject({ y: 40401n });
+  });
+
+  test('answers a query', async () => {
+    save(
+      'sql.html',
+      `<!doctype html><script type="module">${sqlProgram((name) => `${BUNDLE}/${name}.js`)}</script>`,
+    );
+    expect(await firstLog(await open(`${await serve(folder)}/sql.html`))).toBe('7');
   });
 
   test('computes on WebGPU', async () => {

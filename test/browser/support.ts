@@ -49,7 +49,8 @@ export function useProject() {
     for (const path of ['package.json', 'dist']) {
       cpSync(join(ROOT, path), join(folder, 'node_modules/cipherloom', path), { recursive: true });
     }
-    cpSync(join(ROOT, 'node_modules/@noble'), join(folder, 'node_modules/@noble'), { recursive: true });
+    for (const name of ['@noble', 'libpg-query', 'fastest-levenshtein'])
+      cpSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name), { recursive: true });
     writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
     writeFileSync(join(folder, 'favicon.ico'), '');
   });
@@ -78,3 +79,13 @@ export async function firstLog({ page, logs, errors }) {
   if (errors.length > 0) throw new Error(errors.join('\n'));
   return own();
 }
+
+/** A program that prints 7, given where each entry point is. */
+export const sqlProgram = (entry) => `
+  import { createEvaluator, generateKeys } from '${entry('tfhe')}';
+  import { decryptResult, encryptQuery, encryptTable, runQuery } from '${entry('sql')}';
+  const { clientKey, serverKey } = await generateKeys({ insecure: true });
+  const table = await encryptTable(clientKey, 't', [{ x: 3 }, { x: 1 }, { x: 4 }]);
+  const query = await encryptQuery(clientKey, 'SELECT SUM(x) AS total FROM t WHERE x > 2', [table.schema]);
+  const [{ total }] = await decryptResult(clientKey, await runQuery(await createEvaluator(serverKey), query, [table]));
+  console.log(String(total));`;

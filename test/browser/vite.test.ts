@@ -6,7 +6,7 @@ import * as ckks from 'cipherloom/ckks';
 import { build, createLogger, createServer } from 'vite';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../build/bench/local-cluster.js';
-import { firstLog, hasChromium, ISOLATED, serve, useChromium, useProject } from './support.ts';
+import { firstLog, hasChromium, ISOLATED, serve, sqlProgram, useChromium, useProject } from './support.ts';
 
 const APP = `
   import { circuit, createEvaluator, generateKeys } from 'cipherloom/tfhe';
@@ -15,6 +15,8 @@ const APP = `
   const square = circuit({ x: 'u8' }, ({ x }) => ({ y: x.mul(x) }));
   const { y } = await evaluator.run(square, { x: await clientKey.encrypt('u8', 13) });
   console.log(\`\${await clientKey.decrypt(y)} on \${evaluator.device.name}\`);`;
+
+const SQL_APP = sqlProgram((name) => `cipherloom/${name}`);
 
 /** Pages that encrypt 13 and decrypt it again, while a server would compute. TFHE's also makes its keys. */
 const TFHE_CLIENT = `
@@ -50,22 +52,29 @@ describe.skipIf(!hasChromium)('Vite', () => {
     return output;
   }
 
-  test('serves it in development', async () => {
-    save('main.js', APP);
+  test.each([
+    ['a circuit', APP, /^169 on WebAssembly SIMD, 1 thread/],
+    ['a query', SQL_APP, /^7$/],
+  ])('serves %s in development', async (_, source, printed) => {
+    save('main.js', source);
     const server = { host: '127.0.0.1', port: await freePort() };
     const vite = await (
       await createServer({ root: folder, configFile: false, logLevel: 'warn', server })
     ).listen();
     onTestFinished(() => vite.close());
-    expect(await firstLog(await open(vite.resolvedUrls.local[0]))).toMatch(
-      /^169 on WebAssembly SIMD, 1 thread/,
-    );
+    expect(await firstLog(await open(vite.resolvedUrls.local[0]))).toMatch(printed);
   });
 
   test('builds it', async () => {
     await buildQuietly(APP);
     const origin = await serve(join(folder, 'dist'), ISOLATED);
     expect(await firstLog(await open(`${origin}/index.html`))).toBe('169 on WebAssembly SIMD, 2 threads');
+  });
+
+  test('builds a query, with its parser', async () => {
+    save('main.js', SQL_APP);
+    await build({ root: folder, configFile: false, logLevel: 'silent' });
+    expect(await firstLog(await open(`${await serve(join(folder, 'dist'))}/index.html`))).toBe('7');
   });
 
   test.each(['tfhe', 'bfv', 'ckks'])('builds an encrypting %s client of under 60 kB', async (scheme) => {

@@ -19,9 +19,10 @@ import { TableFile } from '#internal/cli/stored/table-file';
 import { readRows, writeRows } from '#internal/cluster/protocol';
 import { schemeNamed } from '#internal/multiparty/committee';
 import { readObject } from '#internal/rlwe/storage';
-import { pack, unpack, withHeader, withPayload } from '../support/container.ts';
+import { containersIn, pack, unpack, withHeader, withPayload } from '../support/container.ts';
 import { distanceBetween, encryptAll, inputsOf, valuesOf } from '../support/vector-values.ts';
 import { mutateBytes, mutateContainer, mutateJson, mutateText } from './mutations.ts';
+import { sqlObjects, sqlText } from './sql.ts';
 
 const GOLDEN = 'test/golden/v1';
 const golden = (name) => readFileSync(`${GOLDEN}/${name}.bin`);
@@ -356,12 +357,6 @@ async function shares({ on }) {
 }
 
 /** A table's file is containers end to end. */
-function containersIn(file) {
-  if (file.length === 0) return [];
-  const length = 24 + file.readUInt32LE(12) + Number(file.readBigUInt64LE(16)) + 32;
-  return [file.subarray(0, length), ...containersIn(file.subarray(length))];
-}
-
 async function tables({ folder }) {
   const key = tfhe.ClientKey.fromBytes(golden('toy-client-key'));
   const adapter = await loadAdapter('tfhe');
@@ -421,5 +416,7 @@ export const TARGETS = {
   committees: { cases: 100, prepare: committees },
   shares: { cases: 150, prepare: shares },
   tables: { cases: 100, prepare: tables },
+  'sql objects': { cases: 80, prepare: sqlObjects },
+  'sql text': { cases: 200, prepare: sqlText },
   jobs: { cases: 300, prepare: jobs },
 };

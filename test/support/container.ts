@@ -42,3 +42,10 @@ export function stream(seed, purpose, index, bytes) {
   const nonce = new Uint8Array(Uint32Array.of(purpose, index, 0).buffer);
   return Buffer.from(chacha20(Uint8Array.from(seed), nonce, new Uint8Array(bytes)));
 }
+
+/** The containers of an encrypted table. */
+export function containersIn(file) {
+  if (file.length === 0) return [];
+  const length = 24 + file.readUInt32LE(12) + Number(file.readBigUInt64LE(16)) + 32;
+  return [file.subarray(0, length), ...containersIn(file.subarray(length))];
+}

@@ -1,0 +1,101 @@
+/** SQL's readers: its stored objects, and the text of queries. */
+import { readFileSync } from 'node:fs';
+import {
+  decryptResult,
+  EncryptedQuery,
+  EncryptedResult,
+  EncryptedTable,
+  encryptQuery,
+  runQuery,
+  simulateQuery,
+} from 'cipherloom/sql';
+import * as tfhe from 'cipherloom/tfhe';
+import { containersIn } from '../support/container.ts';
+import { mutateContainer } from './mutations.ts';
+
+const golden = (name) => readFileSync(`test/golden/v1/${name}.bin`);
+
+/** A stored query may ask for any amount of work, so a run is stopped once that has been planned. */
+export async function sqlObjects() {
+  const clientKey = tfhe.ClientKey.fromBytes(golden('toy-client-key'));
+  const evaluator = await tfhe.createEvaluator(tfhe.ServerKey.fromBytes(golden('toy-server-key')), {
+    device: 'cpu',
+  });
+  return async (random) => {
+    const kind = random.pick(['groups', 'top', 'rows']);
+    const names = ['staff', 'teams', `${kind}-query`, `${kind}-result`];
+    const spoilt = random.pick([0, 1, 2, 2, 2, 3]);
+    const [staff, teams, query, result] = names.map((name, index) => {
+      const parts = containersIn(golden(`sql-tfhe-${name}`));
+      const at = random.pick([0, 0, 0, random.below(parts.length)]);
+      return Buffer.concat(index === spoilt ? parts.with(at, mutateContainer(parts[at], random)) : parts);
+    });
+    if (spoilt === 3) return void (await decryptResult(clientKey, EncryptedResult.fromBytes(result)));
+    const [tables, read] = [
+      [staff, teams].map((bytes) => EncryptedTable.fromBytes(bytes)),
+      EncryptedQuery.fromBytes(query),
+    ];
+    read.explain();
+    if (spoilt === 0)
+      await encryptQuery(clientKey, 'SELECT team, MIN(hired) FROM staff GROUP BY 1', [tables[0].schema]);
+    const controller = new AbortController();
+    await runQuery(evaluator, read, tables, {
+      signal: controller.signal,
+      onProgress: () => controller.abort(),
+    }).catch((error) => {
+      if (error.code !== 'ABORTED') throw error;
+    });
+  };
+}
+
+const QUERIES = [
+  "SELECT t . k , COUNT ( * ) AS n , AVG ( x ) FILTER ( WHERE b ) FROM t WHERE s LIKE 'a%' OR x IN ( 1 , NULL ) GROUP BY 1 HAVING n > 0 ORDER BY 2 DESC",
+  "SELECT * , CASE WHEN b THEN x * 1.5 ELSE - k END FROM t WHERE d + 1 BETWEEN DATE '2020-01-01' - INTERVAL '1' MONTH AND d ORDER BY s LIMIT 2 OFFSET 1",
+  'SELECT DISTINCT COALESCE ( v , s ) FROM t LEFT JOIN u ON t . k = u . k AND v IS NOT NULL',
+  'SELECT PERCENTILE_CONT ( 0.5 ) WITHIN GROUP ( ORDER BY x ) , ROUND ( SUM ( DISTINCT k ) / MAX ( x % 2 ) , 1 ) FROM t JOIN u USING ( k )',
+].map((sql) => sql.split(' '));
+
+const WORDS = [
+  ...new Set(QUERIES.flat()),
+  'z',
+  'z',
+  'NULL',
+  'TRUE',
+  '0',
+  "''",
+  '::',
+  'date',
+  '1e400',
+  'MEDIAN',
+  'NULLIF',
+  'ONLY',
+  'ALL',
+  '"',
+  'OVER',
+];
+
+export function sqlText() {
+  const t = [
+    { k: 1, x: -2.5, b: true, s: 'ab', d: '2020-01-01', z: null },
+    { k: 2, x: null, b: false, s: null, d: '1960-01-01', z: null },
+  ];
+  const u = [{ k: 1, v: 'c' }];
+  return async (random) => {
+    const words = [...random.pick(QUERIES)];
+    for (let left = 1 + random.below(2); left > 0; left--) {
+      // A name in the place of a name mostly parses, and so reaches our own code.
+      const names = [...words.keys()].filter((at) => /^([a-z]|[\d.]+|'.*')$/.test(words[at]));
+      if (random.below(3) > 0)
+        words[random.pick(names)] = random.pick(
+          WORDS.filter((word) => /^([a-z]|[\d.e]+|'.*'|NULL|TRUE)$/.test(word)),
+        );
+      else
+        words.splice(
+          random.below(words.length),
+          random.below(3),
+          ...[random.pick(WORDS)].slice(random.below(2)),
+        );
+    }
+    await simulateQuery(words.join(' '), { t, u });
+  };
+}
