@@ -20,6 +20,7 @@ import { ntt } from './ntt.ts';
 import { peers } from './peers.ts';
 import { planning } from './planning.ts';
 import { type Context, formatRow, type Keyed, type Result, type Suite } from './report.ts';
+import { sql } from './sql.ts';
 import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
 import { encryption, keySwitching, vectors } from './vectors.ts';
@@ -33,7 +34,7 @@ const DEPLOYMENT_SUITES = {
   gates,
   'extra-noise': extraNoise,
 };
-const COLUMN_SUITES = { columns, 'short-columns': shortColumns, 'column-keys': columnKeys };
+const COLUMN_SUITES = { columns, 'short-columns': shortColumns, 'column-keys': columnKeys, sql };
 const BOOTSTRAPPING_SUITES = { bootstrapping, training };
 const VECTOR_SUITES = { calls, vectors, 'key-switching': keySwitching, encryption, shares, committees };
 const INTEGER_SUITES = { ...VECTOR_SUITES, ntt, bigint, scanning, peers };
