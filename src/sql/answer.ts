@@ -40,7 +40,11 @@ const digitCount = (value: bigint): number => magnitude(value).toString().length
 /** Exact if that is possible. Otherwise it has so many significant digits. */
 export function digitsOf({ numerator, denominator }: Fraction, significant = SIGNIFICANT_DIGITS): string {
   const exact = placesOf(denominator) ?? Infinity;
-  const rounded = Math.max(0, significant - digitCount(numerator) + digitCount(denominator));
+  const tried = Math.max(0, significant - digitCount(numerator) + digitCount(denominator));
+  const rounded = Math.max(
+    0,
+    tried + significant - digitCount((numerator * powerOfTen(tried)) / denominator),
+  );
   const places = exact <= MAX_EXACT_PLACES ? exact : Math.min(exact, rounded);
   return formatShortest(roundedQuotient(numerator * powerOfTen(places), denominator), places);
 }

@@ -5,7 +5,7 @@ import { openPlan, type Plan, partOfField, type TableUse } from './plan/plan.ts'
 import type { Cost } from './run/execute.ts';
 
 export interface Explanation extends Cost {
-  /** All that the query tells the server, a fact to a line. `?` is an encrypted literal, after which comes its type. */
+  /** What the query tells the server, a fact to a line. `?` is an encrypted literal, with its type. Long formulas are cut. */
   readonly serverLearns: readonly string[];
   /** What whoever decrypts the result gets, which may be more than the answer. */
   readonly clientLearns: readonly string[];
@@ -70,7 +70,7 @@ export function explain(plan: Plan, { bootstraps, passes }: Cost): Explanation {
   const serverLearns = [
     ...plan.tables.map(
       ({ name, columns }) =>
-        `It reads ${columns.map((column) => quoted(column.name)).join(', ') || 'no column'} of ${quoted(name)}.`,
+        `It uses ${columns.map((column) => quoted(column.name)).join(', ') || 'no column'} of ${quoted(name)}.`,
     ),
     ...(literalFields.size > 0 ? [`It has ${count(literalFields.size, 'encrypted literal')}.`] : []),
     ...(join

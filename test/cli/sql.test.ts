@@ -39,7 +39,7 @@ describe.each(['tfhe', 'columns'])('with %s keys', (scheme) => {
     expect(
       await ask("SELECT order_id, day, price / 3 AS third, paid, note FROM orders WHERE day >= '2024-01-01'"),
     ).toBe(
-      "Order Id,Day,third,paid,note\n1,2024-03-25,4.166666666666667,true,'=1+1\n2,2024-04-01,2.416666666666667,false,'007\n3,2024-04-02,,true,\n",
+      "Order Id,Day,third,paid,note\n1,2024-03-25,4.16666666666667,true,'=1+1\n2,2024-04-01,2.41666666666667,false,'007\n3,2024-04-02,,true,\n",
     );
     const joined =
       'SELECT city, MAX(day) AS last, SUM(price) AS total FROM orders LEFT JOIN shops USING (shop) GROUP BY city';

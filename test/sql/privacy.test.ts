@@ -64,7 +64,7 @@ test('explain gives the cost, and the shape with no literal in it', async () => 
   ).explain();
   expect([bootstraps > 0, passes]).toEqual([true, 1]);
   expect(serverLearns).toEqual([
-    "It reads 'age', 'salary' of 'staff'.",
+    "It uses 'age', 'salary' of 'staff'.",
     'It has 2 encrypted literals.',
     'It takes the rows where NOT ((salary * ?u8) < ?u24) AND present(salary).',
     'It finds the count of rows.',

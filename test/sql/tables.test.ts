@@ -119,6 +119,33 @@ describe.each([
     expect(first.schema.rows).toBe(2);
   });
 
+  test.each([
+    ['SELECT COUNT(a) AS n FROM t', { a: null }],
+    ['SELECT COUNT(*) AS n FROM t WHERE a IS NULL', { a: null }],
+    ['SELECT COUNT(*) AS n FROM t WHERE none = 1', { a: 1, none: 1 }],
+    ['SELECT COUNT(*) AS n FROM t WHERE a < 1000', { a: 2000 }],
+    ['SELECT COUNT(*) AS n FROM t WHERE a > 1.2', { a: 1.5 }],
+    ['SELECT COUNT(*) AS n FROM t GROUP BY a + 1', { a: 3 }],
+    ['SELECT COUNT(DISTINCT a) AS n FROM t', { a: 3 }],
+    ['SELECT MEDIAN(a) AS n FROM t', { a: 3 }],
+  ])('%s would be wrong after %o is appended, and is refused', async (sql, row) => {
+    const table = await encrypt([{ a: 1, none: null }, { a: 2 }], 't');
+    const [query, longer] = [
+      await queryOf(keyed, sql, [table]),
+      await appendRows(keyed.clientKey, table, [row]),
+    ];
+    await expect(runQuery(keyed.evaluator, query, [longer])).rejects.toThrow(/Make the query again/);
+  });
+
+  test('a new number in a short column does not outdate a comparison or a sum', async () => {
+    const table = await encrypt([{ a: 1 }, { a: 20 }], 't');
+    const query = await queryOf(keyed, 'SELECT SUM(a) AS n FROM t WHERE a > 5', [table]);
+    const longer = await appendRows(keyed.clientKey, table, [{ a: 6 }, { a: 5 }]);
+    expect(await decryptResult(keyed.clientKey, await runQuery(keyed.evaluator, query, [longer]))).toEqual([
+      { n: 26n },
+    ]);
+  });
+
   test('a join is refused once its small table has changed, since a key may no longer be unique', async () => {
     const [staff, teams] = [await encrypt(STAFF), await encrypt(TEAMS, 'teams')];
     const query = await queryOf(keyed, 'SELECT SUM(floor) AS n FROM staff JOIN teams USING (team)', [

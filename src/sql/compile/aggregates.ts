@@ -140,7 +140,7 @@ export class Aggregates {
   ): Expression {
     const { builder, typing } = this.lowering;
     const operand = this.lowering.operand(argument);
-    const [value, own] = ordered(builder, operand, argument.type === 'text');
+    const [value, own] = ordered(builder, operand, argument.type === 'text', true);
     const coding: Coding = { ...own, offset: value.least < 0n ? value.least : 0n };
     const { value: written, isSecret } = given as Expression & { value: Fraction; isSecret: boolean };
     const over = isSecret

@@ -34,6 +34,8 @@ export async function compileQuery(sql: unknown, known: readonly KnownTable[]): 
       : compileRows(statement, lowering, where);
   const work = { ...own, join };
   if (lookup !== undefined) checkLists(statement, lookup, work);
+  // Only its dictionary says that a column is all NULL.
+  for (const column of typing.scope.named) lowering.relyOn(column, column.type === 'null');
   const { tables } = typing.scope;
   return { ...lowering.builder.finish(work), finish, tables: lookup === 0 ? tables.toReversed() : tables };
 }

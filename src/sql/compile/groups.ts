@@ -28,6 +28,7 @@ function valuesOf(lowering: Lowering, root: Expression): Datum[] | undefined {
   const listed = (expression: Expression): Datum[] | undefined => {
     const { op, type, operands } = expression;
     if (expression.op === 'constant') return [expression.value];
+    lowering.relyOn(expression, true);
     if (expression.op === 'column')
       return valuesOfColumn(columnOf(lowering.typing.scope.tables[expression.table], expression.place));
     if (type === 'boolean') return [false, true];

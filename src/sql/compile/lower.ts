@@ -23,6 +23,9 @@ import { bytesIn, literalOf, type Operand, type Truth, truthOf } from './operand
 /** A text that is a result of CASE shows its length in steps of this many bits. */
 const TEXT_STEP = 64;
 
+/** With fewer rows for each code, a column of numbers may have few values only because it is short. */
+const ROWS_PER_CODE = 16;
+
 const isNull = (expression: Expression): boolean =>
   expression.type === 'null' || (expression.op === 'constant' && expression.value === null);
 
@@ -48,6 +51,11 @@ export class Lowering {
       return { value: this.builder.zero, scale: 1n, present: this.builder.no, isZeroIfNull: true };
     if (expression.op === 'constant') return this.constant(expression);
     return remembered(this.operands, expression, () => this.lower(expression));
+  }
+
+  relyOn(column: Expression, needsDictionary: boolean): void {
+    if (column.op === 'column')
+      this.builder.relyOn(Number(column.table !== this.scanned), column.place, needsDictionary);
   }
 
   truth(expression: Expression): Truth {
@@ -103,7 +111,10 @@ export class Lowering {
 
   private column({ table: own, place }: { table: number; place: number }): Operand {
     const { builder } = this;
-    const column = columnOf(this.typing.scope.tables[own], place);
+    const known = this.typing.scope.tables[own];
+    const column = columnOf(known, place);
+    const isNumeric = column.kind !== 'text' || column.dayBits !== undefined;
+    const isUnsettled = isNumeric && known.layout.rows < ROWS_PER_CODE * 2 ** (column.codeBits ?? 0);
     const table = Number(own !== this.scanned);
     const [code, matched] = [builder.field(table, place, 'code'), table > 0 ? this.matched : builder.yes];
     return {
@@ -111,7 +122,7 @@ export class Lowering {
       scale: powerOfTen(column.places),
       present: builder.all(matched, builder.field(table, place, 'present') ?? builder.yes),
       isZeroIfNull: isTrue(matched),
-      coded: code && { code, values: valuesOfColumn(column) as Datum[] },
+      coded: code && { code, values: valuesOfColumn(column) as Datum[], isUnsettled },
     };
   }
 

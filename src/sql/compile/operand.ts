@@ -18,7 +18,12 @@ export interface Operand {
   /** Otherwise `value` and `code` may be anything where it is NULL. */
   readonly isZeroIfNull?: boolean;
   /** If it is one of a few values: those in rising order, and its place among them. */
-  readonly coded?: { readonly values: readonly Datum[]; readonly code: Formula };
+  readonly coded?: {
+    readonly values: readonly Datum[];
+    readonly code: Formula;
+    /** More rows would be likely to bring more values, and a query that used the code would then have to be made again. */
+    readonly isUnsettled?: boolean;
+  };
 }
 
 /** A condition in three-valued logic. `holds` may be anything where it is not known. */
@@ -55,19 +60,26 @@ export function literalOf(builder: Builder, value: bigint, step = 8): Formula {
 
 export const bytesIn = ({ most }: Formula): number => Math.max(1, Math.ceil(bitLength(most) / 8));
 
-/** Its code, if that is the narrower. */
-export const narrowCode = ({ coded, value }: Operand): Operand['coded'] =>
-  coded && bitsOf(coded.code.type) < bitsOf(value.type) ? coded : undefined;
+/** Its code, if that is the narrower. An unsettled one serves only a search, whose passes it saves. */
+export const narrowCode = ({ coded, value }: Operand, isSearched = false): Operand['coded'] =>
+  coded && bitsOf(coded.code.type) < bitsOf(value.type) && (isSearched || !coded.isUnsettled)
+    ? coded
+    : undefined;
 
 /** The narrowest integer that stands for it. */
-export function compact(operand: Operand): [Formula, Coding] {
-  const coded = narrowCode(operand);
+export function compact(operand: Operand, isSearched = false): [Formula, Coding] {
+  const coded = narrowCode(operand, isSearched);
   return coded ? [coded.code, { values: coded.values }] : [operand.value, { scale: operand.scale }];
 }
 
 /** The narrowest integer whose order is its own. */
-export function ordered(builder: Builder, operand: Operand, isText: boolean): [Formula, Coding] {
-  if (!isText || narrowCode(operand)) return compact(operand);
+export function ordered(
+  builder: Builder,
+  operand: Operand,
+  isText: boolean,
+  isSearched = false,
+): [Formula, Coding] {
+  if (!isText || narrowCode(operand)) return compact(operand, isSearched);
   const bytes = bytesIn(operand.value);
   return [builder.withDetail('reverse', operand.value, bytes), { bytes }];
 }

@@ -41,6 +41,8 @@ export function valuesOfColumn(column: KnownColumn): Datum[] | undefined {
 
 export class Scope {
   readonly tables: KnownTable[] = [];
+  /** Every column that the query names. */
+  readonly named = new Set<Expression>();
   /** What the query calls each. */
   private readonly labels: string[] = [];
   /** The columns that USING has merged with one of the other table, as `table.place`. */
@@ -108,12 +110,10 @@ export class Scope {
   }
 
   private column({ table, place }: { table: number; place: number }, at: number): Expression {
-    return this.expressions.make(
-      { op: 'column', table, place },
-      typeOfColumn(columnOf(this.tables[table], place)),
-      [],
-      at,
-    );
+    const type = typeOfColumn(columnOf(this.tables[table], place));
+    const column = this.expressions.make({ op: 'column', table, place }, type, [], at);
+    this.named.add(column);
+    return column;
   }
 
   /** What `*` stands for. */

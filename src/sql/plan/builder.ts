@@ -28,6 +28,8 @@ export class Builder<Value = bigint | boolean> {
   readonly zero: Formula;
   private readonly formulas: Formulas;
   private readonly values = new Map<Formula, Value>();
+  /** By table and place: whether the column's dictionary matters too. */
+  private readonly reliedOn = [new Map<number, boolean>(), new Map<number, boolean>()];
 
   /** The scanned table comes first. */
   constructor(private readonly tables: readonly { readonly name: string; readonly layout: Layout }[]) {
@@ -56,6 +58,11 @@ export class Builder<Value = bigint | boolean> {
   field(table: number, place: number, part: Part): Formula | undefined {
     if (!typeOfPart(this.tables[table].layout.columns[place], part)) return undefined;
     return this.formulas.make(table === 0 ? 'field' : 'lookup', [], fieldName(place, part));
+  }
+
+  /** The plan may rest on a column that it does not read, as on one that has no NULL, and is wrong once that changes. */
+  relyOn(table: number, place: number, needsDictionary: boolean): void {
+    this.reliedOn[table].set(place, needsDictionary || this.reliedOn[table].get(place) === true);
   }
 
   not(flag: Formula): Formula {
@@ -127,17 +134,23 @@ export class Builder<Value = bigint | boolean> {
         `This query takes ${used.length.toLocaleString('en-US')} operations on each row, and the limit is ${MAX_FORMULAS.toLocaleString('en-US')}. Split it.`,
       );
     }
+    for (const { op, detail } of used) {
+      const [place, part] = partOfField(detail);
+      if (op === 'field' || op === 'lookup') this.relyOn(Number(op === 'lookup'), place, part === 'code');
+    }
     const tables = this.tables.map(({ name, layout: { rows, columns, facts } }, table): TableUse => {
-      const fields = used.filter(({ op }) => op === (table === 0 ? 'field' : 'lookup'));
-      const places = new Set(fields.map(({ detail }) => partOfField(detail)[0]));
+      const uses = columns.flatMap(({ codeBits, dictionaryId, ...column }, place) => {
+        const needsDictionary = this.reliedOn[table].get(place);
+        return needsDictionary === undefined
+          ? []
+          : [{ ...column, ...(needsDictionary && { codeBits, dictionaryId }), place }];
+      });
       return {
         name,
         tableId: facts?.tableId,
         contentId: table > 0 ? facts?.contentId : undefined,
         rows,
-        columns: columns
-          .map((column, place) => ({ ...column, place }))
-          .filter(({ place }) => places.has(place)),
+        columns: uses,
       };
     });
     const literals = used.flatMap((formula, place) =>

@@ -20,7 +20,7 @@ export interface TableUse {
   readonly contentId?: string;
   /** When the query was made. */
   readonly rows: number;
-  /** Those that the query reads. */
+  /** Those that the query names. One has its `codeBits` and `dictionaryId` only if the plan rests on its dictionary. */
   readonly columns: readonly (TableColumn & { readonly place: number })[];
 }
 

@@ -6,12 +6,14 @@ import type { AnyEvaluator } from '../../schemes/schemes.ts';
 import type { Records, StoredRecord } from '../../schemes/tables.ts';
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
+import { checkHostMemory } from '../../support/host-memory.ts';
 import type { Watchers } from '../../support/watchers.ts';
-import { array } from '../../tfhe/index.ts';
+import { array, type ScalarType } from '../../tfhe/index.ts';
 import { type Identity, rowsPerRecord } from '../keys.ts';
 import { formulasOf, openPlan, outputField, type Plan } from '../plan/plan.ts';
-import { layoutOf } from '../tables/layout.ts';
+import { bitsOf, layoutOf } from '../tables/layout.ts';
 import { ColumnEngine } from './column-engine.ts';
+import { powerOfTwoBelow } from './engine.ts';
 import { carriedBy, Joiner } from './join.ts';
 import { Leaves } from './leaves.ts';
 import { Counter, type Machine, Metered, type Named } from './machine.ts';
@@ -135,6 +137,23 @@ export async function costOf(plan: Plan, tables: readonly Description[]): Promis
   return { bootstraps: counter.bootstraps, passes: step.value, records, calls: counter.costs };
 }
 
+/** A literal is spread over the rows of a part, where each ciphertext takes so many bytes for each row that it could hold. */
+const SPREAD_BYTES = 24;
+
+function checkRoomForLiterals({ formulas }: Plan, description: Description): void {
+  const size = rowsPerRecord(description);
+  const lanes = Math.max(1, powerOfTwoBelow(size / description.rows));
+  const ciphertexts = formulas.reduce(
+    (sum, [op, type]) => sum + (op === 'literal' ? Math.ceil(bitsOf(type as ScalarType) / 4 / lanes) : 0),
+    0,
+  );
+  checkHostMemory(
+    'The literals of this query',
+    ciphertexts * size * SPREAD_BYTES,
+    'Make its IN lists shorter.',
+  );
+}
+
 /** `tables` are in the plan's order, and have been checked against it. */
 export async function* runPlan(
   evaluator: Pick<AnyEvaluator, 'runAll' | 'reduceAll'>,
@@ -149,6 +168,7 @@ export async function* runPlan(
       `The query was encrypted under the ${description.scheme} key ${description.keyId}, but the evaluator is of another scheme.`,
     );
   }
+  if (description.scheme === 'columns') checkRoomForLiterals(plan, description);
   const machine = new Metered(evaluator, calls, watchers);
   yield* execute(
     machine,

@@ -7,25 +7,18 @@ import type { Plan, TableUse } from '../plan/plan.ts';
 import { layoutOf } from '../tables/layout.ts';
 
 /** All that decides what a column's integers mean. */
-const ENCODING = [
-  'name',
-  'kind',
-  'bits',
-  'signed',
-  'places',
-  'hasGaps',
-  'dayBits',
-  'codeBits',
-  'dictionaryId',
-] as const;
+const ENCODING = ['name', 'kind', 'bits', 'signed', 'places', 'hasGaps', 'dayBits'] as const;
 
 /** Literals are in their columns' units and dictionaries, so they would mean something else to a column with others. */
 function changeIn(description: Description, use: TableUse): string | undefined {
   const { columns, facts } = layoutOf(description);
-  const changed = use.columns.find((column) =>
-    ENCODING.some((trait) => column[trait] !== columns[column.place]?.[trait]),
-  );
-  if (changed) return `its column ${quoted(changed.name)} has a new width, or new values in its dictionary`;
+  for (const column of use.columns) {
+    const [now, subject] = [columns[column.place], `its column ${quoted(column.name)}`];
+    if (ENCODING.some((trait) => column[trait] !== now?.[trait]))
+      return `${subject} has a new width, or its first NULL`;
+    if (column.codeBits && (column.codeBits !== now.codeBits || column.dictionaryId !== now.dictionaryId))
+      return `${subject} has new values in its dictionary`;
+  }
   return use.contentId !== undefined && use.contentId !== facts?.contentId
     ? 'it has more rows, whose keys may not be unique'
     : undefined;
