@@ -7,8 +7,8 @@ const FOLDER = 'dist/browser';
 const BUNDLED = ['@noble/ciphers', '@noble/curves', '@noble/hashes', '@noble/post-quantum'];
 const BUNDLED_FOR_SQL = { 'libpg-query': '../LICENSE', 'fastest-levenshtein': 'LICENSE.md' };
 
-/** The parser's WebAssembly stays in its own package, which is installed beside this one. */
-const PARSER = 'libpg-query/wasm/libpg-query.wasm';
+/** The parser's WebAssembly stays in its own package, which is installed beside this one. The bundle is a folder nearer to it. */
+const PARSER = '../../../libpg-query/wasm/libpg-query.wasm';
 
 const exported: Record<string, { default?: string }> = JSON.parse(
   readFileSync('package.json', 'utf8'),
@@ -30,7 +30,7 @@ await build({
   plugins: [
     {
       name: 'parser',
-      transform: (code) => (code.includes(PARSER) ? code.replace(PARSER, `../../../${PARSER}`) : null),
+      transform: (code) => (code.includes(PARSER) ? code.replace(`../${PARSER}`, PARSER) : null),
     },
   ],
   output: {

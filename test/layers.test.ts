@@ -116,8 +116,8 @@ test('a browser reaches only our own files, the noble packages and what SQL need
   }
   expect(reached).toContain('device/wasm/worker.ts');
   expect([...reached].filter((name) => !FILES.includes(name) && !name.startsWith('@noble/')).sort()).toEqual([
+    '../../libpg-query/wasm/libpg-query.wasm',
     'fastest-levenshtein',
     'libpg-query',
-    'libpg-query/wasm/libpg-query.wasm',
   ]);
 });

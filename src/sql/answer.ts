@@ -20,7 +20,7 @@ import {
 } from './language/values.ts';
 import { isSealed, unseal } from './sealed.ts';
 import { watched } from './stored.ts';
-import { dateOfDay, dayToText, integerToText } from './tables/cells.ts';
+import { dayToText, integerToText } from './tables/cells.ts';
 
 export interface Answer {
   readonly columns: readonly { readonly name: string; readonly type: Type }[];
@@ -34,6 +34,9 @@ type Decrypted = Record<string, (bigint | boolean)[]>;
 /** For a number that no decimal writes exactly, or only a very long one. A double has up to 17. */
 const SIGNIFICANT_DIGITS = 17;
 const MAX_EXACT_PLACES = 38;
+
+/** Of the years 1 to 9999. */
+const DAYS = { first: -719_162n, last: 2_932_896n };
 
 const digitCount = (value: bigint): number => magnitude(value).toString().length;
 
@@ -50,10 +53,10 @@ export function digitsOf({ numerator, denominator }: Fraction, significant = SIG
 }
 
 export function dateOf({ numerator }: Fraction): string {
-  if (!Number.isNaN(dateOfDay(Number(numerator)).getTime())) return dayToText(Number(numerator));
+  if (numerator >= DAYS.first && numerator <= DAYS.last) return dayToText(Number(numerator));
   throw new CipherloomError(
     'VALUE_OUT_OF_RANGE',
-    'A date in the answer lies beyond any year. Add fewer days to it.',
+    'A date in the answer is not in the years 1 to 9999. Move it by fewer days.',
   );
 }
 

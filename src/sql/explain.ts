@@ -82,7 +82,7 @@ export function explain(plan: Plan, { bootstraps, passes }: Cost): Explanation {
       ? [`It has ${count(groups.length, 'group')}, and the first is where ${write(groups[0])}.`]
       : []),
     ...(groups.length === 1 && !isTrue(groups[0]) ? [`It takes the rows where ${write(groups[0])}.`] : []),
-    ...[...new Set(results)].map((result) => `It finds ${result}.`),
+    ...results.map((result) => `It finds ${result}.`),
     ...(top
       ? [
           `It finds the ${count(top.count, 'row')}${top.skip > 0 ? ` after the first ${top.skip}` : ''} with the greatest ${write(top.key)}.`,

@@ -27,3 +27,7 @@ export function suggestion(names: readonly string[], name: string): string {
   const first = names.toSorted((a, b) => distance(wanted, normalised(a)) - distance(wanted, normalised(b)));
   return `Choose from ${first.slice(0, LISTED).map(quoted).join(', ')}${names.length > LISTED ? ' and others' : ''}.`;
 }
+
+/** SQL's own rule for names. */
+export const isSameName = (first: string, second: string): boolean =>
+  first.toLowerCase() === second.toLowerCase();

@@ -16,7 +16,7 @@ import {
   recordsOfStream,
   Stored,
 } from './stored.ts';
-import { appendSource } from './tables/append.ts';
+import { appendSource, typesOf } from './tables/append.ts';
 import { encryptSource } from './tables/encrypt.ts';
 import { layoutOf } from './tables/layout.ts';
 import { type ReadOptions, type Rows, sourceOfObjects } from './tables/objects.ts';
@@ -165,7 +165,8 @@ export async function appendRows(
     );
   const watchers = readTableOptions('appendRows', options);
   const names = table.schema.columns.map(({ name }) => name);
-  const added = await sourceOfObjects(rows, options, names);
+  const types = { ...Object.fromEntries(await typesOf(cipher, table.stored)), ...options.types };
+  const added = await sourceOfObjects(rows, { ...options, types }, names);
   const records = await appendSource(cipher, table.stored, added, {
     name: table.schema.name,
     signal: watchers.signal,

@@ -1,7 +1,16 @@
 /** A page with one module script, no bundler and no import map. */
 import { beforeAll, describe, expect, test } from 'vitest';
 import { blocksOf } from '../cli/workspace.ts';
-import { firstLog, hasChromium, ISOLATED, serve, sqlProgram, useChromium, useProject } from './support.ts';
+import {
+  firstLog,
+  hasChromium,
+  ISOLATED,
+  PARSER_NOISE,
+  serve,
+  sqlProgram,
+  useChromium,
+  useProject,
+} from './support.ts';
 
 const BUNDLE = '/node_modules/cipherloom/dist/browser';
 
@@ -80,7 +89,7 @@ describe.skipIf(!hasChromium)('a plain page', () => {
       'sql.html',
       `<!doctype html><script type="module">${sqlProgram((name) => `${BUNDLE}/${name}.js`)}</script>`,
     );
-    expect(await firstLog(await open(`${await serve(folder)}/sql.html`))).toBe('7');
+    expect(await firstLog(await open(`${await serve(folder)}/sql.html`), PARSER_NOISE)).toBe('7');
   });
 
   test('computes on WebGPU', async () => {

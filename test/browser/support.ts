@@ -49,7 +49,7 @@ export function useProject() {
     for (const path of ['package.json', 'dist']) {
       cpSync(join(ROOT, path), join(folder, 'node_modules/cipherloom', path), { recursive: true });
     }
-    for (const name of ['@noble', 'libpg-query', 'fastest-levenshtein'])
+    for (const name of ['@noble', '@pgsql', 'libpg-query', 'fastest-levenshtein'])
       cpSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name), { recursive: true });
     writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
     writeFileSync(join(folder, 'favicon.ico'), '');
@@ -73,10 +73,11 @@ export async function serve(folder, headers = {}) {
 }
 
 /** The first line that a page logs, or else its first error. Vite's own lines do not count. */
-export async function firstLog({ page, logs, errors }) {
+export async function firstLog({ page, logs, errors }, harmless) {
+  const faults = () => errors.filter((error) => !harmless?.test(error));
   const own = () => logs.find((line) => !line.startsWith('[vite]'));
-  while (own() === undefined && errors.length === 0) await page.waitForTimeout(50);
-  if (errors.length > 0) throw new Error(errors.join('\n'));
+  while (own() === undefined && faults().length === 0) await page.waitForTimeout(50);
+  if (faults().length > 0) throw new Error(faults().join('\n'));
   return own();
 }
 
@@ -89,3 +90,6 @@ export const sqlProgram = (entry) => `
   const query = await encryptQuery(clientKey, 'SELECT SUM(x) AS total FROM t WHERE x > 2', [table.schema]);
   const [{ total }] = await decryptResult(clientKey, await runQuery(await createEvaluator(serverKey), query, [table]));
   console.log(String(total));`;
+
+/** SQL's parser first looks for its WebAssembly beside the page, and reports that it failed. */
+export const PARSER_NOISE = /^(Failed to load|wasm streaming|falling back|failed to asynchronously|Aborted)/;

@@ -100,12 +100,45 @@ describe.each(['tfhe', 'columns'])('with %s keys', (scheme) => {
     );
   });
 
+  test('appended rows are read as the first were, and lose no column', async () => {
+    here.save('first.csv', 'country\nNA\n');
+    here.save('wider.csv', 'country,bonus\nNA,1\n');
+    await here.run('cipherloom encrypt first.csv --text country -o first.enc');
+    await here.refuses(
+      'cipherloom encrypt wider.csv --append first.enc -o both.enc',
+      3,
+      /a column 'bonus', which the table has not.*--column/,
+    );
+    await here.run('cipherloom encrypt wider.csv --column country --append first.enc -o both.enc');
+    expect(await here.json('cipherloom decrypt both.enc --json')).toEqual([
+      { country: 'NA' },
+      { country: 'NA' },
+    ]);
+  });
+
+  test('what is nearly dates or numbers is not ordered as text, unless that is its order', async () => {
+    here.save(
+      'near.csv',
+      'timed,stray,price,iso\n25/03/2024 10:30,3/25/2024,$9.50,2024-03-25 10:30\n01/12/2023 09:00,12/1/2023,$100.00,2023-12-01 09:00\n02/04/2024 11:00,TBD,$1,2024-04-02 11:00\n',
+    );
+    await here.run('cipherloom encrypt near.csv -o near.enc');
+    for (const [name, cause] of Object.entries({
+      timed: /Line 2.*time of day/,
+      stray: /Line 4.*this one is not/,
+      price: /--number/,
+    }))
+      await here.refuses(`cipherloom query near.enc "SELECT MAX(${name}) FROM near" -o never.enc`, 3, cause);
+    expect(await ask("SELECT COUNT(*) AS n FROM near WHERE iso >= '2024-01-01'", 'near.enc')).toBe('n\n2\n');
+  });
+
   test('mistakes are refused before any work', async () => {
     await here.run(
       `cipherloom query orders.enc "SELECT COUNT(*) FROM orders" -o count.enc
        cipherloom keygen --scheme ${scheme} --insecure --client-key other.key --server-key other-server.key`,
     );
+    here.save('ansi.sql', Buffer.from("SELECT 1 FROM orders WHERE note = 'größe'", 'latin1'));
     for (const [command, status, message] of [
+      ['query orders.enc @ansi.sql', 3, /ansi.sql is not UTF-8/],
       [
         'query orders.enc "SELECT prise FROM orders"',
         2,

@@ -3,7 +3,13 @@ import { simulateQuery } from 'cipherloom/sql';
 import { describe, expect, test } from 'vitest';
 import { STAFF, TEAMS } from './support.ts';
 
-const wide = Array.from({ length: 600 }, (_, id) => ({ id, a: id % 40, b: id % 41, team: 'design' }));
+const wide = Array.from({ length: 600 }, (_, id) => ({
+  id,
+  a: id % 40,
+  b: id % 41,
+  team: 'design',
+  order: 1,
+}));
 const TABLES = { staff: STAFF, teams: TEAMS };
 const ask = (sql, tables = TABLES, options) => simulateQuery(sql, tables, options);
 
@@ -51,6 +57,17 @@ describe('names', () => {
     );
   });
 
+  test('of aliases come before columns that are only spelt like them', async () => {
+    const pay = [
+      { gross: 10, 'Net Pay': 3 },
+      { gross: 20, 'Net Pay': 2 },
+    ];
+    const sorted = async (rest) =>
+      (await ask(`SELECT gross AS net_pay FROM pay ${rest}`, { pay })).map((row) => row.net_pay);
+    expect(await sorted('ORDER BY "Net Pay"')).toEqual([20n, 10n]);
+    expect(await sorted('WHERE net_pay > 5 ORDER BY net_pay + 0')).toEqual([10n, 20n]);
+  });
+
   test('of aliases give way to columns, except where a total is meant', async () => {
     const sql =
       'SELECT team, SUM(age) AS age FROM staff WHERE age > 30 GROUP BY 1 HAVING age > 40 ORDER BY age';
@@ -74,6 +91,10 @@ test.each([
     5n,
   ],
   ['SELECT CAST(SUM(age) AS DOUBLE PRECISION) / 2 n FROM staff', 100.5],
+  [
+    'SELECT CAST(AVG(salary) AS DECIMAL(10, 2)) + SUM(age::numeric(9, 1)) + SUM(ROUND(salary, 2)) n FROM staff',
+    683.19,
+  ],
   ['SELECT ROUND(SQRT(SUM(age)), 3) n FROM staff', 14.177],
   ['SELECT COUNT(name) n FROM teams RIGHT JOIN staff USING (team) WHERE floor IS NULL', 1n],
   ['SELECT MEDIAN(hired) n FROM staff', '2019-03-01'],
@@ -92,6 +113,10 @@ test('nothing overflows, and decimals can come back as their exact digits', asyn
   ]);
 });
 
+test('a date beyond the calendar is refused', async () => {
+  await expect(ask('SELECT MAX(hired) + 4000000 FROM staff')).rejects.toThrow(/years 1 to 9999/);
+});
+
 test('a LIMIT beyond the rows that the server picks is applied by the client', async () => {
   const t = Array.from({ length: 50 }, (_, row) => ({ x: (row * 7) % 50 }));
   const rows = await ask('SELECT x FROM t ORDER BY x DESC LIMIT 40 OFFSET 3', { t });
@@ -104,6 +129,11 @@ const REFUSED = {
     ['SELECT name FROM staff WHERE ▸', /syntax error at end of input/],
     ["SELECT 'é',\n  ▸FROM staff", /syntax error at or near "FROM"/],
     ['SELECT ▸[name] FROM staff', /straight double quotes/],
+    ['SELECT TOP ▸3 name FROM staff', /TOP is not supported: end the query with LIMIT/],
+    ['SELECT 1 FROM staff WHERE 0 < age ▸< 5', /at or near "<".$/],
+    ['SELECT 1 FROM wide WHERE ▸order > 1', /If order is the column, write it in double quotes/],
+    ['SELECT age AS a, name AS a FROM staff ORDER BY ▸a', /the select list has it twice/],
+    ['SELECT s.team, t.team FROM staff s JOIN teams t ON s.team = t.team ORDER BY ▸team', /ambiguous/],
     ['▸DELETE FROM staff', /DELETE is not supported/],
     ['SELECT 1 FROM staff; ▸SELECT 2 FROM staff', /a second statement/],
     ['▸WITH a AS (SELECT 1) SELECT * FROM a', /WITH is not/],
@@ -121,7 +151,7 @@ const REFUSED = {
     ["SELECT 1 FROM staff WHERE name ▸ILIKE 'a%'", /ILIKE is not/],
     ['SELECT 1 FROM staff WHERE name LIKE ▸team', /pattern that is not text in quotes/],
     ['SELECT 1 FROM staff WHERE age > ▸$1', /a parameter/],
-    ['SELECT ▸CAST(salary AS INTEGER) FROM staff', /CAST to INT4 is not/],
+    ['SELECT ▸CAST(salary AS INTEGER) FROM staff', /CAST to INTEGER is not/],
     ['SELECT SUM(salary ▸/ age) FROM staff', /dividing by a column.*SUM\(a\) \/ SUM\(b\)/],
     ['SELECT 1 FROM staff WHERE ▸ROUND(salary) > 1', /ROUND in a condition/],
     ["SELECT hired ▸+ INTERVAL '1' MONTH FROM staff", /moving a column by months/],

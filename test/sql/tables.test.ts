@@ -146,6 +146,21 @@ describe.each([
     ]);
   });
 
+  test('a key that is all NULL, or the same in every row, joins as any other', async () => {
+    const [none, some] = [
+      await encrypt([{ k: null }, { k: null }], 'none'),
+      await encrypt([{ k: 1 }, { k: 2 }], 'few'),
+    ];
+    for (const [from, matched] of [
+      ['none LEFT JOIN few b USING (k)', 0n],
+      ['few LEFT JOIN none b USING (k)', 0n],
+      ['none LEFT JOIN few b ON COALESCE(none.k, 2) = b.k', 2n],
+    ])
+      expect(
+        await ask(keyed, `SELECT COUNT(*) AS n, COUNT(b.k) AS matched FROM ${from}`, none, some),
+      ).toEqual([{ n: 2n, matched }]);
+  });
+
   test('a join is refused once its small table has changed, since a key may no longer be unique', async () => {
     const [staff, teams] = [await encrypt(STAFF), await encrypt(TEAMS, 'teams')];
     const query = await queryOf(keyed, 'SELECT SUM(floor) AS n FROM staff JOIN teams USING (team)', [
@@ -289,7 +304,11 @@ describe('bad rows', () => {
     const norm = bfv.circuit({ x: bfv.vector(2, { range: [0, 3] }) }, ({ x }) => ({ y: x.dot(x) }));
     const stranger = (await bfv.generateKeys({ circuits: [norm], insecure: true })).clientKey;
     let calls = 0;
+    const live = [{ k: 1 }, { k: 2 }];
+    const streamed = await encryptTable(clientKey, 't', () => live, { streamed: true });
+    live.reverse();
     const attempts = [
+      [() => bytesOf(streamed.toStream()), /rows changed/],
       [() => encryptTable(stranger, 't', STAFF), /cipherloom\/columns or cipherloom\/tfhe/],
       [() => encryptTable(clientKey, STAFF), /the table's name, not an array/],
       [() => encryptTable(clientKey, 't', STAFF, { types: { hird: 'date' } }), /Did you mean 'hired'/],

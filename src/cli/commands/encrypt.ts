@@ -62,6 +62,23 @@ async function openEarlier(path: string, key: Loaded<EncryptingKey>, adapter: Ad
   return file;
 }
 
+/** The --text and --number of the first time hold for the new rows too, so that `NA` means the same in all. */
+async function withTypesOf(
+  earlier: TableFile,
+  key: Loaded<EncryptingKey>,
+  options: Options,
+): Promise<Options> {
+  const { cipherOf, typesOf } = await import('../../sql/internal.ts');
+  const types = await typesOf(cipherOf('encrypt', key.value), earlier);
+  const namesOf = (wanted: string): string[] =>
+    types.flatMap(([name, type]) => (type === wanted ? [name] : []));
+  return {
+    ...options,
+    text: [...(options.text ?? []), ...namesOf('text')],
+    number: [...(options.number ?? []), ...namesOf('number')],
+  };
+}
+
 async function appended(key: Loaded<EncryptingKey>, earlier: TableFile, source: Source): Promise<Records> {
   const { appendSource, cipherOf } = await import('../../sql/internal.ts');
   try {
@@ -74,11 +91,13 @@ async function appended(key: Loaded<EncryptingKey>, earlier: TableFile, source: 
   }
 }
 
-async function prepareColumns(path: string, key: Loaded<EncryptingKey>, options: Options): Promise<Prepared> {
+async function prepareColumns(path: string, key: Loaded<EncryptingKey>, given: Options): Promise<Prepared> {
   const adapter = await loadAdapter(key.schemeName, key.value.insecure);
-  const earlier = options.append === undefined ? undefined : await openEarlier(options.append, key, adapter);
-  const wanted = options.column ?? earlier?.description.columns.map(({ name }) => name);
-  const named = wanted && [...new Map(wanted.map((name) => [normalised(name), name])).values()];
+  const earlier = given.append === undefined ? undefined : await openEarlier(given.append, key, adapter);
+  const options = earlier ? await withTypesOf(earlier, key, given) : given;
+  const named = options.column && [
+    ...new Map(options.column.map((name) => [normalised(name), name])).values(),
+  ];
   const table = await openTable(path, {
     ...options,
     columns: named,

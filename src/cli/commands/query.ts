@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { tableBytes } from '../../schemes/tables.ts';
-import { UsageError } from '../errors.ts';
+import { InputError, UsageError } from '../errors.ts';
 import { loadClientKey } from '../files/objects.ts';
 import { Output } from '../files/output.ts';
 import { CLIENT_KEY, newCommand } from '../options.ts';
@@ -22,6 +22,8 @@ async function query(words: string[], options: Options): Promise<void> {
   }
   const source = last.startsWith('@') ? last.slice(1) : undefined;
   const sql = source === undefined ? last : await text(readText(source));
+  // A letter that was lost in decoding would only make a literal match nothing.
+  if (sql.includes('\ufffd')) throw new InputError(`${source ?? 'The query'} is not UTF-8. Save it as that.`);
   const key = await loadClientKey(options.key);
   const files: TableFile[] = [];
   for (const path of new Set(paths))

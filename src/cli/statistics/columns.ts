@@ -59,11 +59,12 @@ export function sourceOf(
 ): Source {
   return {
     rows,
-    columns: profiles.map(({ dates, dateDoubt, missing }, place) => ({
+    columns: profiles.map(({ dates, dateDoubt, orderDoubt, wanted, missing }, place) => ({
       stored: columns[place],
       isDate: dates !== undefined,
       isEmpty: missing === rows,
-      doubt: dateDoubt,
+      doubt: dateDoubt ?? orderDoubt,
+      wanted,
     })),
     async *batches(size) {
       for await (const some of batchesOf(table.rows(), size)) yield batchOf(some, columns, profiles);

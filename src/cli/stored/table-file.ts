@@ -13,7 +13,7 @@ import type { KeyFile } from '../files/objects.ts';
 export const tableNameOf = (path: string): string => basename(path).replace(/(?<=.)\..*/s, '');
 
 const CONTENT_NAMES: Record<Content, string> = {
-  columns: "columns for statistics, from 'cipherloom encrypt' without --circuit",
+  columns: "a table's columns, from 'cipherloom encrypt' without --circuit",
   filter: "a filter, from 'cipherloom filter'",
   statistics: "statistics, which 'cipherloom decrypt' shows",
   values: "a circuit's values, from 'cipherloom encrypt --circuit'",

@@ -30,6 +30,10 @@ export interface Profile {
   readonly dates?: Dates;
   /** Text: set instead if its dates cannot be read for sure, as a sentence with a cell's place and the flag to pass. */
   readonly dateDoubt?: string;
+  /** Text: set if it is nearly dates or numbers, so that its order as text would mislead. It is a sentence with a cell's place. */
+  readonly orderDoubt?: string;
+  /** What the user said that it holds. */
+  readonly wanted?: ColumnOptions['wanted'];
   readonly remarks: readonly Remark[];
   isMissing(cell: string): boolean;
   /** Undefined if the cell is no number, as this column writes them. A boolean is 0 or 1. */
@@ -186,7 +190,8 @@ export class ColumnSurvey {
     if (options.wanted !== 'number' && present > 0 && this.readings.every(({ accepted }) => accepted === 0)) {
       if (!this.isAllAmounts) return this.asText(this.notANumber(first.value as string));
       first.amount = first.value;
-      return this.asText(`${this.at(first.value as string)}: the cell is an amount, which --number reads.`);
+      const why = `${this.at(first.value as string)}: the cell is an amount, which --number reads.`;
+      return { ...this.asText(why), orderDoubt: why };
     }
     if (options.wanted !== 'number' && firstCode) {
       first.identifier = undefined;
@@ -285,6 +290,7 @@ export class ColumnSurvey {
   private blank(): Profile {
     return {
       name: this.name,
+      wanted: this.options.wanted,
       kind: 'number',
       missing: this.counts.missingNumber,
       least: ZERO,

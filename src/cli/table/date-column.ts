@@ -11,6 +11,7 @@ export interface Dates {
 export interface DateFindings {
   readonly dates?: Dates;
   readonly dateDoubt?: string;
+  readonly orderDoubt?: string;
   readonly remarks: readonly Remark[];
 }
 
@@ -56,6 +57,7 @@ export class DateSurvey {
   private readonly misfit: Partial<Record<DateOrder, string>> = {};
   private isAllLikeCodes = true;
   private hasLooseCode = false;
+  private isAllIso = true;
   private mayStartWithYear = false;
   /** Of the dates that are the same day in every order: whether any would be another with day and month swapped. */
   private hasSwappable = false;
@@ -75,10 +77,21 @@ export class DateSurvey {
     }
     const isPossible = (date.dmy ?? date.mdy ?? date.ymd) !== undefined;
     this.lead += isPossible || !date.likeCode ? 1 : -1;
-    if (!known) this.addTraits(date, place);
+    if (known) return;
+    this.isAllIso &&= /^\d{4}-\d\d-\d\d/.test(this.options.textIn(cell));
+    this.addTraits(date, place);
   }
 
   finish(): DateFindings {
+    const findings = this.findings();
+    const [remark] = findings.dates ? [] : findings.remarks;
+    // Times that start with an ISO date are in order as text, and codes have no other order.
+    if (!remark || remark.text === REMARKS.code || (remark.text === REMARKS.time && this.isAllIso))
+      return findings;
+    return { ...findings, orderDoubt: `${this.options.at(remark.place)}: ${remark.text}` };
+  }
+
+  private findings(): DateFindings {
     const { first, misfit, isAllLikeCodes } = this;
     const { order } = this.options;
     if (this.lead < 0 || !first.date) return { remarks: [] };

@@ -73,10 +73,13 @@ function joined({ typing, where }: Statement, { kept, on, at }: Join): Rows {
   const obstacles = candidates.map(({ table, keys }) => obstacle(typing, table, keys));
   if (!obstacles.includes(undefined)) {
     const which = isInner ? 'one table' : 'the table whose rows may be missing';
+    const remedy = isInner
+      ? ''
+      : ' A plain JOIN may take either table as that, and leaves out only the rows with no match.';
     text.fail(
       'INVALID_QUERY',
       at,
-      `in a join, ${which} must have unique keys and at most ${MAX_LOOKUP_ROWS} rows, but ${[...new Set(obstacles)].join(', and ')}.`,
+      `in a join, ${which} must have unique keys and at most ${MAX_LOOKUP_ROWS} rows, but ${[...new Set(obstacles)].join(', and ')}.${remedy}`,
     );
   }
   const { table: lookup, keys } = candidates[obstacles.indexOf(undefined)];

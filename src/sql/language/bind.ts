@@ -1,7 +1,8 @@
 /** From the parser's expressions to ours. */
 import type { A_Const, A_Expr, CaseExpr, ColumnRef, Node, TypeCast } from 'libpg-query';
 import { parsePlainDecimal } from '../../support/decimal.ts';
-import { bindCall, coalesced } from './calls.ts';
+import { isSameName } from '../names.ts';
+import { bindCall, coalesced, rounded } from './calls.ts';
 import { intervalIn, lastNameOf, moved } from './dates.ts';
 import type { Expression } from './expressions.ts';
 import { kindOfNode, positionOf } from './text.ts';
@@ -27,7 +28,7 @@ const UNSUPPORTED: Record<string, [what: string, remedy?: string]> = {
 };
 
 /** Given the column of a name, if there is one, it may give an item of the select list in its place. */
-export type Aliases = (name: string, column: Expression | undefined) => Expression | undefined;
+export type Aliases = (name: string, column: Expression | undefined, at: number) => Expression | undefined;
 
 const itemsOf = (node: Node | undefined): Node[] => (node && 'List' in node && node.List.items) || [];
 
@@ -46,7 +47,7 @@ export class Binder {
     return this.typing.text.fail(
       'TOO_LARGE',
       positionOf(node),
-      `an expression may be nested ${MAX_DEPTH} deep.`,
+      `an expression may be nested ${MAX_DEPTH} deep, and each WHEN of a CASE counts as one.`,
     );
   }
 
@@ -102,7 +103,7 @@ export class Binder {
   /** Within an aggregate, a column comes before an alias of the same name. */
   private within(node: Node | undefined, isInAggregate = false): Expression {
     const { aliases } = this;
-    if (isInAggregate) this.aliases = (name, column) => column ?? aliases?.(name, column);
+    if (isInAggregate) this.aliases = (name, column, at) => column ?? aliases?.(name, column, at);
     const bound = this.bind(node);
     this.aliases = aliases;
     return bound;
@@ -134,11 +135,10 @@ export class Binder {
     const table = fields.length === 2 ? scope.tableNamed(text.nameAt(index), at) : undefined;
     const name = text.nameAt(index + 2 * (fields.length - 1));
     const column = scope.find(name, at, table);
-    return (
-      (table === undefined ? this.aliases?.(name, column) : undefined) ??
-      column ??
-      scope.unknown(name, at, table)
-    );
+    // A column that is only spelt like the name gives way to an alias that has it.
+    const rival = column && isSameName(scope.nameOf(column) as string, name) ? column : undefined;
+    const item = table === undefined ? this.aliases?.(name, rival, at) : undefined;
+    return item ?? column ?? scope.unknown(name, at, table);
   }
 
   private operator(node: A_Expr): Expression {
@@ -260,7 +260,7 @@ export class Binder {
     );
   }
 
-  /** Numbers are exact whatever their type, so a cast to a wider one changes only how it is returned. */
+  /** Numbers are exact whatever their type, so a cast changes only how one is returned, unless it rounds to fewer places. */
   private cast(cast: TypeCast): Expression {
     const { typing } = this;
     const { text, expressions } = typing;
@@ -278,9 +278,21 @@ export class Binder {
         [typing.number(value, 'CAST', at), expressions.fixed(1n)],
         at,
       );
+    const [digits, places] = (cast.typeName?.typmods ?? []).map((node) =>
+      'A_Const' in node ? (node.A_Const.ival?.ival ?? 0) : -1,
+    );
+    if (name === 'numeric' && digits > 0 && !cast.typeName?.arrayBounds) {
+      const number = typing.number(value, 'CAST', at);
+      const exact = rounded(typing, number, expressions.fixed(BigInt(places ?? 0)), at);
+      return expressions.apply('multiply', 'decimal', [exact, expressions.fixed(1n)], at);
+    }
+    const written =
+      cast.typeName?.location === undefined || cast.typeName.location < 0
+        ? name
+        : text.nameAt(text.indexAt(cast.typeName.location));
     return text.refuse(
       at,
-      `CAST to ${name.toUpperCase()}`,
+      `CAST to ${written.toUpperCase()}`,
       'Numbers need no cast, ROUND rounds them, and a date is written in quotes.',
     );
   }

@@ -3,6 +3,7 @@ import type { FuncCall, Node } from 'libpg-query';
 import { powerOfTen } from '../../support/decimal.ts';
 import { lastNameOf } from './dates.ts';
 import { type AggregateName, aggregatesIn, type Expression } from './expressions.ts';
+import { columnOf } from './scope.ts';
 import type { Typing } from './typing.ts';
 import { type Fraction, fraction, isNumber, placesOf } from './values.ts';
 
@@ -66,7 +67,16 @@ function scalarCall(typing: Typing, call: FuncCall, name: string, bind: Bind): E
   if (value.type === 'null') return value;
   if (name !== 'round')
     return expressions.apply(name as 'abs', name === 'abs' ? value.type : 'decimal', [value], at);
-  const given = second ?? expressions.fixed(0n);
+  return rounded(typing, value, second ?? expressions.fixed(0n), at);
+}
+
+/** `given` is the number of places. */
+export function rounded(
+  { text, expressions, scope }: Typing,
+  value: Expression,
+  given: Expression,
+  at: number,
+): Expression {
   const places =
     given.op === 'constant' && given.type === 'integer'
       ? (given.value as Fraction | null)?.numerator
@@ -77,6 +87,14 @@ function scalarCall(typing: Typing, call: FuncCall, name: string, bind: Bind): E
       at,
       `ROUND takes a constant whole number of places, up to ${MAX_ROUNDING}.`,
     );
+  // A whole number or a column that has no more places is round already.
+  const own =
+    value.op === 'column'
+      ? columnOf(scope.tables[value.table], value.place).places
+      : value.type === 'integer'
+        ? 0
+        : Infinity;
+  if (own <= places || value.type === 'null') return value;
   const step = places < 0n ? fraction(powerOfTen(Number(-places))) : fraction(1n, powerOfTen(Number(places)));
   return expressions.apply('round', value.type, [value, expressions.literal(step, 'decimal', at)], at);
 }

@@ -7,7 +7,8 @@ let loaded: Parser | undefined;
 
 export async function loadParser(): Promise<Parser> {
   if (loaded) return loaded;
-  const url = new URL('libpg-query/wasm/libpg-query.wasm', import.meta.url);
+  // Its package is installed beside this one. Vite's server would not resolve it by name here.
+  const url = new URL('../../../../libpg-query/wasm/libpg-query.wasm', import.meta.url);
   try {
     const [parser, response] = await Promise.all([import('libpg-query'), fetch(url)]);
     await parser.loadModule({ wasm: await response.arrayBuffer() });

@@ -142,7 +142,9 @@ export class Scope {
 
   unknown(name: string, at: number, table?: number): never {
     const names = this.candidates(table).map((candidate) => candidate.name);
-    const hint = this.text.between(at, at + 1) === '"' ? ' Text goes in single quotes.' : '';
+    const hint = /^["“‘]/.test(this.text.between(at, at + 3))
+      ? ' Text goes in single quotes, which must be straight.'
+      : '';
     return this.text.fail(
       'INVALID_QUERY',
       at,
@@ -150,7 +152,7 @@ export class Scope {
     );
   }
 
-  /** Refuses to order a column whose dates could not be read. */
+  /** Refuses to order a column of dates or amounts that was left as text. */
   checkOrdered(expression: Expression, at: number): void {
     if (expression.op !== 'column') return;
     const { name, doubt } = columnOf(this.tables[expression.table], expression.place);
@@ -158,7 +160,7 @@ export class Scope {
       this.text.fail(
         'TYPE_MISMATCH',
         at,
-        `the dates of ${quoted(name)} were encrypted as text, so encrypt the table again. ${doubt}`,
+        `${quoted(name)} was encrypted as text, whose order is not that of dates or numbers. This is why, so put it right and encrypt the table again. ${doubt}`,
       );
   }
 }

@@ -1,6 +1,6 @@
 /** A SELECT's clauses, with their names resolved. */
 import type { JoinExpr, Node, ResTarget, SelectStmt } from 'libpg-query';
-import { findName } from '../names.ts';
+import { isSameName, quoted } from '../names.ts';
 import { type Aliases, Binder } from './bind.ts';
 import { lastNameOf } from './dates.ts';
 import { aggregatesIn, type Expression, Expressions } from './expressions.ts';
@@ -10,7 +10,11 @@ import { Typing } from './typing.ts';
 import type { Fraction } from './values.ts';
 
 export interface Item {
+  /** No other has it. */
   readonly name: string;
+  readonly written: string;
+  /** Whether its name is that of its column. */
+  readonly isColumn: boolean;
   readonly expression: Expression;
 }
 
@@ -120,9 +124,9 @@ function readItems(typing: Typing, targets: readonly ResTarget[]): Item[] {
     let name = wanted;
     for (let copy = 1; names.has(name); copy++) name = `${wanted}_${copy}`;
     names.add(name);
-    items.push({ name, expression });
+    items.push({ name, written: wanted, isColumn: wanted === scope.nameOf(expression), expression });
   };
-  const binder = new Binder(typing, (name, column) => column ?? itemNamed(items, name));
+  const binder = new Binder(typing, (name, column, at) => column ?? itemNamed(text, items, name, at));
   for (const { name: alias, val, location: at = 0 } of targets) {
     const fields = (val && 'ColumnRef' in val && val.ColumnRef.fields) || [];
     if (fields.length <= 2 && fields.some((field) => 'A_Star' in field)) {
@@ -138,9 +142,16 @@ function readItems(typing: Typing, targets: readonly ResTarget[]): Item[] {
   return items;
 }
 
-function itemNamed(items: readonly Item[], name: string): Expression | undefined {
-  const names = items.map((item) => item.name);
-  return items[findName(names, name)]?.expression;
+/** A name that several columns of the select list have is left to the tables. */
+function itemNamed(text: SqlText, items: readonly Item[], name: string, at: number): Expression | undefined {
+  const found = items.filter(({ written }) => isSameName(written, name));
+  if (found.every(({ expression }) => expression === found[0].expression)) return found[0]?.expression;
+  if (found.every(({ isColumn }) => isColumn)) return undefined;
+  return text.fail(
+    'INVALID_QUERY',
+    at,
+    `${quoted(name)} is ambiguous: the select list has it twice. Give its place instead.`,
+  );
 }
 
 /** In GROUP BY and ORDER BY, a number is a place in the select list. */
@@ -183,7 +194,7 @@ export async function readStatement(sql: unknown, tables: readonly KnownTable[])
     (select.targetList ?? []).flatMap((node) => ('ResTarget' in node ? [node.ResTarget] : [])),
   );
 
-  const columnsFirst: Aliases = (name, column) => column ?? itemNamed(items, name);
+  const columnsFirst: Aliases = (name, column, at) => column ?? itemNamed(text, items, name, at);
   const where = select.whereClause
     ? new Binder(typing, columnsFirst).condition(select.whereClause, 'WHERE')
     : expressions.fixed(true);
@@ -204,8 +215,8 @@ export async function readStatement(sql: unknown, tables: readonly KnownTable[])
   }
 
   const isGrouped = groupBy.length > 0 || aggregatesIn(items.map((item) => item.expression)).length > 0;
-  const keysFirst: Aliases = (name, column) =>
-    column && (!isGrouped || groupBy.includes(column)) ? column : itemNamed(items, name);
+  const keysFirst: Aliases = (name, column, at) =>
+    column && (!isGrouped || groupBy.includes(column)) ? column : itemNamed(text, items, name, at);
   const having =
     select.havingClause && new Binder(typing, keysFirst).condition(select.havingClause, 'HAVING');
   const order = (select.sortClause ?? [])
@@ -215,7 +226,8 @@ export async function readStatement(sql: unknown, tables: readonly KnownTable[])
       if (useOp) text.refuse(at, 'ORDER BY with USING');
       const isBare = 'ColumnRef' in term && term.ColumnRef.fields?.length === 1;
       const expression =
-        (isBare && itemNamed(items, text.nameAt(text.indexAt(at)))) || termOf(typing, term, items, keysFirst);
+        (isBare && itemNamed(text, items, text.nameAt(text.indexAt(at)), at)) ||
+        termOf(typing, term, items, keysFirst);
       typing.scope.checkOrdered(expression, at);
       return {
         expression,

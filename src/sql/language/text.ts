@@ -27,10 +27,25 @@ function placeOf(before: string): string {
   return `line ${lines.length}, column ${[...lines[lines.length - 1]].length + 1}`;
 }
 
+/** Habits from other databases, and what to write instead. */
+const HINTS: readonly [RegExp, string][] = [
+  [/[`[“”‘’]/, 'Names go in straight double quotes, as in "body mass", and text in straight single ones.'],
+  [/\bselect\s+(distinct\s+)?top\b/i, 'TOP is not supported: end the query with LIMIT.'],
+  [/\bby\s+all\b/i, 'BY ALL is not supported: name the columns.'],
+  [/\*\s*(exclude|except|replace)\b/i, 'EXCLUDE is not supported: name the columns.'],
+  [/\bwith\s+rollup\b/i, 'ROLLUP is not supported: make a query for each level.'],
+  [/\binterval\s+\d/i, "An interval's number goes in quotes, as in INTERVAL '1' MONTH."],
+  [/\blimit\s+\d+\s*,/i, 'Write LIMIT count OFFSET skipped.'],
+  [/\?|[\s=(]:\w/, 'A parameter is not supported: write its value, since literals are encrypted.'],
+  [/,\s*from\b/i, 'There is a comma before FROM.'],
+  [/\b(from|join)\s+(\w+-|\d)/i, "A table's name with a dash, or a digit first, goes in double quotes."],
+];
+
+/** `isKeyword` tells a word that PostgreSQL reserves. */
 function syntaxError(
   sql: string,
   { message, sqlDetails }: SqlError,
-  columns: readonly string[],
+  isKeyword: (word: string) => boolean,
 ): CipherloomError {
   const characters = [...sql];
   const [before, after] = [
@@ -40,17 +55,14 @@ function syntaxError(
   const words = [/^\w+/.exec(after.join('')), /(\w+)\s*$/.exec(before.slice(-80).join(''))].map((match) =>
     match?.at(-1),
   );
-  const keyword = words.find(
-    (word) => word && /^(?!select$|from$|where$)/i.test(word) && findName(columns, word) >= 0,
-  );
-  const hint = /[`[“”‘’]/.test(sql)
-    ? ` Names go in straight double quotes, as in "body mass", and text in straight single ones.`
-    : keyword
-      ? ` If ${keyword} is the column and a word of SQL too, write it in double quotes.`
-      : '';
+  const keyword = words.find((word) => word && isKeyword(word));
+  const bare = sql.replace(/'[^']*'|"[^"]*"/g, "''");
+  const hint = keyword
+    ? `If ${keyword} is the column, write it in double quotes, since it is a word of SQL too.`
+    : HINTS.find(([habit]) => habit.test(bare))?.[1];
   return new CipherloomError(
     'INVALID_QUERY',
-    `At ${placeOf(before.join(''))}: ${message.slice(0, 200)}.${hint}`,
+    `At ${placeOf(before.join(''))}: ${message.slice(0, 200)}. ${hint ?? ''}`.trimEnd(),
   );
 }
 
@@ -86,11 +98,15 @@ export class SqlText {
       /'[^']*'|"[^"]*"|[\ufeff\u00a0]|(?<=interval\s{1,9}'\d{1,9}'\s{1,9}day)\s*\(\d\)/gi,
       (found) => (/^['"]/.test(found) ? found : ' '.repeat(found.length)),
     );
-    const { parse, scan } = await loadParser();
+    const { parse, scan, scanSync } = await loadParser();
+    const isKeyword = (word: string): boolean =>
+      /^[a-z]+$/i.test(word) &&
+      findName(columns, word) >= 0 &&
+      /^(RESERVED|TYPE_FUNC_NAME)/.test(scanSync(word).tokens[0].keywordName);
     const { stmts = [] } = await parse(`${sql} `).catch((error) => {
       if (error instanceof RangeError || /^(stack depth|memory exhausted)/.test(error.message))
         throw new CipherloomError('TOO_LARGE', 'The query is nested too deeply.');
-      throw error.sqlDetails ? syntaxError(sql, error, columns) : error;
+      throw error.sqlDetails ? syntaxError(sql, error, isKeyword) : error;
     });
     if (stmts.length === 0) throw new CipherloomError('INVALID_QUERY', 'The query is empty.');
     const { tokens } = await scan(sql);

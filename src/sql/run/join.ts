@@ -38,7 +38,7 @@ export class Joiner {
     readonly carried: readonly Formula[],
   ) {
     this.payload = carried.filter(({ op }) => op !== 'found');
-    if (join.keys.some(({ tables }) => tables !== SCANNED)) throw damaged('join');
+    if (join.keys.some(({ tables }) => tables & LOOKED_UP)) throw damaged('join');
   }
 
   async prepare(records: readonly Named[], lookupRows: number, scannedRows: number): Promise<void> {
@@ -49,7 +49,7 @@ export class Joiner {
       roots.reduce((bits, { type }) => bits + bitsOf(type), 0),
       scannedRows,
     );
-    const computed = roots.filter(({ op }) => op !== 'constant');
+    const computed = roots.filter((root) => root.op !== 'constant' || join.lookupKeys.includes(root));
     for (let start = 0; start < lookupRows; start += size) {
       const end = Math.min(lookupRows, start + size);
       const { scalars, at } = engine.listing(records, fields, start, end);
@@ -71,11 +71,12 @@ export class Joiner {
     }
   }
 
-  /** A vector for each formula that is carried. `fields` are a batch's. */
-  async lookUp(fields: ReadonlyMap<Formula, Vector>): Promise<Map<Formula, Vector>> {
+  /** A vector for each formula that is carried. `fields` are a batch's, and `rows` gives any vector of its length. */
+  async lookUp(fields: ReadonlyMap<Formula, Vector>, rows: () => Vector): Promise<Map<Formula, Vector>> {
     const { join, carried, leaves } = this;
     const keyFields = formulasIn(join.keys).filter(({ op }) => op === 'field');
-    const vectors = named(keyFields, (field) => fields.get(field) as Vector);
+    const vectors =
+      keyFields.length > 0 ? named(keyFields, (field) => fields.get(field) as Vector) : { row: rows() };
     let found = {};
     for (const run of carried.length > 0 ? this.runs : []) {
       const scalars = {

@@ -52,13 +52,8 @@ export class Batch {
       const used = formulasIn(roots, isGiven);
       const vectors: Vectors = named(used.filter(isGiven), (formula) => given.get(formula) as Vector);
       // A circuit that reads no column gets its length from this too.
-      if (!used.some(isGiven) || used.some(({ op }) => op === 'ranked')) {
-        const { rows } = scan.table;
-        vectors.row = {
-          type: plain(typeOfRow(rows)),
-          data: times(this.rows, (row) => rows - this.first - row),
-        };
-      }
+      if (!used.some(isGiven) || used.some(({ op }) => op === 'ranked'))
+        vectors.row = scan.rowsToEnd(this.first, this.rows);
       const outputs = await scan.engine.map(
         `rows ${[...missing.keys()].join(' ')}`,
         vectors,
@@ -96,6 +91,12 @@ export class Scan {
     this.recordsPerBatch = engine.recordsPerBatch(work.top ? 2 * (bits + work.top.count) : bits);
   }
 
+  /** For `count` rows from `first` on: the number of rows from each to the table's end, in the clear. */
+  rowsToEnd(first: number, count: number): Vector {
+    const { rows } = this.table;
+    return { type: plain(typeOfRow(rows)), data: times(count, (row) => rows - first - row) };
+  }
+
   async *batches(): AsyncGenerator<Batch> {
     const { engine, table, fields } = this;
     this.passes++;
@@ -109,7 +110,7 @@ export class Scan {
       const rows = Math.min(table.rows - first, records.length * table.rowsPerRecord);
       const batch = new Batch(
         this,
-        new Map([...own, ...((await this.joiner?.lookUp(own)) ?? [])]),
+        new Map([...own, ...((await this.joiner?.lookUp(own, () => this.rowsToEnd(first, rows))) ?? [])]),
         first,
         rows,
       );

@@ -10,8 +10,8 @@ import { type Cipher, checkSameKey, rowsPerRecord } from '../keys.ts';
 import { findName, quoted } from '../names.ts';
 import { unseal } from '../sealed.ts';
 import { columnWidthOf, MAX_NUMBER_BITS, rangeOf } from './cells.ts';
-import { Tally } from './dictionaries.ts';
-import { decryptCells, encryptIndexed, type Indexed, tallyUp } from './encrypt.ts';
+import { type Tallied, Tally } from './dictionaries.ts';
+import { decryptCells, encryptTallied, tallyUp } from './encrypt.ts';
 import { type Layout, layoutOf, MAX_LOOKUP_ROWS, PARTS, type TableSecrets, typeOfPart } from './layout.ts';
 import type { Batch, Cells, Integers, Source, SourceColumn } from './source.ts';
 
@@ -47,7 +47,11 @@ function merged(old: SourceColumn, added: SourceColumn): SourceColumn {
         `The column ${quoted(name)} holds ${kindNameOf(old)}, but the new rows have ${kindNameOf(added)} in it.`,
     );
   }
-  return { ...old, stored: { ...widened(old.stored, added.stored), hasGaps } };
+  return {
+    ...old,
+    doubt: old.doubt ?? added.doubt,
+    stored: { ...widened(old.stored, added.stored), hasGaps },
+  };
 }
 
 /** From the units of one column to those of another that holds it. */
@@ -118,10 +122,10 @@ async function* recut(batches: AsyncIterable<Batch>, size: number): AsyncGenerat
 function unchangedFields(
   { columns }: Layout,
   after: readonly SourceColumn[],
-  indexed: readonly Indexed[],
+  tallied: readonly Tallied[],
 ): string[] {
   return columns.flatMap((old, place) => {
-    const column = { ...after[place].stored, ...indexed[place] };
+    const column = { ...after[place].stored, ...tallied[place] };
     const isSame = { value: old.places === column.places, code: old.dictionaryId === column.dictionaryId };
     return PARTS.filter(
       (part) =>
@@ -147,8 +151,18 @@ async function openForAppending(
       isDate: dayBits !== undefined,
       isEmpty: secrets?.columns[place].dictionary?.length === 0,
       doubt: secrets?.columns[place].doubt,
+      wanted: secrets?.columns[place].wanted,
     })),
   };
+}
+
+/** By name: what the table's owner said that a column holds. */
+export async function typesOf(
+  cipher: Cipher,
+  table: Records,
+): Promise<[string, 'text' | 'number' | 'date'][]> {
+  const { columns } = await openForAppending(cipher, table);
+  return columns.flatMap(({ stored, wanted }) => (wanted ? [[stored.name, wanted]] : []));
 }
 
 /** `name` serves for a table that has none. */
@@ -199,7 +213,7 @@ export async function appendSource(
     await tallyUp(tallies, { rows, columns, batches: () => oldBatches([]) }, signal);
   }
   await tallyUp(tallies, { rows, columns, batches: newBatches }, signal);
-  const indexed = tallies.map((tally, place): Indexed => {
+  const tallied = tallies.map((tally, place): Tallied => {
     const own = tally.finish();
     // A dictionary only grows, so one of the same length has the same values.
     const isSame = own.dictionary?.length === dictionaries[place]?.length;
@@ -207,9 +221,9 @@ export async function appendSource(
   });
 
   async function* all(): AsyncGenerator<Batch> {
-    yield* oldBatches(unchangedFields(layout, columns, indexed));
+    yield* oldBatches(unchangedFields(layout, columns, tallied));
     yield* newBatches(size);
   }
   const naming = { name: layout.facts?.name ?? name, alias: secrets?.alias, tableId: layout.facts?.tableId };
-  return encryptIndexed(cipher, { rows, columns, batches: () => recut(all(), size) }, indexed, naming);
+  return encryptTallied(cipher, { rows, columns, batches: () => recut(all(), size) }, tallied, naming);
 }

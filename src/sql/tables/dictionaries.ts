@@ -2,7 +2,12 @@
 import { roundUp } from '../../support/arrays.ts';
 import { compareText, integerToText, widthOf } from './cells.ts';
 import { type ColumnSecrets, type Extras, MAX_DICTIONARY, MAX_LOOKUP_ROWS } from './layout.ts';
-import type { Cells, SourceColumn } from './source.ts';
+import type { Cells, Integers, SourceColumn } from './source.ts';
+
+export interface Tallied extends ColumnSecrets, Extras {
+  /** Those that the classes came from. */
+  readonly cells?: Integers;
+}
 
 const NARROW_DAYS = 2n ** 16n;
 
@@ -42,9 +47,9 @@ export class Tally {
     this.hasWideDays ||= dayBits > 16;
   }
 
-  finish(): ColumnSecrets & Omit<Extras, 'dictionaryId'> {
+  finish(): Tallied {
     const { all, distinct } = this;
-    const { stored, isDate, doubt } = this.column;
+    const { stored, isDate, doubt, wanted } = this.column;
     const byText = (a: bigint, b: bigint): number => compareText(integerToText(a), integerToText(b));
     const byNumber = (a: bigint, b: bigint): number => (a < b ? -1 : 1);
     const dictionary = distinct && [...distinct].sort(stored.kind === 'text' && !isDate ? byText : byNumber);
@@ -52,6 +57,8 @@ export class Tally {
       dictionary,
       classes: all?.map((cell) => (cell === undefined ? -1 : all.indexOf(cell))),
       doubt,
+      wanted,
+      cells: all,
       codeBits: dictionary && roundUp(widthOf(0n, BigInt(dictionary.length)).bits, 2),
       dayBits: isDate ? (this.hasWideDays ? 24 : 16) : undefined,
     };

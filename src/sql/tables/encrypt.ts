@@ -9,9 +9,8 @@ import { throwIfAborted } from '../../support/tasks.ts';
 import { array } from '../../tfhe/index.ts';
 import { type Cipher, rowsPerRecord } from '../keys.ts';
 import { randomId, seal } from '../sealed.ts';
-import { Tally } from './dictionaries.ts';
+import { type Tallied, Tally } from './dictionaries.ts';
 import {
-  type ColumnSecrets,
   type Extras,
   fieldsOf,
   layoutOf,
@@ -33,8 +32,6 @@ export interface Naming {
   /** Of the table that is being appended to. */
   readonly tableId?: string;
 }
-
-export type Indexed = ColumnSecrets & Extras;
 
 /** Reads the source for as long as any tally is open. */
 export async function tallyUp(
@@ -61,10 +58,10 @@ function partOf(part: Part, { values, days }: Cells, codes?: ReadonlyMap<bigint,
 }
 
 /** The description is made now, and the records each time that they are read. */
-export async function encryptIndexed(
+export async function encryptTallied(
   cipher: Cipher,
   source: Source,
-  indexed: readonly Indexed[],
+  tallied: readonly Tallied[],
   { name, alias, tableId = randomId() }: Naming,
 ): Promise<Records> {
   const { identity } = cipher;
@@ -74,13 +71,18 @@ export async function encryptIndexed(
       'TOO_LARGE',
       `A table may have ${MAX_ROWS.toLocaleString('en-US')} rows. Split it.`,
     );
-  const extras = indexed.map(
+  const extras = tallied.map(
     ({ dayBits, codeBits, dictionaryId = codeBits && randomId() }) =>
       ({ dayBits, codeBits, dictionaryId }) as Extras,
   );
   const secrets: TableSecrets = {
     alias,
-    columns: indexed.map(({ dictionary, classes, doubt }) => ({ dictionary, classes, doubt })),
+    columns: tallied.map(({ dictionary, classes, doubt, wanted }) => ({
+      dictionary,
+      classes,
+      doubt,
+      wanted,
+    })),
   };
   const sql: TableFacts = {
     name,
@@ -102,7 +104,7 @@ export async function encryptIndexed(
     sql,
   };
   const byColumn = layoutOf(description).fields.toSorted((a, b) => a.place - b.place);
-  const codes = indexed.map(
+  const codes = tallied.map(
     ({ dictionary }) => new Map(dictionary?.map((cell, code) => [cell, BigInt(code)])),
   );
 
@@ -114,11 +116,20 @@ export async function encryptIndexed(
       done += batch.rows;
       if (done > rows) throw changedWhileRead();
       const record = { ...batch.kept };
+      // A join takes a key for unique on the word of the first reading.
+      const cellsAt = async (place: number): Promise<Cells> => {
+        const [cells, before] = [
+          await batch.cells(place),
+          tallied[place].cells?.slice(done - batch.rows, done),
+        ];
+        if (before?.some((cell, row) => cell !== (cells.days ?? cells.values)[row])) throw changedWhileRead();
+        return cells;
+      };
       // Only one column's cells are held at a time.
-      let latest = new Map<number, Cells | Promise<Cells>>();
+      let latest = new Map<number, Promise<Cells>>();
       for (const { name, place, part, type, isList } of fields.filter((field) => !record[field.name])) {
         if (!latest.has(place)) latest = new Map();
-        const cells = partOf(part, await remembered(latest, place, () => batch.cells(place)), codes[place]);
+        const cells = partOf(part, await remembered(latest, place, () => cellsAt(place)), codes[place]);
         record[name] = await (isList
           ? cipher.encrypt(array(type, cells.length), [cells])
           : cipher.encrypt(type, cells));
@@ -138,8 +149,8 @@ export async function encryptSource(
 ): Promise<Records> {
   const tallies = source.columns.map((column) => new Tally(column, source.rows));
   await tallyUp(tallies, source, signal);
-  const indexed = tallies.map((tally) => tally.finish());
-  return encryptIndexed(cipher, source, indexed, naming);
+  const tallied = tallies.map((tally) => tally.finish());
+  return encryptTallied(cipher, source, tallied, naming);
 }
 
 export async function decryptCells(

@@ -51,8 +51,10 @@ export interface ColumnSecrets {
   readonly dictionary?: readonly bigint[];
   /** In a table that a join may look rows up in: for each row, the first with the same value, or -1 if it is missing. */
   readonly classes?: readonly number[];
-  /** Why its dates could not be read. */
+  /** Why it was left as text, although its order as that would mislead. */
   readonly doubt?: string;
+  /** What its owner said that it holds, which goes for appended rows too. */
+  readonly wanted?: 'text' | 'number' | 'date';
 }
 
 export interface TableSecrets {

@@ -48,7 +48,7 @@ class ColumnReader {
 
   constructor(
     readonly name: string,
-    private readonly wanted: string | undefined,
+    private readonly wanted: SourceColumn['wanted'],
     private readonly decimals: number,
   ) {}
 
@@ -139,7 +139,12 @@ class ColumnReader {
       );
     }
     const stored = { name, kind, ...width, places, hasGaps: present < rows };
-    return { stored, isDate: kind === 'text' && this.isAllDates, isEmpty: present === 0 };
+    return {
+      stored,
+      isDate: kind === 'text' && this.isAllDates,
+      isEmpty: present === 0,
+      wanted: this.wanted,
+    };
   }
 
   cells(objects: readonly object[], first: number, { stored, isDate }: SourceColumn): Cells {

@@ -25,8 +25,10 @@ export interface SourceColumn {
   readonly isDate: boolean;
   /** Whether every cell is missing, so that its kind means nothing. */
   readonly isEmpty: boolean;
-  /** Why its dates could not be read. */
+  /** Why it was left as text, although its order as that would mislead. */
   readonly doubt?: string;
+  /** What its owner said that it holds, which goes for appended rows too. */
+  readonly wanted?: 'text' | 'number' | 'date';
 }
 
 export interface Source {
