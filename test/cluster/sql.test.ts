@@ -22,7 +22,7 @@ describe.skipIf(!hasProgram('redis-server'))('a query', () => {
       onTestFinished(() => worker.close());
     }
     const { clientKey, serverKey } = await scheme.generateKeys({ insecure: true });
-    const evaluator = await createEvaluator(serverKey, address);
+    const evaluator = await createEvaluator(serverKey, { ...address, rowsPerJob: 2 });
     onTestFinished(() => evaluator.close());
     const table = await encryptTable(
       clientKey,
@@ -37,6 +37,15 @@ describe.skipIf(!hasProgram('redis-server'))('a query', () => {
       [false, true].map((isEven) => ({ isEven, n: 5n * each, total: 20n * each, middle: 4n })),
     );
     expect(busy.size).toBe(2);
+
+    const few = await encryptTable(clientKey, 'few', [
+      { k: 2, v: 1 },
+      { k: 3, v: 0 },
+      { k: 0, v: 3 },
+    ]);
+    expect(await ask({ clientKey, evaluator }, 'SELECT MEDIAN(v) AS v FROM few', few)).toEqual([{ v: 1 }]);
+    const top = 'SELECT a.k FROM few a JOIN few b ON a.v = b.k ORDER BY b.v LIMIT 1';
+    expect(await ask({ clientKey, evaluator }, top, few)).toEqual([{ k: 0n }]);
     await expectCleanedUp(cluster);
   });
 });

@@ -86,8 +86,8 @@ test('a top holds its own rows alone, and not what they were sorted by', async (
   expect(
     await openAll('SELECT age + 0 FROM staff WHERE remote ORDER BY salary DESC LIMIT 3 OFFSET 1'),
   ).toEqual([
-    [1, 1, 0],
     [35, 41, 0],
+    [1, 1, 0],
   ]);
 });
 

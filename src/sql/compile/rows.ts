@@ -69,8 +69,10 @@ export function compileRows(statement: Statement, lowering: Lowering, where: For
     });
 
   const work = { groups: [], totals: [], ranks: [], outputs };
-  // At the top, this is 1 for each place that a row has taken.
-  const keep = finisher.readField('boolean', fieldOf(shown));
+  for (const { expression } of statement.items) translate(expression);
+  // At the top, the flag is 1 for each place that a row has taken. Elsewhere an answer with every row needs it only as a field.
+  const needsFlag = isTop || !isTrue(shown) || outputs.length === 0;
+  const keep = needsFlag ? finisher.readField('boolean', fieldOf(shown)) : expressions.fixed(true);
   if (!isTop) return { work, finish: finisher.finish(statement, translate, keep) };
   const key = builder.masked(where, builder.make('ranked', sortKeyOf(lowering, order)));
   return {

@@ -28,6 +28,16 @@ async function measure(command) {
   return { megabytes, stderr };
 }
 
+async function measureQuery(rows) {
+  await here.run('cipherloom query table.enc "SELECT x FROM \\"table\\"" -o query.enc');
+  const steps = [
+    await measure('run table.enc --query query.enc -o rows.enc'),
+    await measure('decrypt rows.enc -o rows.csv'),
+  ];
+  expect(here.read('rows.csv', 'utf8')).toBe(`x\n${'1\n'.repeat(rows)}`);
+  return steps;
+}
+
 // The notes make the larger file too big to be held unnoticed.
 test.each([
   ['tfhe', 8200, 500],
@@ -43,6 +53,7 @@ test.each([
         await measure('encrypt table.csv --column x -o table.enc'),
         await measure('run table.enc --stats count -o answer.enc'),
         await measure('decrypt table.enc -o back.csv'),
+        ...(scheme === 'tfhe' ? await measureQuery(rows) : []),
       ]);
       expect(here.read('back.csv', 'utf8')).toBe(`x\n${'1\n'.repeat(rows)}`);
       expect(await here.json('cipherloom decrypt answer.enc --json')).toMatchObject([{ count: rows }]);
@@ -57,7 +68,7 @@ test.each([
     }
     // What `run` holds grows by some 30 MB within each batch, and the samples may fall anywhere in that.
     // CKKS's buffers rise and fall too, by up to 7 MB in `encrypt` and 15 MB in `decrypt`; its files have 6, 56 and 170 MB.
-    const slack = scheme === 'ckks' ? [10, 40, 20] : [4, 40, 4];
+    const slack = scheme === 'ckks' ? [10, 40, 20] : [4, 40, 4, 40, 10];
     for (const [step, small] of runs[0].entries())
       expect(runs[1][step].megabytes).toBeLessThan(small.megabytes + slack[step]);
     if (scheme === 'tfhe') expect(runs[1][0].stderr).toMatch(/^Encrypting: \d+%, about \d+ (s|min) left$/m);
