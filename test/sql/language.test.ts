@@ -95,6 +95,7 @@ test.each([
     'SELECT CAST(AVG(salary) AS DECIMAL(10, 2)) + SUM(age::numeric(9, 1)) + SUM(ROUND(salary, 2)) n FROM staff',
     683.19,
   ],
+  ['SELECT COALESCE(NULL + 0.5, MAX(age)) n FROM staff', 52],
   ['SELECT ROUND(SQRT(SUM(age)), 3) n FROM staff', 14.177],
   ['SELECT COUNT(name) n FROM teams RIGHT JOIN staff USING (team) WHERE floor IS NULL', 1n],
   ['SELECT MEDIAN(hired) n FROM staff', '2019-03-01'],
@@ -204,6 +205,8 @@ const REFUSED = {
     ['SELECT age FROM staff LIMIT ▸-1', /LIMIT takes a whole number/],
   ],
   TOO_LARGE: [
+    ['SELECT ▸MEDIAN(age + 1e400) FROM staff', /up to 512 bits/],
+    ['SELECT MAX(age ▸% 1e400) FROM staff', /288 bits/],
     ['SELECT COUNT(*) FROM wide GROUP BY ▸id', /too many groups: the column 'id' has more than 256 values/],
     [
       'SELECT COUNT(*) FROM wide ▸GROUP BY a, b',

@@ -16,6 +16,9 @@ import { type Coding, ordered, zeroed } from './operand.ts';
 /** The count, the sum and the sum of squares. Each is asked of the server only if it is called for. */
 type Moments = (power: 0 | 1 | 2) => Expression;
 
+/** Every two bits of a ranked value take a pass over the table. */
+const MAX_RANKED_BITS = 512;
+
 export class Aggregates {
   readonly totals: Total<Formula>[] = [];
   readonly ranks: Rank<Formula>[] = [];
@@ -135,12 +138,18 @@ export class Aggregates {
   }
 
   private percentile(
-    { name, isDescending, operands: [argument, given] }: Expression & Aggregate,
+    { name, isDescending, operands: [argument, given], at }: Expression & Aggregate,
     type: Type,
   ): Expression {
     const { builder, typing } = this.lowering;
     const operand = this.lowering.operand(argument);
     const [value, own] = ordered(builder, operand, argument.type === 'text', true);
+    if (bitsOf(value.type) > MAX_RANKED_BITS)
+      typing.text.fail(
+        'TOO_LARGE',
+        at,
+        `a percentile takes values of up to ${MAX_RANKED_BITS} bits, or text of ${MAX_RANKED_BITS / 8} bytes.`,
+      );
     const coding: Coding = { ...own, offset: value.least < 0n ? value.least : 0n };
     const { value: written, isSecret } = given as Expression & { value: Fraction; isSecret: boolean };
     const over = isSecret

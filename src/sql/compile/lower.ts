@@ -17,6 +17,7 @@ import {
 import type { Builder } from '../plan/builder.ts';
 import { type Formula, isFalse, isTrue } from '../plan/formulas.ts';
 import { textToInteger, typeOfWidth, widthOf } from '../tables/cells.ts';
+import { bitsOf } from '../tables/layout.ts';
 import { isEqual, isWithin } from './bounds.ts';
 import { bytesIn, literalOf, type Operand, type Truth, truthOf } from './operand.ts';
 
@@ -25,6 +26,9 @@ const TEXT_STEP = 64;
 
 /** With fewer rows for each code, a column of numbers may have few values only because it is short. */
 const ROWS_PER_CODE = 16;
+
+/** A little more than the widest column. A wider division would take minutes to plan. */
+const MAX_DIVIDED_BITS = 288;
 
 const isNull = (expression: Expression): boolean =>
   expression.type === 'null' || (expression.op === 'constant' && expression.value === null);
@@ -158,6 +162,8 @@ export class Lowering {
       return { value, scale: a.scale * b.scale, isScaleSecret: a.isScaleSecret || b.isScaleSecret, present };
     }
     const [[x, y], common] = this.aligned(operands);
+    if (op === 'remainder' && Math.max(bitsOf(x.type), bitsOf(y.type)) > MAX_DIVIDED_BITS)
+      this.typing.text.fail('TOO_LARGE', at, `the operands of % may take ${MAX_DIVIDED_BITS} bits.`);
     const divides = op === 'remainder' ? builder.not(builder.make('equal', y, builder.zero)) : builder.yes;
     return { ...common, value: builder.make(op as 'add', x, y), present: builder.all(present, divides) };
   }

@@ -125,10 +125,9 @@ export class Typing {
     if (left.type === 'date' || right.type === 'date') return this.ofDates(op, left, right, at);
     const operands = [left, right].map((side) => this.number(side, `'${symbol}'`, at));
     const isWhole = op !== 'divide' && operands.every(({ type }) => type !== 'decimal');
-    const isUnknown = operands.some(({ type }) => type === 'null');
-    return isUnknown
-      ? this.expressions.fixed(null)
-      : this.expressions.apply(op, isWhole ? 'integer' : 'decimal', operands, at);
+    const type = isWhole ? 'integer' : 'decimal';
+    if (operands.some((operand) => operand.type === 'null')) return this.expressions.literal(null, type, at);
+    return this.expressions.apply(op, type, operands, at);
   }
 
   private ofDates(op: Operator, left: Expression, right: Expression, at: number): Expression {
