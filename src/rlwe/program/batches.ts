@@ -10,6 +10,7 @@
  */
 
 import { roundUp } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import { invariant } from '../../support/errors.ts';
 import { ADDRESS_BYTES, wordsOfAddress } from './kernels/tiling.ts';
 import type { Lasting } from './lasting.ts';
@@ -34,15 +35,23 @@ export interface Stage<Inputs> {
   readonly ports: readonly Port<Source<Inputs> | Sink<Inputs> | Frames>[];
 }
 
-export function* stagesOf<Inputs>(
+/**
+ * Calls `visit` with each stage in order. A long program has a million, so they are plain literals, and no generator passes
+ * them up. `enter` may take the place of going through a subroutine.
+ */
+function visitStages<Inputs>(
   program: Program<Inputs>,
   rows: number,
-  start = 0,
-): Generator<Stage<Inputs>> {
-  const common = { program, start, rows };
+  start: number,
+  visit: (stage: Stage<Inputs>) => void,
+  enter: (routine: Program<Inputs>, rows: number, start: number) => void = (...call) =>
+    visitStages(...call, visit),
+): void {
+  const add = (kernel: KernelName, jobs: JobList, ports: Stage<Inputs>['ports']): void =>
+    visit({ program, start, rows, kernel, jobs, ports });
   for (const instruction of program.instructions) {
     if (instruction.kind === 'compute') {
-      yield { ...common, kernel: instruction.kernel, jobs: instruction.jobs, ports: instruction.ports };
+      add(instruction.kernel, instruction.jobs, instruction.ports);
     } else if (instruction.kind === 'call') {
       const { routine, calls, given, results } = instruction;
       const end: Frames = {
@@ -51,12 +60,11 @@ export function* stagesOf<Inputs>(
         stride: calls * routine.poolLimbs,
       };
       const ports = [{ end, first: 0, count: 0 }];
-      yield { ...common, kernel: ['export'], jobs: given, ports };
-      yield* stagesOf(routine, rows * calls, end.start);
-      yield { ...common, kernel: ['import'], jobs: results, ports };
+      add(['export'], given, ports);
+      enter(routine, rows * calls, end.start);
+      add(['import'], results, ports);
     } else {
-      const { kind, jobs, ports } = instruction;
-      yield { ...common, kernel: [kind === 'load' ? 'import' : 'export'], jobs, ports };
+      add([instruction.kind === 'load' ? 'import' : 'export'], instruction.jobs, instruction.ports);
     }
   }
 }
@@ -162,10 +170,10 @@ export function batchesOf<Inputs>(
   limits: BatchLimits,
 ): Batch<Inputs>[] {
   const batches: Batch<Inputs>[] = [];
-  for (const stage of stagesOf(program, rows)) {
+  visitStages(program, rows, 0, (stage) => {
     if (batches.at(-1)?.isFull(limits) ?? true) batches.push(new Batch(degree));
     batches[batches.length - 1].add(stage);
-  }
+  });
   return batches;
 }
 
@@ -182,18 +190,35 @@ export interface Footprint<Inputs> {
   readonly hostBytes: number;
 }
 
+/** A subroutine serves many programs, all of one ring. */
+const subroutineFootprints = new WeakMap<object, Footprint<never>>();
+
 export function footprintOf<Inputs>(program: Program<Inputs>, degree: number): Footprint<Inputs> {
   const programs = new Set([program]);
   const kernels = new Map<string, KernelName>();
   let [poolLimbs, stages, traffic, hostBytes] = [0, 0, 0, 0];
-  for (const stage of stagesOf(program, 1)) {
-    programs.add(stage.program);
+  const visit = (stage: Stage<Inputs>): void => {
     kernels.set(stage.kernel.join(), stage.kernel);
-    poolLimbs = Math.max(poolLimbs, stage.start + stage.rows * stage.program.poolLimbs);
+    poolLimbs = Math.max(poolLimbs, program.poolLimbs);
     stages++;
-    traffic += stage.rows * stage.jobs.traffic;
+    traffic += stage.jobs.traffic;
     for (const port of stage.ports) hostBytes += hostBytesOf(port, degree);
-  }
+  };
+  visitStages(program, 1, 0, visit, (routine, calls, start) => {
+    const own = remembered(
+      subroutineFootprints,
+      routine,
+      () => footprintOf(routine, degree) as Footprint<never>,
+    ) as Footprint<Inputs>;
+    if (!programs.has(routine)) {
+      for (const each of own.programs) programs.add(each);
+      for (const kernel of own.kernels) kernels.set(kernel.join(), kernel);
+    }
+    poolLimbs = Math.max(poolLimbs, start + calls * own.poolLimbs);
+    stages += own.stages;
+    traffic += calls * own.traffic;
+    hostBytes += own.hostBytes;
+  });
   const lastings = [...programs].flatMap((each) => each.lastings);
   return {
     programs: [...programs],
