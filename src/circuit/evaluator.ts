@@ -23,14 +23,6 @@ export function readRunSettings(caller: string, options: unknown): RunSettings {
   return settings;
 }
 
-/** @internal Checks the options of any other long call, and gives a copy of them. */
-export function readWatchers(caller: string, options: unknown): Watchers {
-  checkOptions(caller, options, WATCHERS);
-  const watchers: Watchers = { ...(options as Watchers) };
-  checkWatchers(watchers);
-  return watchers;
-}
-
 /** @internal The refusal of something that is not the server key that `createEvaluator` wanted. */
 export function notAServerKey(given: unknown, wanted: string): CipherloomError {
   const reader = ArrayBuffer.isView(given) ? 'fromBytes' : given instanceof ReadableStream && 'fromStream';

@@ -26,13 +26,11 @@ export interface CommandEvaluator extends AnyEvaluator {
 
 /** Every run gets the `fixed` options, so that no kind of work can forget one. */
 function withOptions(evaluator: AnyEvaluator, fixed: AnyRunOptions): AnyEvaluator {
-  const reduce = evaluator.reduce?.bind(evaluator);
   const reduceAll = evaluator.reduceAll?.bind(evaluator);
   return {
     device: evaluator.device,
     run: (circuit, inputs, options) => evaluator.run(circuit, inputs, { ...options, ...fixed }),
     runAll: (circuit, rows, options) => evaluator.runAll(circuit, rows, { ...options, ...fixed }),
-    reduce: reduce && ((reduction, column, options) => reduce(reduction, column, { ...options, ...fixed })),
     reduceAll: reduceAll && ((terms, options) => reduceAll(terms, { ...options, ...fixed })),
     close: () => evaluator.close(),
   };

@@ -35,14 +35,13 @@ import type {
   Storable,
 } from '../schemes/schemes.ts';
 import { combinedElements } from '../schemes/totals.ts';
-import { times } from '../support/arrays.ts';
+import { mapValues, times } from '../support/arrays.ts';
 import { BoundedMap, remembered } from '../support/caches.ts';
 import { checkRoomForOutputs } from '../support/host-memory.ts';
 import { unlessAborted } from '../support/tasks.ts';
 import type { Watchers } from '../support/watchers.ts';
 import { allOutputsOf, Client, checkRun, outputsOf, readPublicKey } from './client.ts';
 import type { Link } from './link.ts';
-import { mapValues } from './protocol.ts';
 import { type HeldRow, noResidents, plainToJson } from './rows.ts';
 import type { Outcome } from './run.ts';
 import { MAX_JOB_BYTES, Pace } from './sizing.ts';

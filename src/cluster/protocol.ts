@@ -1,6 +1,8 @@
 /** All that passes between a client and its workers. docs/cluster.md specifies it. */
+
 import type { Reduction } from '../columns/index.ts';
 import { corrupt, parseJson, readContainer, writeContainer } from '../format/container.ts';
+import { mapValues } from '../support/arrays.ts';
 import { CipherloomError, type ErrorCode, numberOrKind } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 
@@ -79,13 +81,6 @@ export function checkTicket(job: string | undefined, ticket: unknown): Ticket {
     throw corrupt('job', 'it does not name its key, circuit and rows properly');
   }
   return ticket as unknown as Ticket;
-}
-
-export function mapValues<From, To>(
-  record: Readonly<Record<string, From>>,
-  map: (value: From, name: string) => To,
-): Record<string, To> {
-  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
 }
 
 /** Like `mapValues`, but an array is mapped element by element. */

@@ -1,4 +1,5 @@
 /** A caller's rows as they travel. Nothing leaves the client but ciphertexts and the circuit's plain inputs. */
+
 import { ResidentValue } from '../circuit/resident.ts';
 import { readNamedInputs } from '../circuit/running.ts';
 import { toBlockValues } from '../integer/circuit/clear-values.ts';
@@ -6,11 +7,12 @@ import * as integers from '../integer/circuit/types.ts';
 import { toVector } from '../rlwe/clear-values.ts';
 import * as vectors from '../rlwe/types.ts';
 import { type AnyCircuit, type Inputs, isPlain, type Scheme, type Storable } from '../schemes/schemes.ts';
+import { mapValues } from '../support/arrays.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
 import { isRecord } from '../support/options.ts';
-import { mapFields, mapValues, type WireRow } from './protocol.ts';
+import { mapFields, type WireRow } from './protocol.ts';
 
 /** A row as the client keeps it until it is sent. Its plain inputs are copies, and ciphertexts never change. */
 export interface HeldRow {

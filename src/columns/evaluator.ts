@@ -1,11 +1,5 @@
 /** Runs circuits on columns. It holds a server key, and no secret. */
-import {
-  CircuitEvaluator,
-  notAServerKey,
-  type Run,
-  type RunSettings,
-  readWatchers,
-} from '../circuit/evaluator.ts';
+import { CircuitEvaluator, notAServerKey, type Run, type RunSettings } from '../circuit/evaluator.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import { outOfMemory } from '../device/memory.ts';
 import { Workspace } from '../device/workspace.ts';
@@ -23,7 +17,7 @@ import type { EncryptionKey } from '../rlwe/core/keys.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkRoomForOutputs } from '../support/host-memory.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
-import { progressOf, type Watchers } from '../support/watchers.ts';
+import { progressOf, readWatchers, type Watchers } from '../support/watchers.ts';
 import { Column } from './column.ts';
 import { blocksPerRow } from './core/nibbles.ts';
 import { type HostPart, type Part, partBytes } from './core/parts.ts';

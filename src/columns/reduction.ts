@@ -4,7 +4,7 @@ import { BOOL } from '../integer/scalar.ts';
 import { remembered } from '../support/caches.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
-import { checkWatchers, WATCHERS, type Watchers } from '../support/watchers.ts';
+import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { type Reduction, resultTypeOf, type Term } from './plan/totals.ts';
 import { sumOf } from './plan/weights.ts';
 import { commonLength, type Operand } from './run/pieces.ts';
@@ -68,10 +68,8 @@ function readOptions(
   options: unknown,
   others: readonly string[],
 ): Omit<ReductionCall, 'terms'> {
-  checkOptions(caller, options, [...WATCHERS, ...others, 'rerandomize']);
-  const { signal, onProgress, rerandomize } = options as Watchers & { rerandomize?: unknown };
-  const watchers = { signal, onProgress };
-  checkWatchers(watchers);
+  const watchers = readWatchers(caller, options, [...others, 'rerandomize']);
+  const { rerandomize } = options as { rerandomize?: unknown };
   return { watchers, rerandomize };
 }
 

@@ -1,5 +1,4 @@
 /** Values that stay with an evaluator between runs. */
-import { readWatchers } from '../circuit/evaluator.ts';
 import { ResidentValue } from '../circuit/resident.ts';
 import { NO_BUFFER, type Workspace } from '../device/workspace.ts';
 import {
@@ -13,7 +12,7 @@ import {
 } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { unlessAborted } from '../support/tasks.ts';
-import type { Watchers } from '../support/watchers.ts';
+import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { Column } from './column.ts';
 import type { Nibbles } from './core/nibbles.ts';
 import type { Engine } from './run/engine.ts';

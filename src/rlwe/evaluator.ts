@@ -1,12 +1,6 @@
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
 
-import {
-  CircuitEvaluator,
-  notAServerKey,
-  type Run,
-  type RunSettings,
-  readWatchers,
-} from '../circuit/evaluator.ts';
+import { CircuitEvaluator, notAServerKey, type Run, type RunSettings } from '../circuit/evaluator.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import { type Turn, Workspace } from '../device/workspace.ts';
 import { times } from '../support/arrays.ts';
@@ -14,7 +8,7 @@ import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
 import { ignore } from '../support/tasks.ts';
-import type { Watchers } from '../support/watchers.ts';
+import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { bootstrappingOf } from './bootstrapping.ts';
 import { Ciphertext, loadRlweCiphertext, rlweCount } from './ciphertext.ts';
 import { Circuit, type NumbersIn, type PlanOptions } from './circuit/circuit.ts';

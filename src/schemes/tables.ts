@@ -2,7 +2,7 @@
 import { concatBytes } from '@noble/hashes/utils.js';
 import { corrupt } from '../format/container.ts';
 import { type ByteReader, takeContainer } from '../format/stream.ts';
-import { type Description, rowsInRecord, writeDescription } from '../format/table.ts';
+import { type Description, readDescription, rowsInRecord, writeDescription } from '../format/table.ts';
 import { CipherloomError, invariant } from '../support/errors.ts';
 import { loadScheme, type Outputs, type Storable } from './schemes.ts';
 
@@ -61,6 +61,17 @@ export async function* readRecords(
     yield Object.fromEntries(entries);
   }
   if (!(await reader.isAtEnd())) throw corrupt('table', 'it has more bytes after its last ciphertext');
+}
+
+/** As `readRecords`, from the start of a table that had this description when it was opened. */
+export async function* rereadRecords(
+  reader: ByteReader,
+  description: Description,
+  wanted?: readonly string[],
+): AsyncGenerator<StoredRecord> {
+  if (JSON.stringify(readDescription(await takeContainer(reader))) !== JSON.stringify(description))
+    throw corrupt('table', 'it has changed since it was opened');
+  yield* readRecords(reader, description, wanted);
 }
 
 /** The bytes of an encrypted table, in pieces of a size that is worth a write. */

@@ -20,15 +20,18 @@ export function combined(reduction: Reduction, totals: readonly Value[]): Value 
 
 type Nested = Value | readonly Nested[];
 
-/** The same for totals that may be arrays, element by element. */
-export function combinedElements(reduction: Reduction, totals: readonly Nested[]): Nested {
-  const [first] = totals;
-  if (!Array.isArray(first)) return combined(reduction, totals as Value[]);
-  const arrays = totals as readonly Nested[][];
+/** Calls `make` with each element's values in all of `arrays`, and gives what it makes in the same shape. */
+export function eachElement(arrays: readonly Nested[], make: (values: Value[]) => Nested): Nested {
+  const [first] = arrays;
+  if (!Array.isArray(first)) return make(arrays as Value[]);
   return first.map((_, index) =>
-    combinedElements(
-      reduction,
-      arrays.map((total) => total[index]),
+    eachElement(
+      arrays.map((array) => (array as readonly Nested[])[index]),
+      make,
     ),
   );
 }
+
+/** As `combined`, for totals that may be arrays. */
+export const combinedElements = (reduction: Reduction, totals: readonly Nested[]): Nested =>
+  eachElement(totals, (values) => combined(reduction, values));

@@ -1,7 +1,7 @@
 /** Decrypts an answer, and does the rest of the query on it in the clear: quotients, HAVING, and the order of groups. */
 import { corrupt } from '../format/container.ts';
 import type { Records } from '../schemes/tables.ts';
-import { formatShortest, powerOfTen, roundedQuotient } from '../support/decimal.ts';
+import { digitCount, formatShortest, magnitude, powerOfTen, roundedQuotient } from '../support/decimal.ts';
 import { CipherloomError } from '../support/errors.ts';
 import type { Watchers } from '../support/watchers.ts';
 import type { Finish, Reading } from './compile/finish.ts';
@@ -14,7 +14,6 @@ import {
   type Fraction,
   fraction,
   keyOf,
-  magnitude,
   placesOf,
   type Type,
 } from './language/values.ts';
@@ -37,8 +36,6 @@ const MAX_EXACT_PLACES = 38;
 
 /** Of the years 1 to 9999. */
 const DAYS = { first: -719_162n, last: 2_932_896n };
-
-const digitCount = (value: bigint): number => magnitude(value).toString().length;
 
 /** Exact if that is possible. Otherwise it has so many significant digits. */
 export function digitsOf({ numerator, denominator }: Fraction, significant = SIGNIFICANT_DIGITS): string {

@@ -4,13 +4,13 @@ import type { ByteSource } from '../format/stream.ts';
 import type { AnyEvaluator } from '../schemes/schemes.ts';
 import type { Records } from '../schemes/tables.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
-import type { Watchers } from '../support/watchers.ts';
+import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { type Answer, dateOf, digitsOf, openAnswer } from './answer.ts';
 import { type Explanation, explain } from './explain.ts';
 import { type ClientKey, cipherOf } from './keys.ts';
 import type { Datum, Type } from './language/values.ts';
 import { factsOfQuery, makeQuery, prepareQuery } from './queries.ts';
-import { inMemory, readWatchers, recordsOfBytes, recordsOfStream, Stored } from './stored.ts';
+import { inMemory, recordsOfBytes, recordsOfStream, Stored } from './stored.ts';
 import { EncryptedTable, Schema } from './table.ts';
 
 /** A plan that the server can read, with encrypted literals. It can be run any number of times. */

@@ -1,17 +1,18 @@
 /** Queries with no keys: the very plan and circuits that TFHE would run, on values in the clear. */
+
 import type { AnyCircuit, Inputs, Outputs } from '../schemes/schemes.ts';
 import type { Records } from '../schemes/tables.ts';
+import { mapValues } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isRecord } from '../support/options.ts';
 import { runInSlices, type Task } from '../support/tasks.ts';
-import { progressOf, type Watchers } from '../support/watchers.ts';
+import { progressOf, readWatchers, type Watchers } from '../support/watchers.ts';
 import type { Circuit } from '../tfhe/index.ts';
 import { openAnswer } from './answer.ts';
 import type { Cipher } from './keys.ts';
 import { makeQuery, prepareQuery } from './queries.ts';
 import { checkDecimals, type ResultOptions, type ResultRow, rowsOfAnswer } from './query.ts';
-import { mapNamed } from './run/engine.ts';
-import { inMemory, readWatchers } from './stored.ts';
+import { inMemory } from './stored.ts';
 import { encryptSource } from './tables/encrypt.ts';
 import { type Rows, sourceOfObjects } from './tables/objects.ts';
 
@@ -37,8 +38,10 @@ const CIPHER: Cipher = {
 function* simulateAll(circuit: Circuit, rows: readonly Inputs[], { onProgress }: Watchers): Task<Outputs[]> {
   const outputs: Outputs[] = [];
   for (const row of rows) {
-    const values = circuit.simulate(mapNamed(row, (input) => (input instanceof Clear ? input.value : input)));
-    outputs.push(mapNamed(circuit.outputs, (type, name) => new Clear(type, values[name])));
+    const values = circuit.simulate(
+      mapValues(row, (input) => (input instanceof Clear ? input.value : input)),
+    );
+    outputs.push(mapValues(circuit.outputs, (type, name) => new Clear(type, values[name])));
     onProgress?.(progressOf(outputs.length, rows.length));
     yield;
   }

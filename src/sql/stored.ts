@@ -1,14 +1,20 @@
 /** What tables, queries and results have in common: each is a description and then ciphertexts, as the command line's files are. */
-import { type Bytes, checkSize, corrupt } from '../format/container.ts';
+import { type Bytes, checkSize } from '../format/container.ts';
 import { splitTable } from '../format/inspect.ts';
 import { ByteReader, type ByteSource, takeContainer } from '../format/stream.ts';
 import { type Content, type Description, readDescription, writeDescription } from '../format/table.ts';
-import { checkRows, type Records, readRecords, type StoredRecord, tableBytes } from '../schemes/tables.ts';
+import {
+  checkRows,
+  type Records,
+  readRecords,
+  rereadRecords,
+  type StoredRecord,
+  tableBytes,
+} from '../schemes/tables.ts';
 import { chunks, times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { checkOptions } from '../support/options.ts';
 import { throwIfAborted } from '../support/tasks.ts';
-import { checkWatchers, progressOf, WATCHERS, type Watchers } from '../support/watchers.ts';
+import { progressOf, readWatchers, type Watchers } from '../support/watchers.ts';
 import { readCiphertext } from './keys.ts';
 
 const CONTENT_NAMES: Record<Content, string> = {
@@ -31,12 +37,6 @@ export function checkContent({ content, scheme }: Description, expected: Content
       'WRONG_KIND',
       `SQL needs the keys of columns or TFHE, and this was encrypted with ${scheme.slice(0, 40)}.`,
     );
-}
-
-export function readWatchers(caller: string, options: Watchers, others: readonly string[] = []): Watchers {
-  checkOptions(caller, options, [...WATCHERS, ...others]);
-  checkWatchers(options);
-  return { signal: options.signal, onProgress: options.onProgress };
 }
 
 /** Progress counts records. */
@@ -99,9 +99,7 @@ export async function recordsOfSource(open: () => ByteSource | Promise<ByteSourc
     async *records(fields) {
       const reader = new ByteReader(await open(), 'table');
       try {
-        if (JSON.stringify(readDescription(await takeContainer(reader))) !== JSON.stringify(description))
-          throw corrupt('table', 'it has changed since it was opened');
-        yield* readRecords(reader, description, fields);
+        yield* rereadRecords(reader, description, fields);
       } finally {
         reader.close();
       }

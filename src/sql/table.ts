@@ -5,12 +5,11 @@ import { type Description, readDescription, writeDescription } from '../format/t
 import type { Records } from '../schemes/tables.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind } from '../support/options.ts';
-import type { Watchers } from '../support/watchers.ts';
+import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { type ClientKey, cipherOf, type PublicKey } from './keys.ts';
 import {
   checkContent,
   inMemory,
-  readWatchers,
   recordsOfBytes,
   recordsOfSource,
   recordsOfStream,

@@ -10,6 +10,14 @@ export function chunks<T>(items: readonly T[], size: number): T[][] {
   return times(Math.ceil(items.length / size), (index) => items.slice(index * size, (index + 1) * size));
 }
 
+/** As `map`, for the values of a record. */
+export function mapValues<From, To>(
+  record: Readonly<Record<string, From>>,
+  map: (value: From, name: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
+}
+
 export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
 }

@@ -15,6 +15,10 @@ const POWERS = Array.from({ length: 20 }, (_, exponent) => 10n ** BigInt(exponen
 
 export const powerOfTen = (exponent: number): bigint => POWERS[exponent] ?? 10n ** BigInt(exponent);
 
+export const magnitude = (value: bigint): bigint => (value < 0n ? -value : value);
+
+export const digitCount = (value: bigint): number => magnitude(value).toString().length;
+
 /** Reads digits with a point and an exponent, as programs write them. Undefined for any other text. */
 export function parsePlainDecimal(text: string): Decimal | undefined {
   const match = PLAIN.exec(text);
@@ -48,7 +52,9 @@ export function isLess(first: Decimal, second: Decimal): boolean {
 }
 
 export function formatDecimal(units: bigint, places: number): string {
-  const digits = (units < 0n ? -units : units).toString().padStart(places + 1, '0');
+  const digits = magnitude(units)
+    .toString()
+    .padStart(places + 1, '0');
   const whole = digits.slice(0, digits.length - places);
   return `${units < 0n ? '-' : ''}${whole}${places > 0 ? `.${digits.slice(-places)}` : ''}`;
 }

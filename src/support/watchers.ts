@@ -1,6 +1,6 @@
 /** How a caller follows and cancels a long call. */
 import { CipherloomError, kindOf } from './errors.ts';
-import { checkOptionKind } from './options.ts';
+import { checkOptionKind, checkOptions } from './options.ts';
 
 export interface Progress {
   /** Work finished, over all rows: bootstraps for TFHE, steps of unequal length for BFV and CKKS, and bytes for streams. Other calls have units of their own. */
@@ -27,6 +27,15 @@ export function checkWatchers({ signal, onProgress }: Watchers): void {
       `The option 'signal' must be an AbortSignal, not ${kindOf(signal)}.`,
     );
   }
+}
+
+/** Checks the options of a long call, which may have `others` too, and gives a copy of its watchers. */
+export function readWatchers(caller: string, options: unknown, others: readonly string[] = []): Watchers {
+  checkOptions(caller, options, [...WATCHERS, ...others]);
+  const { signal, onProgress } = options as Watchers;
+  const watchers = { signal, onProgress };
+  checkWatchers(watchers);
+  return watchers;
 }
 
 export function progressOf(done: number, total: number): Progress {

@@ -1,11 +1,5 @@
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
-import {
-  CircuitEvaluator,
-  notAServerKey,
-  type Run,
-  type RunSettings,
-  readWatchers,
-} from '../circuit/evaluator.ts';
+import { CircuitEvaluator, notAServerKey, type Run, type RunSettings } from '../circuit/evaluator.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import { type Turn, Workspace } from '../device/workspace.ts';
 import { Circuit, type InputTypes } from '../integer/circuit/circuit.ts';
@@ -15,7 +9,7 @@ import { readInputs } from '../integer/circuit/inputs.ts';
 import { type ClearInput, type EncryptedType, type PlainType, shapeOf } from '../integer/circuit/types.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
-import { progressOf, type Watchers } from '../support/watchers.ts';
+import { progressOf, readWatchers, type Watchers } from '../support/watchers.ts';
 import type { Ciphertext } from './ciphertext.ts';
 import type { CiphertextList, Ciphertexts } from './ciphertext-list.ts';
 import { type Collection, Conversion, type Encrypted, type TypesOf } from './conversions.ts';

@@ -3,7 +3,7 @@
 import { corrupt } from '../../format/container.ts';
 import type { Statistic, StoredColumn } from '../../format/table.ts';
 import type { Decrypter } from '../../schemes/schemes.ts';
-import { formatShortest, powerOfTen, roundedQuotient } from '../../support/decimal.ts';
+import { digitCount, formatShortest, magnitude, powerOfTen, roundedQuotient } from '../../support/decimal.ts';
 import type { TableFile } from '../stored/table-file.ts';
 import { Numeral } from '../table/decimal.ts';
 import type { ClearTable, Shown } from '../table/write.ts';
@@ -17,9 +17,6 @@ interface Estimate {
   readonly denominator: bigint;
   readonly error?: bigint;
 }
-
-const magnitude = (value: bigint): bigint => (value < 0n ? -value : value);
-const digitCount = (value: bigint): number => magnitude(value).toString().length;
 
 function need(total: bigint | undefined): bigint {
   if (typeof total === 'bigint') return total;

@@ -1,9 +1,8 @@
 /** Encrypted tables in files. */
 import { basename } from 'node:path';
 import { corrupt } from '../../format/container.ts';
-import { takeContainer } from '../../format/stream.ts';
 import { type Content, type Description, readDescription } from '../../format/table.ts';
-import { type Records, readRecords, type StoredRecord } from '../../schemes/tables.ts';
+import { type Records, rereadRecords, type StoredRecord } from '../../schemes/tables.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { InputError, located, readFailure } from '../errors.ts';
 import { openContainers, readTableHead } from '../files/containers.ts';
@@ -65,10 +64,7 @@ export class TableFile implements Records {
   async *records(fields?: readonly string[]): AsyncGenerator<StoredRecord> {
     const reader = await openContainers(this.path);
     try {
-      const description = readDescription(await takeContainer(reader));
-      if (JSON.stringify(description) !== JSON.stringify(this.description))
-        throw corrupt('table', 'it has changed since it was opened');
-      yield* readRecords(reader, description, fields);
+      yield* rereadRecords(reader, this.description, fields);
     } catch (error) {
       throw readFailure(this.path, error);
     } finally {

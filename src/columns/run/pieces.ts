@@ -37,7 +37,7 @@ export function commonLength(operands: readonly Operand[]): number {
 }
 
 /** The rows of each piece. */
-export function pieceLengths(operands: readonly Operand[], degree: number): number[] {
+function pieceLengths(operands: readonly Operand[], degree: number): number[] {
   const rows = commonLength(operands);
   const ends = new Set<number>();
   for (const operand of operands) {

@@ -1,10 +1,9 @@
 /** Ciphertexts and plain inputs that stay on an evaluator's device. */
-import { readWatchers } from '../../circuit/evaluator.ts';
 import { ResidentValue } from '../../circuit/resident.ts';
 import { type DeviceBuffer, NO_BUFFER, type Workspace } from '../../device/workspace.ts';
 import { times } from '../../support/arrays.ts';
 import { throwIfAborted, unlessAborted } from '../../support/tasks.ts';
-import type { Watchers } from '../../support/watchers.ts';
+import { readWatchers, type Watchers } from '../../support/watchers.ts';
 import {
   Ciphertext,
   type CiphertextContents,

@@ -1,5 +1,6 @@
 /** How the client turns what it decrypts into rows. It is sealed in the query, and comes back with the answer. */
-import { type Expression, type Expressions, partsOf } from '../language/expressions.ts';
+import { partsOf } from '../graph.ts';
+import type { Expression, Expressions } from '../language/expressions.ts';
 import type { Operator } from '../language/operators.ts';
 import type { Statement } from '../language/statement.ts';
 import type { Datum, Type } from '../language/values.ts';

@@ -2,10 +2,12 @@
 
 import { times } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
-import { type Expression, partsOf } from '../language/expressions.ts';
+import { magnitude } from '../../support/decimal.ts';
+import { partsOf } from '../graph.ts';
+import type { Expression } from '../language/expressions.ts';
 import { OPERATORS, type Operator } from '../language/operators.ts';
 import { columnOf, valuesOfColumn } from '../language/scope.ts';
-import { type Datum, type Fraction, fraction, magnitude, sortedSet } from '../language/values.ts';
+import { type Datum, type Fraction, fraction, sortedSet } from '../language/values.ts';
 import { quoted } from '../names.ts';
 import { type Formula, isTrue } from '../plan/formulas.ts';
 import { MAX_GROUPS } from '../plan/plan.ts';

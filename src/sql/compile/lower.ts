@@ -1,19 +1,13 @@
 /** From expressions on one row to the server's formulas. */
+
 import { MAX_COLUMN_BITS } from '../../format/table.ts';
 import { remembered } from '../../support/caches.ts';
-import { powerOfTen } from '../../support/decimal.ts';
-import { type Constant, type Expression, partsOf } from '../language/expressions.ts';
+import { magnitude, powerOfTen } from '../../support/decimal.ts';
+import { partsOf } from '../graph.ts';
+import type { Constant, Expression } from '../language/expressions.ts';
 import { columnOf, valuesOfColumn } from '../language/scope.ts';
 import type { Typing } from '../language/typing.ts';
-import {
-  compare,
-  type Datum,
-  type Fraction,
-  gcd,
-  magnitude,
-  placesOf,
-  sortedSet,
-} from '../language/values.ts';
+import { compare, type Datum, type Fraction, gcd, placesOf, sortedSet } from '../language/values.ts';
 import type { Builder } from '../plan/builder.ts';
 import { type Formula, isFalse, isTrue } from '../plan/formulas.ts';
 import { textToInteger, typeOfWidth, widthOf } from '../tables/cells.ts';

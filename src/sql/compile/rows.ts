@@ -1,6 +1,8 @@
 /** Queries that give rows of the table. All that the client gets of a row that does not match is zeros. */
+
 import { remembered } from '../../support/caches.ts';
-import { type Expression, partsOf } from '../language/expressions.ts';
+import { partsOf } from '../graph.ts';
+import type { Expression } from '../language/expressions.ts';
 import type { Operator } from '../language/operators.ts';
 import type { Sort, Statement } from '../language/statement.ts';
 import { type Formula, isTrue, MAX_SUMMED_BITS } from '../plan/formulas.ts';

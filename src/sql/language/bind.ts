@@ -10,7 +10,7 @@ import { ARITHMETIC, COMPARISONS, type Typing } from './typing.ts';
 import { fraction, fractionOfDecimal } from './values.ts';
 
 /** Of operators within one another. Each WHEN of a CASE counts as one. */
-export const MAX_DEPTH = 300;
+const MAX_DEPTH = 300;
 
 const UNSUPPORTED: Record<string, [what: string, remedy?: string]> = {
   SubLink: ['a subquery', 'Run it first, and write its answer as a literal.'],

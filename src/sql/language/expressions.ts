@@ -1,5 +1,7 @@
 /** A query's expressions, with names resolved and types known. Equal ones are the same object, and constants are folded. */
+
 import { remembered } from '../../support/caches.ts';
+import { partsOf } from '../graph.ts';
 import { OPERATORS, type Operator } from './operators.ts';
 import { type Datum, fraction, keyOf, type Type } from './values.ts';
 
@@ -85,17 +87,6 @@ export class Expressions {
   test(op: Operator, ...operands: Expression[]): Expression {
     return this.apply(op, 'boolean', operands);
   }
-}
-
-/** These and all that they are made of, operands first. It does not look inside those that `isLeaf` accepts. */
-export function partsOf(
-  roots: readonly Expression[],
-  isLeaf: (expression: Expression) => boolean = () => false,
-): Expression[] {
-  const found = new Set(roots);
-  for (const expression of found)
-    if (!isLeaf(expression)) for (const operand of expression.operands) found.add(operand);
-  return [...found].sort((a, b) => a.id - b.id);
 }
 
 export const aggregatesIn = (roots: readonly Expression[]): Expression[] =>

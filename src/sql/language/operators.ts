@@ -2,9 +2,9 @@
  * What each operator means on values in the clear. The rest of SQL is written with these. Their names are stored in the
  * sealed part of queries, so they never change.
  */
-import { powerOfTen, roundedQuotient } from '../../support/decimal.ts';
+import { magnitude, powerOfTen, roundedQuotient } from '../../support/decimal.ts';
 import { bitLength } from '../../support/modular.ts';
-import { compare, type Datum, type Fraction, fraction, magnitude } from './values.ts';
+import { compare, type Datum, type Fraction, fraction } from './values.ts';
 
 /** A square root is right to this many places, and to as many digits. */
 const ROOT_PLACES = 40;

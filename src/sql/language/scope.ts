@@ -24,7 +24,7 @@ export const columnOf = ({ layout, secrets }: KnownTable, place: number): KnownC
   ...secrets?.columns[place],
 });
 
-export function typeOfColumn({ kind, places, dayBits, dictionary }: KnownColumn): Type {
+function typeOfColumn({ kind, places, dayBits, dictionary }: KnownColumn): Type {
   if (dictionary?.length === 0) return 'null';
   if (kind === 'number') return places > 0 ? 'decimal' : 'integer';
   return dayBits ? 'date' : kind;

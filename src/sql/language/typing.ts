@@ -153,11 +153,10 @@ export class Typing {
     at: number,
   ): Expression {
     const [type, all] = this.unified(results, what, at);
-    const chosen = conditions.reduceRight(
+    return conditions.reduceRight(
       (otherwise, condition, index) =>
         this.expressions.apply('if', type, [condition, all[index], otherwise], at),
       all[conditions.length],
     );
-    return chosen;
   }
 }

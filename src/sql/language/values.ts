@@ -1,5 +1,5 @@
 /** SQL's values in the clear. Numbers are exact fractions, and a date is its number of days from 1970-01-01. */
-import { type Decimal, powerOfTen } from '../../support/decimal.ts';
+import { type Decimal, magnitude, powerOfTen } from '../../support/decimal.ts';
 import { compareText } from '../tables/cells.ts';
 
 /** `decimal` is any number that may have a fraction. `null` is the type of NULL, and of a column with nothing else in it. */
@@ -14,8 +14,6 @@ export interface Fraction {
 export type Datum = Fraction | string | boolean | null;
 
 export const isNumber = (type: Type): boolean => type === 'integer' || type === 'decimal';
-
-export const magnitude = (value: bigint): bigint => (value < 0n ? -value : value);
 
 export function gcd(first: bigint, second: bigint): bigint {
   let [a, b] = [magnitude(first), magnitude(second)];

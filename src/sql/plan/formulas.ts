@@ -3,6 +3,7 @@
  * the range of its values, from which it takes its width, so none overflows. The names of operations are stored in queries.
  */
 
+import { MAX_BITS } from '../../integer/scalar.ts';
 import { roundUp } from '../../support/arrays.ts';
 import { remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
@@ -13,7 +14,6 @@ import { bitsOf } from '../tables/layout.ts';
 
 /** A sum over rows is 32 bits wider, and no type has more than 2,048. */
 export const MAX_SUMMED_BITS = 2016;
-const MAX_BITS = 2048;
 
 /** Which tables a formula reads, as bits. A join looks rows of the second up for each row of the first. */
 export const [SCANNED, LOOKED_UP] = [1, 2];
@@ -160,14 +160,3 @@ export class Formulas {
 
 export const isTrue = ({ op, detail }: Formula): boolean => op === 'constant' && detail === 'true';
 export const isFalse = ({ op, detail }: Formula): boolean => op === 'constant' && detail === 'false';
-
-/** These and all that they are made of, operands first. It does not look inside those that `isGiven` accepts. */
-export function formulasIn(
-  roots: readonly Formula[],
-  isGiven: (formula: Formula) => boolean = () => false,
-): Formula[] {
-  const found = new Set(roots);
-  for (const formula of found)
-    if (!isGiven(formula)) for (const operand of formula.operands) found.add(operand);
-  return [...found].sort((a, b) => a.id - b.id);
-}

@@ -1,10 +1,12 @@
 /** All that the server is told of a query, as plain data. docs/table-format.md specifies it. */
+
 import { corrupt } from '../../format/container.ts';
 import { isColumn, isCount, isListOf } from '../../format/table.ts';
 import { findScalar } from '../../integer/scalar.ts';
 import { isRecord } from '../../support/options.ts';
+import { partsOf } from '../graph.ts';
 import { isExtras, PARTS, type Part, type TableColumn, typeOfPart } from '../tables/layout.ts';
-import { ARITIES, type Formula, Formulas, formulasIn, type Operation, type Setting } from './formulas.ts';
+import { ARITIES, type Formula, Formulas, type Operation, type Setting } from './formulas.ts';
 
 export const MAX_FORMULAS = 50_000;
 export const MAX_GROUPS = 1024;
@@ -101,7 +103,7 @@ export function rootsOf(work: Work<Formula>): Formula[] {
 
 /** Every formula that the work needs, operands first. */
 export const formulasOf = (work: Work<Formula>, isGiven?: (formula: Formula) => boolean): Formula[] =>
-  formulasIn(rootsOf(work), isGiven);
+  partsOf(rootsOf(work), isGiven);
 
 export function writePlan(work: Work<Formula>, tables: readonly TableUse[]): Plan {
   const used = formulasOf(work);

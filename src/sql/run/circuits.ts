@@ -1,7 +1,9 @@
 /** Formulas as operations of an integer circuit. */
+
 import { times } from '../../support/arrays.ts';
 import { all, any, constant, type IntegerType, type ScalarType, sum, type Value } from '../../tfhe/index.ts';
-import { type Formula, formulasIn, rankBitsOf } from '../plan/formulas.ts';
+import { partsOf } from '../graph.ts';
+import { type Formula, rankBitsOf } from '../plan/formulas.ts';
 import { damaged } from '../plan/plan.ts';
 import { typeOfWidth, widthOf } from '../tables/cells.ts';
 
@@ -96,7 +98,7 @@ export function compute(
   row?: Value,
 ): Value[] {
   const values = new Map<Formula, Value>();
-  for (const formula of formulasIn(roots, (each) => given(each) !== undefined)) {
+  for (const formula of partsOf(roots, (each) => given(each) !== undefined)) {
     const operands = (): Value[] => formula.operands.map((operand) => values.get(operand) as Value);
     values.set(formula, given(formula) ?? operate(formula, operands(), row));
   }

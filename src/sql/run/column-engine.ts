@@ -1,6 +1,8 @@
 /** Queries on the columns engine, where a record is a part and a vector is a column. */
+
 import type { Circuit } from '../../columns/index.ts';
 import { listOf } from '../../format/table.ts';
+import { mapValues } from '../../support/arrays.ts';
 import type { BoundedMap } from '../../support/caches.ts';
 import type { Value } from '../../tfhe/index.ts';
 import {
@@ -8,7 +10,6 @@ import {
   Engine,
   fitting,
   type Listing,
-  mapNamed,
   powerOfTwoBelow,
   type Vector,
   type Vectors,
@@ -44,15 +45,15 @@ export class ColumnEngine extends Engine {
   }
 
   recordsOf(vectors: Vectors): Named[] {
-    return [mapNamed(vectors, ({ data }) => data as Encrypted)];
+    return [mapValues(vectors, ({ data }) => data as Encrypted)];
   }
 
   async map(name: string, vectors: Vectors, scalars: Named, body: Body): Promise<Vectors> {
     const circuit = this.circuitOf(name, { ...vectors, ...scalars }, body);
     const [outputs] = await this.machine.runAll(circuit, [
-      { ...mapNamed(vectors, ({ data }) => data), ...scalars },
+      { ...mapValues(vectors, ({ data }) => data), ...scalars },
     ]);
-    return mapNamed(outputs, (data) => ({ type: data.type, data }));
+    return mapValues(outputs, (data) => ({ type: data.type, data }));
   }
 
   reduce(terms: readonly Term<Vector>[]): Promise<Encrypted[]> {

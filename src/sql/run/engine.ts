@@ -3,7 +3,8 @@
 import type { Reduction } from '../../columns/index.ts';
 import type { InputTypes } from '../../integer/circuit/circuit.ts';
 import type { Inputs } from '../../schemes/schemes.ts';
-import { combined } from '../../schemes/totals.ts';
+import { combinedElements } from '../../schemes/totals.ts';
+import { mapValues } from '../../support/arrays.ts';
 import { type BoundedMap, remembered } from '../../support/caches.ts';
 import type { PlainType, Value } from '../../tfhe/index.ts';
 import { type Circuit, circuit, type EncryptedType } from '../../tfhe/index.ts';
@@ -20,12 +21,6 @@ export type Vectors = Record<string, Vector>;
 
 /** A circuit's function. Its name and its inputs' types must say all that it depends on. */
 export type Body = (inputs: Record<string, Values>) => Record<string, Values>;
-
-export const mapNamed = <From, To>(
-  named: Record<string, From>,
-  map: (value: From, name: string) => To,
-): Record<string, To> =>
-  Object.fromEntries(Object.entries(named).map(([name, value]) => [name, map(value, name)]));
 
 /** Some rows of the small table of a join, as inputs of one run. */
 export interface Listing {
@@ -56,7 +51,7 @@ export abstract class Engine {
   abstract hasRoomFor(flags: number, rows: number): boolean;
 
   protected circuitOf(name: string, inputs: Record<string, { type: unknown }>, body: Body): Circuit {
-    const types = mapNamed(inputs, ({ type }) => type) as InputTypes;
+    const types = mapValues(inputs, ({ type }) => type) as InputTypes;
     return remembered(
       this.circuits,
       `${name} ${JSON.stringify(types)}`,
@@ -78,20 +73,11 @@ export abstract class Engine {
     const scalars = Object.fromEntries(
       shares.flatMap((totals, share) => totals.map((total, term) => [`${share} ${term}`, total])),
     );
-    const merged = (reduction: Reduction, parts: readonly Values[]): Values =>
-      Array.isArray(parts[0])
-        ? parts[0].map((_, index) =>
-            merged(
-              reduction,
-              parts.map((part) => (part as Values[])[index]),
-            ),
-          )
-        : combined(reduction, parts as Value[]);
     const outputs = await this.once(`merge ${reductions}`, scalars, (inputs) =>
       Object.fromEntries(
         reductions.map((reduction, term) => [
           term,
-          merged(
+          combinedElements(
             reduction,
             shares.map((_, share) => inputs[`${share} ${term}`]),
           ),

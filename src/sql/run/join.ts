@@ -2,9 +2,11 @@
  * A join sets each row beside every row of the small table, and adds up what it needs of those whose keys are equal. At most
  * one is. Whatever depends on the small table alone is computed there first, so a condition on it is carried as one flag.
  */
+
 import { times } from '../../support/arrays.ts';
 import { any, constant, sum, type Value } from '../../tfhe/index.ts';
-import { type Formula, formulasIn, LOOKED_UP, SCANNED } from '../plan/formulas.ts';
+import { partsOf } from '../graph.ts';
+import { type Formula, LOOKED_UP, SCANNED } from '../plan/formulas.ts';
 import { damaged, formulasOf, type Work } from '../plan/plan.ts';
 import { bitsOf } from '../tables/layout.ts';
 import { asType, commonType, compute, type Flag, type Integer, listed, type Values } from './circuits.ts';
@@ -44,7 +46,7 @@ export class Joiner {
   async prepare(records: readonly Named[], lookupRows: number, scannedRows: number): Promise<void> {
     const { engine, leaves, join } = this;
     const roots = [...new Set([join.usable, ...join.lookupKeys, ...this.payload])];
-    const fields = formulasIn(roots).flatMap(({ op, detail }) => (op === 'lookup' ? [detail] : []));
+    const fields = partsOf(roots).flatMap(({ op, detail }) => (op === 'lookup' ? [detail] : []));
     const size = engine.lookupRowsPerRun(
       roots.reduce((bits, { type }) => bits + bitsOf(type), 0),
       scannedRows,
@@ -74,7 +76,7 @@ export class Joiner {
   /** A vector for each formula that is carried. `fields` are a batch's, and `rows` gives any vector of its length. */
   async lookUp(fields: ReadonlyMap<Formula, Vector>, rows: () => Vector): Promise<Map<Formula, Vector>> {
     const { join, carried, leaves } = this;
-    const keyFields = formulasIn(join.keys).filter(({ op }) => op === 'field');
+    const keyFields = partsOf(join.keys).filter(({ op }) => op === 'field');
     const vectors =
       keyFields.length > 0 ? named(keyFields, (field) => fields.get(field) as Vector) : { row: rows() };
     let found = {};

@@ -1,5 +1,6 @@
 /** The inputs of a query's circuits are named by their formulas. */
-import { type Formula, formulasIn } from '../plan/formulas.ts';
+import { partsOf } from '../graph.ts';
+import type { Formula } from '../plan/formulas.ts';
 import { damaged } from '../plan/plan.ts';
 import type { Named } from './machine.ts';
 
@@ -21,7 +22,7 @@ export class Leaves {
   }
 
   literalsIn(roots: readonly Formula[], isGiven?: (formula: Formula) => boolean): Named {
-    const used = formulasIn(roots, isGiven).filter(({ op }) => op === 'literal');
+    const used = partsOf(roots, isGiven).filter(({ op }) => op === 'literal');
     return named(used, (literal) => this.literals[this.fields.get(literal) as string]);
   }
 }

@@ -48,16 +48,23 @@ export class Counter implements Machine {
 
   constructor(private readonly identity: { scheme: string; insecure: boolean }) {}
 
-  private count(options: Parameters<typeof plan>[0]): void {
-    const { bootstraps, work } = plan({ ...options, insecure: this.identity.insecure });
+  private add(bootstraps: number, work: number): void {
     this.bootstraps += bootstraps;
     this.costs.push(work);
+  }
+
+  private count(options: Parameters<typeof plan>[0]): void {
+    const { bootstraps, work } = plan({ ...options, insecure: this.identity.insecure });
+    this.add(bootstraps, work);
   }
 
   async runAll(circuit: Circuit, sets: readonly Inputs[]): Promise<Named[]> {
     const length = lengthOf(Object.values(sets[0]));
     if (this.identity.scheme === 'columns') this.count({ circuits: [circuit], rows: length });
-    else this.bootstraps += this.costs[this.costs.push(sets.length * circuit.cost().bootstraps) - 1];
+    else {
+      const bootstraps = sets.length * circuit.cost().bootstraps;
+      this.add(bootstraps, bootstraps);
+    }
     const outputs = Object.fromEntries(
       Object.entries(circuit.outputs).map(([name, type]) => [name, { type, length }]),
     );

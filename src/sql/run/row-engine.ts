@@ -2,8 +2,8 @@
 
 import type { Reduction } from '../../columns/index.ts';
 import { elementCount, shapeOf } from '../../integer/circuit/types.ts';
-import { combined } from '../../schemes/totals.ts';
-import { chunks, times } from '../../support/arrays.ts';
+import { combined, eachElement } from '../../schemes/totals.ts';
+import { chunks, mapValues, times } from '../../support/arrays.ts';
 import { bitLength } from '../../support/modular.ts';
 import { constant, type Value } from '../../tfhe/index.ts';
 import { typeOfWidth } from '../tables/cells.ts';
@@ -13,7 +13,6 @@ import {
   Engine,
   fitting,
   type Listing,
-  mapNamed,
   powerOfTwoBelow,
   type Vector,
   type Vectors,
@@ -70,17 +69,6 @@ function totalOf(
   );
 }
 
-/** Calls `make` with each element's values in all the rows, and gives what it makes in the same shape. */
-function eachElement(rows: readonly Values[], make: (values: Value[]) => Values): Values {
-  if (!Array.isArray(rows[0])) return make(rows as Value[]);
-  return rows[0].map((_, index) =>
-    eachElement(
-      rows.map((row) => (row as Values[])[index]),
-      make,
-    ),
-  );
-}
-
 export class RowEngine extends Engine {
   recordsPerBatch(bits: number): number {
     return fitting(HELD_BITS, bits, MAX_BATCH_RECORDS);
@@ -92,7 +80,7 @@ export class RowEngine extends Engine {
 
   recordsOf(vectors: Vectors): Named[] {
     return times(rowsOf(Object.values(vectors)[0]).length, (row) =>
-      mapNamed(vectors, (vector) => rowsOf(vector)[row] as Encrypted),
+      mapValues(vectors, (vector) => rowsOf(vector)[row] as Encrypted),
     );
   }
 
@@ -102,7 +90,7 @@ export class RowEngine extends Engine {
       circuit,
       this.recordsOf(vectors).map((row) => ({ ...row, ...scalars })),
     );
-    return mapNamed(circuit.outputs, (type, output) => ({ type, data: rows.map((row) => row[output]) }));
+    return mapValues(circuit.outputs, (type, output) => ({ type, data: rows.map((row) => row[output]) }));
   }
 
   async reduce(terms: readonly Term<Vector>[], tableRows: number): Promise<Encrypted[]> {

@@ -1,9 +1,11 @@
 /** Passes over the scanned table, a batch at a time, so that memory does not grow with its rows. */
+
 import type { Reduction } from '../../columns/index.ts';
 import { times } from '../../support/arrays.ts';
 import { batchesOf } from '../../support/batches.ts';
 import { plain, type Value } from '../../tfhe/index.ts';
-import { type Formula, formulasIn } from '../plan/formulas.ts';
+import { partsOf } from '../graph.ts';
+import type { Formula } from '../plan/formulas.ts';
 import { formulasOf, rootsOf, type Work } from '../plan/plan.ts';
 import { bitsOf } from '../tables/layout.ts';
 import { compute, shaped, typeOfRow } from './circuits.ts';
@@ -49,7 +51,7 @@ export class Batch {
     if (missing.size > 0) {
       const roots = [...missing.values()].flat();
       const isGiven = (formula: Formula): boolean => given.has(formula);
-      const used = formulasIn(roots, isGiven);
+      const used = partsOf(roots, isGiven);
       const vectors: Vectors = named(used.filter(isGiven), (formula) => given.get(formula) as Vector);
       // A circuit that reads no column gets its length from this too.
       if (!used.some(isGiven) || used.some(({ op }) => op === 'ranked'))
