@@ -6,6 +6,7 @@ const APART = {
   kernels: ['test/ring/ntt.test.ts', 'test/tfhe/kernels.test.ts', 'test/device/fallback.test.ts'],
   columns: ['test/columns/{devices,evaluator,reduce}.test.ts'],
   sql: ['test/sql/*.test.ts', 'test/golden/sql.test.ts'],
+  onnx: ['test/onnx/**/*.test.ts'],
   noise: ['test/**/*noise.test.ts'],
   cli: ['test/cli/**/*.test.ts'],
   browser: ['test/browser/*.test.ts'],
