@@ -22,7 +22,7 @@ const ENTRIES = Object.entries(exported).flatMap(([path, { types }]) => {
 type Entry = (typeof ENTRIES)[number];
 
 /** These take and give the objects of other entry points, whose reports have them. */
-const BORROWERS = ['cluster', 'sql', 'tfhe-rs'];
+const BORROWERS = ['cluster', 'onnx', 'sql', 'tfhe-rs'];
 
 function configFor({ name, declarations }: Entry): ExtractorConfig {
   const silent = { default: { logLevel: ExtractorLogLevel.None } };

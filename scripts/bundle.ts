@@ -50,4 +50,9 @@ const licences = [
   ),
 ];
 const notices = licences.map(([name, url]) => `${name}\n\n${readFileSync(url, 'utf8')}`);
-writeFileSync(`${FOLDER}/LICENSES.txt`, notices.join('\n\n'));
+// This package has no file for its two licences. Each is in the comment that opens a source file.
+const protobufNotices = ['binary-encoding.js', 'varint.js'].map((file) => {
+  const source = readFileSync(new URL(file, import.meta.resolve('@bufbuild/protobuf/wire')), 'utf8');
+  return `@bufbuild/protobuf\n\n${source.match(/^(\/\/.*\n)+/)?.[0].replace(/^\/\/ ?/gm, '')}`;
+});
+writeFileSync(`${FOLDER}/LICENSES.txt`, [...notices, ...protobufNotices].join('\n\n'));

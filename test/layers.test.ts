@@ -124,7 +124,7 @@ test('no files import one another in a circle at run time', () => {
   for (const file of FILES) visit(file, []);
 });
 
-test('a browser reaches only our own files, the noble packages and what SQL needs', () => {
+test('a browser reaches only our own files, the noble packages and what SQL and ONNX need', () => {
   const reached = new Set(FILES.filter((file) => /^((?!cli|cluster)[\w-]+\/)?index\.ts$/.test(file)));
   for (const file of reached) {
     if (FILES.includes(file)) for (const other of importsOf(file)) reached.add(other);
@@ -132,6 +132,7 @@ test('a browser reaches only our own files, the noble packages and what SQL need
   expect(reached).toContain('device/wasm/worker.ts');
   expect([...reached].filter((name) => !FILES.includes(name) && !name.startsWith('@noble/')).sort()).toEqual([
     '../../libpg-query/wasm/libpg-query.wasm',
+    '@bufbuild/protobuf/wire',
     'fastest-levenshtein',
     'libpg-query',
   ]);

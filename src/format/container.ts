@@ -26,6 +26,10 @@ const KINDS = {
   share: { isSecret: false },
   table: { isSecret: false },
   job: { isSecret: false },
+  model: { isSecret: false },
+  'model client': { isSecret: false },
+  'model input': { isSecret: false },
+  'model output': { isSecret: false },
 } as const satisfies Record<string, { isSecret: boolean }>;
 export type Kind = keyof typeof KINDS;
 const KIND_NAMES = Object.keys(KINDS) as Kind[];
@@ -195,6 +199,19 @@ export function parseJson(kind: Kind, bytes: Uint8Array): Record<string, unknown
   if (!isRecord(parsed)) throw corrupt(kind, 'its description is not a JSON object');
   return parsed;
 }
+
+/** The header alone, to choose a decoder by. That decoder checks the rest, and the checksum. */
+export function peekHeader(input: Bytes, expected: Kind): Record<string, unknown> {
+  const bytes = asBytes(input, expected);
+  const { kind, headerBytes, total } = readPrefix(bytes, expected, expected);
+  if (bytes.length < total) throw cutShort(kind, bytes.length, total);
+  checkHeaderSize(kind, headerBytes);
+  return parseJson(kind, bytes.subarray(PREFIX_BYTES, PREFIX_BYTES + headerBytes));
+}
+
+/** The container that these bytes start with, or as much of it as there is. */
+export const firstContainer = (bytes: Uint8Array, wanted: string): Uint8Array =>
+  bytes.subarray(0, Number(readPrefix(bytes, wanted).total));
 
 /** Checks all that is common to every kind. Nothing is allocated on the word of a length in the bytes. */
 export function readContainer(input: Bytes, expected?: Kind): Container {

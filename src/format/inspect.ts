@@ -1,14 +1,15 @@
-import { bytesOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import {
   asBytes,
   type Bytes,
   type Container,
   corrupt,
+  firstContainer,
   type Kind,
   readContainer,
   readPrefix,
 } from './container.ts';
+import { type BatchKind, isBatchKind, splitBatches } from './model.ts';
 import { type Description, readDescription } from './table.ts';
 
 /** What stored bytes hold. It never includes a secret. */
@@ -36,7 +37,9 @@ export interface Inspection {
   readonly extras?: readonly string[];
   /** Tables: `columns`, `filter`, `statistics` or `values`; or SQL's `query` or `answer`. */
   readonly content?: string;
-  /** Columns: their length. Tables: the rows that they came from. */
+  /** Models, their clients, inputs and outputs: the same for all that belong together. */
+  readonly modelId?: string;
+  /** Columns: their length. Tables: the rows that they came from. A model's inputs and outputs: their number. */
   readonly rows?: number;
   /** Tables: their columns, as docs/table-format.md has them, or else the names of a circuit's values. */
   readonly columns?: readonly {
@@ -55,6 +58,7 @@ export interface Inspection {
 const FIELDS = {
   parameters: 'string',
   keyId: 'string',
+  modelId: 'string',
   insecure: 'boolean',
   type: 'string',
   rows: 'number',
@@ -86,10 +90,6 @@ export function describeContainer({
     ...Object.fromEntries(present.map(([name]) => [name, header[name]])),
   };
 }
-
-/** The container that these bytes start with, or as much of it as there is. */
-const firstContainer = (bytes: Uint8Array, wanted: string): Uint8Array =>
-  bytes.subarray(0, Number(readPrefix(bytes, wanted).total));
 
 /** Only their lengths are checked. */
 function ciphertextsIn(bytes: Uint8Array, { records, fields }: Description): Uint8Array[] {
@@ -132,10 +132,17 @@ function inspectTable(bytes: Uint8Array): Inspection {
   };
 }
 
-/** Says what the bytes of a key, ciphertext, circuit or encrypted table hold, after checking their length and checksums. */
+function inspectBatches(bytes: Uint8Array, kind: BatchKind): Inspection {
+  for (const [, ciphertexts] of splitBatches(bytes, kind))
+    for (const each of ciphertexts) readContainer(each, 'ciphertext');
+  return { ...describeContainer(readContainer(firstContainer(bytes, kind))), byteLength: bytes.length };
+}
+
+/** Says what the bytes of a key, ciphertext, circuit, model or encrypted table hold, after checking their length and checksums. */
 export function inspect(bytes: Bytes): Inspection {
-  const view = bytes instanceof ArrayBuffer ? new Uint8Array(bytes) : bytes;
-  const isTable =
-    ArrayBuffer.isView(view) && readPrefix(bytesOf(view), 'key, ciphertext or circuit').kind === 'table';
-  return isTable ? inspectTable(bytesOf(view)) : describeContainer(readContainer(bytes));
+  const wanted = 'key, ciphertext or circuit';
+  const view = asBytes(bytes, wanted);
+  const { kind } = readPrefix(view, wanted);
+  if (isBatchKind(kind)) return inspectBatches(view, kind);
+  return kind === 'table' ? inspectTable(view) : describeContainer(readContainer(view));
 }

@@ -105,6 +105,19 @@ export function streamAsMade(
   return new ReadableStream(source, { highWaterMark: 0 });
 }
 
+/** Nothing is made ahead of the reader, and a reader that cancels ends the generator. */
+export function streamOfPieces(pieces: AsyncGenerator<Uint8Array>): ReadableStream<Uint8Array> {
+  const source: UnderlyingDefaultSource<Uint8Array> = {
+    async pull(controller) {
+      const { done, value } = await pieces.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel: async () => void (await pieces.return(undefined)),
+  };
+  return new ReadableStream(source, { highWaterMark: 0 });
+}
+
 /** For `fromStream(source, types, options)`, whose options may take the place of the types. No type looks like them. */
 export function typesAndOptions(
   second: unknown,

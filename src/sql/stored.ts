@@ -1,7 +1,7 @@
 /** What tables, queries and results have in common: each is a description and then ciphertexts, as the command line's files are. */
 import { type Bytes, checkSize } from '../format/container.ts';
 import { splitTable } from '../format/inspect.ts';
-import { ByteReader, type ByteSource, takeContainer } from '../format/stream.ts';
+import { ByteReader, type ByteSource, streamOfPieces, takeContainer } from '../format/stream.ts';
 import { type Content, type Description, readDescription, writeDescription } from '../format/table.ts';
 import {
   checkRows,
@@ -11,7 +11,7 @@ import {
   type StoredRecord,
   tableBytes,
 } from '../schemes/tables.ts';
-import { chunks, times } from '../support/arrays.ts';
+import { chunks, joinBytes, times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { throwIfAborted } from '../support/tasks.ts';
 import { progressOf, readWatchers, type Watchers } from '../support/watchers.ts';
@@ -141,26 +141,12 @@ export abstract class Stored {
         checkSize('table', total);
       }
     }
-    const bytes = new Uint8Array(total);
-    parts.reduce((offset, part) => {
-      bytes.set(part, offset);
-      return offset + part.length;
-    }, 0);
-    return bytes;
+    return joinBytes(parts);
   }
 
   /** The bytes of `toBytes`, in pieces that are made as they are read. It has no limit of size. */
   toStream(options: Watchers = {}): ReadableStream<Uint8Array> {
     const watchers = readWatchers('toStream', options);
-    const pieces = tableBytes(this.#records.description, watched(this.#records, watchers));
-    const source: UnderlyingDefaultSource<Uint8Array> = {
-      async pull(controller) {
-        const { done, value } = await pieces.next();
-        if (done) controller.close();
-        else controller.enqueue(value);
-      },
-      cancel: async () => void (await pieces.return(undefined)),
-    };
-    return new ReadableStream(source, { highWaterMark: 0 });
+    return streamOfPieces(tableBytes(this.#records.description, watched(this.#records, watchers)));
   }
 }

@@ -41,3 +41,9 @@ export function readWatchers(caller: string, options: unknown, others: readonly 
 export function progressOf(done: number, total: number): Progress {
   return { done, total, fraction: total === 0 ? 1 : done / total };
 }
+
+/** For one of `parts` equal parts of a call, so that its progress is that of the whole. */
+export function watchersOfPart({ signal, onProgress }: Watchers, part: number, parts: number): Watchers {
+  if (!onProgress || parts === 1) return { signal, onProgress };
+  return { signal, onProgress: ({ fraction }) => onProgress(progressOf(part + fraction, parts)) };
+}
