@@ -19,6 +19,8 @@ export interface Term {
 /** The parameters are ONNX's. `LeakyRelu`, `Clip`, `Abs` and `HardSigmoid` are sums of `relu`s, and are written so. */
 export type Activation =
   | { readonly name: 'relu' | 'sigmoid' | 'tanh' | 'erf' | 'gelu' | 'geluTanh' | 'exp' | 'log' }
+  /** `silu` is x sigmoid(x), and `elu` has an alpha of 1. */
+  | { readonly name: 'silu' | 'hardSwish' | 'elu' | 'softplus' | 'mish' }
   | { readonly name: 'power'; readonly exponent: number };
 
 /** Lists of `size` elements each, end to end. An element may come in several lists, or twice in one. */
@@ -51,6 +53,8 @@ export interface Network {
   readonly layers: readonly Layer[];
   /** The layer that holds the model's outputs, end to end; for a classifier that gives a label too, just its scores. */
   readonly output: number;
+  /** If the outputs are a softmax or the like of an earlier layer, and so in the same order of size, that layer. */
+  readonly logits?: number;
   /** A classifier's own names for its scores' places. */
   readonly classes?: readonly (number | string)[];
 }
