@@ -103,7 +103,7 @@ export function node(op, inputs, outputs, attributes = {}, name = undefined) {
 }
 
 /** Names of floats, or an object from names to a shape, to `{ shape, type }`, or to `{ proto }`, a whole TypeProto. */
-function ports(list) {
+export function ports(list) {
   const entries = Array.isArray(list) ? list.map((name) => [name, {}]) : Object.entries(list);
   return entries.map(([name, value]) => {
     const { shape, type = 'float', proto } = Array.isArray(value) ? { shape: value } : value;

@@ -1,5 +1,6 @@
 /** What this machine has. Tests skip what is missing, unless CIPHERLOOM_REQUIRE names it, as CI does. */
 import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { PROVIDERS } from '#backends';
 
@@ -29,6 +30,10 @@ export function hasDevice(kind) {
 
 export function hasProgram(name, harmlessArgument = '--version') {
   return unlessRequired(name, spawnSync(name, [harmlessArgument]).status === 0);
+}
+
+export function hasFiles(name, path) {
+  return unlessRequired(name, existsSync(path));
 }
 
 export function isSoftware(kind) {

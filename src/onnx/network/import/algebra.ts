@@ -21,7 +21,6 @@ import {
   type Signal,
   type Step,
   scalar,
-  uniformValue,
   type Value,
 } from './values.ts';
 
@@ -177,7 +176,7 @@ export class Algebra {
     const parts = [stretching(a, shape), stretching(b, shape)];
     if (isEncrypted(b))
       return this.linear(shape, parts, parts.some(({ map }) => map) ? undefined : (x, y) => x + y);
-    const term = this.#uniform(b);
+    const term = this.uniform(b);
     if (parts[0].map || term === undefined) return this.linear(shape, parts);
     if (term === 0) return this.reshape(a, shape);
     return keepingOrder(
@@ -211,14 +210,17 @@ export class Algebra {
     return this.#signal(a.type, shape, { kind: 'product' }, [left.signal, right.signal], (x, y) => x * y);
   }
 
-  #uniform(value: Tensor): number | undefined {
+  /** The number that every element is, if the value is such a constant. */
+  uniform(value: Value): number | undefined {
+    if (isEncrypted(value)) return undefined;
     this.budget.spend('steps', value.data.length);
-    return uniformValue(value);
+    const [first] = value.data;
+    return value.data.every((each) => each === first) ? first : undefined;
   }
 
   #timesConstant(value: Encrypted, factors: Tensor, shape: Shape): Value {
     const [size, width] = [sizeOf(shape), sizeOf(value.shape)];
-    const factor = size === width ? this.#uniform(factors) : undefined;
+    const factor = size === width ? this.uniform(factors) : undefined;
     if (factor === 0) return this.constant(value.type, shape, () => () => 0);
     if (factor === 1) return this.reshape(value, shape);
     const map = mapOf(size, width, size, () => {

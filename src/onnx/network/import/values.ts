@@ -89,13 +89,6 @@ export const list = (values: readonly number[], type: ElementType = 'double'): T
   data: Float64Array.from(values),
 });
 
-/** The number that every element is, if the value is such a constant. */
-export function uniformValue(value: Value): number | undefined {
-  if (isEncrypted(value)) return undefined;
-  const [first] = value.data;
-  return value.data.every((each) => each === first) ? first : undefined;
-}
-
 /** Records that `result` is an increasing function of `source`, the same for every element. */
 export function keepingOrder(source: Value, result: Value): Value {
   if (isEncrypted(source) && isEncrypted(result) && source.signal !== result.signal)

@@ -2,7 +2,7 @@
 import { sizeOf } from '../../read/tensor.ts';
 import type { Algebra } from '../import/algebra.ts';
 import type { Operator, Operators } from '../import/call.ts';
-import { ones } from '../import/shapes.ts';
+import { broadcastShapes, ones } from '../import/shapes.ts';
 import { isEncrypted, scalar, type Value } from '../import/values.ts';
 import type { Activation } from '../network.ts';
 
@@ -20,12 +20,24 @@ function leaky(x: Value, slope: Value, algebra: Algebra): Value {
 }
 
 /** low + relu(x - low) - relu(x - high). If the bounds cross, the upper one wins. */
-export function clip(x: Value, low: number, high: number, algebra: Algebra): Value {
+function clip(x: Value, low: number, high: number, algebra: Algebra): Value {
   if (!isEncrypted(x)) return algebra.map(x, (each) => Math.min(Math.max(each, low), high));
   if (low >= high) return algebra.constant(x.type, x.shape, () => () => high);
   const above = (bound: number): Value => algebra.relu(algebra.shift(x, -bound));
   const raised = low <= -NO_BOUND ? x : algebra.shift(above(low), low);
   return high >= NO_BOUND ? raised : algebra.subtract(raised, above(high));
+}
+
+/** max(a, b) = b + relu(a - b), and min(a, b) = a - relu(a - b). */
+export function extreme(which: 'max' | 'min', a: Value, b: Value, algebra: Algebra): Value {
+  if (!isEncrypted(a)) return isEncrypted(b) ? extreme(which, b, a, algebra) : algebra.zip(a, b, Math[which]);
+  const bound = algebra.uniform(b);
+  if (bound !== undefined) {
+    const [low, high] = which === 'max' ? [bound, NO_BOUND] : [-NO_BOUND, bound];
+    return algebra.broadcast(clip(a, low, high, algebra), broadcastShapes(a.shape, b.shape));
+  }
+  const excess = algebra.relu(algebra.subtract(a, b));
+  return which === 'max' ? algebra.add(b, excess) : algebra.subtract(a, excess);
 }
 
 /** Only the negative side is scaled by alpha: alpha elu(x) + (1 - alpha) relu(x). */
@@ -75,11 +87,12 @@ export const ACTIVATIONS: Operators = {
   },
   Clip: {
     attributes: ['min', 'max'],
-    constantsFrom: 1,
     run(call, algebra) {
-      const low = call.attributes.float('min') ?? call.number(1) ?? Number.NEGATIVE_INFINITY;
-      const high = call.attributes.float('max') ?? call.number(2) ?? Number.POSITIVE_INFINITY;
-      return clip(call.input(0), low, high, algebra);
+      const low = call.optional(1) ?? scalar(call.attributes.float('min') ?? Number.NEGATIVE_INFINITY);
+      const high = call.optional(2) ?? scalar(call.attributes.float('max') ?? Number.POSITIVE_INFINITY);
+      const [least, most] = [algebra.uniform(low), algebra.uniform(high)];
+      if (least !== undefined && most !== undefined) return clip(call.input(0), least, most, algebra);
+      return extreme('min', extreme('max', call.input(0), low, algebra), high, algebra);
     },
   },
   HardSigmoid: {

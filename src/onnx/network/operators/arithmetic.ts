@@ -5,8 +5,8 @@ import { type Algebra, selecting } from '../import/algebra.ts';
 import type { Call, Operator, Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';
 import { axisIn, broadcastPlaces, broadcastShapes, ones } from '../import/shapes.ts';
-import { isEncrypted, isInteger, uniformValue, type Value } from '../import/values.ts';
-import { clip } from './activations.ts';
+import { isEncrypted, isInteger, type Value } from '../import/values.ts';
+import { extreme } from './activations.ts';
 
 /** Each distinct exponent is a layer of its own. */
 const MOST_EXPONENTS = 64;
@@ -39,22 +39,6 @@ const variadic = (combine: Combine): Operator => ({
 
 const add: Combine = (a, b, algebra) => algebra.add(a, b);
 
-/** max(a, b) = b + relu(a - b), and min(a, b) = a - relu(a - b). */
-function extreme(which: 'max' | 'min'): Combine {
-  return (first, second, algebra) => {
-    if (!isEncrypted(first) && !isEncrypted(second)) return algebra.zip(first, second, Math[which]);
-    const [a, b] = isEncrypted(first) ? [first, second] : [second, first];
-    const bound = uniformValue(b);
-    if (bound !== undefined) {
-      const [low, high] =
-        which === 'max' ? [bound, Number.POSITIVE_INFINITY] : [Number.NEGATIVE_INFINITY, bound];
-      return algebra.broadcast(clip(a, low, high, algebra), broadcastShapes(a.shape, b.shape));
-    }
-    const excess = algebra.relu(algebra.subtract(a, b));
-    return which === 'max' ? algebra.add(b, excess) : algebra.subtract(a, excess);
-  };
-}
-
 const power: Combine = (base, exponents, algebra) => {
   if (isEncrypted(exponents)) {
     if (isEncrypted(base) || isInteger(base.type) || !base.data.every((each) => each > 0))
@@ -66,7 +50,7 @@ const power: Combine = (base, exponents, algebra) => {
   if (isInteger(base.type) && !exponents.data.every((each) => Number.isInteger(each) && each >= 0))
     throw new Unsupported('of encrypted integers, to a negative or fractional power');
   const shape = broadcastShapes(base.shape, exponents.shape);
-  const exponent = uniformValue(exponents);
+  const exponent = algebra.uniform(exponents);
   if (exponent !== undefined) return algebra.broadcast(algebra.power(base, exponent), shape);
   return powers(algebra.broadcast(base, shape), algebra.broadcast(exponents, shape) as Tensor, algebra);
 };
@@ -122,7 +106,7 @@ export const ARITHMETIC: Operators = {
         1 / call.inputs.length,
       ),
   },
-  Max: variadic(extreme('max')),
-  Min: variadic(extreme('min')),
+  Max: variadic((a, b, algebra) => extreme('max', a, b, algebra)),
+  Min: variadic((a, b, algebra) => extreme('min', a, b, algebra)),
   Where: { run: where },
 };

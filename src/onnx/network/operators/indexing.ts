@@ -6,7 +6,7 @@ import type { Algebra } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';
 import { axesIn, axesOf, axisIn, placesBy, type Shape, stridesOf } from '../import/shapes.ts';
-import { isEncrypted, type Label, scoresBehind, type Value } from '../import/values.ts';
+import { isEncrypted, type Label, scalar, scoresBehind, type Value } from '../import/values.ts';
 
 /** `source` gives, for an index along an axis of the result, the index along that axis of `value`, or -1 for zero. */
 export function reindex(
@@ -162,12 +162,11 @@ function pad(call: Call, algebra: Algebra): Value {
   };
   const shape = sides.map(({ length }) => length);
   const padded = reindex(x, shape, source, algebra);
-  const filler = call.attributes.float('value') ?? call.numbers(2)?.[0] ?? 0;
-  if (mode !== 'constant' || filler === 0 || sizeOf(shape) === 0) return padded;
-  const border = algebra.constant(x.type, shape, () => {
-    const places = placesBy(shape, (axis, index) => Math.min(source(axis, index), 0));
-    return (at) => (places[at] < 0 ? filler : 0);
-  });
+  const filler = call.optional(2) ?? scalar(call.attributes.float('value') ?? 0);
+  if (mode !== 'constant' || sizeOf(filler.shape) === 0 || algebra.uniform(filler) === 0) return padded;
+  const border = algebra.gather(filler, shape, () =>
+    placesBy(shape, (axis, index) => Math.min(source(axis, index), 0)).map((place) => (place < 0 ? 0 : -1)),
+  );
   return algebra.add(padded, border);
 }
 
@@ -185,5 +184,5 @@ export const INDEXING: Operators = {
   GatherElements: { attributes: ['axis'], constantsFrom: 1, run: gatherElements },
   Slice: { attributes: ['starts', 'ends', 'axes'], constantsFrom: 1, run: slice },
   Split: { attributes: ['axis', 'split', 'num_outputs'], constantsFrom: 1, run: split },
-  Pad: { attributes: ['pads', 'value'], choices: { mode: Object.keys(OUTSIDE) }, constantsFrom: 1, run: pad },
+  Pad: { attributes: ['pads', 'value'], choices: { mode: Object.keys(OUTSIDE) }, run: pad },
 };
