@@ -33,6 +33,7 @@ import type { Call, Signature } from './signatures.ts';
 import * as signatures from './signatures.ts';
 import { PendingSum } from './sums.ts';
 import { lookupTable } from './table.ts';
+import { decide, type Tree, treeOfConstants } from './tree.ts';
 
 export type Lowered = Digits | PendingSum | PendingXor;
 
@@ -274,6 +275,17 @@ export const OPERATIONS = {
       const { value, found } = yield* firstTrue(graph, flagsOf(flags));
       return [value, [found]];
     },
+  },
+  decide: {
+    signature: signatures.branching,
+    size: ({ constants, type }) => constants.length * (1 + (type as Scalar).length / 16),
+    lower: (graph, flags, { constants, type }) =>
+      decide(
+        graph,
+        flagsOf(flags),
+        treeOfConstants(constants, flags.length) as Tree,
+        (type as Scalar).length,
+      ),
   },
 
   random: {

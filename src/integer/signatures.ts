@@ -2,6 +2,7 @@
 import { CipherloomError } from '../support/errors.ts';
 import { BOOL, checkRange, type Scalar, U32, U128 } from './scalar.ts';
 import { MAX_TABLE_DIGITS } from './table.ts';
+import { treeOfConstants } from './tree.ts';
 
 /** One use of an operation, apart from the values that it is given. */
 export interface Call {
@@ -170,6 +171,16 @@ export const indexing: Signature = (call) => {
     'a list of one type and an unsigned index',
   );
   return [list[0]];
+};
+
+/** The operands are flags, and the constants are those of `constantsOfTree`. */
+export const branching: Signature = (call) => {
+  const { type, operands, constants } = call;
+  const fits = (value: bigint): boolean => type !== undefined && value >= type.min && value <= type.max;
+  const isWhole =
+    operands.every((each) => each === BOOL) && treeOfConstants(constants, operands.length, fits);
+  demand(type !== undefined && Boolean(isWhole), call, 'bools, a type, and a tree with values of that type');
+  return Array(Number(constants[0])).fill(type);
 };
 
 /** A draw from a seed. Its one constant is called `what`, and runs from 1 to `most`. */

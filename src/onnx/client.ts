@@ -13,6 +13,7 @@ import { Encrypted, EncryptedInput, type EncryptedOutput } from './encrypted.ts'
 import type { ClientHalf, Output, SchemeName } from './engine.ts';
 import { checkBounds, type FlatInput, lengthOf, readInputs } from './inputs.ts';
 import { type ClientKey, type ServerKey, toClientKey } from './keys.ts';
+import { TreeClient } from './trees/client.ts';
 
 /** What the model says of one input: its scores, or the class as the model names it, and else its index. */
 export type Prediction<O extends Output> = O extends 'label' ? Label : Float64Array;
@@ -22,8 +23,8 @@ export interface KeyOptions extends DeviceOptions, Watchers {}
 /** `data` is not yet checked. */
 const CLIENT_HALVES: Record<SchemeName, (data: unknown, contract: Contract) => ClientHalf> = {
   ckks: notYet,
-  tfhe: notYet,
-  columns: notYet,
+  tfhe: (data, contract) => new TreeClient(data, contract),
+  columns: (data, contract) => new TreeClient(data, contract),
 };
 
 function notYet(): never {

@@ -9,7 +9,7 @@ import { progressOf, readWatchers, type Watchers, watchersOfPart } from '../supp
 import { boundsOfSamples, type InputRange, type Margins, readRange } from './bounds.ts';
 import { ModelClient } from './client.ts';
 import { MAX_BATCH } from './contract.ts';
-import type { Compiled, Output, Request } from './engine.ts';
+import type { Compiled, Output, Request, SchemeName } from './engine.ts';
 import { checkBounds, type FlatInput, lengthOf, readInputs } from './inputs.ts';
 import { Model } from './model.ts';
 import type { Graph } from './read/graph.ts';
@@ -31,6 +31,8 @@ export interface CompileOptions<O extends Output = Output> extends Watchers {
   readonly inputRange?: InputRange;
   /** A name for each element of an input. The command line finds a table's columns by them. They are public. */
   readonly features?: readonly string[];
+  /** For trees, `tfhe` or `columns`. By default it is the one that should finish a batch sooner. */
+  readonly scheme?: SchemeName;
   /** Toy parameters for tests: far faster, and no security at all. Everything made with them says so. */
   readonly insecure?: boolean;
 }
@@ -43,24 +45,30 @@ const OPTIONS = [
   'margin',
   'inputRange',
   'features',
+  'scheme',
   'insecure',
 ];
 const MAX_MARGIN = 1000;
 
 interface Compiler {
+  readonly schemes: readonly SchemeName[];
   readonly margins: Margins;
   compile(graph: Graph, request: Request, options: CompileOptions): Promise<Compiled>;
 }
 
 const NETWORKS: Compiler = {
+  schemes: ['ckks'],
   margins: { shared: 0.25, single: 1 },
   compile: notYet,
 };
 
 /** A wider range costs trees next to nothing. */
 const TREES: Compiler = {
+  schemes: ['tfhe', 'columns'],
   margins: { shared: 3, single: 3 },
-  compile: notYet,
+  async compile(graph, request, { scheme }) {
+    return (await import('./trees/compile.ts')).compileTrees(graph, request, scheme);
+  },
 };
 
 function notYet(): never {
@@ -111,6 +119,11 @@ export async function compileModel<O extends Output = 'scores'>(
   const { readModel } = await import('./read/model.ts');
   const graph = readModel(onnx instanceof ArrayBuffer ? new Uint8Array(onnx) : onnx, { externalData });
   const compiler = graph.nodes.some(({ op }) => op.startsWith('TreeEnsemble')) ? TREES : NETWORKS;
+  if (options.scheme !== undefined && !compiler.schemes.includes(options.scheme))
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `The scheme of this model can be only ${compiler.schemes.map((name) => `'${name}'`).join(' or ')}.`,
+    );
 
   const first: unknown = options.samples?.[0];
   const shapes = shapesOf(graph.inputs, isList(first) ? first.length : undefined);

@@ -83,8 +83,11 @@ export interface ServerHalf {
   /** Any number of inputs, with the approximations and no keys. */
   simulate(inputs: readonly Float64Array[]): Results;
   store(): StoredHalf<ArrayBufferView>;
-  /** Refuses a model that is too large for the evaluator's device, which is a `Device` unless its kind is `cluster`. */
-  checkFits(evaluator: AnyEvaluator): Promise<void>;
+  /**
+   * Refuses a model that is too large for the evaluator's device, which is a `Device` unless its kind is `cluster`. The integer
+   * engines need none: their evaluators check the room for the key when they open, and for a run before it starts.
+   */
+  checkFits?(evaluator: AnyEvaluator): Promise<void>;
   /** The list may come from bytes, so its length must be checked. The evaluator checks its keys and types. */
   run(
     evaluator: AnyEvaluator,

@@ -14,6 +14,7 @@ import { checkBounds, type FlatInput, readInputs } from './inputs.ts';
 import { type ServerKey, toServerKey } from './keys.ts';
 import { type Agreement, type Report, readAgreement } from './report.ts';
 import { ModelServer } from './server.ts';
+import { TreeServer } from './trees/server.ts';
 
 /** The options of `createEvaluator`. */
 export interface LoadOptions extends DeviceOptions, Watchers {
@@ -30,8 +31,8 @@ export interface ModelEvaluator {
 /** `stored` is not yet checked. `contract.engine` is the client's data, which the client half has checked. */
 const SERVER_HALVES: Record<SchemeName, (stored: StoredHalf, contract: Contract) => ServerHalf> = {
   ckks: notYet,
-  tfhe: notYet,
-  columns: notYet,
+  tfhe: (stored, contract) => TreeServer.read(stored, contract),
+  columns: (stored, contract) => TreeServer.read(stored, contract),
 };
 
 function notYet(): never {
@@ -103,7 +104,7 @@ export class Model<O extends Output = Unchecked> {
       : (given as AnyEvaluator);
     const server = new ModelServer(contract, this.#half, evaluator, key?.keyId);
     try {
-      await this.#half.checkFits(evaluator);
+      await this.#half.checkFits?.(evaluator);
       throwIfAborted(signal);
       onProgress?.(progressOf(1, 1));
       return server;
