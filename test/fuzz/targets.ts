@@ -22,6 +22,7 @@ import { readObject } from '#internal/rlwe/storage';
 import { containersIn, pack, unpack, withHeader, withPayload } from '../support/container.ts';
 import { distanceBetween, encryptAll, inputsOf, valuesOf } from '../support/vector-values.ts';
 import { mutateBytes, mutateContainer, mutateJson, mutateText } from './mutations.ts';
+import { onnxNetworks } from './onnx-networks.ts';
 import { sqlObjects, sqlText } from './sql.ts';
 
 const GOLDEN = 'test/golden/v1';
@@ -418,5 +419,6 @@ export const TARGETS = {
   tables: { cases: 100, prepare: tables },
   'sql objects': { cases: 80, prepare: sqlObjects },
   'sql text': { cases: 200, prepare: sqlText },
+  'onnx networks': { cases: 2000, prepare: onnxNetworks },
   jobs: { cases: 300, prepare: jobs },
 };

@@ -107,6 +107,18 @@ export class Attributes {
     return [...this.#values.keys()];
   }
 
+  /** The characters and list elements in them. */
+  get size(): number {
+    let size = 0;
+    for (const [name, { value }] of this.#values)
+      size +=
+        name.length +
+        (typeof value === 'string' || Array.isArray(value) || value instanceof Float64Array
+          ? value.length
+          : 0);
+    return size;
+  }
+
   has(name: string): boolean {
     return this.#values.has(name);
   }

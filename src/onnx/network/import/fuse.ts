@@ -9,12 +9,13 @@ import {
   identity,
   isIdentity,
   productSteps,
+  rowsOf,
   sumOfProducts,
   timesVector,
 } from '../sparse.ts';
 import { sumOfConstants } from './algebra.ts';
 import type { Budget } from './budget.ts';
-import { groupsOf, orderOf, type Signal, type Step } from './values.ts';
+import { alikeInOrder, groupsOf, type Signal, type Step } from './values.ts';
 
 /** A sum of layers, each times a matrix or, without one, as it stands. */
 interface Form {
@@ -26,8 +27,14 @@ type LinearStep = Extract<Step, { kind: 'linear' }>;
 
 const formOfLayer = (layer: number): Form => ({ terms: new Map([[layer, undefined]]) });
 
+/** A row's start takes a third of the memory of an entry, which matters to the nearly empty terms of a concatenation. */
+const weightOf = (entries: number, rows: number): number => entries + Math.ceil(rows / 3);
+
 function entriesIn({ terms }: Form): number {
-  return [...terms.values()].reduce((sum, matrix) => sum + (matrix ? entriesOf(matrix) : 0), 0);
+  return [...terms.values()].reduce(
+    (sum, matrix) => sum + (matrix ? weightOf(entriesOf(matrix), rowsOf(matrix)) : 0),
+    0,
+  );
 }
 
 /** Some of the layers may be dead, where terms have cancelled. */
@@ -50,14 +57,16 @@ export function fuse(input: Signal, output: Signal, budget: Budget): Network {
     if (needed.has(signal)) fuser.layerOf(signal);
     for (const source of signal.sources) if (lastReaders.get(source) === signal) fuser.release(source);
   }
-  return { layers: fuser.layers, output: fuser.layerOf(output), logits: fuser.places.get(orderOf(output)) };
+  const logits = alikeInOrder(output).findLast((signal) => fuser.places.has(signal));
+  return { layers: fuser.layers, output: fuser.layerOf(output), logits: fuser.layerOf(logits ?? output) };
 }
 
 /** Refuses a model whose matrices are too large even before they are fused. */
 function checkSize(signals: readonly Signal[], budget: Budget): void {
   let total = 0;
-  for (const { name, step } of signals) {
-    const entries = step.kind === 'linear' ? step.maps.reduce((sum, map) => sum + (map?.entries ?? 0), 0) : 0;
+  for (const { name, shape, step } of signals) {
+    const maps = step.kind === 'linear' ? step.maps : [];
+    const entries = maps.reduce((sum, map) => sum + (map ? weightOf(map.entries, sizeOf(shape)) : 0), 0);
     budget.node = name;
     budget.spend('entries', entries);
     total += entries;
@@ -157,15 +166,16 @@ class Fuser {
   #terms(signal: Signal, matrices: readonly (SparseMatrix | undefined)[]): Form['terms'] | undefined {
     const byLayer = new Map<number, (SparseMatrix | undefined)[][]>();
     for (const [index, source] of signal.sources.entries()) {
-      for (const [layer, inner] of this.#formOf(source).terms) {
+      const { terms } = this.#formOf(source);
+      // A term takes about as long to set up as a thousand multiplications.
+      this.#budget.spend('steps', 1000 * (1 + terms.size));
+      for (const [layer, inner] of terms) {
         if (!byLayer.has(layer)) byLayer.set(layer, []);
         byLayer.get(layer)?.push([matrices[index], inner].filter(Boolean));
       }
     }
     const terms = new Map<number, SparseMatrix | undefined>();
     for (const [layer, products] of byLayer) {
-      // A term takes about as long to set up as a thousand multiplications.
-      this.#budget.spend('steps', 1000 * products.length);
       const isPlain = products.length === 1 && products[0].length < 2;
       const matrix = isPlain
         ? products[0][0]
@@ -174,8 +184,9 @@ class Fuser {
         this.#budget.spend('entries', -entriesIn({ terms }));
         return undefined;
       }
-      if (matrix) this.#budget.spend('entries', entriesOf(matrix));
-      if (!matrix || entriesOf(matrix) > 0) terms.set(layer, matrix);
+      if (matrix && entriesOf(matrix) === 0) continue;
+      if (matrix) this.#budget.spend('entries', weightOf(entriesOf(matrix), rowsOf(matrix)));
+      terms.set(layer, matrix);
     }
     return terms;
   }

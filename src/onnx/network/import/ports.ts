@@ -7,12 +7,12 @@ import { concatenate } from '../operators/layout.ts';
 import type { Algebra } from './algebra.ts';
 import { placesBy, type Shape } from './shapes.ts';
 import {
+  alikeInOrder,
   type Classes,
   type Encrypted,
   isEncrypted,
   isLabel,
   type Label,
-  orderOf,
   type Signal,
   scoresBehind,
   type Value,
@@ -69,7 +69,9 @@ export function joinOutputs(
   const labels = outputs.filter(isLabel);
   const values = outputs.filter((each): each is Value => !isLabel(each));
   const rankedAs = (scores: Signal): Encrypted | undefined =>
-    values.filter(isEncrypted).find(({ signal }) => orderOf(signal) === orderOf(scores));
+    values
+      .filter(isEncrypted)
+      .find(({ signal }) => alikeInOrder(signal).at(-1) === alikeInOrder(scores).at(-1));
 
   if (labels.length > 1 || (labels.length === 1 && values.length > 1))
     throw refusal(

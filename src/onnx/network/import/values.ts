@@ -51,7 +51,7 @@ export interface Signal {
   readonly sources: readonly Signal[];
   /** If every element is the same function of the sources' elements in its place, that function. */
   readonly pointwise?: (...sources: number[]) => number;
-  /** The earliest signal whose elements are known to be in the same order of size. */
+  /** An earlier signal whose elements are known to be in the same order of size. */
   orderedAs?: Signal;
 }
 
@@ -92,11 +92,16 @@ export const list = (values: readonly number[], type: ElementType = 'double'): T
 /** Records that `result` is an increasing function of `source`, the same for every element. */
 export function keepingOrder(source: Value, result: Value): Value {
   if (isEncrypted(source) && isEncrypted(result) && source.signal !== result.signal)
-    result.signal.orderedAs = orderOf(source.signal);
+    result.signal.orderedAs = source.signal;
   return result;
 }
 
-export const orderOf = (signal: Signal): Signal => signal.orderedAs ?? signal;
+/** This signal, and then ever earlier ones whose elements are in the same order of size. */
+export function alikeInOrder(signal: Signal): Signal[] {
+  const chain: Signal[] = [];
+  for (let each: Signal | undefined = signal; each; each = each.orderedAs) chain.push(each);
+  return chain;
+}
 
 /** If the value is the place of the first largest of some scores, or of each row of them, those scores. */
 export function scoresBehind(value: Value): { scores: Signal; size: number } | undefined {

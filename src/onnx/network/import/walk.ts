@@ -80,6 +80,8 @@ class Walker {
         return name ? find(name) : undefined;
       });
       budget.node = node.name;
+      // A function's nodes are read again at each call.
+      budget.spend('elements', node.name.length + keyOf(node).length + node.attributes.size);
       const outputs = this.#guarded(node, () => this.#node(node, operands, scope));
       const unknown = { isSecret: !['Shape', 'Size'].includes(node.op) && operands.some(isSecret) };
       for (const [index, name] of node.outputs.entries()) {
