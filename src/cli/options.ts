@@ -48,6 +48,11 @@ export const storeOption = (): Option =>
 
 export const queueOption = (): Option => new Option('--queue <name>', 'keeps clusters on one Redis apart');
 
+export const ignoreOption = (): Option =>
+  new Option('--ignore <name>', "a column that is none of the model's inputs; may be repeated")
+    .argParser(collect)
+    .conflicts('column');
+
 function oneOf<Value>(values: Record<string, Value>): (text: string) => Value {
   return (text) => {
     if (Object.hasOwn(values, text)) return values[text];

@@ -1,11 +1,10 @@
 import { pipeline } from 'node:stream/promises';
 import { Option } from 'commander';
-import type { Description } from '../../format/table.ts';
-import type { Decrypter } from '../../schemes/schemes.ts';
+import type { AnyClientKey, Decrypter } from '../../schemes/schemes.ts';
 import type { StoredRecord } from '../../schemes/tables.ts';
 import { decryptValues } from '../circuits/outputs.ts';
 import { InputError } from '../errors.ts';
-import { loadClientKey } from '../files/objects.ts';
+import { type Loaded, loadClientKey } from '../files/objects.ts';
 import { explained, Output } from '../files/output.ts';
 import { CLIENT_KEY, newCommand } from '../options.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
@@ -22,6 +21,7 @@ interface Options extends PrintOptions {
   readonly key: string;
   readonly output?: string;
   readonly format?: Format;
+  readonly model?: string;
   readonly shareable?: boolean;
 }
 
@@ -58,35 +58,53 @@ async function decryptTable(
 }
 
 /** Without a byte order mark, Excel reads a CSV file as ASCII and a local code page. */
-async function* savedCsv(table: ClearTable, { columns }: Description): AsyncGenerator<string> {
-  if (table.hasText || /\P{ASCII}/u.test([...table.names, ...columns.map(({ name }) => name)].join()))
-    yield '\ufeff';
+async function* savedCsv(table: ClearTable, otherNames: readonly string[]): AsyncGenerator<string> {
+  if (table.hasText || /\P{ASCII}/u.test([...table.names, ...otherNames].join())) yield '\ufeff';
   yield* toCsv(table);
+}
+
+/** A file whose key has been checked. */
+interface Opened {
+  /** Names that may be among its cells. */
+  readonly otherNames: readonly string[];
+  verify?(): Promise<void>;
+  decrypt(format: Format, onProgress: (fraction: number) => void): Promise<ClearTable>;
+}
+
+async function open(path: string, key: Loaded<AnyClientKey>, { model, shareable }: Options): Promise<Opened> {
+  if (model !== undefined) {
+    const predictions = await (await import('../models/use.ts')).openPredictions(path, model, key);
+    return { otherNames: [], decrypt: async (_, onProgress) => predictions(onProgress) };
+  }
+  const file = (await TableFile.open(path)).expectKey(key);
+  // The other schemes' results are exact, and hold no noise to hide.
+  const decrypter: Decrypter =
+    shareable && key.schemeName === 'ckks'
+      ? { decrypt: (ciphertext) => key.value.decrypt(ciphertext, { shareable: true }) }
+      : key.value;
+  return {
+    otherNames: file.description.columns.map(({ name }) => name),
+    verify: () => file.verify(),
+    decrypt: (format, onProgress) => decryptTable(file, decrypter, format, onProgress),
+  };
 }
 
 async function decrypt(path: string, options: Options): Promise<void> {
   const terminal = new Terminal(options);
-  const key = await loadClientKey(options.key);
-  const file = (await TableFile.open(path)).expectKey(key);
-  const { description } = file;
-  // The other schemes' results are exact, and hold no noise to hide.
-  const decrypter: Decrypter =
-    options.shareable && key.schemeName === 'ckks'
-      ? { decrypt: (ciphertext) => key.value.decrypt(ciphertext, { shareable: true }) }
-      : key.value;
+  const file = await open(path, await loadClientKey(options.key), options);
   const isJson = options.output === undefined ? options.json : /\.json$/i.test(options.output);
   const format = options.format ?? (isJson ? 'json' : 'csv');
 
   if (options.output !== undefined) {
-    const output = await Output.reserve(options.output, { inputs: [path], isPrivate: true });
-    const table = await decryptTable(file, decrypter, format, terminal.progress('Decrypting'));
-    await output.write(format === 'json' ? toJsonList(table) : savedCsv(table, description));
+    const output = await Output.reserve(options.output, { inputs: [path, options.model], isPrivate: true });
+    const table = await file.decrypt(format, terminal.progress('Decrypting'));
+    await output.write(format === 'json' ? toJsonList(table) : savedCsv(table, file.otherNames));
     return terminal.result({ output: options.output, format }, `Wrote ${options.output}.`);
   }
   // What has been printed cannot be taken back, so damage must be found first.
-  await file.verify();
+  await file.verify?.();
   const progress = process.stdout.isTTY ? () => {} : terminal.progress('Decrypting');
-  const table = await decryptTable(file, decrypter, format, progress);
+  const table = await file.decrypt(format, progress);
   if (table.isShort && process.stdout.isTTY && !options.format && !isJson) {
     const rows: (readonly Shown[])[] = [table.names];
     for await (const row of table.rows) rows.push(row);
@@ -99,6 +117,7 @@ async function decrypt(path: string, options: Options): Promise<void> {
 export const decryptCommand = newCommand('decrypt', 'decrypt a result or a table, as CSV or JSON', [
   'answer.enc',
   'answer.enc -o answer.csv',
+  'answer.enc --model iris.model.client',
 ])
   .argument('<table>', 'an encrypted result or table')
   .option('-o, --output <file>', 'where it goes, readable by you alone; the standard output by default')
@@ -109,6 +128,7 @@ export const decryptCommand = newCommand('decrypt', 'decrypt a result or a table
       'json',
     ]),
   )
+  .addOption(new Option('--model <file>', 'the model that computed it, or its client').conflicts('shareable'))
   .option(
     '--shareable',
     'for CKKS: drown the noise, which could give away the key to others who see the result',

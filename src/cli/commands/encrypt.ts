@@ -1,4 +1,3 @@
-import { stat } from 'node:fs/promises';
 import { Option } from 'commander';
 import { MAX_PLACES, rowsPerPart, type StoredColumn } from '../../format/table.ts';
 import type { EncryptingKey } from '../../schemes/schemes.ts';
@@ -10,8 +9,8 @@ import { normalised, shown } from '../../support/names.ts';
 import { encryptedInputs, prepareInputs } from '../circuits/inputs.ts';
 import { InputError, UsageError } from '../errors.ts';
 import { type Loaded, loadCircuit, loadEncryptingKey } from '../files/objects.ts';
-import { Output } from '../files/output.ts';
-import { addTableOptions, CLIENT_KEY, collect, newCommand, wholeNumber } from '../options.ts';
+import { Output, versionOf } from '../files/output.ts';
+import { addTableOptions, CLIENT_KEY, collect, ignoreOption, newCommand, wholeNumber } from '../options.ts';
 import type { Adapter } from '../statistics/adapter.ts';
 import { loadAdapter } from '../statistics/adapters.ts';
 import { changedWhileRead, describeColumn } from '../statistics/cells.ts';
@@ -28,6 +27,8 @@ interface Options extends PrintOptions, TableOptions {
   readonly output: string;
   readonly column?: string[];
   readonly circuit?: string;
+  readonly model?: string;
+  readonly ignore?: string[];
   readonly decimals?: number;
   readonly skipMissing?: boolean;
   readonly append?: string;
@@ -161,10 +162,10 @@ async function prepareValues(path: string, key: Loaded<EncryptingKey>, options: 
   };
 }
 
-const versionOf = (path: string): Promise<string> =>
-  stat(path).then(({ ino, size, mtimeMs }) => `${ino} ${size} ${mtimeMs}`, String);
-
 async function encrypt(path: string, options: Options): Promise<void> {
+  if (options.model !== undefined)
+    return (await import('../models/use.ts')).encryptForModel(path, options.model, options);
+  if (options.ignore) throw new UsageError('--ignore is for a --model. Choose columns with --column.');
   const terminal = new Terminal(options);
   const key = await loadEncryptingKey(options.key);
   const output = await Output.reserve(options.output, { inputs: [path, options.key, options.circuit] });
@@ -199,6 +200,7 @@ export const encryptCommand = addTableOptions(
       'staff.csv --column salary --column team -o staff.enc',
       'hires.xlsx --append staff.enc -o staff.enc',
       'people.json --circuit adult.circuit -o people.enc',
+      'flowers.csv --model iris.model.client -o flowers.enc',
     ],
     'By default its columns are encrypted for queries and the built-in statistics.',
   )
@@ -230,5 +232,15 @@ export const encryptCommand = addTableOptions(
         'append',
       ]),
     )
-    .option('--skip-missing', 'with --circuit: leave out rows with a missing value, rather than stop'),
+    .addOption(
+      new Option(
+        '--model <file>',
+        "encrypt each row as an input of this model, or of this client's",
+      ).conflicts(['circuit', 'text', 'number', 'decimals', 'append']),
+    )
+    .addOption(ignoreOption())
+    .option(
+      '--skip-missing',
+      'with --circuit or --model: leave out rows with a missing value, rather than stop',
+    ),
 ).action(encrypt);

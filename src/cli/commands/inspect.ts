@@ -47,6 +47,8 @@ async function factsOf(path: string): Promise<Facts> {
     const { inputs, outputs } = (await loadCircuit(path)).value;
     return { ...facts, inputs: typeNames(inputs), outputs: typeNames(outputs) };
   }
+  if (facts.kind.startsWith('model'))
+    return { ...facts, ...(await (await import('../models/inspect.ts')).factsOfModel(path, facts.kind)) };
   if (facts.kind !== 'table') return { ...facts };
   const file = await TableFile.open(path);
   await file.verify();
@@ -101,5 +103,5 @@ export const inspectCommand = newCommand(
   'check files, and show all that they tell someone with no secret key',
   ['server.key staff.enc'],
 )
-  .argument('<files...>', 'keys, circuits, ciphertexts, encrypted tables or queries')
+  .argument('<files...>', 'keys, circuits, models, ciphertexts, encrypted tables or queries')
   .action(inspectFiles);

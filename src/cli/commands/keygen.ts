@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { InvalidArgumentError, Option } from 'commander';
-import { type AnyCircuit, isPlain, loadScheme, SCHEME_NAMES } from '../../schemes/schemes.ts';
+import { type AnyCircuit, isPlain, loadScheme, SCHEME_NAMES, type Scheme } from '../../schemes/schemes.ts';
 import type { Progress } from '../../support/watchers.ts';
 import { UsageError } from '../errors.ts';
 import { loadCircuit } from '../files/objects.ts';
@@ -12,6 +12,7 @@ import { formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
 interface Options extends PrintOptions {
   readonly scheme?: string;
   readonly circuit?: string[];
+  readonly model?: string;
   readonly clientKey: string;
   readonly serverKey: string;
   readonly publicKey?: string;
@@ -109,9 +110,27 @@ async function chooseKeys(
   };
 }
 
+/** What makes the keys, once the options have been checked. */
+async function chooseMaker(
+  options: Options,
+  terminal: Terminal,
+): Promise<{ scheme: string; generate(): ReturnType<Scheme['generateKeys']> }> {
+  if (options.model === undefined) {
+    const { scheme, keyOptions } = await chooseKeys(options, terminal);
+    return { scheme, generate: async () => (await loadScheme(scheme)).generateKeys(keyOptions) };
+  }
+  const client = await (await import('../models/files.ts')).loadClient(options.model);
+  const progress = terminal.progress('Making the server key');
+  const onProgress = ({ fraction }: Progress): void => progress(fraction);
+  return {
+    scheme: client.scheme,
+    generate: () => client.generateKeys({ onProgress }) as ReturnType<Scheme['generateKeys']>,
+  };
+}
+
 async function keygen(options: Options): Promise<void> {
   const terminal = new Terminal(options);
-  const { scheme, keyOptions } = await chooseKeys(options, terminal);
+  const { scheme, generate } = await chooseMaker(options, terminal);
   const wanted = [
     { kind: 'client key', path: options.clientKey },
     { kind: 'server key', path: options.serverKey },
@@ -123,10 +142,12 @@ async function keygen(options: Options): Promise<void> {
   const outputs: Output[] = [];
   for (const { kind, path } of wanted) {
     const replace = options.force ? 'anything' : 'nothing';
-    outputs.push(await Output.reserve(path, { replace, isPrivate: kind === 'client key' }));
+    outputs.push(
+      await Output.reserve(path, { replace, inputs: [options.model], isPrivate: kind === 'client key' }),
+    );
   }
 
-  const { clientKey, serverKey } = await (await loadScheme(scheme)).generateKeys(keyOptions);
+  const { clientKey, serverKey } = await generate();
   const contents = [
     [clientKey.toBytes()],
     // With the option `streamed` it is a stream already, and the key is made as that is read.
@@ -150,13 +171,26 @@ async function keygen(options: Options): Promise<void> {
 export const keygenCommand = newCommand(
   'keygen',
   'make a secret client key, and a server key that can compute but not decrypt',
-  ['', '--scheme columns', '--scheme ckks', '--circuit model.circuit --public-key public.key'],
+  [
+    '',
+    '--scheme columns',
+    '--scheme ckks',
+    '--circuit model.circuit --public-key public.key',
+    '--model iris.model.client',
+  ],
   'Keys for TFHE or columns serve every integer circuit. BFV and CKKS keys serve the circuits given or, with none, the built-in statistics.',
 )
   .addOption(
     new Option('--scheme <name>', "tfhe by default, or else the circuits' own").choices(SCHEME_NAMES),
   )
   .option('--circuit <file>', 'a compiled circuit that the keys must run; may be repeated', collect)
+  .addOption(
+    new Option('--model <file>', 'a compiled model or its client, which settles the rest').conflicts(
+      'scheme circuit publicKey security runs bootstrapping depth magnitude tolerance rerandomize shareable lowLatency smallKey insecure'.split(
+        ' ',
+      ),
+    ),
+  )
   .option('--client-key <file>', 'where the secret key goes, readable by you alone', CLIENT_KEY)
   .option('--server-key <file>', 'where the server key goes', SERVER_KEY)
   .option('--public-key <file>', 'also make a key that can only encrypt')

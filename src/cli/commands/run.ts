@@ -32,6 +32,7 @@ interface Options extends PrintOptions, QueryOptions, EvaluatorOptions {
   readonly key: string;
   readonly output: string;
   readonly circuit?: string;
+  readonly model?: string;
   readonly query?: string;
   readonly plain?: string[];
   readonly rerandomize?: string;
@@ -100,6 +101,8 @@ async function run(paths: string[], options: Options): Promise<void> {
   const terminal = new Terminal(options);
   if (paths.length > 1 && options.query === undefined)
     throw new UsageError('Only a --query that joins them takes more than one table.');
+  if (options.model !== undefined)
+    return (await import('../models/use.ts')).runModel(paths[0], options.model, options);
   const files: TableFile[] = [];
   for (const path of new Set(paths)) files.push(await TableFile.open(path));
   const publicKey = options.rerandomize === undefined ? undefined : await loadPublicKey(options.rerandomize);
@@ -157,8 +160,9 @@ export const runCommand = newCommand(
     'staff.enc --query query.enc -o answer.enc',
     'staff.enc --stats all --filter senior.enc -o answer.enc',
     'people.enc --circuit adult.circuit -o answer.enc',
+    'flowers.enc --model iris.model -o answer.enc',
   ],
-  'It runs a query, the built-in statistics, or a compiled circuit.',
+  'It runs a query, the built-in statistics, or a compiled circuit or model.',
 )
   .argument('<tables...>', 'an encrypted table, or the two that a query joins')
   .requiredOption('-o, --output <file>', 'where the encrypted result goes')
@@ -184,6 +188,18 @@ export const runCommand = newCommand(
       'column',
       'filter',
       'mask',
+    ]),
+  )
+  .addOption(
+    new Option('--model <file>', "run this model, from 'cipherloom compile'").conflicts([
+      'query',
+      'stats',
+      'column',
+      'filter',
+      'mask',
+      'circuit',
+      'plain',
+      'rerandomize',
     ]),
   )
   .option('--plain <name=value>', "a circuit's plain input, as JSON or @FILE; may be repeated", collect)

@@ -1,6 +1,7 @@
-/** Reads files of containers: a key or a circuit is one, and an encrypted table is many in a row. */
+/** Reads files of containers: a key or a circuit is one, and an encrypted table or a model's input is many in a row. */
 import { open } from 'node:fs/promises';
 import type { Kind } from '../../format/container.ts';
+import { isBatchKind } from '../../format/model.ts';
 import { type Peeked, peekContainer } from '../../format/peek.ts';
 import { ByteReader, checkStream, takeContainer } from '../../format/stream.ts';
 import { InputError, readFailure } from '../errors.ts';
@@ -20,6 +21,10 @@ export async function openContainers(path: string): Promise<ByteReader> {
 const MADE_BY: Partial<Record<Kind, string>> = {
   circuit: "Circuits are read only as bytes, never as code: make one with 'cipherloom compile'.",
   table: "Make one with 'cipherloom encrypt'.",
+  model: "Make one with 'cipherloom compile MODEL.onnx --samples TABLE'.",
+  'model client': "Make one with 'cipherloom compile MODEL.onnx --samples TABLE'.",
+  'model input': "Make one with 'cipherloom encrypt --model FILE'.",
+  'model output': "Make one with 'cipherloom run --model FILE'.",
   'client key': "Make one with 'cipherloom keygen'.",
   'server key': "Make one with 'cipherloom keygen'.",
   'public key': "Make one with 'cipherloom keygen --public-key FILE'.",
@@ -45,10 +50,11 @@ export async function readFirst<T>(
     if (kinds.length > 0 && !kinds.includes(kind)) {
       // Damage may be what gave it another kind.
       await checkStream(pieces);
-      throw new InputError(`${path} holds ${nameOf(kind)}, where ${wanted} is needed.`);
+      const remedy = isBatchKind(kind) && kinds.includes('table') ? ' For a model, pass --model.' : '';
+      throw new InputError(`${path} holds ${nameOf(kind)}, where ${wanted} is needed.${remedy}`);
     }
     const result = await read(container);
-    if (kind !== 'table' && !(await reader.isAtEnd()))
+    if (kind !== 'table' && !isBatchKind(kind) && !(await reader.isAtEnd()))
       throw new InputError(`${path} has more bytes after its ${kind}.`);
     return result;
   } catch (error) {

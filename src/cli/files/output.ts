@@ -25,6 +25,10 @@ process.on('exit', () => {
 
 const statusOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
 
+/** It changes when the file does, so a command that reads one twice can tell that both times it was the same. */
+export const versionOf = (path: string): Promise<string> =>
+  stat(path).then(({ ino, size, mtimeMs }) => `${ino} ${size} ${mtimeMs}`, String);
+
 const isSameFile = (a: Stats | undefined, b: Stats): boolean => a?.ino === b.ino && a.dev === b.dev;
 
 /**
