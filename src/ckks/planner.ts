@@ -7,7 +7,7 @@ import type { Numeric } from '../rlwe/circuit/semantics/numbers.ts';
 import { plaintextRounding } from '../rlwe/core/noise.ts';
 import { type Cipher, lowestOf, type Operand, Planner } from '../rlwe/plan/planner.ts';
 import { isWhole, type Plain } from '../rlwe/plan/slot-graph.ts';
-import { scaleBitsOf } from './scales.ts';
+import { scaleBitsOf, scaledWeight } from './scales.ts';
 
 const levelAfterRescale = ({ level, needsRescale }: Cipher): number => level - (needsRescale ? 1 : 0);
 
@@ -117,6 +117,13 @@ export class CkksPlanner extends Planner {
   protected addPlain(cipher: Cipher, plain: Plain): Cipher {
     const noise = cipher.noise + plaintextRounding(plain.period) * this.unitOf(cipher);
     const { needsRescale } = cipher;
+    if (plain.constant !== undefined) {
+      const scaled = (value: Numeric): bigint => scaledWeight(this.parameters, Math.max(cipher.level, 0), value);
+      const addend = scaled(needsRescale ? scaled(plain.constant) : plain.constant);
+      // At the squared scale, the first rounding is multiplied by the scale.
+      const withRounding = noise + this.unitAt(cipher.level);
+      return this.step([cipher], { ...cipher, noise: withRounding }, { kind: 'addConstant', addend });
+    }
     return this.step(
       [cipher],
       { ...cipher, noise },

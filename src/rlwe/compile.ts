@@ -143,6 +143,12 @@ class Compiler {
         return this.plainProducts(step, operands, this.extended.has(number));
       case 'addPlain':
         return this.addPlain(step, first);
+      case 'addConstant': {
+        // A constant polynomial has its one value at every root.
+        const [body, ...rest] = this.inForm(first, 'evaluations');
+        const outputs = [{ terms: [[body, 1n] as const], constant: step.addend }];
+        return [...this.program.sums([{ ...body, outputs }]), ...rest];
+      }
       case 'tensor': {
         const halves = operands.flatMap((operand) => this.inForm(operand, emitter.form));
         const write: Write = (program, _, [a0, a1, b0, b1]) =>

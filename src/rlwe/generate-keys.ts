@@ -89,10 +89,13 @@ export interface Plan {
   };
 }
 
-/** The bootstrap's keys are counted too, where there are any. */
-function keyBytesOf(
+/** @internal */
+export type KeyChoice = Pick<Choice, 'parameters' | 'keyLevels'>;
+
+/** @internal The bootstrap's keys are counted too, where there are any. */
+export function keyBytesOf(
   scheme: PlanningScheme,
-  choice: Choice,
+  choice: KeyChoice,
 ): Pick<Plan['sizes'], 'serverKey' | 'serverKeyOnDevice'> {
   const { parameters, keyLevels } = choice;
   const keys = [
@@ -217,6 +220,15 @@ export async function generateKeysFor<S extends SchemeName>(
   const { device, threads } = options;
   const given = options.like === undefined ? undefined : parametersLike(scheme, options);
   const choice = await runInSlices(given ? choiceOf(scheme, request, given) : choose(scheme, request));
+  return makeKeys(scheme, choice, { device, threads });
+}
+
+/** @internal The parameters must have been checked. */
+export async function makeKeys<S extends SchemeName>(
+  scheme: PlanningScheme,
+  choice: KeyChoice,
+  { device, threads }: DeviceOptions,
+): Promise<Keys<S>> {
   const { parameters, keyLevels } = choice;
   checkHostMemory(
     `The server key for these circuits, ${keyLevels.size} switching keys in a ring of degree ${parameters.degree},`,

@@ -59,6 +59,7 @@ export function findPackings(
   degree: number,
   witnesses: boolean,
 ): Packing[] {
+  if (definition.layered) return lowered.steps.map(() => 'real');
   const isComplex = witnesses || definition.shapes.some((shape) => shape.isComplex || shape.assumes);
   if (!isComplex)
     return findSettled(lowered, (number) => isDoubledRealPart(lowered, number, degree)).map((isReal) =>

@@ -13,6 +13,9 @@ import { isDoubledRealPart } from './packing.ts';
 /** In bootstraps of a real value. */
 const COSTS: Record<Packing, number> = { real: 1, sparse: 1.05, complex: 1.3 };
 
+/** What it saves to bootstrap just after a linear layer, whose many rotations and plaintexts are then at the lowest level. */
+const AFTER_LINEAR = 0.3;
+
 /** The cheapest way found to compute all layers up to one. */
 interface Way {
   readonly cost: number;
@@ -41,7 +44,7 @@ function edgesOf({ steps }: Lowered): Edge[][] {
         !isScaled || (isProduct[operands[index]] && isWhole(operation.weights[index]));
       return operands.map((operand, index) => [operand, isFree(index) ? 0 : 1]);
     }
-    isProduct.push(operation.kind !== 'input' && operation.kind !== 'rotate' && isProduct[operands[0]]);
+    isProduct.push(!['input', 'rotate', 'vouch', 'bootstrap'].includes(operation.kind) && isProduct[operands[0]]);
     // The other operands of `settle` only bring bounds.
     return operands.slice(0, 1).map((operand) => [operand, 0]);
   });
@@ -105,7 +108,7 @@ export class Placement {
         const values = [...needs].flatMap(([value, need]) =>
           (before.levels.get(value) as number) < need ? value : [],
         );
-        const cost = values.reduce((sum, value) => sum + COSTS[this.packings[value]], before.cost);
+        const cost = values.reduce((sum, value) => sum + this.costOf(value), before.cost);
         const margin = (ways[end]?.cost ?? Infinity) - cost;
         if (margin < -1e-6) continue;
         const start = new Map([...before.levels, ...values.map((value) => [value, top] as const)]);
@@ -115,6 +118,11 @@ export class Placement {
       yield;
     }
     return this.rewritten(ways[layers.length - 1]);
+  }
+
+  private costOf(value: number): number {
+    const { operation } = this.lowered.steps[value];
+    return COSTS[this.packings[value]] - (operation.kind === 'vouch' && operation.isLinear ? AFTER_LINEAR : 0);
   }
 
   /** Computes some steps, which end with the layer `end`, and forgets what no later layer uses. */
@@ -158,4 +166,17 @@ export class Placement {
     }
     return { ...lowered, steps, outputs: lowered.outputs.map((parts) => parts.map((part) => numbers[part])) };
   }
+}
+
+/** Has each layer of a placed circuit give up the levels that nothing spends before the next bootstrap, or the outputs. */
+export function withLeastLevels(placed: Lowered): Lowered {
+  const needs = placed.steps.map(() => 0);
+  for (const [number, edges] of [...edgesOf(placed).entries()].reverse()) {
+    if (placed.steps[number].operation.kind === 'bootstrap') continue;
+    for (const [operand, spent] of edges) needs[operand] = Math.max(needs[operand], needs[number] + spent);
+  }
+  const steps = placed.steps.map((step, number) =>
+    step.operation.kind === 'vouch' ? { ...step, operation: { ...step.operation, level: needs[number] } } : step,
+  );
+  return { ...placed, steps };
 }

@@ -12,7 +12,7 @@ import { CKKS } from '../scheme.ts';
 import { foldWeights } from './folding.ts';
 import { findPackings } from './packing.ts';
 import { pairBootstraps } from './pairing.ts';
-import { Placement } from './placement.ts';
+import { Placement, withLeastLevels } from './placement.ts';
 import { BootstrappingPlanner } from './planner.ts';
 
 const KEPT_PLACEMENTS = 32;
@@ -37,6 +37,7 @@ function* placedFor(
       top,
       levels,
     );
+    if (definition.layered) placed = withLeastLevels(placed);
   }
   known.set(key, placed);
   return placed;

@@ -9,7 +9,10 @@ import {
   storedValue,
   writeCircuitJson,
 } from '../../circuit/storage.ts';
-import type { Bytes } from '../../format/container.ts';
+import { type Bytes, peekHeader } from '../../format/container.ts';
+import { readSchemeContainer } from '../../format/header.ts';
+import { definitionOf } from './semantics/layers.ts';
+import { readLayers, writeLayers } from './stored-layers.ts';
 import type { SchemeName } from '../core/parameters.ts';
 import { readNumbers, readShape, storedNumbers, storedShape } from '../storage.ts';
 import { byOutputName, type Definition } from './semantics/definition.ts';
@@ -29,7 +32,9 @@ export function writeCircuit({
   inputs,
   steps,
   outputs,
+  layered,
 }: Definition): Uint8Array<ArrayBuffer> {
+  if (layered) return writeLayers(layered);
   const unlessEmpty = <T>(list: readonly T[]): readonly T[] | undefined =>
     list.length > 0 ? list : undefined;
   const values = byOutputName(outputs, ({ value }) => value);
@@ -80,5 +85,7 @@ function read(scheme: SchemeName, json: Record<string, unknown>): Definition {
 }
 
 export function readCircuit(scheme: SchemeName, bytes: Bytes): Definition {
+  if (scheme === 'ckks' && peekHeader(bytes, 'circuit').layersBytes !== undefined)
+    return definitionOf(readLayers(readSchemeContainer(bytes, 'circuit', scheme)));
   return readCircuitJson(formatOf(scheme), bytes, (json) => read(scheme, json));
 }

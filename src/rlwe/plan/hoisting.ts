@@ -8,6 +8,9 @@
 import type { Parameters } from '../core/parameters.ts';
 import type { Schedule, Step } from './steps.ts';
 
+/** With more than this, as a deep network has, a plaintext is not extended if that would more than double its memory. */
+const MANY_PLAINTEXTS = 2048;
+
 export const isPlainSum = (step: Step): boolean =>
   step.kind === 'combine' &&
   step.weights.every((weight, index) => Math.abs(Number(weight)) === 1 && !step.scaled?.[index]);
@@ -17,7 +20,7 @@ export const isPlainSum = (step: Step): boolean =>
  * operands. `unitBits` gives log2 of the whole number that a plaintext has for the value 1.
  */
 export function chooseExtended(
-  { keySwitching }: Parameters,
+  { keySwitching, levels, specialPrimes }: Parameters,
   { steps, plaintexts }: Schedule,
   unitBits: (level: number) => number,
 ): Set<number> {
@@ -31,7 +34,8 @@ export function chooseExtended(
       const areLarge = step.plaintexts.every(
         (number) => Math.log2(plaintexts[number].magnitude) + unitBits(step.level) >= 0,
       );
-      canBe.push(areLarge && countIn(step) >= 2);
+      const isCompact = plaintexts.length > MANY_PLAINTEXTS && specialPrimes.length > levels[step.level].length;
+      canBe.push(areLarge && !isCompact && countIn(step) >= 2);
     } else {
       canBe.push(
         step.kind === 'rotate' || ((isPlainSum(step) || step.kind === 'addPlain') && countIn(step) > 0),

@@ -34,7 +34,7 @@ interface Diagonal {
 }
 
 /** Baby steps share their input's digits, and so cost about this share of a giant step. */
-const BABY_STEP_COST = 0.6;
+export const BABY_STEP_COST = 0.6;
 
 export function findDiagonals(graph: SlotGraph, map: LinearMap): Diagonal[] {
   const { degree } = graph;

@@ -13,6 +13,7 @@ import { MAX_DEGREE } from '../core/security.ts';
 import { type Layout, slotCountOf } from './layout.ts';
 import { leastOperations } from './least-work.ts';
 import { FunctionLowering } from './lower-functions.ts';
+import { lowerLayers } from './lower-layers.ts';
 import {
   boundsOf,
   DOUBLE_ERROR,
@@ -278,6 +279,7 @@ export function lowerCircuit(
   drifts: readonly number[] = [],
   asWritten = false,
 ): Task<Lowered> {
+  if (definition.layered) return lowerLayers(definition.layered, degree);
   return new Lowering(definition, degree, asWritten).run(drifts);
 }
 

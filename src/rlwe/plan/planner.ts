@@ -108,6 +108,11 @@ export abstract class Planner {
         case 'bootstrap':
           values.push(bounded(this.bootstrap?.(operands[0], operation.packing, operation.drift) as Cipher));
           break;
+        case 'vouch': {
+          const own = this.normalized(bounded({ ...operands[0], noise: 0 }));
+          values.push(this.at(own, Math.min(own.level, operation.level ?? Infinity)));
+          break;
+        }
         case 'isolate': {
           const [{ noise }, { room, isRequired }] = [operands[0], operation];
           if (isRequired) marginBits = Math.max(marginBits, room > 0 ? Math.log2(noise / room) : Infinity);

@@ -30,6 +30,8 @@ export interface Plain {
   readonly magnitude: number;
   /** The plain inputs that they depend on, in order. A constant has none. */
   readonly inputs: readonly number[];
+  /** CKKS: the real number that is in every slot, if it is known to be so. Adding that takes no plaintext. */
+  readonly constant?: number;
   slots(values: PlainValues): Vector;
 }
 
@@ -55,6 +57,11 @@ type Action =
       readonly room: number;
       readonly isRequired: boolean;
     }
+  /**
+   * The end of one of a circuit's layers. The same values, whose size is vouched for and whose noise is no longer counted.
+   * Bootstraps go after one that `isLinear` if they can. `level` is the most that later steps need, once they are placed.
+   */
+  | { readonly kind: 'vouch'; readonly isLinear: boolean; readonly level?: number }
   /** The same values at the top level. Lowering makes none: they are placed once the parameters are known. */
   | { readonly kind: 'bootstrap'; readonly packing: Packing }
   /**
@@ -110,7 +117,7 @@ export class SlotGraph {
 
   private add(action: Action, operands: readonly Slots[], bounds: Bounds): Slots {
     // These only go with operations or diagonals that are counted.
-    const isFree = action.kind === 'isolate' || (action.kind === 'settle' && action.takesLargest);
+    const isFree = action.kind === 'isolate' || action.kind === 'vouch' || (action.kind === 'settle' && action.takesLargest);
     if (!isFree) this.spend('operations on ciphertexts');
     const operation = { ...action, ...bounds, order: this.made++ };
     return { node: { operation, operands, resultCount: 1 }, result: 0 };
@@ -199,6 +206,10 @@ export class SlotGraph {
       drift: drift - heldDrift,
       depth,
     });
+  }
+
+  vouch(slots: Slots, magnitude: number, drift: number, isLinear: boolean): Slots {
+    return this.add({ kind: 'vouch', isLinear }, [slots], { magnitude, drift, depth: boundsOf(slots).depth });
   }
 
   /** Each source is a result of `isolate`, with its gain. `error` is added to the drift. */

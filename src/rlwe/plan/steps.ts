@@ -30,6 +30,8 @@ export type Action =
   | { readonly kind: 'plainProducts'; readonly plaintexts: readonly number[] }
   /** With `needsRescale`, the operand has the square of its level's scale, and the plaintext must have that too. */
   | { readonly kind: 'addPlain'; readonly plaintext: number; readonly needsRescale: boolean }
+  /** CKKS: adds a whole number, which is a value times the operand's scale, to every slot. */
+  | { readonly kind: 'addConstant'; readonly addend: bigint }
   /** The product of two ciphertexts, with its third polynomial. */
   | { readonly kind: 'tensor' }
   | { readonly kind: 'relinearize' }

@@ -13,6 +13,7 @@ import type { Task } from '../../support/tasks.ts';
 import type { Definition } from '../circuit/semantics/definition.ts';
 import type { Shape } from '../circuit/semantics/operations.ts';
 import { outputShapes } from '../circuit/semantics/ranges.ts';
+import { flattened } from '../circuit/stored-layers.ts';
 import { type Compiled, compile, type Variant } from '../compile.ts';
 import { galoisIndexOf, type SwitchingKeyId } from '../core/key-ids.ts';
 import type { Parameters } from '../core/parameters.ts';
@@ -37,8 +38,13 @@ function digestOf(definition: Definition): string {
   return remembered(digests, definition, () => {
     const hash = createSha256();
     const add = (text: string): unknown => hash.update(new TextEncoder().encode(`${text};`));
-    const { steps, shapes, ...ports } = definition;
+    const { steps, shapes, layered, ...ports } = definition;
     add(toJson(ports));
+    if (layered) {
+      const { json, tables } = flattened(layered);
+      add(toJson(json));
+      for (const table of tables) hash.update(bytesOf(table));
+    }
     for (const {
       operation: { constants, ...call },
       operands,
@@ -89,7 +95,9 @@ export class KnownCircuit {
     private readonly target: Target,
     private readonly definition: Definition,
   ) {
-    this.size = definition.steps.reduce((sum, { operation }) => sum + 1 + operation.constants.length, 0);
+    const { steps, layered } = definition;
+    const weights = layered ? flattened(layered).tables.reduce((sum, { length }) => sum + length, 0) : 0;
+    this.size = steps.reduce((sum, { operation }) => sum + 1 + operation.constants.length, weights);
   }
 
   *plan(states: InputStates, rerandomizes: boolean): Task<Planned> {

@@ -2,6 +2,7 @@
 import type { Step } from '../../../circuit/graph.ts';
 import { CipherloomError } from '../../../support/errors.ts';
 import type { SchemeName } from '../../core/parameters.ts';
+import type { Layers } from './layers.ts';
 import { type Arithmetic, EXACT, type Numeric, type Vector, Vectors, wrapping } from './numbers.ts';
 import { type Call, OPERATIONS, type Shape } from './operations.ts';
 
@@ -27,6 +28,8 @@ export interface Definition extends Rules {
   readonly outputs: readonly Output[];
   /** Whether it only stands in for circuits that are not yet written, to size general keys. */
   readonly isStandIn?: boolean;
+  /** A compiled network has its work here, and no steps. */
+  readonly layered?: Layers;
 }
 
 /** An array of vectors is one of these for each, in order and under one name. */

@@ -73,7 +73,7 @@ function levelledAt(places: readonly number[]): number[] {
     .flatMap((coefficient) => [0, coefficient]);
 }
 
-interface Minimax {
+export interface Minimax {
   readonly coefficients: readonly number[];
   readonly least: number;
   readonly most: number;
@@ -83,7 +83,7 @@ interface Minimax {
  * By Remez's exchange. An odd polynomial of degree 2h - 1 turns at most h - 1 times above zero. So if that many turns are
  * found, the extremes are the true ones, and it rises all the way from 0 to `low`. Undefined if rounding hides a turn.
  */
-function minimax(degree: number, low: number, high: number): Minimax | undefined {
+export function minimax(degree: number, low: number, high: number): Minimax | undefined {
   const count = (degree + 1) / 2;
   const spaced = (gaps: number): number[] =>
     times(gaps + 1, (index) =>
