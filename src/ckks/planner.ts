@@ -118,7 +118,8 @@ export class CkksPlanner extends Planner {
     const noise = cipher.noise + plaintextRounding(plain.period) * this.unitOf(cipher);
     const { needsRescale } = cipher;
     if (plain.constant !== undefined) {
-      const scaled = (value: Numeric): bigint => scaledWeight(this.parameters, Math.max(cipher.level, 0), value);
+      const scaled = (value: Numeric): bigint =>
+        scaledWeight(this.parameters, Math.max(cipher.level, 0), value);
       const addend = scaled(needsRescale ? scaled(plain.constant) : plain.constant);
       // At the squared scale, the first rounding is multiplied by the scale.
       const withRounding = noise + this.unitAt(cipher.level);

@@ -8,6 +8,7 @@ import { throwIfAborted } from '../support/tasks.ts';
 import { readWatchers, type Watchers, watchersOfPart } from '../support/watchers.ts';
 import type { Batch } from './batches.ts';
 import type { Range } from './bounds.ts';
+import { NetworkClient } from './ckks/client.ts';
 import { type Contract, checkBatch, type Label, named, readContract, writeContract } from './contract.ts';
 import { Encrypted, EncryptedInput, type EncryptedOutput } from './encrypted.ts';
 import type { ClientHalf, Output, SchemeName } from './engine.ts';
@@ -22,14 +23,10 @@ export interface KeyOptions extends DeviceOptions, Watchers {}
 
 /** `data` is not yet checked. */
 const CLIENT_HALVES: Record<SchemeName, (data: unknown, contract: Contract) => ClientHalf> = {
-  ckks: notYet,
+  ckks: (data, contract) => new NetworkClient(data, contract),
   tfhe: (data, contract) => new TreeClient(data, contract),
   columns: (data, contract) => new TreeClient(data, contract),
 };
-
-function notYet(): never {
-  throw new CipherloomError('UNSUPPORTED_VERSION', 'This release has no engine for this model.');
-}
 
 /** @internal */
 export function checkOutput({ output }: Contract, expected: unknown): void {

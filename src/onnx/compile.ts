@@ -33,6 +33,13 @@ export interface CompileOptions<O extends Output = Output> extends Watchers {
   readonly features?: readonly string[];
   /** For trees, `tfhe` or `columns`. By default it is the one that should finish a batch sooner. */
   readonly scheme?: SchemeName;
+  /**
+   * Networks: the largest error of a score on the samples, before any last softmax or sigmoid. The default is 0.2% of the
+   * scores' size, and less for a small model.
+   */
+  readonly tolerance?: number;
+  /** Networks: whether the keys can bootstrap, which makes them about 2 GiB. By default, only if the model is too deep for others. */
+  readonly bootstrapping?: 'auto' | boolean;
   /** Toy parameters for tests: far faster, and no security at all. Everything made with them says so. */
   readonly insecure?: boolean;
 }
@@ -46,6 +53,8 @@ const OPTIONS = [
   'inputRange',
   'features',
   'scheme',
+  'tolerance',
+  'bootstrapping',
   'insecure',
 ];
 const MAX_MARGIN = 1000;
@@ -59,7 +68,7 @@ interface Compiler {
 const NETWORKS: Compiler = {
   schemes: ['ckks'],
   margins: { shared: 0.25, single: 1 },
-  compile: notYet,
+  compile: async (...given) => (await import('./ckks/compile.ts')).compileNetwork(...given),
 };
 
 /** A wider range costs trees next to nothing. */
@@ -71,11 +80,25 @@ const TREES: Compiler = {
   },
 };
 
-function notYet(): never {
-  throw new CipherloomError('UNSUPPORTED_VERSION', 'This release has no engine for this model.');
-}
-
-function checkChoices({ batch = 1, output = 'scores', margin = 0, insecure }: CompileOptions): void {
+function checkChoices(options: CompileOptions): void {
+  const {
+    batch = 1,
+    output = 'scores',
+    margin = 0,
+    tolerance = 1,
+    bootstrapping = 'auto',
+    insecure,
+  } = options;
+  if (!Number.isFinite(tolerance) || tolerance <= 0)
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      `The tolerance must be a number above zero, not ${numberOrKind(tolerance)}.`,
+    );
+  if (bootstrapping !== 'auto' && typeof bootstrapping !== 'boolean')
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      "The option 'bootstrapping' must be 'auto', true or false.",
+    );
   toCount(batch, "The option 'batch'", 1, MAX_BATCH);
   checkOptionKind('insecure', insecure, 'boolean');
   if (output !== 'scores' && output !== 'label') {

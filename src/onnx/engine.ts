@@ -115,6 +115,8 @@ export interface Compiled {
   readonly isClassifier: boolean;
   /** The scores of the clear model, with no approximation. */
   clear(input: Float64Array): Float64Array;
+  /** Where results are not exact: what `simulate` gives, with noise like that of a real run. */
+  rehearse?(input: Float64Array): Results[number];
 }
 
 /** The first of the largest. */

@@ -4,9 +4,9 @@ import type { Bytes } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
 import type { Unchecked } from '../integer/circuit/types.ts';
 import { type AnyEvaluator, loadScheme } from '../schemes/schemes.ts';
-import { CipherloomError } from '../support/errors.ts';
 import { throwIfAborted } from '../support/tasks.ts';
 import { progressOf, readWatchers, type Watchers } from '../support/watchers.ts';
+import { NetworkServer } from './ckks/server.ts';
 import { checkOutput, ModelClient, type Prediction } from './client.ts';
 import { type Contract, named, readContract, writeContract } from './contract.ts';
 import type { Output, SchemeName, ServerHalf, StoredHalf } from './engine.ts';
@@ -30,14 +30,10 @@ export interface ModelEvaluator {
 
 /** `stored` is not yet checked. `contract.engine` is the client's data, which the client half has checked. */
 const SERVER_HALVES: Record<SchemeName, (stored: StoredHalf, contract: Contract) => ServerHalf> = {
-  ckks: notYet,
+  ckks: (stored, contract) => NetworkServer.read(stored, contract),
   tfhe: (stored, contract) => TreeServer.read(stored, contract),
   columns: (stored, contract) => TreeServer.read(stored, contract),
 };
-
-function notYet(): never {
-  throw new CipherloomError('UNSUPPORTED_VERSION', 'This release has no engine for this model.');
-}
 
 const isEvaluator = (value: unknown): value is AnyEvaluator =>
   typeof (value as Partial<AnyEvaluator> | undefined)?.runAll === 'function';

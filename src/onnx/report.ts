@@ -34,7 +34,8 @@ export function* measureAgreement(compiled: Compiled, samples: readonly Float64A
   const count = Math.min(samples.length, MAX_MEASURED);
   let [same, maxError] = [0, undefined as number | undefined];
   for (const sample of times(count, (index) => samples[Math.floor((index * samples.length) / count)])) {
-    const [expected, [result]] = [compiled.clear(sample), compiled.server.simulate([sample])];
+    const expected = compiled.clear(sample);
+    const result = compiled.rehearse?.(sample) ?? compiled.server.simulate([sample])[0];
     const label = typeof result === 'number' ? result : argmax(result);
     if (label === argmax(expected)) same++;
     if (typeof result !== 'number')
@@ -46,7 +47,7 @@ export function* measureAgreement(compiled: Compiled, samples: readonly Float64A
   }
   const which = count < samples.length ? `${count} of the ${samples.length}` : `the ${count}`;
   return {
-    basis: `Measured by simulation on ${which} samples that also set the ranges. It is not a bound.`,
+    basis: `Measured by simulation${compiled.rehearse ? ', with modelled noise,' : ''} on ${which} samples that also set the ranges. It is not a bound.`,
     samples: count,
     ...(compiled.isClassifier && { labels: same / count }),
     ...(maxError !== undefined && { maxError }),

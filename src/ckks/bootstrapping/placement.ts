@@ -44,7 +44,9 @@ function edgesOf({ steps }: Lowered): Edge[][] {
         !isScaled || (isProduct[operands[index]] && isWhole(operation.weights[index]));
       return operands.map((operand, index) => [operand, isFree(index) ? 0 : 1]);
     }
-    isProduct.push(!['input', 'rotate', 'vouch', 'bootstrap'].includes(operation.kind) && isProduct[operands[0]]);
+    isProduct.push(
+      !['input', 'rotate', 'vouch', 'bootstrap'].includes(operation.kind) && isProduct[operands[0]],
+    );
     // The other operands of `settle` only bring bounds.
     return operands.slice(0, 1).map((operand) => [operand, 0]);
   });
@@ -122,7 +124,9 @@ export class Placement {
 
   private costOf(value: number): number {
     const { operation } = this.lowered.steps[value];
-    return COSTS[this.packings[value]] - (operation.kind === 'vouch' && operation.isLinear ? AFTER_LINEAR : 0);
+    return (
+      COSTS[this.packings[value]] - (operation.kind === 'vouch' && operation.isLinear ? AFTER_LINEAR : 0)
+    );
   }
 
   /** Computes some steps, which end with the layer `end`, and forgets what no later layer uses. */
@@ -176,7 +180,9 @@ export function withLeastLevels(placed: Lowered): Lowered {
     for (const [operand, spent] of edges) needs[operand] = Math.max(needs[operand], needs[number] + spent);
   }
   const steps = placed.steps.map((step, number) =>
-    step.operation.kind === 'vouch' ? { ...step, operation: { ...step.operation, level: needs[number] } } : step,
+    step.operation.kind === 'vouch'
+      ? { ...step, operation: { ...step.operation, level: needs[number] } }
+      : step,
   );
   return { ...placed, steps };
 }

@@ -144,7 +144,10 @@ export class Circuit<
     checkGoal(options.goal);
     const definition = this.#definition;
     if (definition.layered)
-      throw new CipherloomError('INVALID_ARGUMENT', "This circuit is a compiled model's. Use the model's simulate.");
+      throw new CipherloomError(
+        'INVALID_ARGUMENT',
+        "This circuit is a compiled model's. Use the model's simulate.",
+      );
     const given = readNamedInputs(definition.inputs, inputs, {
       describe: describePort,
       read: ({ shape }, value, what) => toVector(definition.scheme, shape, value, what),

@@ -11,12 +11,12 @@ import {
 } from '../../circuit/storage.ts';
 import { type Bytes, peekHeader } from '../../format/container.ts';
 import { readSchemeContainer } from '../../format/header.ts';
-import { definitionOf } from './semantics/layers.ts';
-import { readLayers, writeLayers } from './stored-layers.ts';
 import type { SchemeName } from '../core/parameters.ts';
 import { readNumbers, readShape, storedNumbers, storedShape } from '../storage.ts';
 import { byOutputName, type Definition } from './semantics/definition.ts';
+import { definitionOf } from './semantics/layers.ts';
 import { OPERATIONS } from './semantics/operations.ts';
+import { readLayers, writeLayers } from './stored-layers.ts';
 import { rulesOf } from './trace.ts';
 import { Tracer, type Wire } from './tracer.ts';
 

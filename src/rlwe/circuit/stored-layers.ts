@@ -9,7 +9,14 @@ import { bytesOf } from '../../support/arrays.ts';
 import { isRecord } from '../../support/options.ts';
 import { MAX_DEGREE } from '../core/security.ts';
 import { MAX_POLYNOMIAL_DEGREE } from './semantics/chebyshev.ts';
-import { type Block, type Extent, type Layer, type Layers, MAX_LAYERS, MAX_WEIGHTS } from './semantics/layers.ts';
+import {
+  type Block,
+  type Extent,
+  type Layer,
+  type Layers,
+  MAX_LAYERS,
+  MAX_WEIGHTS,
+} from './semantics/layers.ts';
 
 type Table = Int32Array | Float32Array;
 
@@ -25,7 +32,10 @@ export function flattened({ layers, ...rest }: Layers): { json: object; tables: 
     if (layer.kind !== 'linear') return layer;
     const { bias, blocks, ...others } = layer;
     tables.push(bias, ...blocks.flatMap(({ diagonals, weights }) => [diagonals, weights]));
-    return { ...others, blocks: blocks.map(({ from, diagonals }) => ({ from, count: diagonals.length / 3 })) };
+    return {
+      ...others,
+      blocks: blocks.map(({ from, diagonals }) => ({ from, count: diagonals.length / 3 })),
+    };
   });
   return { json: { ...rest, layers: described }, tables };
 }
@@ -121,7 +131,10 @@ class LayerReader {
         isSize(magnitude),
       "a layer's sizes are malformed",
     );
-    expectInCircuit((kind === 'input') === (this.layers.length === 0), 'it does not start with its one input');
+    expectInCircuit(
+      (kind === 'input') === (this.layers.length === 0),
+      'it does not start with its one input',
+    );
     const own = { parts, width, magnitude };
     if (kind === 'input') return { kind, ...own };
     if (kind === 'product')

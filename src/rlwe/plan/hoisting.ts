@@ -34,7 +34,8 @@ export function chooseExtended(
       const areLarge = step.plaintexts.every(
         (number) => Math.log2(plaintexts[number].magnitude) + unitBits(step.level) >= 0,
       );
-      const isCompact = plaintexts.length > MANY_PLAINTEXTS && specialPrimes.length > levels[step.level].length;
+      const isCompact =
+        plaintexts.length > MANY_PLAINTEXTS && specialPrimes.length > levels[step.level].length;
       canBe.push(areLarge && !isCompact && countIn(step) >= 2);
     } else {
       canBe.push(

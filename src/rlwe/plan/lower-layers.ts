@@ -12,6 +12,9 @@ import { boundsOf, type Plain, SlotGraph, type Slots, type Weighted } from './sl
 
 type Linear = Extract<Layer, { kind: 'linear' }>;
 
+/** Where giant steps are chained, only a baby step needs a key of its own, and that counts against it. */
+const KEYED_STEP_COST = 2;
+
 const constantOf = (value: number): Plain => ({
   period: 1,
   magnitude: Math.abs(value),
@@ -28,7 +31,11 @@ const centred = (value: number, modulus: number): number =>
  * Gives each shift's baby step. That is its residue modulo the stride that takes the fewest rotations: from zero up, or, as
  * suits a convolution's window, on both sides of zero.
  */
-function chooseBabySteps(diagonals: Int32Array, shorter: number): (shift: number) => number {
+function chooseBabySteps(
+  diagonals: Int32Array,
+  shorter: number,
+  babyCost: number,
+): (shift: number) => number {
   let best = { cost: Infinity, babyOf: (shift: number): number => shift };
   for (let stride = 1; stride <= shorter; stride *= 2) {
     for (const residue of stride > 2 ? [modulo, centred] : [modulo]) {
@@ -39,7 +46,7 @@ function chooseBabySteps(diagonals: Int32Array, shorter: number): (shift: number
         if (baby !== 0) babies.add(diagonals[index + 1] * shorter + modulo(baby, shorter));
         if (giant !== 0) giants.add(diagonals[index] * shorter + giant);
       }
-      const cost = BABY_STEP_COST * babies.size + giants.size;
+      const cost = babyCost * babies.size + giants.size;
       if (cost < best.cost) best = { cost, babyOf: (shift) => residue(shift, stride) };
     }
   }
@@ -142,7 +149,11 @@ class LayerLowering {
     const { graph, layered } = this;
     const operandWidth = layered.layers[from].width;
     const [shorter, period] = [Math.min(width, operandWidth), Math.max(width, operandWidth)];
-    const babyOf = chooseBabySteps(diagonals, shorter);
+    const babyOf = chooseBabySteps(
+      diagonals,
+      shorter,
+      layered.chainsGiantSteps ? KEYED_STEP_COST : BABY_STEP_COST,
+    );
     if (period > 1) graph.spend('diagonals in its matrices and rotations', diagonals.length / 3);
     const groups = times(parts, () => new Map<number, Product[]>());
     for (let index = 0; 3 * index < diagonals.length; index++) {
@@ -171,7 +182,8 @@ class LayerLowering {
 
   private giantSteps(sums: readonly (readonly [giant: number, sum: Slots])[]): Slots {
     const { graph } = this;
-    if (!this.layered.chainsGiantSteps) return graph.sum(sums.map(([giant, sum]) => this.rotated(sum, giant)));
+    if (!this.layered.chainsGiantSteps)
+      return graph.sum(sums.map(([giant, sum]) => this.rotated(sum, giant)));
     // One chain comes from each side of zero, so that neither ends with a long step of its own.
     const chains = [sums.filter(([giant]) => giant >= 0), sums.filter(([giant]) => giant < 0)]
       .filter(({ length }) => length > 0)

@@ -117,7 +117,10 @@ export class SlotGraph {
 
   private add(action: Action, operands: readonly Slots[], bounds: Bounds): Slots {
     // These only go with operations or diagonals that are counted.
-    const isFree = action.kind === 'isolate' || action.kind === 'vouch' || (action.kind === 'settle' && action.takesLargest);
+    const isFree =
+      action.kind === 'isolate' ||
+      action.kind === 'vouch' ||
+      (action.kind === 'settle' && action.takesLargest);
     if (!isFree) this.spend('operations on ciphertexts');
     const operation = { ...action, ...bounds, order: this.made++ };
     return { node: { operation, operands, resultCount: 1 }, result: 0 };

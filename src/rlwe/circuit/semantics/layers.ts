@@ -77,16 +77,22 @@ export function definitionOf(layered: Layers): Definition {
   return { scheme: 'ckks', tolerance: 4 * error, inputs, steps: [], shapes, outputs, layered };
 }
 
-/** By Clenshaw's recurrence, a step at a time for all the values. */
+/** By Clenshaw's recurrence, two steps at a time, in which the two running sums change places and change back. */
 export function polynomialOf(coefficients: readonly number[], values: Float64Array): Float64Array {
-  let [current, next] = [new Float64Array(values.length), new Float64Array(values.length)];
-  for (let degree = coefficients.length - 1; degree >= 0; degree--) {
-    const [coefficient, factor] = [coefficients[degree], degree > 0 ? 2 : 1];
-    for (let index = 0; index < values.length; index++)
-      next[index] = coefficient + factor * values[index] * current[index] - next[index];
-    [current, next] = [next, current];
+  const series = new Float64Array(coefficients.length | 1);
+  series.set(coefficients);
+  const results = new Float64Array(values.length);
+  for (let index = 0; index < values.length; index++) {
+    const twice = 2 * values[index];
+    let odd = 0;
+    let even = 0;
+    for (let degree = series.length - 1; degree > 0; degree -= 2) {
+      even = series[degree] - even + twice * odd;
+      odd = series[degree - 1] - odd + twice * even;
+    }
+    results[index] = series[0] - even + values[index] * odd;
   }
-  return current;
+  return results;
 }
 
 function addBlock(
@@ -101,9 +107,14 @@ function addBlock(
     const to = diagonals[index] * width;
     const from = diagonals[index + 1] * operandWidth;
     const shift = diagonals[index + 2];
-    for (let place = 0; place < period; place++)
-      result[to + (place & (width - 1))] +=
-        weights[first + place] * operand[from + ((place + shift) & (operandWidth - 1))];
+    // A run ends where either side starts again from its place 0.
+    for (let place = 0, end = 0; place < period; ) {
+      const [row, column] = [place % width, (place + shift) % operandWidth];
+      const [toStart, fromStart] = [to + row - place, from + column - place];
+      end += Math.min(width - row, operandWidth - column);
+      for (; place < end; place++)
+        result[toStart + place] += weights[first + place] * operand[fromStart + place];
+    }
   }
 }
 
@@ -117,8 +128,9 @@ export function runLayers({ layers }: Layers, input: Float64Array): Float64Array
         addBlock(result, layer.width, block, values[block.from], layers[block.from].width);
       values.push(result);
     } else if (layer.kind === 'product') {
-      const right = values[layer.right];
-      values.push(values[layer.left].map((value, place) => value * right[place]));
+      const [product, right] = [values[layer.left].slice(), values[layer.right]];
+      for (let place = 0; place < product.length; place++) product[place] *= right[place];
+      values.push(product);
     } else {
       values.push(layer.kind === 'input' ? input : polynomialOf(layer.coefficients, values[layer.from]));
     }

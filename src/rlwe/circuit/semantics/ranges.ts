@@ -218,7 +218,10 @@ const isSameRange = ({ range: a }: Shape, { range: b }: Shape): boolean => a[0] 
 /** The outputs' shapes when the inputs have these, which may be narrower than the circuit declares, or rest on assumptions. */
 export function outputShapes(definition: Definition, inputs: readonly Shape[]): Shape[] {
   const { steps, shapes, outputs } = definition;
-  if (definition.layered || inputs.every((shape, index) => isSameRange(shape, shapes[index]) && !shape.assumes))
+  if (
+    definition.layered ||
+    inputs.every((shape, index) => isSameRange(shape, shapes[index]) && !shape.assumes)
+  )
     return outputs.map(({ shape }) => shape);
   const analysis = new RangeAnalysis(definition);
   const values = inputs.map(({ range, isComplex, assumes }, index) => {

@@ -1,0 +1,209 @@
+/**
+ * Chooses the polynomials and the scale by trying them on some samples. Every figure here is an estimate: the noise is drawn
+ * from a model of its typical size, and no worst case is sought.
+ */
+import { expandSeed, SEED_BYTES } from '../../random/seed.ts';
+import type { Parameters } from '../../rlwe/core/parameters.ts';
+import { times } from '../../support/arrays.ts';
+import { CipherloomError } from '../../support/errors.ts';
+import type { Task } from '../../support/tasks.ts';
+import { sizeOf } from '../read/tensor.ts';
+import { bootstrapped, leveledRings } from './parameters.ts';
+import type { Approximations, Noise, ScaledNetwork } from './scaled.ts';
+import { evaluateStage, type Stage } from './stages.ts';
+
+export interface Precision {
+  readonly approximations: Approximations;
+  /** The rings that would do, from the smallest. */
+  readonly rings: readonly Parameters[];
+}
+
+export interface Wishes {
+  /** The largest error of the judged stage on the samples. */
+  readonly tolerance?: number;
+  readonly bootstrapping: 'auto' | boolean;
+  readonly insecure: boolean;
+}
+
+/**
+ * The default tolerance, as a share of the scores' size. Precision costs a small model next to nothing. If the default cannot
+ * be met, up to `worst` is accepted, and the report says what was reached.
+ */
+const SHARES = { small: 2 ** -14, large: 2 ** -9, worst: 2 ** -5 };
+const SMALL_WEIGHTS = 2 ** 14;
+
+/** Of each function, over its largest value. The first try is what fits between two bootstraps. */
+const BITS = { least: 6, first: 11, most: 24 };
+const SCALE_BITS = [30, 35, 40, 45, 50, 55, 60];
+
+/** A trial takes as many samples as fit this many multiplications, within these ends. */
+const TRIAL = { work: 2 ** 29, least: 8, most: 256 };
+
+/** The deviation of a bootstrap's error, as measured, for values up to 1. */
+const BOOTSTRAP_NOISE = 2 ** -22;
+
+export const weightsIn = (stages: readonly Stage[]): number =>
+  stages.reduce(
+    (sum, stage) =>
+      sum +
+      (stage.kind === 'affine' ? stage.terms.reduce((own, { matrix }) => own + matrix.values.length, 0) : 0),
+    0,
+  );
+
+/** The most levels on any way to the output. A polynomial of up to 2^k coefficients takes k. */
+export function depthOf(stages: readonly Stage[], approximations: Approximations): number {
+  const depths: number[] = [];
+  for (const [index, stage] of stages.entries()) {
+    const { polynomials = [], timesOperand = false } = approximations[index] ?? {};
+    const own = polynomials.reduce((sum, { length }) => sum + Math.max(1, Math.ceil(Math.log2(length))), 0);
+    if (stage.kind === 'input') depths.push(0);
+    else if (stage.kind === 'product') depths.push(1 + Math.max(depths[stage.left], depths[stage.right]));
+    else if (stage.kind === 'function') depths.push(depths[stage.from] + own + Number(timesOperand));
+    else {
+      const isRotation =
+        stage.use === 'flags' && stages[stage.terms[0].from].kind !== 'function' && index < stages.length - 1;
+      depths.push(Number(!isRotation) + Math.max(0, ...stage.terms.map(({ from }) => depths[from])));
+    }
+  }
+  return depths[depths.length - 1];
+}
+
+/**
+ * A rescale leaves a slot's real part a deviation of sqrt(N / 12 * 2N / 3 / 2) = N / 6, over the scale. A baby step's key switch
+ * adds about four times that to each operand of a matrix, and a polynomial multiplies its own by about its degree.
+ */
+export function noiseOf({ degree, scaleBits, bootstrap }: Parameters): Noise {
+  const rescale = degree / 6 / 2 ** scaleBits;
+  const words = expandSeed(new Uint8Array(SEED_BYTES), 0, 0, 2 ** 16 + 1);
+  let next = 0;
+  // The sum of two uniform draws has the deviation 1 / sqrt(6).
+  const uniform = (): number => words[next++ % words.length] / 2 ** 32 - 0.5;
+  return (stage, polynomialDegree) => {
+    const fromBootstrap = bootstrap && stage.kind === 'affine' ? BOOTSTRAP_NOISE : 0;
+    const deviation = Math.hypot(rescale * (polynomialDegree ?? 4), fromBootstrap);
+    return () => Math.sqrt(6) * deviation * (uniform() + uniform());
+  };
+}
+
+/**
+ * A composition of degree D stays bounded only within about 1 / D of the real line, and noise has an imaginary part too. These
+ * scales keep that 256 times nearer.
+ */
+function isStable({ degree, scaleBits }: Parameters, approximations: Approximations): boolean {
+  return approximations.every((approximation) => {
+    const total = approximation?.polynomials.reduce((product, { length }) => product * length, 1) ?? 1;
+    return scaleBits >= Math.log2(degree * total) + 6;
+  });
+}
+
+export class Trials {
+  private readonly samples: Float64Array[];
+  private readonly expected: Float64Array[];
+
+  constructor(
+    private readonly network: ScaledNetwork,
+    private readonly judged: number,
+    samples: readonly Float64Array[],
+  ) {
+    const stages = network.stages.slice(0, judged + 1);
+    const work = stages.reduce((sum, { shape }) => sum + 32 * sizeOf(shape), weightsIn(stages));
+    const count = Math.min(samples.length, TRIAL.most, Math.max(TRIAL.least, Math.floor(TRIAL.work / work)));
+    this.samples = times(count, (index) => samples[Math.floor((index * samples.length) / count)]);
+    this.expected = this.samples.map((sample) => {
+      const values = [sample];
+      for (const stage of stages.slice(1)) values.push(evaluateStage(stage, values));
+      return values[judged];
+    });
+  }
+
+  /** The largest score, or if the scores are far from zero, twice the most that one varies. */
+  private get size(): number {
+    let [largest, spread] = [0, 0];
+    for (const scores of this.expected) {
+      for (const [index, score] of scores.entries()) {
+        largest = Math.max(largest, Math.abs(score));
+        spread = Math.max(spread, Math.abs(score - this.expected[0][index]));
+      }
+    }
+    return (spread > largest * 2 ** -20 ? Math.min(largest, 2 * spread) : largest) || 1;
+  }
+
+  /** Infinite if a run blows up. */
+  private *errorOf(approximations: Approximations, noise?: Noise): Task<number> {
+    let error = 0;
+    for (const [number, sample] of this.samples.entries()) {
+      const scores = this.network.evaluate(sample, this.judged, approximations, noise);
+      error = scores.reduce(
+        (most, score, index) => Math.max(most, Math.abs(score - this.expected[number][index])),
+        error,
+      );
+      yield;
+    }
+    return Number.isNaN(error) ? Infinity : error;
+  }
+
+  /** The fewest bits that meet the tolerance, or else those with the least error. An error about halves with each bit. */
+  private *chooseBits(tolerance: number): Task<{ bits: number; error: number }> {
+    const { network } = this;
+    let best = { bits: BITS.first, error: yield* this.errorOf(network.approximate(BITS.first)) };
+    if (!network.stages.slice(0, this.judged).some(({ kind }) => kind === 'function')) return best;
+    for (
+      let bits = Math.max(BITS.least, BITS.first + Math.ceil(Math.log2(best.error / tolerance)));
+      bits < BITS.first;
+      bits++
+    ) {
+      const error = yield* this.errorOf(network.approximate(bits));
+      if (error <= tolerance) return { bits, error };
+    }
+    for (let { bits, error } = best; error > tolerance && bits < BITS.most; ) {
+      bits = Math.min(BITS.most, bits + Math.min(4, Math.ceil(Math.log2(error / tolerance))));
+      error = yield* this.errorOf(network.approximate(bits));
+      if (error < 0.75 * best.error || error <= tolerance) best = { bits, error };
+    }
+    return best;
+  }
+
+  *choose({ tolerance: given, bootstrapping, insecure }: Wishes): Task<Precision> {
+    const { stages, scalings } = this.network;
+    const { size } = this;
+    const tolerance = given ?? size * (weightsIn(stages) <= SMALL_WEIGHTS ? SHARES.small : SHARES.large);
+    const { bits, error: exact } = yield* this.chooseBits(0.75 * tolerance);
+    const approximations = this.network.approximate(bits);
+    const needs = {
+      depth: depthOf(stages, approximations),
+      magnitude: scalings[scalings.length - 1].magnitude,
+      insecure,
+    };
+    const leveled =
+      bootstrapping === true ? [] : SCALE_BITS.map((scaleBits) => leveledRings({ ...needs, scaleBits }));
+    const candidates = [...leveled, bootstrapping === false ? [] : [bootstrapped(insecure)]]
+      .map((rings) => rings.filter((ring) => ring.bootstrap || isStable(ring, approximations)))
+      .filter(({ length }) => length > 0);
+    if (candidates.length === 0) {
+      throw new CipherloomError(
+        'TOO_DEEP',
+        `This model needs a depth of ${needs.depth}, which takes bootstrapping, but the option 'bootstrapping' is false.`,
+      );
+    }
+    let best = { rings: candidates[0], error: Infinity };
+    for (const rings of candidates) {
+      const error = yield* this.errorOf(approximations, noiseOf(rings[0]));
+      if (error < best.error) best = { rings, error };
+      if (error <= Math.max(tolerance, 1.25 * exact)) break;
+    }
+    if (best.error <= (given ?? size * SHARES.worst)) return { approximations, rings: best.rings };
+    const reached = Number.isFinite(best.error)
+      ? `is off by ${best.error.toPrecision(2)} at best`
+      : 'blows up';
+    const cause =
+      exact > tolerance
+        ? 'Polynomials follow its functions no better on their ranges'
+        : 'It magnifies the noise too much';
+    const wanted =
+      given === undefined ? `its scores are about ${size.toPrecision(2)}` : `the tolerance is ${given}`;
+    throw new CipherloomError(
+      'TOO_DEEP',
+      `On the samples, this model ${reached}, and ${wanted}. ${cause}. Remove outliers from the samples, or use a smaller 'margin' or a larger 'tolerance'.`,
+    );
+  }
+}

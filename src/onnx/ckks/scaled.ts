@@ -1,0 +1,101 @@
+/** Stages with their scalings and polynomials: all that decides a result, before anything is put in slots. */
+import { type Fit, fitFunction } from '../../rlwe/circuit/semantics/chebyshev.ts';
+import { polynomialOf } from '../../rlwe/circuit/semantics/layers.ts';
+import type { Bounds } from '../engine.ts';
+import { type Approximation, comparison, fitWithin, reluWithin } from './polynomials.ts';
+import {
+  boundsOnSize,
+  intervalFor,
+  type Scaling,
+  scalingOfInput,
+  scalingOfOutput,
+  scalingOfSizes,
+  uniformScaling,
+} from './ranges.ts';
+import { applyCurve, evaluateStage, type Stage } from './stages.ts';
+
+/**
+ * How many times its range an output may be. Sums and products are right outside their ranges too, so a network of only those
+ * is refused just when its result outgrows the modulus.
+ */
+const ROOM = { approximate: 4, exact: 2 ** 8 };
+
+/** By stage. Only a function has one. */
+export type Approximations = readonly (Approximation | undefined)[];
+
+/** Gives the noise, in the units of the slots, for a stage's result or for a polynomial of this degree within it. */
+export type Noise = (stage: Stage, degree?: number) => () => number;
+
+export class ScaledNetwork {
+  readonly scalings: Scaling[] = [];
+  private readonly fits = new Map<number, Fit>();
+
+  constructor(
+    readonly stages: readonly Stage[],
+    seen: readonly Bounds[],
+    samples: number,
+    margin: number,
+  ) {
+    const { scalings } = this;
+    const room = stages.some(({ kind }) => kind === 'function') ? ROOM.approximate : ROOM.exact;
+    const scalingOf = (stage: Stage, index: number): Scaling => {
+      const { length } = seen[index].low;
+      if (stage.kind === 'input') return scalingOfInput(stage.proven);
+      if (stage.kind === 'product') {
+        const [a, b] = [scalings[stage.left], scalings[stage.right]];
+        const scale = a.scale.map((value, element) => value * b.scale[element]);
+        return { scale, offset: new Float64Array(length), magnitude: a.magnitude * b.magnitude };
+      }
+      if (stage.kind === 'function') {
+        if (stage.activation.name === 'relu') return scalings[stage.from];
+        const [low, high] = this.fits.get(stage.from)?.range ?? [0, 1];
+        return uniformScaling(length, Math.max(-low, high) || 1);
+      }
+      if (stage.use === 'flags') return uniformScaling(length, 1, 0, index === stages.length - 1 ? 2 : 1);
+      if (index === stages.length - 1) return scalingOfOutput(stage, seen[index], margin, room);
+      const reader = stages.find((other) => other.kind === 'function' && other.from === index);
+      if (stage.use !== 'interval' || reader?.kind !== 'function')
+        return scalingOfSizes(boundsOnSize(stage, seen[index], samples, margin), stage.use === 'factor');
+      const [low, high] = intervalFor(reader.activation, stage, seen[index], margin);
+      this.fits.set(
+        index,
+        fitFunction((x) => applyCurve(reader.activation, x), [low, high]),
+      );
+      return uniformScaling(length, (high - low) / 2, (high + low) / 2);
+    };
+    for (const [index, stage] of stages.entries()) scalings.push(scalingOf(stage, index));
+  }
+
+  /** Each function is off by at most 2^-bits of its largest value, if a polynomial can do that. */
+  approximate(bits: number): Approximations {
+    return this.stages.map((stage, index) => {
+      if (stage.kind !== 'function') return undefined;
+      if (stage.activation.name === 'step') return comparison();
+      const fit = this.fits.get(stage.from);
+      return fit ? fitWithin(fit, this.scalings[index].scale[0], 2 ** -bits) : reluWithin(2 ** -bits);
+    });
+  }
+
+  /** The true values of the stage `last`. */
+  evaluate(input: Float64Array, last: number, approximations: Approximations, noise?: Noise): Float64Array {
+    const values: Float64Array[] = [];
+    for (const [index, stage] of this.stages.slice(0, last + 1).entries()) {
+      const { scale } = this.scalings[index];
+      let own = index > 0 ? undefined : input;
+      if (stage.kind === 'function') {
+        const { polynomials, timesOperand } = approximations[index] as Approximation;
+        const from = this.scalings[stage.from];
+        const held = values[stage.from].map((value, at) => (value - from.offset[at]) / from.scale[at]);
+        const result = polynomials.reduce<Float64Array>((operand, coefficients) => {
+          const [exact, draw] = [polynomialOf(coefficients, operand), noise?.(stage, coefficients.length)];
+          return draw ? exact.map((value) => value + draw()) : exact;
+        }, held);
+        own = result.map((value, at) => value * scale[at] * (timesOperand ? held[at] : 1));
+      }
+      own ??= evaluateStage(stage, values);
+      const draw = noise?.(stage);
+      values.push(draw ? own.map((value, at) => value + scale[at] * draw()) : own);
+    }
+    return values[last];
+  }
+}
