@@ -17,7 +17,11 @@ import { type ClientKey, type ServerKey, toClientKey } from './keys.ts';
 import { TreeClient } from './trees/client.ts';
 
 /** What the model says of one input: its scores, or the class as the model names it, and else its index. */
-export type Prediction<O extends Output> = O extends 'label' ? Label : Float64Array;
+export type Prediction<O extends Output> = unknown extends O
+  ? Unchecked
+  : O extends 'label'
+    ? Label
+    : Float64Array;
 
 export interface KeyOptions extends DeviceOptions, Watchers {}
 

@@ -24,6 +24,7 @@ import { distanceBetween, encryptAll, inputsOf, valuesOf } from '../support/vect
 import { mutateBytes, mutateContainer, mutateJson, mutateText } from './mutations.ts';
 import { onnxNetworks } from './onnx-networks.ts';
 import { sqlObjects, sqlText } from './sql.ts';
+import { modelObjects, onnxTrees } from './trees.ts';
 
 const GOLDEN = 'test/golden/v1';
 const golden = (name) => readFileSync(`${GOLDEN}/${name}.bin`);
@@ -420,5 +421,7 @@ export const TARGETS = {
   'sql objects': { cases: 80, prepare: sqlObjects },
   'sql text': { cases: 200, prepare: sqlText },
   'onnx networks': { cases: 2000, prepare: onnxNetworks },
+  'onnx trees': { cases: 150, prepare: onnxTrees },
+  'model objects': { cases: 200, prepare: modelObjects },
   jobs: { cases: 300, prepare: jobs },
 };

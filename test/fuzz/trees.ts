@@ -1,0 +1,108 @@
+/** The readers of cipherloom/onnx: graphs with trees, and what is stored of a compiled model. */
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import {
+  ClientKey,
+  compileModel,
+  EncryptedInput,
+  EncryptedOutput,
+  Model,
+  ModelClient,
+  ServerKey,
+} from 'cipherloom/onnx';
+import { ensemble, leaf, split } from '../onnx/forests.ts';
+import { containersIn, pack, unpack } from '../support/container.ts';
+import { mutateBytes, mutateContainer, mutateJson } from './mutations.ts';
+
+const golden = (name) => readFileSync(`test/golden/v1/${name}.bin`);
+const EXPORTED = 'test/onnx/exported-trees';
+
+/** Most changes to a file's bytes break its framing, so most of these change one byte to a small number. */
+export function onnxTrees() {
+  const files = [
+    ...readdirSync(EXPORTED).flatMap((name) =>
+      name.endsWith('.onnx') ? [readFileSync(`${EXPORTED}/${name}`)] : [],
+    ),
+    ensemble(5, [split(4, 'MEMBER', [1, 2], leaf(1), split(0, 'LT', 0, leaf(2), { weights: { 1: 3 } }))], {
+      targets: 2,
+      aggregate: 1,
+    }),
+  ];
+  const samples = [
+    [-1, 0.5, 2, -0.3, 1],
+    [1, -2, 0.1, 0.7, 3],
+  ];
+  return async (random) => {
+    const file = new Uint8Array(random.pick(files));
+    const spoilt = random.below(5)
+      ? file.with(random.below(file.length), random.below(12))
+      : mutateBytes(file, random);
+    const model = await compileModel(spoilt, { samples, output: random.pick(['scores', 'label']) });
+    const { agreement, errorBound = Infinity } = model.report;
+    assert.ok(!(agreement.maxError > errorBound * (1 + 1e-9) + 1e-12), 'A score is outside its bound.');
+    assert.doesNotThrow(() => Model.fromBytes(model.toBytes()));
+  };
+}
+
+/** Changes the JSON that starts the payload, or the circuit that ends it. */
+function mutateModel(bytes, random) {
+  const parts = unpack(bytes);
+  const { jsonBytes } = parts.header;
+  const json = JSON.parse(parts.payload.subarray(0, jsonBytes));
+  const split = parts.payload.length - (json.parts[0] ?? 0);
+  const [bounds, circuit] = [parts.payload.subarray(jsonBytes, split), parts.payload.subarray(split)];
+  const choice = random.below(4);
+  if (choice === 0) return mutateContainer(bytes, random);
+  const last = choice === 1 && circuit.length > 0 ? mutateContainer(circuit, random) : circuit;
+  const text = Buffer.from(
+    JSON.stringify(last === circuit ? mutateJson(json, random) : { ...json, parts: [last.length] }),
+  );
+  return pack({
+    ...parts,
+    header: { ...parts.header, jsonBytes: text.length },
+    payload: Buffer.concat([text, bounds, last]),
+  });
+}
+
+function mutateBatches(bytes, random) {
+  const parts = containersIn(bytes);
+  const at = random.pick([0, random.below(parts.length)]);
+  return Buffer.concat(parts.with(at, mutateContainer(parts[at], random)));
+}
+
+export async function modelObjects({ on }) {
+  const cases = [];
+  for (const [name, keys] of [
+    ['tfhe-label', 'toy'],
+    ['tfhe-softmax', 'toy'],
+    ['columns-scores', 'columns-toy'],
+  ]) {
+    const file = (part) => golden(`trees-${name}-${part}`);
+    const model = Model.fromBytes(file('model'));
+    const [clientKey, serverKey] = [golden(`${keys}-client-key`), golden(`${keys}-server-key`)];
+    const server = keys === 'toy' && (await model.load(ServerKey.fromBytes(serverKey), on));
+    cases.push({ file, model, server, keyBytes: clientKey, clientKey: ClientKey.fromBytes(clientKey, on) });
+  }
+  return (random) => {
+    const { file, model, server, clientKey, keyBytes } = random.pick(cases);
+    const read = (Class, bytes) => (random.below(2) ? Class.fromBytes(bytes) : Class.fromStream([bytes]));
+    return random.pick([
+      () => {
+        const own = Model.fromBytes(mutateModel(file('model'), random));
+        JSON.stringify([own.report, own.simulate([[2, 4]])]);
+      },
+      async () => {
+        const own = ModelClient.fromBytes(mutateModel(file('client'), random));
+        await own.encrypt(clientKey, [[2, 4]]);
+        await own.decrypt(clientKey, EncryptedOutput.fromBytes(file('output')));
+      },
+      async () => {
+        const input = await read(EncryptedInput, mutateBatches(file('input'), random));
+        if (server) await server.run(input);
+      },
+      async () =>
+        model.client.decrypt(clientKey, await read(EncryptedOutput, mutateBatches(file('output'), random))),
+      () => ClientKey.fromBytes(mutateContainer(keyBytes, random), on),
+    ])();
+  };
+}
