@@ -35,7 +35,7 @@ export interface CompileOptions<O extends Output = Output> extends Watchers {
   readonly scheme?: SchemeName;
   /**
    * Networks: the largest error of a score on the samples, before any last softmax or sigmoid. The default is 0.2% of the
-   * scores' size, and less for a small model.
+   * scores' size, and less for a small model. Trees: a bound on the error of a score, which is 1e-4 for a classifier by default.
    */
   readonly tolerance?: number;
   /** Networks: whether the keys can bootstrap, which makes them about 2 GiB. By default, only if the model is too deep for others. */
@@ -75,9 +75,7 @@ const NETWORKS: Compiler = {
 const TREES: Compiler = {
   schemes: ['tfhe', 'columns'],
   margins: { shared: 3, single: 3 },
-  async compile(graph, request, { scheme }) {
-    return (await import('./trees/compile.ts')).compileTrees(graph, request, scheme);
-  },
+  compile: async (...given) => (await import('./trees/compile.ts')).compileTrees(...given),
 };
 
 function checkChoices(options: CompileOptions): void {

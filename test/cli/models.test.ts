@@ -2,7 +2,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { ClientKey, EncryptedOutput, ModelClient } from 'cipherloom/onnx';
 import { beforeAll, expect, test } from 'vitest';
-import { message, node, rawBytes, tensor } from '../onnx/build.ts';
+import { message, model, node, rawBytes, tensor } from '../onnx/build.ts';
 import { leaf, regressor, SIZE_LABELS, SIZES, split } from '../onnx/forests.ts';
 import { Workspace } from './workspace.ts';
 
@@ -74,6 +74,25 @@ test('scores on columns, from a table with no header, with a row left out', asyn
     3,
     /^client.key: This model runs on columns/,
   );
+});
+
+test('a network, on CKKS', async () => {
+  const nodes = [node('Gemm', ['x', 'w', 'b'], 'h'), node('Mul', ['h', 'h'], 'y')];
+  const weights = { w: tensor([2, 2], [0.5, 0, -0.25, 0.125]), b: tensor([2], [1, 0]) };
+  here.save('net.onnx', model({ inputs: { x: ['N', 2] }, weights, nodes, outputs: ['y'] }));
+  await here.run(`
+    cipherloom compile net.onnx --samples samples.csv --ignore class --batch 2 --tolerance 1e-3 --insecure -o net.model
+    cipherloom keygen --model net.model.client --client-key net.key --server-key net-server.key
+    cipherloom encrypt new.csv --model net.model.client --key net.key -o net.enc
+    cipherloom run net.enc --model net.model --key net-server.key --device cpu -o net-answer.enc`);
+  const near = (root) => expect.closeTo(root ** 2, 2);
+  expect(
+    await here.json('cipherloom decrypt net-answer.enc --model net.model.client --key net.key --json'),
+  ).toEqual([
+    { score_0: near(1.25), score_1: near(0.25) },
+    { score_0: near(0.755), score_1: near(0.5) },
+    { score_0: near(0.75), score_1: near(1.125) },
+  ]);
 });
 
 test('weights are read from beside the model, and from nowhere else', async () => {

@@ -226,22 +226,43 @@ describe('random ensembles', () => {
   });
 
   test("opset 5's TreeEnsemble, with sets", async () => {
-    for (const [aggregate, post] of [
-      [0, 0],
-      [1, 1],
-      [2, 2],
-      [3, 0],
-    ])
+    for (const aggregate of [0, 1, 2, 3])
       await expectScores(
-        ensemble(3, boosted(3, [...MODES, 'MEMBER', 'MEMBER']), { targets: 3, aggregate, post }),
+        ensemble(3, boosted(3, [...MODES, 'MEMBER', 'MEMBER']), { targets: 3, aggregate }),
         inputs,
       );
-    const bytes = ensemble(3, boosted(3), { targets: 3, post: 1 });
-    const labels = (await expected(bytes, inputs)).map((row) => row.indexOf(Math.max(...row)));
-    expect((await compileModel(bytes, { samples: inputs, output: 'label' })).simulate(inputs)).toEqual(
-      labels,
-    );
+    // ONNX numbers SOFTMAX 1 and LOGISTIC 2, and onnxruntime the other way round, so these are worked out from its sums.
+    const trees = boosted(3);
+    const sums = await expected(ensemble(3, trees, { targets: 3 }), inputs);
+    const simulate = async (post, output) =>
+      (await compileModel(ensemble(3, trees, { targets: 3, post }), { samples: inputs, output })).simulate(
+        inputs,
+      );
+    const softmax = (row) =>
+      row.map((own) => 1 / row.reduce((total, other) => total + Math.exp(other - own), 0));
+    expect(distance(await simulate(1), sums.map(softmax))).toBeLessThan(1.1e-4);
+    expect(
+      distance(
+        await simulate(2),
+        sums.map((row) => row.map((own) => softmax([own, 0])[0])),
+      ),
+    ).toBeLessThan(1.1e-4);
+    expect(await simulate(1, 'label')).toEqual(sums.map((row) => row.indexOf(Math.max(...row))));
   });
+
+  test.each(['NONE', 'SOFTMAX', 'LOGISTIC'])(
+    'a tolerance sets the bound and the work, under %s',
+    async (post) => {
+      const bytes = classifier(3, dense(3), [0, 1, 2], { post });
+      const [fine, coarse] = [
+        await expectScores(bytes, inputs, { tolerance: 1e-6 }),
+        await expectScores(bytes, inputs, { tolerance: 4e-4 }),
+      ];
+      expect(fine.report.errorBound).toBeLessThanOrEqual(1e-6);
+      expect(coarse.report.errorBound).toBeLessThanOrEqual(4e-4);
+      expect(coarse.report.operations.bootstraps).toBeLessThan(fine.report.operations.bootstraps);
+    },
+  );
 
   test.each([
     ['all different', () => leaf(uniform(random), uniform(random))],
@@ -264,14 +285,13 @@ describe('random ensembles', () => {
 
   test('tied votes go to the first class, for an even or an odd number of trees', async () => {
     for (const count of [6, 7]) {
-      const vote = (classes) => {
-        const chosen = random.below(3);
-        return leaf(...times(classes, (at) => Number(at === chosen) / count));
-      };
-      const trees = times(count, () => randomTree(random, 3, 2, () => vote(3)));
-      const wanted = await expected(classifier(3, trees, [0, 1, 2]), inputs);
-      expect(wanted.some((row) => row.toSorted()[1] === row.toSorted()[2])).toBe(true);
-      await expectLabels(classifier(3, trees, [0, 1, 2]), inputs);
+      const vote = (chosen) => leaf(...times(3, (at) => Number(at === chosen) / count));
+      const trees = times(count, (at) => split(at, 'LT', 1, vote(0), split(at, 'LT', 2, vote(1), vote(2))));
+      const ballots = ['0011220', '2211002', '2221110', '0002221', '1110002', '1122002', '2222110'];
+      await expectLabels(
+        classifier(count, trees, [0, 1, 2]),
+        ballots.map((ballot) => Array.from(ballot.slice(0, count), Number)),
+      );
     }
   });
 

@@ -32,8 +32,8 @@ async function importModule(path: string): Promise<Record<string, unknown>> {
   }
 }
 
-function share(text: string): number {
-  if (/^\d*\.?\d+$/.test(text)) return Number(text);
+function decimal(text: string): number {
+  if (/^\d*\.?\d+(e-?\d+)?$/i.test(text)) return Number(text);
   throw new InvalidArgumentError('It must be a number such as 0.25.');
 }
 
@@ -102,7 +102,7 @@ export const compileCommand = addTableOptions(
     .option(
       '--margin <share>',
       'the share of its width that is added at each end of a range of the samples',
-      share,
+      decimal,
     )
     .option(
       '--input-range <low:high>',
@@ -116,5 +116,11 @@ export const compileCommand = addTableOptions(
         'ckks',
       ]),
     )
+    .option('--tolerance <error>', 'the largest error of a score', decimal)
+    .option(
+      '--bootstrapping',
+      'for a network: a server key of about 2 GiB; by default only if the model needs it',
+    )
+    .option('--no-bootstrapping', 'refuse a network that would need that')
     .option('--insecure', 'for toy keys in tests, which hide nothing'),
 ).action(compile);

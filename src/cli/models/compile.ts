@@ -16,7 +16,10 @@ import { type FeatureOptions, openFeatures, wrongColumns } from './features.ts';
 export interface ModelOptions
   extends PrintOptions,
     FeatureOptions,
-    Pick<CompileOptions, 'batch' | 'margin' | 'inputRange' | 'scheme' | 'insecure'> {
+    Pick<
+      CompileOptions,
+      'batch' | 'margin' | 'inputRange' | 'scheme' | 'tolerance' | 'bootstrapping' | 'insecure'
+    > {
   readonly output: string;
   readonly client?: string;
   readonly samples?: string;
@@ -127,10 +130,21 @@ export async function compileOnnx(path: string, options: ModelOptions): Promise<
   const outputs: Output[] = [];
   for (const target of targets)
     outputs.push(await Output.reserve(target, { inputs: [...paths, options.samples] }));
-  const { batch, margin, inputRange, scheme, insecure } = options;
+  const { batch, margin, inputRange, scheme, tolerance, bootstrapping, insecure } = options;
   const progress = terminal.progress('Compiling');
   const model = await compileModel(bytes, {
-    ...{ samples, features: names, externalData, batch, margin, inputRange, scheme, insecure },
+    ...{
+      samples,
+      features: names,
+      externalData,
+      batch,
+      margin,
+      inputRange,
+      scheme,
+      tolerance,
+      bootstrapping,
+      insecure,
+    },
     output: options.label ? 'label' : 'scores',
     onProgress: ({ fraction }) => progress(fraction),
   }).catch((error) => Promise.reject(located(path, error)));

@@ -14,7 +14,7 @@ import { extentOf, rangesOf, type Totals, toFixedPoint, totalsOf } from './fixed
 import { importEnsemble } from './import.ts';
 import { TreeServer } from './server.ts';
 
-/** Of a classifier's scores; and of a regressor's, as a share of the width of all that it could give. */
+/** The defaults: of a classifier's scores; and of a regressor's, as a share of the width of all that it could give. */
 const TOLERANCE = { absolute: 1e-4, relative: 1e-5 };
 
 /** A unit of work on columns takes as long as about this many of TFHE's bootstraps, on a CPU or a GPU; so does its larger key. */
@@ -60,17 +60,20 @@ function returnedOf({ sums, link }: Ensemble, isLabel: boolean): Returned {
 function errorsOf(
   { link, isClassifier }: Ensemble,
   totals: Totals,
+  asked: number | undefined,
 ): [tolerance: number, bound?: (error: number) => number] {
-  const { absolute, relative } = TOLERANCE;
+  const [absolute, relative] = [asked ?? TOLERANCE.absolute, TOLERANCE.relative];
   const [lows, highs] = rangesOf(totals);
   // The logistic function's slope is at most 1/4. A softmax p moves by at most 2p(1 - p) times the most that an argument does.
   if (link === 'logistic') return [4 * absolute, (error) => error / 4];
   if (link === 'softmax') return [2 * absolute, (error) => error / 2];
-  if (link === 'exp') return [relative, (error) => Math.exp(extentOf(highs)[1]) * Math.expm1(error)];
-  if (link !== 'none') return [relative];
+  const largest = Math.exp(extentOf(highs)[1]);
+  if (link === 'exp')
+    return [asked ? Math.log1p(asked / largest) : relative, (error) => largest * Math.expm1(error)];
+  if (link !== 'none') return [asked ?? relative];
   const widths = lows.map((low, index) => highs[index] - low || Math.abs(low)).filter(Boolean);
   const share = widths.length > 0 ? relative * extentOf(widths)[0] : 0;
-  return [isClassifier ? absolute : share, (error) => error];
+  return [isClassifier || asked ? absolute : share, (error) => error];
 }
 
 async function cheapest(design: Design, { batch, signal }: Request): Promise<[SchemeName, Built]> {
@@ -83,14 +86,18 @@ async function cheapest(design: Design, { batch, signal }: Request): Promise<[Sc
   return perKey + perWork * work < bootstraps ? ['columns', onColumns] : ['tfhe', onTfhe];
 }
 
-export async function compileTrees(graph: Graph, request: Request, chosen?: SchemeName): Promise<Compiled> {
+export async function compileTrees(
+  graph: Graph,
+  request: Request,
+  { scheme: chosen, tolerance: asked }: { readonly scheme?: SchemeName; readonly tolerance?: number },
+): Promise<Compiled> {
   const { output, shapes, bounds, signal, onProgress } = request;
   const ensemble = importEnsemble(graph, shapes, output);
   const { link, norm, classes, isClassifier } = ensemble;
   const { sums, ending, readings, slack } = returnedOf(ensemble, output === 'label');
   const exact = totalsOf(sums);
-  const [tolerance, boundOf] = errorsOf(ensemble, exact);
-  const totals = toFixedPoint(exact, tolerance, link === 'softmaxZero');
+  const [tolerance, boundOf] = errorsOf(ensemble, exact, asked);
+  const totals = toFixedPoint(exact, tolerance - slack, link === 'softmaxZero');
   throwIfAborted(signal);
   onProgress?.(progressOf(1, 3));
 

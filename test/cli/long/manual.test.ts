@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
+import { SIZES } from '../../onnx/forests.ts';
 import { followPage, Workspace } from '../workspace.ts';
 
 const here = new Workspace();
+here.save('forest.onnx', SIZES);
 
 test("the manual's commands, with secure keys, print what it says", () =>
   followPage(here, 'command-line.md'));

@@ -26,7 +26,7 @@ import { type Choice, type Element, linked } from './elements.ts';
 const MAX_NODES = 2 ** 20;
 const MAX_TARGETS = 2 ** 12;
 
-/** In the order of their numbers in TreeEnsemble. */
+/** In the order of their numbers in ONNX's TreeEnsemble. onnxruntime 1.31 has the second and the third the other way round. */
 const TRANSFORMS = new Map<string, Link>([
   ['NONE', 'none'],
   ['SOFTMAX', 'softmax'],
