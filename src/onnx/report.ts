@@ -30,6 +30,12 @@ export interface Report extends EngineReport {
 /** More would make compiling slow, and tell little more. */
 const MAX_MEASURED = 1000;
 
+/** Scores that overflow, or are no number, agree if both do so alike. The distance stays finite, since it is stored as JSON. */
+function distance(a: number, b: number): number {
+  const difference = Object.is(a, b) ? 0 : Math.abs(a - b);
+  return Number.isFinite(difference) ? difference : Number.MAX_VALUE;
+}
+
 export function* measureAgreement(compiled: Compiled, samples: readonly Float64Array[]): Task<Agreement> {
   const count = Math.min(samples.length, MAX_MEASURED);
   let [same, maxError] = [0, undefined as number | undefined];
@@ -40,7 +46,7 @@ export function* measureAgreement(compiled: Compiled, samples: readonly Float64A
     if (label === argmax(expected)) same++;
     if (typeof result !== 'number')
       maxError = result.reduce(
-        (most, score, place) => Math.max(most, Math.abs(score - expected[place])),
+        (most, score, place) => Math.max(most, distance(score, expected[place])),
         maxError ?? 0,
       );
     yield;

@@ -10,7 +10,7 @@ const here = new Workspace();
 
 beforeAll(async () => {
   here.save('sizes.onnx', SIZES);
-  here.save('samples.csv', 'name,width,height,class\nA,1,2,0\nB,2,4,1\nC,4,9,2\n');
+  here.save('samples.csv', 'name,width,unused,height,class\nA,1,,2,0\nB,2,,4,1\nC,4,,9,2\n');
   // As a German spreadsheet saves it, with the columns in another order and another case.
   here.save('new.csv', '\ufeffHeight;Note;Width\r\n2;a;1,5\r\n4;b;1,51\r\n9;c;4\r\n');
   await here.run(`
@@ -76,12 +76,19 @@ test('scores on columns, from a table with no header, with a row left out', asyn
   );
 });
 
-test('a network, on CKKS', async () => {
-  const nodes = [node('Gemm', ['x', 'w', 'b'], 'h'), node('Mul', ['h', 'h'], 'y')];
-  const weights = { w: tensor([2, 2], [0.5, 0, -0.25, 0.125]), b: tensor([2], [1, 0]) };
-  here.save('net.onnx', model({ inputs: { x: ['N', 2] }, weights, nodes, outputs: ['y'] }));
+test('a network on CKKS, whose inputs name the columns', async () => {
+  const nodes = [
+    node('Concat', ['Height', 'Width'], 'x', { axis: 1 }),
+    node('Gemm', ['x', 'w', 'b'], 'h'),
+    node('Mul', ['h', 'h'], 'y'),
+  ];
+  const weights = { w: tensor([2, 2], [-0.25, 0.125, 0.5, 0]), b: tensor([2], [1, 0]) };
+  here.save(
+    'net.onnx',
+    model({ inputs: { Height: ['N', 1], Width: ['N', 1] }, weights, nodes, outputs: ['y'] }),
+  );
   await here.run(`
-    cipherloom compile net.onnx --samples samples.csv --ignore class --batch 2 --tolerance 1e-3 --insecure -o net.model
+    cipherloom compile net.onnx --samples samples.csv --batch 2 --tolerance 1e-3 --insecure -o net.model
     cipherloom keygen --model net.model.client --client-key net.key --server-key net-server.key
     cipherloom encrypt new.csv --model net.model.client --key net.key -o net.enc
     cipherloom run net.enc --model net.model --key net-server.key --device cpu -o net-answer.enc`);

@@ -1,6 +1,6 @@
 /** Tree ensembles against onnxruntime. `simulate` runs the very plan that a device would. */
 import { readFileSync } from 'node:fs';
-import { compileModel } from 'cipherloom/onnx';
+import { compileModel, Model } from 'cipherloom/onnx';
 import { describe, expect, test } from 'vitest';
 import { SEED } from '../support/environment.ts';
 import { seededRandom } from '../support/integers.ts';
@@ -293,6 +293,11 @@ describe('random ensembles', () => {
         ballots.map((ballot) => Array.from(ballot.slice(0, count), Number)),
       );
     }
+  });
+
+  test('a score that is no number leaves a model that can be stored', async () => {
+    const compiled = await compileModel(regressor(1, [leaf(7)], { post: 'PROBIT' }), { samples: [[0]] });
+    expect(Model.fromBytes(compiled.toBytes()).report.agreement.maxError).toBe(0);
   });
 
   test('the bound is reached when every leaf rounds the same way', async () => {

@@ -7,9 +7,10 @@ import type { Graph } from '../../onnx/read/graph.ts';
 import { MissingWeights, readModel } from '../../onnx/read/model.ts';
 import type { Report } from '../../onnx/report.ts';
 import { shapesOf } from '../../onnx/shapes.ts';
-import { shown } from '../../support/names.ts';
+import { normalised, shown } from '../../support/names.ts';
 import { InputError, located, readFailure, UsageError } from '../errors.ts';
 import { Output } from '../files/output.ts';
+import { openTable } from '../table/open.ts';
 import { counted, formatBytes, type PrintOptions, Terminal } from '../terminal.ts';
 import { type FeatureOptions, openFeatures, wrongColumns } from './features.ts';
 
@@ -85,6 +86,18 @@ async function readSource(path: string): Promise<Source> {
   }
 }
 
+/** A model that was exported from a data frame has an input for each column, whose names then settle the columns and their order. */
+async function namedColumns(
+  path: string,
+  inputs: Graph['inputs'],
+  options: FeatureOptions,
+): Promise<string[] | undefined> {
+  if (inputs.length === 1) return undefined;
+  const header = new Set((await openTable(path, options)).names.map(normalised));
+  const names = inputs.map(({ name }) => name);
+  return names.every((name) => header.has(normalised(name))) ? names : undefined;
+}
+
 function reportLines(report: Report): string[] {
   const { scheme, output, batch, method, sizes, operations, errorBound, assumptions, agreement } = report;
   const counts = Object.entries(operations).map(
@@ -114,7 +127,13 @@ export async function compileOnnx(path: string, options: ModelOptions): Promise<
   if (options.samples === undefined)
     throw new UsageError('A model needs --samples: a table of typical inputs, which set its ranges.');
   const { bytes, externalData, paths, inputs } = await readSource(path);
-  const { names, rows, skipped, notes, inputs: readRows } = await openFeatures(options.samples, options);
+  const {
+    names,
+    rows,
+    skipped,
+    notes,
+    inputs: readRows,
+  } = await openFeatures(options.samples, options, await namedColumns(options.samples, inputs, options));
   for (const note of notes) terminal.note(note);
   if (skipped > 0) terminal.note(`Left out ${counted(skipped, 'row')} with a missing value.`);
   const length = lengthOf(shapesOf(inputs, names.length));

@@ -38,15 +38,21 @@ async function numericColumns(path: string, options: FeatureOptions, notes: stri
   const { names } = await openTable(path, options);
   const ignored = new Set(options.ignore?.map(columnFinder(names)));
   const columns = names.filter((_, index) => !ignored.has(index));
-  const profiles =
-    columns.length === 0
-      ? []
-      : (await surveyTable(await openTable(path, { ...options, columns }), options, isListCell)).profiles;
-  const texts = profiles.filter(({ kind }) => kind === 'text').map(({ name }) => name);
-  if (texts.length === profiles.length) throw new InputError(`${path} has no column of numbers to use.`);
-  if (texts.length > 0)
-    notes.push(`Left out ${counted(texts.length, 'column')} of text: ${shown(texts.join(', '), 400)}.`);
-  return columns.filter((_, index) => profiles[index].kind !== 'text');
+  const none = new InputError(`${path} has no column of numbers to use.`);
+  if (columns.length === 0) throw none;
+  const { rows, profiles } = await surveyTable(
+    await openTable(path, { ...options, columns }),
+    options,
+    isListCell,
+  );
+  const isLeftOut = profiles.map(({ kind, missing }) => kind === 'text' || missing === rows);
+  const leftOut = columns.filter((_, index) => isLeftOut[index]);
+  if (leftOut.length === columns.length) throw none;
+  if (leftOut.length > 0)
+    notes.push(
+      `Left out ${counted(leftOut.length, 'column')} with no numbers: ${shown(leftOut.join(', '), 400)}.`,
+    );
+  return columns.filter((_, index) => !isLeftOut[index]);
 }
 
 /** Without --column, the columns are those that `known` names, in its order. */
