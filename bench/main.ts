@@ -15,6 +15,7 @@ import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
 import { latency } from './latency.ts';
 import { memory } from './memory.ts';
+import { models, resnet } from './models.ts';
 import { committees, shares } from './multiparty.ts';
 import { ntt } from './ntt.ts';
 import { peers } from './peers.ts';
@@ -35,7 +36,7 @@ const DEPLOYMENT_SUITES = {
   'extra-noise': extraNoise,
 };
 const COLUMN_SUITES = { columns, 'short-columns': shortColumns, 'column-keys': columnKeys, sql };
-const BOOTSTRAPPING_SUITES = { bootstrapping, training };
+const BOOTSTRAPPING_SUITES = { bootstrapping, training, models, resnet };
 const VECTOR_SUITES = { calls, vectors, 'key-switching': keySwitching, encryption, shares, committees };
 const INTEGER_SUITES = { ...VECTOR_SUITES, ntt, bigint, scanning, peers };
 const SUITES: Record<string, Suite> = {
@@ -48,13 +49,21 @@ const SUITES: Record<string, Suite> = {
 
 async function main(
   names: string[],
-  options: { device: DeviceName; threads?: number; json?: boolean; chart?: string; table?: string },
+  options: {
+    device: DeviceName;
+    threads?: number;
+    json?: boolean;
+    chart?: string;
+    table?: string;
+    models?: string;
+  },
 ): Promise<void> {
   const device = await openDevice(options.device, { threads: options.threads });
   const made = new Map<boolean, Keyed>();
   const context: Context = {
     device,
     table: options.table,
+    models: options.models,
     isGpu: device.kind === 'cuda' || (device.kind === 'webgpu' && !device.name.endsWith('(software)')),
     async keyed(lowLatency) {
       if (!made.has(lowLatency)) {
@@ -91,6 +100,10 @@ await program
   .option('--device <name>', 'auto, cuda, cuda:N, webgpu, cpu, native or wasm', 'auto')
   .option('--threads <count>', 'for a CPU device', Number)
   .option('--table <file>', 'a CSV file for the suite training, with a label of 0 or 1 in its last column')
+  .option(
+    '--models <folder>',
+    'the models and images of the suites models and resnet, as docs/benchmarks.md lists them',
+  )
   .option('--json', 'print the results as JSON')
   .option('--chart <file>', "draw the results against other libraries' figures for an H100, as SVG")
   .action(main)

@@ -25,6 +25,8 @@ export interface Context {
   readonly isGpu: boolean;
   /** The path of a table to train on, in place of a made-up one. */
   readonly table?: string;
+  /** The folder that holds trained models and their images. */
+  readonly models?: string;
   /** Real keys on the device, made on first use. */
   keyed(lowLatency: boolean): Promise<Keyed>;
 }
@@ -33,6 +35,11 @@ export type Suite = (context: Context) => AsyncGenerator<Omit<Result, 'suite'>>;
 
 export function randomBits(bits: number): bigint {
   return BigInt.asUintN(bits, BigInt(`0x${randomBytes(Math.ceil(bits / 8)).toString('hex')}`));
+}
+
+export async function timed<T>(work: () => Promise<T>): Promise<[result: T, seconds: number]> {
+  const start = performance.now();
+  return [await work(), (performance.now() - start) / 1000];
 }
 
 /** The median wall time in milliseconds, after one run to warm up. `check` sees every result, untimed. */

@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import { createEvaluator, generateKeys } from 'cipherloom/columns';
 import { decryptResult, encryptQuery, encryptTable, runQuery } from 'cipherloom/sql';
 import { type Lineitem, lineitems } from './lineitem.ts';
-import type { Suite } from './report.ts';
+import { type Suite, timed } from './report.ts';
 import { COUNT_AND_SUM, Q1, Q6, type Query, verifyRows } from './sql-queries.ts';
 
 interface Workload {
@@ -27,11 +27,6 @@ const ON_CPU: Workload = {
   runs: ['first run'],
   queries: [{ query: COUNT_AND_SUM, target: '300 s on two cores' }, { query: Q6 }],
 };
-
-async function timed<T>(work: () => Promise<T>): Promise<[result: T, seconds: number]> {
-  const start = performance.now();
-  return [await work(), (performance.now() - start) / 1000];
-}
 
 export const sql: Suite = async function* ({ device, isGpu }) {
   const { rows, runs, queries } = isGpu ? ON_GPU : ON_CPU;
