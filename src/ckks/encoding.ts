@@ -100,6 +100,7 @@ export function createDecoder(parameters: Parameters, state: State, shape: Shape
       const gap = degree / (2 * period);
       const [high, low] = [new Float64Array(2 * period), new Float64Array(2 * period)];
       let squares = 0;
+      let stray = 0;
       for (let index = 0; index < degree; index++) {
         // Garner's algorithm.
         const digit = overFirst(middle[index] - lower[index]);
@@ -111,13 +112,13 @@ export function createDecoder(parameters: Parameters, state: State, shape: Shape
         if (index % gap === 0) {
           high[index / gap] = whole;
           low[index / gap] = fraction;
-        } else if (Math.abs(whole + fraction) > error) {
-          return undefined;
+        } else {
+          stray += (whole + fraction) ** 2;
         }
         squares += (whole + fraction) ** 2;
       }
-      // The sum of the coefficients' squares is the mean of the slots'.
-      if (Math.sqrt(squares) > largest) return undefined;
+      // The sum of the coefficients' squares is the mean of the slots'. What does not repeat with the period is all error.
+      if (squares > largest ** 2 || stray > (error + 2 ** -40) ** 2) return undefined;
       const { re, im } = toSlots({ high, low }, largest);
       const valuesOf = (part: Float64Array): number[] => times(period, (slot) => unit * part[slot]);
       const slots = { length: period, re: valuesOf(re), im: shape.isComplex ? valuesOf(im) : undefined };

@@ -22,8 +22,11 @@ import { rewrite } from './rewrite.ts';
 import { ScaledNetwork } from './scaled.ts';
 import { NetworkServer, operationsOf, scheduleOf, workingBytes } from './server.ts';
 
-/** An output whose noise is more than this share of its range is refused. Only a run that blew up comes near it. */
-const ALARM = 2 ** -6;
+/**
+ * An output is refused if its noise is this many times what the samples showed, and is more than the least here. Flags that
+ * nearly tie magnify their noise, which no sample need show.
+ */
+const ALARM = { times: 64, least: 2 ** -12, flags: 2 ** -4 };
 
 /** From this degree up, a rotation's key is large and the rotation itself fills a GPU. */
 const CHAINED_DEGREE = 2 ** 15;
@@ -45,7 +48,7 @@ interface Arrangement {
 }
 
 /** As many samples share a row as the widest layer leaves room for. */
-function* arrange(parameters: Parameters, packed: Packed, batch: number): Task<Arrangement> {
+function* arrange(parameters: Parameters, packed: Packed, batch: number, error: number): Task<Arrangement> {
   const { degree, primes } = parameters;
   const { layers } = packed;
   const widest = layers.reduce((most, { width }) => Math.max(most, width), 1);
@@ -54,7 +57,7 @@ function* arrange(parameters: Parameters, packed: Packed, batch: number): Task<A
     layers,
     lanes,
     chainsGiantSteps: degree >= CHAINED_DEGREE,
-    error: ALARM,
+    error,
   });
   const schedule = yield* scheduleOf(definition, parameters);
   const { bootstraps, multiplications, rotations, plainProducts } = operationsOf(schedule);
@@ -70,18 +73,22 @@ function* arrange(parameters: Parameters, packed: Packed, batch: number): Task<A
 /** The cheaper of two packings: each input across the slots, or each input in a slot of its own. */
 function* chooseArrangement(
   network: ScaledNetwork,
-  { approximations, rings }: Precision,
+  { approximations, rings, noise }: Precision,
   batch: number,
 ): Task<Arrangement> {
   // A larger ring has a little more noise, so only the next one is tried, where it keeps a layer in one ciphertext or saves digits.
   const near = rings.slice(0, 2);
   const longest = network.stages.reduce((most, { shape }) => Math.max(most, sizeOf(shape)), 1);
+  const alarm = Math.max(
+    ALARM.times * noise,
+    network.stages.at(-1)?.use === 'flags' ? ALARM.flags : ALARM.least,
+  );
   let best: Arrangement | undefined;
   const consider = (each: Arrangement): void => {
     if (!best || each.cost < best.cost) best = each;
   };
   for (const ring of longest > near[0].degree / 2 ? near : [near[0]])
-    consider(yield* arrange(ring, yield* pack(network, approximations, ring.degree / 2), batch));
+    consider(yield* arrange(ring, yield* pack(network, approximations, ring.degree / 2), batch, alarm));
 
   const weights = weightsIn(network.stages);
   const isSmall = weights <= BY_SLOT.weights && longest <= BY_SLOT.elements;
@@ -89,7 +96,7 @@ function* chooseArrangement(
     const packed = yield* pack(network, approximations, 1);
     for (const ring of near) {
       try {
-        const each = yield* arrange(ring, packed, batch);
+        const each = yield* arrange(ring, packed, batch, alarm);
         if (workingBytes(each.schedule, ring) <= BY_SLOT.bytes) consider(each);
       } catch (error) {
         if (!(error instanceof CipherloomError && error.code === 'TOO_LARGE')) throw error;
@@ -112,7 +119,8 @@ function* watched<T>(task: Task<T>, steps: number, report: (share: number) => vo
 function* compile(graph: Graph, request: Request, wishes: Wishes): Task<Compiled> {
   const { samples, batch, output } = request;
   const report = (done: number): void => request.onProgress?.(progressOf(done, 3));
-  const imported = importNetwork(graph);
+  const inputs = graph.inputs.map((port, index) => ({ ...port, shape: request.shapes[index] }));
+  const imported = importNetwork({ ...graph, inputs });
   const { stages, judged, finish, clear } = rewrite(imported, request);
   const seen = yield* watched(observe(stages, samples), samples.length, report);
   const network = new ScaledNetwork(
@@ -154,7 +162,7 @@ function* compile(graph: Graph, request: Request, wishes: Wishes): Task<Compiled
     rehearse(input) {
       const result = finished(
         finish,
-        network.evaluate(input, stages.length - 1, precision.approximations, noise),
+        network.evaluate(input, precision.approximations, noise)[stages.length - 1],
       );
       return output === 'label' ? result[0] : result;
     },

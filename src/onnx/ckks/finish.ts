@@ -3,6 +3,7 @@
  * than the model's output tells, or only reads flags. Logits come centred on zero, since a softmax hides their mean.
  */
 import { times } from '../../support/arrays.ts';
+import { CipherloomError } from '../../support/errors.ts';
 
 export const FINISHES = ['none', 'sigmoid', 'softmax', 'logSoftmax', 'first', 'last'] as const;
 
@@ -13,14 +14,23 @@ export interface Finish {
   readonly size: number;
 }
 
-/** Flags this near are a tie: far above their noise, and far below what the least difference worth seeing gives. */
-const TIE = 2 ** -9;
+/** Flags within this share of each other tie. That is far above their noise, and is a 100,000th of the scores' range. */
+const TIE = 2 ** -8;
+/** Each member that ties with a winner halves its flag. Below this, the noise would choose. */
+const LEAST_FLAG = 2 ** -12;
 
 export const givesPlaces = ({ kind }: Finish): boolean => kind === 'first' || kind === 'last';
 
-function finishGroup({ kind }: Finish, values: Float64Array): ArrayLike<number> {
+function finishGroup(finish: Finish, values: Float64Array): ArrayLike<number> {
+  const { kind } = finish;
   const largest = values.reduce((most, value) => Math.max(most, value));
-  const isTied = (value: number): boolean => value >= largest - TIE;
+  const isTied = (value: number): boolean => value >= largest * (1 - TIE);
+  if (givesPlaces(finish) && !(largest >= LEAST_FLAG)) {
+    throw new CipherloomError(
+      'ASSUMPTION_FAILED',
+      'For one input, more than a dozen scores nearly tie for the largest, so no label stands out from the noise. Ask for the scores instead.',
+    );
+  }
   if (kind === 'first') return [values.findIndex(isTied)];
   if (kind === 'last') return [values.findLastIndex(isTied)];
   const logSum = largest + Math.log(values.reduce((sum, value) => sum + Math.exp(value - largest), 0));

@@ -9,6 +9,7 @@ import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import { sizeOf } from '../read/tensor.ts';
 import { bootstrapped, leveledRings } from './parameters.ts';
+import type { Approximation } from './polynomials.ts';
 import type { Approximations, Noise, ScaledNetwork } from './scaled.ts';
 import { evaluateStage, type Stage } from './stages.ts';
 
@@ -16,6 +17,8 @@ export interface Precision {
   readonly approximations: Approximations;
   /** The rings that would do, from the smallest. */
   readonly rings: readonly Parameters[];
+  /** The most that was seen in the output's slots. */
+  readonly noise: number;
 }
 
 export interface Wishes {
@@ -38,6 +41,9 @@ const SCALE_BITS = [30, 35, 40, 45, 50, 55, 60];
 
 /** A trial takes as many samples as fit this many multiplications, within these ends. */
 const TRIAL = { work: 2 ** 29, least: 8, most: 256 };
+
+/** Of an operand's noise times its function's degree. */
+const MOST_INSTABILITY = 1 / 8;
 
 /** The deviation of a bootstrap's error, as measured, for values up to 1. */
 const BOOTSTRAP_NOISE = 2 ** -22;
@@ -85,15 +91,11 @@ export function noiseOf({ degree, scaleBits, bootstrap }: Parameters): Noise {
   };
 }
 
-/**
- * A composition of degree D stays bounded only within about 1 / D of the real line, and noise has an imaginary part too. These
- * scales keep that 256 times nearer.
- */
-function isStable({ degree, scaleBits }: Parameters, approximations: Approximations): boolean {
-  return approximations.every((approximation) => {
-    const total = approximation?.polynomials.reduce((product, { length }) => product * length, 1) ?? 1;
-    return scaleBits >= Math.log2(degree * total) + 6;
-  });
+function distance(a: Float64Array, b: Float64Array, scale?: Float64Array): number {
+  let most = 0;
+  for (let index = 0; index < a.length; index++)
+    most = Math.max(most, Math.abs(a[index] - b[index]) / (scale?.[index] ?? 1));
+  return Number.isNaN(most) ? Infinity : most;
 }
 
 export class Trials {
@@ -129,17 +131,41 @@ export class Trials {
   }
 
   /** Infinite if a run blows up. */
-  private *errorOf(approximations: Approximations, noise?: Noise): Task<number> {
+  private *errorOf(approximations: Approximations): Task<number> {
     let error = 0;
     for (const [number, sample] of this.samples.entries()) {
-      const scores = this.network.evaluate(sample, this.judged, approximations, noise);
-      error = scores.reduce(
-        (most, score, index) => Math.max(most, Math.abs(score - this.expected[number][index])),
-        error,
-      );
+      const scores = this.network.evaluate(sample, approximations)[this.judged];
+      error = Math.max(error, distance(scores, this.expected[number]));
       yield;
     }
-    return Number.isNaN(error) ? Infinity : error;
+    return error;
+  }
+
+  /**
+   * The error with noise, and the noise alone in the output's slots. Real noise is drawn, but it stands for the imaginary part
+   * too, and a composition of degree D stays bounded only within about 1 / D of the real line. A bootstrap drops that part.
+   */
+  private *tryRing(approximations: Approximations, ring: Parameters): Task<{ error: number; noise: number }> {
+    const { stages, scalings } = this.network;
+    const draws = noiseOf(ring);
+    let [error, noise] = [0, 0];
+    for (const [number, sample] of this.samples.entries()) {
+      const [clean, noisy] = [undefined, draws].map((each) =>
+        this.network.evaluate(sample, approximations, each),
+      );
+      const noiseAt = (stage: number): number => distance(clean[stage], noisy[stage], scalings[stage].scale);
+      const isStable = (stage: Stage, index: number): boolean =>
+        stage.kind !== 'function' ||
+        (approximations[index] as Approximation).polynomials.reduce(
+          (product, { length }) => product * length,
+          noiseAt(stage.from),
+        ) <= MOST_INSTABILITY;
+      if (!ring.bootstrap && !stages.every(isStable)) return { error: Infinity, noise };
+      error = Math.max(error, distance(noisy[this.judged], this.expected[number]));
+      noise = Math.max(noise, noiseAt(stages.length - 1));
+      yield;
+    }
+    return { error, noise };
   }
 
   /** The fewest bits that meet the tolerance, or else those with the least error. An error about halves with each bit. */
@@ -176,22 +202,22 @@ export class Trials {
     };
     const leveled =
       bootstrapping === true ? [] : SCALE_BITS.map((scaleBits) => leveledRings({ ...needs, scaleBits }));
-    const candidates = [...leveled, bootstrapping === false ? [] : [bootstrapped(insecure)]]
-      .map((rings) => rings.filter((ring) => ring.bootstrap || isStable(ring, approximations)))
-      .filter(({ length }) => length > 0);
+    const candidates = [...leveled, bootstrapping === false ? [] : [bootstrapped(insecure)]].filter(
+      ({ length }) => length > 0,
+    );
     if (candidates.length === 0) {
       throw new CipherloomError(
         'TOO_DEEP',
         `This model needs a depth of ${needs.depth}, which takes bootstrapping, but the option 'bootstrapping' is false.`,
       );
     }
-    let best = { rings: candidates[0], error: Infinity };
+    let best = { rings: candidates[0], error: Infinity, noise: 0 };
     for (const rings of candidates) {
-      const error = yield* this.errorOf(approximations, noiseOf(rings[0]));
-      if (error < best.error) best = { rings, error };
+      const { error, noise } = yield* this.tryRing(approximations, rings[0]);
+      if (error < best.error) best = { rings, error, noise };
       if (error <= Math.max(tolerance, 1.25 * exact)) break;
     }
-    if (best.error <= (given ?? size * SHARES.worst)) return { approximations, rings: best.rings };
+    if (best.error <= (given ?? size * SHARES.worst)) return { approximations, ...best };
     const reached = Number.isFinite(best.error)
       ? `is off by ${best.error.toPrecision(2)} at best`
       : 'blows up';

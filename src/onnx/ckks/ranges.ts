@@ -6,7 +6,7 @@ import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Bounds } from '../engine.ts';
 import { sizeOf } from '../read/tensor.ts';
-import { type Curve, evaluateStage, type Stage } from './stages.ts';
+import { type Curve, evaluateStage, isPolynomial, type Stage } from './stages.ts';
 
 export type Interval = readonly [low: number, high: number];
 
@@ -27,7 +27,7 @@ const MOST_WIDENING = 64;
 const TRUSTED_COUNT = 20;
 
 /** The share of a range's width that is added at each end. Few samples show less of the tails. */
-export const defaultMargin = (samples: number): number => 0.5 + 2 / samples;
+export const defaultMargin = (samples: number): number => 0.45 + 1.5 / Math.sqrt(samples);
 
 export function* observe(stages: readonly Stage[], samples: readonly Float64Array[]): Task<Bounds[]> {
   const seen = stages.map(({ shape }) => ({
@@ -95,8 +95,7 @@ export function boundsOnSize(
 
 /** Whether the function has a pole or a branch point at zero. */
 const stopsAtZero = (curve: Curve): boolean =>
-  curve.name === 'log' ||
-  (curve.name === 'power' && !(Number.isInteger(curve.exponent) && curve.exponent >= 0));
+  curve.name === 'log' || (curve.name === 'power' && !isPolynomial(curve));
 
 /** The one interval on which a stage's function is fitted. */
 export function intervalFor(curve: Curve, { name, proven }: Stage, seen: Bounds, margin: number): Interval {

@@ -12,7 +12,7 @@ import {
   scalingOfSizes,
   uniformScaling,
 } from './ranges.ts';
-import { applyCurve, evaluateStage, type Stage } from './stages.ts';
+import { applyCurve, evaluateStage, isPolynomial, type Stage } from './stages.ts';
 
 /**
  * How many times its range an output may be. Sums and products are right outside their ranges too, so a network of only those
@@ -72,14 +72,15 @@ export class ScaledNetwork {
       if (stage.kind !== 'function') return undefined;
       if (stage.activation.name === 'step') return comparison();
       const fit = this.fits.get(stage.from);
-      return fit ? fitWithin(fit, this.scalings[index].scale[0], 2 ** -bits) : reluWithin(2 ** -bits);
+      if (!fit) return reluWithin(2 ** -bits);
+      return fitWithin(fit, this.scalings[index].scale[0], 2 ** -bits, isPolynomial(stage.activation));
     });
   }
 
-  /** The true values of the stage `last`. */
-  evaluate(input: Float64Array, last: number, approximations: Approximations, noise?: Noise): Float64Array {
+  /** The true values of every stage. */
+  evaluate(input: Float64Array, approximations: Approximations, noise?: Noise): Float64Array[] {
     const values: Float64Array[] = [];
-    for (const [index, stage] of this.stages.slice(0, last + 1).entries()) {
+    for (const [index, stage] of this.stages.entries()) {
       const { scale } = this.scalings[index];
       let own = index > 0 ? undefined : input;
       if (stage.kind === 'function') {
@@ -96,6 +97,6 @@ export class ScaledNetwork {
       const draw = noise?.(stage);
       values.push(draw ? own.map((value, at) => value + scale[at] * draw()) : own);
     }
-    return values[last];
+    return values;
   }
 }

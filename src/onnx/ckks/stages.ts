@@ -35,6 +35,9 @@ export type Stage = StageOperation & {
 export const applyCurve = (curve: Curve, x: number): number =>
   curve.name === 'step' ? (1 + Math.sign(x)) / 2 : apply(curve, x);
 
+export const isPolynomial = (curve: Curve): boolean =>
+  curve.name === 'power' && Number.isInteger(curve.exponent) && curve.exponent >= 0;
+
 export function evaluateStage(stage: Stage, values: readonly Float64Array[]): Float64Array {
   return stage.kind === 'function'
     ? values[stage.from].map((x) => applyCurve(stage.activation, x))

@@ -5,6 +5,7 @@ import { remembered } from '../../support/caches.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Block, Layer, Layers } from '../circuit/semantics/layers.ts';
+import type { Numeric } from '../circuit/semantics/numbers.ts';
 import { BABY_STEP_COST } from './linear-map.ts';
 import type { Lowered } from './lower.ts';
 import { PolynomialEvaluator } from './polynomial.ts';
@@ -103,12 +104,15 @@ class LayerLowering {
         return this.linear(layer);
       case 'product':
         return values[layer.left].map((slots, part) => graph.multiply(slots, values[layer.right][part]));
-      case 'polynomial':
-        return values[layer.from].map((slots) =>
-          new PolynomialEvaluator(graph, 'chebyshev', slots, (value) => constantOf(Number(value))).evaluate(
-            layer.coefficients,
-          ),
+      case 'polynomial': {
+        const { from, coefficients } = layer;
+        // A lone term of high degree is a chain of squares, which takes no baby steps.
+        const size = 2 + coefficients.slice(0, -1).findLastIndex(Boolean);
+        const constant = (value: Numeric): Plain => constantOf(Number(value));
+        return values[from].map((slots) =>
+          new PolynomialEvaluator(graph, 'chebyshev', slots, constant).evaluate(coefficients, size),
         );
+      }
     }
   }
 

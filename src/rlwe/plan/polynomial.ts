@@ -39,9 +39,10 @@ export class PolynomialEvaluator {
     this.known.set(1, x);
   }
 
-  evaluate(coefficients: readonly Numeric[]): Slots {
+  /** The number of baby steps suits a polynomial of `size` coefficients, which by default is this one's. */
+  evaluate(coefficients: readonly Numeric[], size?: number): Slots {
     const own = trimmed(coefficients);
-    const babySteps = 2 ** Math.ceil(Math.log2(own.length) / 2);
+    const babySteps = 2 ** Math.ceil(Math.log2(size ?? own.length) / 2);
     return this.made(this.split(own, babySteps, true));
   }
 
