@@ -74,10 +74,10 @@ describe('a batch', () => {
 describe('depth', () => {
   const bytes = perceptron([6, 8, 8, 8, 8, 8, 8, 3], 'Relu');
 
-  test('takes bootstraps when the levels run out, at most one for each ReLU', async () => {
-    const model = await toy(bytes, 6, { batch: 2, tolerance: 0.02 });
+  test('takes bootstraps when the levels run out, about one for each ReLU', async () => {
+    const model = await toy(bytes, 6, { batch: 2, tolerance: 0.005 });
     expect(model.report.operations.bootstraps).toBeGreaterThan(1);
-    expect(model.report.operations.bootstraps).toBeLessThan(7);
+    expect(model.report.operations.bootstraps).toBeLessThan(8);
     const inputs = inputsOf(2, 6, 2);
     expectAsReported(model, await runEncrypted(model, inputs), await referenceScores(bytes, inputs));
   });

@@ -136,7 +136,7 @@ export function winnerFlags(writer: StageWriter, from: number, { size, elements 
   let wins = writer.flags(affineOf(writer, outcomes, [bias.length], bias));
   for (let shift = bias.length / 2; shift >= columns; shift /= 2) {
     const rotated = times(bias.length, (index): Row => [[wins, (index + shift) % bias.length, 1]]);
-    wins = writer.product(wins, writer.flags(affineOf(writer, rotated)));
+    wins = writer.product(wins, writer.flags(affineOf(writer, rotated), shift));
   }
   return times(elements.length, (member) => [[wins, member, 1]]);
 }

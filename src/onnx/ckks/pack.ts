@@ -1,5 +1,6 @@
 /** Puts a scaled network in slots, as a circuit in layers. */
 import { type Block, type Layer, MAX_LAYERS, MAX_WEIGHTS } from '../../rlwe/circuit/semantics/layers.ts';
+import { times } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Term } from '../network/network.ts';
 import { timesVector } from '../network/sparse.ts';
@@ -69,7 +70,9 @@ class Packer {
         layers.push({ kind: 'input', ...own });
         break;
       case 'affine': {
-        const blocks = stage.terms.map((term) => this.block(term, index));
+        const blocks = stage.terms.map((term) =>
+          stage.rotation ? this.rotation(term.from, stage.rotation) : this.block(term, index),
+        );
         layers.push({ kind: 'linear', ...own, blocks, bias: this.bias(stage.terms, stage.bias, index) });
         break;
       }
@@ -97,6 +100,18 @@ class Packer {
     const bias = new Float32Array(parts * width);
     for (const [row, place] of places.entries()) bias[place] = (sum[row] - offset[row]) / scale[row];
     return bias;
+  }
+
+  /** What repeats within a part can be rotated within it, with no mask to join it to the next. */
+  private rotation(from: number, amount: number): Block {
+    const { parts, width } = this.layouts[from];
+    const diagonals = times(parts, (part) => [
+      part,
+      (part + Math.floor(amount / width)) % parts,
+      amount % width,
+    ]);
+    const weights = new Float32Array(parts * width).fill(1);
+    return { from: this.results[from], diagonals: Int32Array.from(diagonals.flat()), weights };
   }
 
   private block({ from, matrix }: Term, index: number): Block {

@@ -65,11 +65,7 @@ export function depthOf(stages: readonly Stage[], approximations: Approximations
     if (stage.kind === 'input') depths.push(0);
     else if (stage.kind === 'product') depths.push(1 + Math.max(depths[stage.left], depths[stage.right]));
     else if (stage.kind === 'function') depths.push(depths[stage.from] + own + Number(timesOperand));
-    else {
-      const isRotation =
-        stage.use === 'flags' && stages[stage.terms[0].from].kind !== 'function' && index < stages.length - 1;
-      depths.push(Number(!isRotation) + Math.max(0, ...stage.terms.map(({ from }) => depths[from])));
-    }
+    else depths.push(Number(!stage.rotation) + Math.max(0, ...stage.terms.map(({ from }) => depths[from])));
   }
   return depths[depths.length - 1];
 }

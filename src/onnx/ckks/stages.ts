@@ -16,7 +16,7 @@ export type Curve = Activation | { readonly name: 'step' };
 
 /**
  * How an affine layer is held. A `kink` or a `factor` is only scaled, since zero must stay zero; an `interval` is moved onto
- * [-1, 1]; and `flags` are zeros and ones, kept as they are and in order, so that rearranging them is a bare rotation.
+ * [-1, 1]; and `flags` are zeros and ones, kept as they are and in order.
  */
 export type Use = 'kink' | 'factor' | 'interval' | 'flags';
 
@@ -30,6 +30,8 @@ export type Stage = StageOperation & {
   /** What follows from the range of the inputs, or from how the stage is made. Ends may be infinite. */
   readonly proven: Bounds;
   use?: Use;
+  /** An affine stage that only rotates flags by this, where they repeat after twice as many. It takes no level. */
+  rotation?: number;
 };
 
 export const applyCurve = (curve: Curve, x: number): number =>
@@ -74,8 +76,8 @@ export class StageWriter {
     return stage;
   }
 
-  flags(stage: number): number {
-    this.stages[stage].use = 'flags';
+  flags(stage: number, rotation?: number): number {
+    Object.assign(this.stages[stage], { use: 'flags', rotation });
     return stage;
   }
 
