@@ -5,7 +5,7 @@ import { build } from 'rolldown';
 const FOLDER = 'dist/browser';
 /** The bundle holds copies of these packages, so it must carry their notices. */
 const BUNDLED = ['@noble/ciphers', '@noble/curves', '@noble/hashes', '@noble/post-quantum'];
-const BUNDLED_FOR_SQL = { 'libpg-query': '../LICENSE', 'fastest-levenshtein': 'LICENSE.md' };
+const OTHERS = { fflate: '../LICENSE', 'libpg-query': '../LICENSE', 'fastest-levenshtein': 'LICENSE.md' };
 
 /** The parser's WebAssembly stays in its own package, which is installed beside this one. The bundle is a folder nearer to it. */
 const PARSER = '../../../libpg-query/wasm/libpg-query.wasm';
@@ -45,9 +45,7 @@ await build({
 
 const licences = [
   ...BUNDLED.map((name) => [name, new URL('LICENSE', import.meta.resolve(`${name}/utils.js`))] as const),
-  ...Object.entries(BUNDLED_FOR_SQL).map(
-    ([name, path]) => [name, new URL(path, import.meta.resolve(name))] as const,
-  ),
+  ...Object.entries(OTHERS).map(([name, path]) => [name, new URL(path, import.meta.resolve(name))] as const),
 ];
 const notices = licences.map(([name, url]) => `${name}\n\n${readFileSync(url, 'utf8')}`);
 // This package has no file for its two licences. Each is in the comment that opens a source file.

@@ -134,6 +134,7 @@ test('a browser reaches only our own files, the noble packages and what SQL and 
     '../../libpg-query/wasm/libpg-query.wasm',
     '@bufbuild/protobuf/wire',
     'fastest-levenshtein',
+    'fflate',
     'libpg-query',
   ]);
 });

@@ -49,7 +49,7 @@ export function useProject() {
     for (const path of ['package.json', 'dist']) {
       cpSync(join(ROOT, path), join(folder, 'node_modules/cipherloom', path), { recursive: true });
     }
-    for (const name of ['@bufbuild', '@noble', '@pgsql', 'libpg-query', 'fastest-levenshtein'])
+    for (const name of ['@bufbuild', '@noble', '@pgsql', 'libpg-query', 'fastest-levenshtein', 'fflate'])
       cpSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name), { recursive: true });
     writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
     writeFileSync(join(folder, 'favicon.ico'), '');
