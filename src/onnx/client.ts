@@ -4,6 +4,7 @@ import type { Bytes } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
 import type { Unchecked } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
+import { checkOptionKind } from '../support/options.ts';
 import { throwIfAborted } from '../support/tasks.ts';
 import { readWatchers, type Watchers, watchersOfPart } from '../support/watchers.ts';
 import type { Batch } from './batches.ts';
@@ -23,7 +24,10 @@ export type Prediction<O extends Output> = unknown extends O
     ? Label
     : Float64Array;
 
-export interface KeyOptions extends DeviceOptions, Watchers {}
+export interface KeyOptions extends DeviceOptions, Watchers {
+  /** Allows toy keys for a client that was read from bytes. Those come from the model's owner, who could then read every input. */
+  readonly insecure?: boolean;
+}
 
 /** `data` is not yet checked. */
 const CLIENT_HALVES: Record<SchemeName, (data: unknown, contract: Contract) => ClientHalf> = {
@@ -60,9 +64,11 @@ export class ModelClient<O extends Output = Unchecked> {
   readonly insecure: boolean;
   readonly #contract: Contract;
   readonly #half: ClientHalf;
+  readonly #isOwn: boolean;
 
-  /** @internal */
-  constructor(contract: Contract) {
+  /** @internal One that `isOwn` was compiled by this program, which chose its parameters. */
+  constructor(contract: Contract, isOwn = false) {
+    this.#isOwn = isOwn;
     ({ modelId: this.modelId, scheme: this.scheme, batch: this.batch, insecure: this.insecure } = contract);
     this.output = contract.output as O;
     this.inputLength = lengthOf(contract.shapes);
@@ -96,8 +102,16 @@ export class ModelClient<O extends Output = Unchecked> {
 
   /** A new pair of keys of the model's scheme. The server gets `serverKey`. */
   async generateKeys(options: KeyOptions = {}): Promise<{ clientKey: ClientKey; serverKey: ServerKey }> {
-    throwIfAborted(readWatchers('generateKeys', options, ['device', 'threads']).signal);
-    return (await this.#half.generateKeys({ ...options })) as { clientKey: ClientKey; serverKey: ServerKey };
+    throwIfAborted(readWatchers('generateKeys', options, ['device', 'threads', 'insecure']).signal);
+    const { insecure, ...rest } = options;
+    checkOptionKind('insecure', insecure, 'boolean');
+    if (this.insecure && !(insecure ?? this.#isOwn)) {
+      throw new CipherloomError(
+        'INSECURE_PARAMETERS',
+        'This model asks for toy keys, which hide nothing from its server. For a test, allow them with the option insecure.',
+      );
+    }
+    return (await this.#half.generateKeys(rest)) as { clientKey: ClientKey; serverKey: ServerKey };
   }
 
   /** Takes from one to `batch` flat inputs. One with an element outside `inputRange` is refused. */

@@ -176,5 +176,5 @@ export async function compileModel<O extends Output = 'scores'>(
     features,
     engine: server.clientData,
   };
-  return new Model(new ModelClient<O>(contract), server, agreement);
+  return new Model(new ModelClient<O>(contract, true), server, agreement);
 }

@@ -299,6 +299,7 @@ class Compiler {
       primes,
       form,
       plainModulusIndex,
+      isOperand: !this.definition.layered,
     });
     const products = factors.map((factor, index) => [factor, ...operands[index]]);
     // One launch takes its plaintexts from the pool or from outside it, so a mixed sum takes two.
@@ -332,6 +333,7 @@ class Compiler {
       primes: this.target.parameters.levels[level],
       form: body.form,
       plainModulusIndex,
+      isOperand: !this.definition.layered,
     };
     const [kept] = this.plaintexts.polynomialsOf([plaintext], {
       ...encoding,

@@ -89,7 +89,6 @@ export interface Plan {
   };
 }
 
-/** @internal */
 export type KeyChoice = Pick<Choice, 'parameters' | 'keyLevels'>;
 
 /** @internal The bootstrap's keys are counted too, where there are any. */

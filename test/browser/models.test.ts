@@ -10,7 +10,7 @@ import { firstLog, hasChromium, serve, useChromium, useProject } from './support
 const CLIENT = `
   import { EncryptedOutput, ModelClient } from 'cipherloom/onnx';
   const client = ModelClient.fromBytes(await (await fetch('/model.client')).arrayBuffer());
-  const { clientKey, serverKey } = await client.generateKeys();
+  const { clientKey, serverKey } = await client.generateKeys({ insecure: true });
   const input = await client.encrypt(clientKey, ${JSON.stringify(SIZE_SAMPLES)});
   const text = async (object) => {
     const reader = new FileReader();

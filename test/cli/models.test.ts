@@ -15,7 +15,7 @@ beforeAll(async () => {
   here.save('new.csv', '\ufeffHeight;Note;Width\r\n2;a;1,5\r\n4;b;1,51\r\n9;c;4\r\n');
   await here.run(`
     cipherloom compile sizes.onnx --samples samples.csv --ignore class --label --batch 2 --insecure -o sizes.model
-    cipherloom keygen --model sizes.model.client
+    cipherloom keygen --insecure --model sizes.model.client
     cipherloom encrypt new.csv --model sizes.model.client -o new.enc
     cipherloom run new.enc --model sizes.model --device cpu -o answer.enc`);
 });
@@ -56,7 +56,7 @@ test('scores on columns, from a table with no header, with a row left out', asyn
   here.save('bare.csv', '1,2\n,3\n4,9\n');
   const printed = await here.run(`
     cipherloom compile sizes.onnx --samples samples.csv --column width --column height --scheme columns --batch 9 --input-range -1:10 --insecure -o c.model --client c.client
-    cipherloom keygen --model c.client --client-key c.key --server-key s.key
+    cipherloom keygen --insecure --model c.client --client-key c.key --server-key s.key
     cipherloom encrypt bare.csv --no-header --skip-missing --model c.client --key c.key -o bare.enc
     cipherloom run bare.enc --model c.model --key s.key --device cpu -o scores.enc
     cipherloom decrypt scores.enc --model c.model --key c.key`);
@@ -89,7 +89,7 @@ test('a network on CKKS, whose inputs name the columns', async () => {
   );
   await here.run(`
     cipherloom compile net.onnx --samples samples.csv --batch 2 --tolerance 1e-3 --insecure -o net.model
-    cipherloom keygen --model net.model.client --client-key net.key --server-key net-server.key
+    cipherloom keygen --insecure --model net.model.client --client-key net.key --server-key net-server.key
     cipherloom encrypt new.csv --model net.model.client --key net.key -o net.enc
     cipherloom run net.enc --model net.model --key net-server.key --device cpu -o net-answer.enc`);
   const near = (root) => expect.closeTo(root ** 2, 2);

@@ -21,10 +21,10 @@ import { schemeNamed } from '#internal/multiparty/committee';
 import { readObject } from '#internal/rlwe/storage';
 import { containersIn, pack, unpack, withHeader, withPayload } from '../support/container.ts';
 import { distanceBetween, encryptAll, inputsOf, valuesOf } from '../support/vector-values.ts';
+import { modelObjects, networkLayers, onnxTrees } from './models.ts';
 import { mutateBytes, mutateContainer, mutateJson, mutateText } from './mutations.ts';
 import { onnxNetworks } from './onnx-networks.ts';
 import { sqlObjects, sqlText } from './sql.ts';
-import { modelObjects, onnxTrees } from './trees.ts';
 
 const GOLDEN = 'test/golden/v1';
 const golden = (name) => readFileSync(`${GOLDEN}/${name}.bin`);
@@ -423,5 +423,6 @@ export const TARGETS = {
   'onnx networks': { cases: 2000, prepare: onnxNetworks },
   'onnx trees': { cases: 150, prepare: onnxTrees },
   'model objects': { cases: 200, prepare: modelObjects },
+  'network layers': { cases: 300, prepare: networkLayers },
   jobs: { cases: 300, prepare: jobs },
 };

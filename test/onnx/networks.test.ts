@@ -1,10 +1,12 @@
 /** Whole networks on CKKS, against onnxruntime, on inputs that were not among the samples. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { openDevice } from 'cipherloom';
 import * as ckks from 'cipherloom/ckks';
 import { compileModel, Model, ModelClient } from 'cipherloom/onnx';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { Encrypted } from '#internal/onnx/encrypted';
+import { withHeader } from '../support/container.ts';
 import { onEveryDevice } from '../support/devices.ts';
 import { ROOT } from '../support/environment.ts';
 import { node, model as onnx, tensor } from './build.ts';
@@ -268,7 +270,8 @@ test('a model and its client go through bytes, and the client does not grow with
   const inputs = inputsOf(1, 6, 2);
   expect(model.simulate(inputs)).toEqual(large.simulate(inputs));
   expect(model.report).toEqual(large.report);
-  const { clientKey, serverKey } = await client.generateKeys({ device });
+  await expect(client.generateKeys({ device })).rejects.toMatchObject({ code: 'INSECURE_PARAMETERS' });
+  const { clientKey, serverKey } = await client.generateKeys({ device, insecure: true });
   expect(Math.abs(serverKey.toBytes().length / model.report.sizes.serverKey - 1)).toBeLessThan(0.05);
   const server = await model.load(serverKey, { device });
   const [scores] = await client.decrypt(clientKey, await server.run(await client.encrypt(clientKey, inputs)));
@@ -287,6 +290,38 @@ test('keys with other parameters are refused, before any work', async () => {
   const refusal = { code: 'KEY_MISMATCH', message: expect.stringContaining('other parameters') };
   await expect(model.client.encrypt(other.clientKey, inputsOf(1, 4))).rejects.toMatchObject(refusal);
   await expect(model.load(other.serverKey, { device })).rejects.toMatchObject(refusal);
+});
+
+test("a client that hides a toy ring behind 'secure' is refused", async () => {
+  const { client } = await toy(perceptron([4, 2], 'Relu'), 4);
+  expect(() => ModelClient.fromBytes(withHeader(client.toBytes(), { insecure: false }))).toThrow(
+    /128-bit security/,
+  );
+});
+
+test('a model that is too large for the device is refused when it is loaded', async () => {
+  const model = await toy(perceptron([200, 40, 2], 'Relu'), 200, { batch: 128 });
+  const { serverKey } = await model.client.generateKeys({ device });
+  const small = await openDevice('wasm', { threads: 1 });
+  onTestFinished(() => small.close());
+  await (await model.load(serverKey, { device: small })).close();
+  await small.backend.allocate((await small.backend.availableBytes()) - 2 ** 20);
+  await expect(model.load(serverKey, { device: small })).rejects.toMatchObject({
+    code: 'OUT_OF_MEMORY',
+    message: expect.stringMatching(/^This model needs [\d,]+ bytes on the wasm device/),
+  });
+});
+
+test('compiling reports its progress, and can be cancelled', async () => {
+  const [bytes, fractions, control] = [perceptron([50, 50, 2], 'Relu'), [], new AbortController()];
+  await toy(bytes, 50, { onProgress: ({ fraction }) => fractions.push(fraction) });
+  expect([fractions.length > 40, fractions.at(-1), fractions]).toEqual([
+    true,
+    1,
+    fractions.toSorted((a, b) => a - b),
+  ]);
+  const cancelled = toy(bytes, 50, { signal: control.signal, onProgress: () => control.abort() });
+  await expect(cancelled).rejects.toMatchObject({ code: 'ABORTED' });
 });
 
 test('on real parameters, a ReLU network has no more error than its report says', async () => {

@@ -17,7 +17,7 @@ import { classifier, leaf, randomInputs, randomTree, uniform } from './forests.t
 
 async function throughBytes(compiled, inputs) {
   const client = ModelClient.fromBytes(compiled.client.toBytes());
-  const keys = await client.generateKeys({ device: 'cpu' });
+  const keys = await client.generateKeys({ device: 'cpu', insecure: client.insecure });
   const clientKey = ClientKey.fromBytes(keys.clientKey.toBytes(), { device: 'cpu' });
   const serverKey = await ServerKey.fromStream(keys.serverKey.toStream());
   const server = await Model.fromBytes(compiled.toBytes()).load(serverKey, { device: 'cpu' });

@@ -124,7 +124,8 @@ async function chooseMaker(
   const onProgress = ({ fraction }: Progress): void => progress(fraction);
   return {
     scheme: client.scheme,
-    generate: () => client.generateKeys({ onProgress }) as ReturnType<Scheme['generateKeys']>,
+    generate: () =>
+      client.generateKeys({ onProgress, insecure: options.insecure }) as ReturnType<Scheme['generateKeys']>,
   };
 }
 
@@ -186,7 +187,7 @@ export const keygenCommand = newCommand(
   .option('--circuit <file>', 'a compiled circuit that the keys must run; may be repeated', collect)
   .addOption(
     new Option('--model <file>', 'a compiled model or its client, which settles the rest').conflicts(
-      'scheme circuit publicKey security runs bootstrapping depth magnitude tolerance rerandomize shareable lowLatency smallKey insecure'.split(
+      'scheme circuit publicKey security runs bootstrapping depth magnitude tolerance rerandomize shareable lowLatency smallKey'.split(
         ' ',
       ),
     ),

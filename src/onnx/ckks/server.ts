@@ -1,7 +1,6 @@
 /** The server's half of a network: one circuit in layers, which any evaluator of CKKS runs on each row. */
 import { Circuit as StoredCircuit } from '../../ckks/index.ts';
 import { CKKS_PLANNING } from '../../ckks/planning.ts';
-import { outOfMemory } from '../../device/memory.ts';
 import { checkFields } from '../../format/model.ts';
 import { Circuit } from '../../rlwe/circuit/circuit.ts';
 import type { Definition } from '../../rlwe/circuit/semantics/definition.ts';
@@ -13,6 +12,7 @@ import { freshStates, scheduleRun } from '../../rlwe/plan/fitting.ts';
 import { countBootstraps, type Schedule } from '../../rlwe/plan/steps.ts';
 import { bytesIn } from '../../rlwe/program/lasting.ts';
 import type { AnyEvaluator } from '../../schemes/schemes.ts';
+import { CipherloomError } from '../../support/errors.ts';
 import { runNow, type Task } from '../../support/tasks.ts';
 import type { Watchers } from '../../support/watchers.ts';
 import type { Ciphertext, EngineReport, Results, ServerHalf, Signature, StoredHalf } from '../engine.ts';
@@ -144,7 +144,13 @@ export class NetworkServer implements ServerHalf {
       keyBytesOf(CKKS_PLANNING, this.client.choice).serverKeyOnDevice +
       workingBytes(this.schedule, parameters);
     const available = (await backend.availableBytes()) + pool.bytes + bytesIn(lasting.idle());
-    if (needed > available) throw outOfMemory(backend.info, needed, available);
+    if (needed <= available) return;
+    const [wanted, free] = [needed, available].map((bytes) => bytes.toLocaleString('en-US'));
+    throw new CipherloomError(
+      'OUT_OF_MEMORY',
+      `This model needs ${wanted} bytes on the ${backend.info.id} device for its keys and its widest layer, and ${free} are free. ` +
+        "Use a device with more memory, or compile it with a smaller 'batch' or a larger 'tolerance'.",
+    );
   }
 
   async run(

@@ -20,6 +20,8 @@ export interface Encoding {
   readonly primes: readonly number[];
   readonly form: Form;
   readonly plainModulusIndex: number;
+  /** Whether its rounding is measured and held to the planner's bound, which doubles the work. A circuit in layers has no bound. */
+  readonly isOperand: boolean;
 }
 
 /**
@@ -31,16 +33,15 @@ export type ConstantHomes = Map<string, Map<string, Home>>;
 /** Plaintexts share a home up to this size, so that they are encoded in few launches and still fit a crowded heap. */
 const GROUP_BYTES = 2 ** 26;
 
-const nameOf = ({ use, level, primes, form, plainModulusIndex }: Encoding): string =>
-  [use, level, primes.length, form, plainModulusIndex].join(' ');
+const nameOf = ({ use, level, primes, form, plainModulusIndex, isOperand }: Encoding): string =>
+  [use, level, primes.length, form, plainModulusIndex, isOperand].join(' ');
 
 function encode<Inputs>(
   { scheme: { emitter }, parameters }: Target,
   program: ProgramBuilder<Inputs>,
   { use, primes }: Encoding,
-  given: Message<Inputs>,
+  message: Message<Inputs>,
 ): Polynomial {
-  const message = { ...given, isOperand: true };
   if (use === 'factor') return emitter.factor(program, parameters, message, primes);
   return emitter.addend(program, parameters, message, use === 'squared addend');
 }

@@ -73,14 +73,15 @@ function mutateBatches(bytes, random) {
 export async function modelObjects({ on }) {
   const cases = [];
   for (const [name, keys] of [
-    ['tfhe-label', 'toy'],
-    ['tfhe-softmax', 'toy'],
-    ['columns-scores', 'columns-toy'],
+    ['trees-tfhe-label', 'toy'],
+    ['trees-tfhe-softmax', 'toy'],
+    ['trees-columns-scores', 'columns-toy'],
+    ['network-softmax', 'network-softmax'],
   ]) {
-    const file = (part) => golden(`trees-${name}-${part}`);
+    const file = (part) => golden(`${name}-${part}`);
     const model = Model.fromBytes(file('model'));
     const [clientKey, serverKey] = [golden(`${keys}-client-key`), golden(`${keys}-server-key`)];
-    const server = keys === 'toy' && (await model.load(ServerKey.fromBytes(serverKey), on));
+    const server = keys !== 'columns-toy' && (await model.load(ServerKey.fromBytes(serverKey), on));
     cases.push({ file, model, server, keyBytes: clientKey, clientKey: ClientKey.fromBytes(clientKey, on) });
   }
   return (random) => {
@@ -104,5 +105,34 @@ export async function modelObjects({ on }) {
         model.client.decrypt(clientKey, await read(EncryptedOutput, mutateBatches(file('output'), random))),
       () => ClientKey.fromBytes(mutateContainer(keyBytes, random), on),
     ])();
+  };
+}
+
+/** A network's circuit: its layers' JSON, or the deflated arrays behind that. What is read is planned and simulated too. */
+export function networkLayers() {
+  const models = ['network-softmax-model', 'network-deep-model'].map((name) => unpack(golden(name)));
+  return (random) => {
+    const outer = random.pick(models);
+    const { jsonBytes } = outer.header;
+    const json = JSON.parse(outer.payload.subarray(0, jsonBytes));
+    const inner = unpack(outer.payload.subarray(-json.parts[0]));
+    const { layersBytes } = inner.header;
+    const [layers, arrays] = [inner.payload.subarray(0, layersBytes), inner.payload.subarray(layersBytes)];
+    const isJson = random.below(4) > 0;
+    const text = isJson ? Buffer.from(JSON.stringify(mutateJson(JSON.parse(layers), random)) ?? '') : layers;
+    const circuit = pack({
+      ...inner,
+      header: { ...inner.header, layersBytes: text.length },
+      payload: Buffer.concat([text, isJson ? arrays : mutateBytes(arrays, random)]),
+    });
+    const head = Buffer.from(JSON.stringify({ ...json, parts: [circuit.length] }));
+    const model = Model.fromBytes(
+      pack({
+        ...outer,
+        header: { ...outer.header, jsonBytes: head.length },
+        payload: Buffer.concat([head, outer.payload.subarray(jsonBytes, -json.parts[0]), circuit]),
+      }),
+    );
+    JSON.stringify([model.report, model.simulate([[2, 4]])]);
   };
 }

@@ -1,0 +1,51 @@
+/** Compiled networks, their clients, keys, inputs and outputs that a release stored. The files never change. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ClientKey, EncryptedInput, EncryptedOutput, Model, ModelClient, ServerKey } from 'cipherloom/onnx';
+import { expect, onTestFinished, test } from 'vitest';
+import { ROOT } from '../support/environment.ts';
+
+const golden = (name) => readFileSync(join(ROOT, 'test/golden/v1', `network-${name}.bin`));
+const on = { device: 'cpu' };
+const INPUTS = [
+  [2, 4],
+  [3, 1],
+];
+
+test('a softmax of squares, with two inputs in a ciphertext', async () => {
+  const answers = INPUTS.map(([a, b]) => {
+    const powers = [a - b, a / 2, 1].map((value) => Math.exp(value ** 2 / 4));
+    return powers.map((power) => expect.closeTo(power / powers.reduce((sum, each) => sum + each), 4));
+  });
+  const [model, client] = [
+    Model.fromBytes(golden('softmax-model')),
+    ModelClient.fromBytes(golden('softmax-client')),
+  ];
+  const clientKey = ClientKey.fromBytes(golden('softmax-client-key'), on);
+  const server = await model.load(ServerKey.fromBytes(golden('softmax-server-key')), on);
+  onTestFinished(() => server.close());
+  const plain = (results) => results.map((scores) => [...scores]);
+
+  expect(plain(model.simulate(INPUTS))).toEqual(answers);
+  for (const output of [
+    EncryptedOutput.fromBytes(golden('softmax-output')),
+    await server.run(EncryptedInput.fromBytes(golden('softmax-input'))),
+    await server.run(await client.encrypt(clientKey, INPUTS)),
+  ])
+    expect(plain(await client.decrypt(clientKey, output))).toEqual(answers);
+});
+
+// A client names each key and its level, so the model's bootstraps and rotations must still be placed to fit them.
+test('the label of tanh of ReLUs, with bootstraps', async () => {
+  const [model, client] = [
+    Model.fromBytes(golden('deep-model')),
+    ModelClient.fromBytes(golden('deep-client')),
+  ];
+  const { clientKey, serverKey } = await client.generateKeys({ ...on, insecure: true });
+  const server = await model.load(serverKey, on);
+  onTestFinished(() => server.close());
+  expect(model.report.operations.bootstraps).toBeGreaterThan(1);
+  expect(await client.decrypt(clientKey, await server.run(await client.encrypt(clientKey, INPUTS)))).toEqual([
+    1, 0,
+  ]);
+});
