@@ -7,5 +7,6 @@ export {
   listDevices,
   openDevice,
 } from './device/device.ts';
+export type { OnDevices } from './device/device-list.ts';
 export { type Inspection, inspect } from './format/inspect.ts';
 export { CipherloomError, type ErrorCode } from './support/errors.ts';

@@ -1,10 +1,11 @@
-/** What the evaluators of all schemes have in common: the checks on a call, and its turn on the device. */
-import { DeviceUser, type Turn } from '../device/workspace.ts';
+/** What the evaluators of all schemes have in common: the checks on a call, and their devices. */
+import type { Device } from '../device/device.ts';
+import { DeviceUser } from '../device/workspace.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
-import { throwIfAborted, unlessAborted } from '../support/tasks.ts';
 import { checkWatchers, WATCHERS, type Watchers } from '../support/watchers.ts';
 import { checkGoal, checkRows } from './running.ts';
+import type { Team } from './team/team.ts';
 
 /** @internal The options of `run` and `runAll`. Each scheme checks that `rerandomize` is a public key of its own. */
 export interface RunSettings extends Watchers {
@@ -37,12 +38,28 @@ export function notAServerKey(given: unknown, wanted: string): CipherloomError {
 export interface Run<Row> {
   /** Checks one row, and copies all that its caller could change. `index` is its place in the rows of `runAll`. */
   readRow(row: unknown, index?: number): Row;
-  /** Gives each row's outputs by name. It has the device to itself. */
-  execute(rows: Row[], turn: Turn): Promise<unknown[]>;
+  /** Queues the call at once, and gives each row's outputs by name. */
+  execute(rows: Row[]): Promise<unknown[]>;
 }
 
-/** Runs circuits under one server key, on one device. Calls take turns, in the order made. */
+/** Runs circuits under one server key, on one device or several. Calls take turns, in the order made. */
 export abstract class CircuitEvaluator extends DeviceUser {
+  /** All its devices, in the order given, failed or not. `device` is the first. */
+  readonly devices: readonly Device[];
+  readonly #team: Team;
+
+  /** @internal */
+  constructor(team: Team) {
+    super(team.members[0].workspace);
+    this.devices = Object.freeze(team.members.map(({ device }) => device));
+    this.#team = team;
+  }
+
+  /** Waits for the calls already made, then frees its device memory, and the devices that were opened here. */
+  override close(): Promise<void> {
+    return this.#team.close();
+  }
+
   /** @internal Checks the circuit, and whatever in the settings is the scheme's own. */
   protected abstract startRun(caller: string, circuit: unknown, settings: RunSettings): Run<unknown>;
 
@@ -50,8 +67,7 @@ export abstract class CircuitEvaluator extends DeviceUser {
   protected async runOne(circuit: unknown, inputs: unknown, options: unknown): Promise<unknown> {
     const settings = readRunSettings('run', options);
     const run = this.startRun('run', circuit, settings);
-    const rows = [run.readRow(inputs)];
-    const [outputs] = await this.inTurn(settings, (turn) => run.execute(rows, turn));
+    const [outputs] = await run.execute([run.readRow(inputs)]);
     return outputs;
   }
 
@@ -61,17 +77,6 @@ export abstract class CircuitEvaluator extends DeviceUser {
     const run = this.startRun('runAll', circuit, settings);
     checkRows(given);
     const rows = Array.from(given as unknown[], (row, index) => run.readRow(row, index));
-    return this.inTurn(settings, (turn) => run.execute(rows, turn));
-  }
-
-  /** @internal The caller hears of a cancellation at once, while the turn lasts until the device is quiet. */
-  protected inTurn<T>({ signal }: Watchers, work: (turn: Turn) => Promise<T>): Promise<T> {
-    if (this.workspace.isClosed)
-      throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
-    const result = this.workspace.inTurn((turn) => {
-      throwIfAborted(signal);
-      return work(turn);
-    });
-    return unlessAborted(result, signal);
+    return run.execute(rows);
   }
 }

@@ -1,8 +1,8 @@
 /** Runs circuits on columns. It holds a server key, and no secret. */
 import { CircuitEvaluator, notAServerKey, type Run, type RunSettings } from '../circuit/evaluator.ts';
-import type { DeviceOptions } from '../device/device.ts';
+import { Team } from '../circuit/team/team.ts';
+import type { OnDevices } from '../device/device-list.ts';
 import { outOfMemory } from '../device/memory.ts';
-import { Workspace } from '../device/workspace.ts';
 import { Circuit, type InputTypes } from '../integer/circuit/circuit.ts';
 import { readInputs } from '../integer/circuit/inputs.ts';
 import {
@@ -37,7 +37,7 @@ import { Engine } from './run/engine.ts';
 import { Meter } from './run/meter.ts';
 import { commonLength, type Operand } from './run/pieces.ts';
 import { Reducer } from './run/reduce.ts';
-import { upload } from './run/residents.ts';
+import { type HeldPart, upload } from './run/residents.ts';
 import { runCircuit } from './run/run.ts';
 import type {
   FilterType,
@@ -55,14 +55,14 @@ import { deviceBytesOf } from './sizes.ts';
 import type { Identity } from './storage.ts';
 
 export class Evaluator extends CircuitEvaluator {
-  readonly #engine: Engine;
+  readonly #team: Team<Engine>;
   readonly #owner: Owner;
 
   /** @internal */
-  constructor(engine: Engine, identity: Identity) {
-    super(engine.workspace);
-    this.#engine = engine;
-    this.#owner = { identity, workspace: engine.workspace };
+  constructor(team: Team<Engine>, identity: Identity) {
+    super(team);
+    this.#team = team;
+    this.#owner = { identity, team };
   }
 
   /**
@@ -119,10 +119,10 @@ export class Evaluator extends CircuitEvaluator {
   readonly #open = (value: unknown, what: string): Operand => openEncrypted(value, what, this.#owner);
 
   #reduce({ terms, watchers, rerandomize }: ReductionCall): Promise<Column[]> {
-    const [engine, { identity }] = [this.#engine, this.#owner];
+    const { identity } = this.#owner;
     const { degree } = identity.parameters;
     const rerandomizer = this.#rerandomizerOf(rerandomize);
-    return this.inTurn(watchers, async () => {
+    return this.#team.call(watchers, async (crew) => {
       checkRoomForOutputs(sumOf(terms, ({ shape }) => partBytes(degree, 1, blocksPerRow(shape), false)));
       // A term of one row is not stretched to the length of the others.
       const sets = [true, false]
@@ -141,7 +141,7 @@ export class Evaluator extends CircuitEvaluator {
       const meters = meter.split(reducers.map(({ cost }) => cost));
       const results = new Map<CheckedTerm, Part>();
       for (const [index, reducer] of reducers.entries()) {
-        const parts = await reducer.run(engine, rerandomizer, meters[index]);
+        const parts = await reducer.run(crew, rerandomizer, meters[index]);
         for (const [place, term] of sets[index].entries()) results.set(term, parts[place]);
       }
       meter.finish();
@@ -165,10 +165,13 @@ export class Evaluator extends CircuitEvaluator {
       return this.#uploadPlain(first, second, third ?? {});
     const watchers = readWatchers('upload', second ?? {});
     const { identity, shape, parts } = Column.open(first, 'The column to upload', this.#owner.identity);
-    return this.inTurn(watchers, async (turn) => {
-      const placed = await upload(this.#engine.library, turn, parts, watchers);
-      turn.keep(placed.buffer);
-      return new ResidentColumn(this.#engine, identity, shape, placed);
+    return this.#team.call(watchers, async (crew) => {
+      let held: HeldPart[] = [];
+      await crew.keepOnAll([], watchers, async (seat, steady) => {
+        held = await upload(seat, parts, steady);
+        return held[0].replicas;
+      });
+      return new ResidentColumn(this.#team, identity, shape, held);
     });
   }
 
@@ -182,9 +185,9 @@ export class Evaluator extends CircuitEvaluator {
       );
     }
     const nibbles = readPlain(values, 'The value to upload', shape);
-    return this.inTurn(watchers, async () => {
+    return this.#team.call(watchers, async () => {
       watchers.onProgress?.(progressOf(1, 1));
-      return new ResidentPlain(this.workspace, shape, nibbles);
+      return new ResidentPlain(this.#team, shape, nibbles);
     });
   }
 
@@ -201,7 +204,7 @@ export class Evaluator extends CircuitEvaluator {
         'INVALID_ARGUMENT',
         `${caller} takes a Circuit first, not ${kindOf(circuit, 'Circuit')}.`,
       );
-    const [engine, owner, { definition }] = [this.#engine, this.#owner, circuit];
+    const [team, owner, { definition }] = [this.#team, this.#owner, circuit];
     const { identity } = owner;
     const rerandomizer = this.#rerandomizerOf(settings.rerandomize);
     return {
@@ -216,40 +219,39 @@ export class Evaluator extends CircuitEvaluator {
         commonLength(operands);
         return operands;
       },
-      async execute(sets, turn) {
-        const results = await runCircuit(engine, definition, sets, { ...settings, rerandomizer }, turn);
-        return results.map((outputs) => {
-          const entries = definition.outputs.map(({ name, shape }, index) => {
-            const { parts, placed } = outputs[index];
-            if (placed)
-              return [
-                name,
-                new ResidentColumn(engine, identity, shape, { ...placed, buffer: turn.keep(placed.buffer) }),
-              ];
-            const rows = parts.reduce((sum, part) => sum + part.rows, 0);
-            return [name, new Column({ identity, shape, rows, parts: parts as HostPart[] })];
+      execute: (sets) =>
+        team.call(settings, async (crew) => {
+          const results = await runCircuit(crew, definition, sets, { ...settings, rerandomizer });
+          return results.map((outputs) => {
+            const entries = definition.outputs.map(({ name, shape }, index) => {
+              const parts = outputs[index];
+              if (settings.resident)
+                return [name, new ResidentColumn(team, identity, shape, parts as HeldPart[])];
+              const rows = parts.reduce((sum, part) => sum + part.rows, 0);
+              return [name, new Column({ identity, shape, rows, parts: parts as HostPart[] })];
+            });
+            return Object.fromEntries(entries);
           });
-          return Object.fromEntries(entries);
-        });
-      },
+        }),
     };
   }
 }
 
 /**
- * Opens a device for a server key, and refuses one with too little memory. The first run puts the key on it, compiles the
- * kernels and checks them.
+ * Opens a device, or several, for a server key, and refuses one with too little memory. The first run puts the key on it,
+ * compiles the kernels and checks them.
  */
-export async function createEvaluator(serverKey: ServerKey, options: DeviceOptions = {}): Promise<Evaluator> {
+export async function createEvaluator(serverKey: ServerKey, options: OnDevices = {}): Promise<Evaluator> {
   if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey of cipherloom/columns');
   checkOptions('createEvaluator', options, ['device', 'threads']);
   const { identity, keys } = serverKey.contents;
-  return Workspace.open(options, async (workspace) => {
+  const team = await Team.open(options, async (workspace) => {
     const [needed, available] = [
       deviceBytesOf(identity.parameters),
       await workspace.backend.availableBytes(),
     ];
     if (needed > available) throw outOfMemory(workspace.backend.info, needed, available);
-    return new Evaluator(await Engine.open(workspace, identity.parameters, keys), identity);
+    return Engine.open(workspace, identity.parameters, keys);
   });
+  return new Evaluator(team, identity);
 }

@@ -1,6 +1,7 @@
 /** Values that stay with an evaluator between runs. */
 import { ResidentValue } from '../circuit/resident.ts';
-import { NO_BUFFER, type Workspace } from '../device/workspace.ts';
+import { replicasIn } from '../circuit/team/replicas.ts';
+import type { Team } from '../circuit/team/team.ts';
 import {
   checkType,
   type EncryptedType,
@@ -11,12 +12,11 @@ import {
   type Unchecked,
 } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { unlessAborted } from '../support/tasks.ts';
 import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { Column } from './column.ts';
 import type { Nibbles } from './core/nibbles.ts';
 import type { Engine } from './run/engine.ts';
-import { download, type Placed, type ResidentPart } from './run/residents.ts';
+import { download, type HeldPart } from './run/residents.ts';
 import type { Identity } from './storage.ts';
 
 /** An encrypted column on an evaluator's device. It is an input like any other, to that evaluator alone. */
@@ -27,19 +27,19 @@ export class ResidentColumn<out T extends EncryptedType = Unchecked> extends Res
   readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
-  readonly #engine: Engine;
+  readonly #team: Team<Engine>;
   readonly #identity: Identity;
   readonly #shape: Shape;
-  readonly #parts: readonly ResidentPart[];
+  readonly #parts: readonly HeldPart[];
 
   /** @internal */
-  constructor(engine: Engine, identity: Identity, shape: Shape, { buffer, parts }: Placed) {
-    super(engine.workspace, buffer);
+  constructor(team: Team<Engine>, identity: Identity, shape: Shape, parts: readonly HeldPart[]) {
+    super(team, replicasIn(parts));
     this.type = typeOf(shape) as T;
     this.length = parts.reduce((sum, { rows }) => sum + rows, 0);
     this.keyId = identity.keyId;
     this.insecure = identity.parameters.insecure;
-    this.#engine = engine;
+    this.#team = team;
     this.#identity = identity;
     this.#shape = shape;
     this.#parts = parts;
@@ -48,18 +48,17 @@ export class ResidentColumn<out T extends EncryptedType = Unchecked> extends Res
   /** Copies it to the host. It stays on the device too. */
   async download(options: Watchers = {}): Promise<Column<T>> {
     const watchers = readWatchers('download', options);
-    const { workspace } = this.claim('The column to download');
-    const reading = workspace.inTurn(() => download(this.#engine.library, this.#parts, watchers));
-    const parts = await unlessAborted(reading, watchers.signal);
+    this.claim('The column to download');
+    const parts = await this.#team.call(watchers, (crew) => download(crew, this.#parts, watchers));
     return new Column({ identity: this.#identity, shape: this.#shape, rows: this.length, parts });
   }
 
   /** @internal Its parts, for a call on `owner` that is queued before the next await. */
   open(
     what: string,
-    owner: Workspace,
+    owner: Team,
     expected?: Shape,
-  ): { shape: Shape; rows: number; parts: readonly ResidentPart[] } {
+  ): { shape: Shape; rows: number; parts: readonly HeldPart[] } {
     this.claim(what, owner);
     if (expected) checkType(this.#shape, expected, what);
     return { shape: this.#shape, rows: this.length, parts: this.#parts };
@@ -75,8 +74,8 @@ export class ResidentPlain<out T extends EncryptedType = Unchecked> extends Resi
   #nibbles: Nibbles;
 
   /** @internal */
-  constructor(workspace: Workspace, shape: Shape, nibbles: Nibbles) {
-    super(workspace, NO_BUFFER);
+  constructor(team: Team, shape: Shape, nibbles: Nibbles) {
+    super(team);
     this.type = typeOf(shape) as PlainType<T>;
     this.length = nibbles[0].length;
     this.#shape = shape;
@@ -90,7 +89,7 @@ export class ResidentPlain<out T extends EncryptedType = Unchecked> extends Resi
   }
 
   /** @internal */
-  open(what: string, owner: Workspace, expected: Shape): Nibbles {
+  open(what: string, owner: Team, expected: Shape): Nibbles {
     this.claim(what, owner);
     if (nameOf(this.#shape) === nameOf(expected)) return this.#nibbles;
     throw new CipherloomError(

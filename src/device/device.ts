@@ -103,6 +103,8 @@ export async function resolveDevice(
       "This needs 64-bit floating point, which WebGPU lacks. Use the device 'auto'.",
     );
   }
+  if (Array.isArray(device))
+    throw new CipherloomError('INVALID_ARGUMENT', 'This takes one device. Only evaluators take a list.');
   if (!(device instanceof Device)) return { device: await openBest(device, threads, needs), owned: true };
   if (threads !== undefined) {
     throw new CipherloomError(

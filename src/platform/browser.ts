@@ -31,6 +31,9 @@ export function hostMemoryBytes(): number {
   return 2 * deviceMemory * 2 ** 30;
 }
 
+/** As many as one device could use. Threads share memory, which takes a page that is cross-origin isolated. */
+export const coreCount = (): number => (globalThis.crossOriginIsolated ? navigator.hardwareConcurrency : 1);
+
 export function parentChannel(): Port {
   return {
     post: (message, transfer) => self.postMessage(message, { transfer }),

@@ -1,6 +1,6 @@
 /** Node's side of the `#platform` import. */
 import { createCipheriv, createHash } from 'node:crypto';
-import { totalmem } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, Worker } from 'node:worker_threads';
 import type { Hasher, Port, WorkerHandle } from './types.ts';
@@ -31,6 +31,8 @@ export function hostMemoryBytes(): number {
 }
 
 /** In a worker, the channel to the thread that started it. */
+export const coreCount = (): number => availableParallelism();
+
 export function parentChannel(): Port {
   return {
     post: (message, transfer) => parentPort?.postMessage(message, transfer),

@@ -1,27 +1,27 @@
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
 
 import { CircuitEvaluator, notAServerKey, type Run, type RunSettings } from '../circuit/evaluator.ts';
+import type { Crew, Seat } from '../circuit/team/crew.ts';
+import { locate, replicasIn } from '../circuit/team/replicas.ts';
+import { share } from '../circuit/team/sharing.ts';
+import { Team } from '../circuit/team/team.ts';
 import type { DeviceOptions } from '../device/device.ts';
-import { type Turn, Workspace } from '../device/workspace.ts';
+import type { OnDevices } from '../device/device-list.ts';
 import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptions, isRecord } from '../support/options.ts';
 import { ignore } from '../support/tasks.ts';
 import { readWatchers, type Watchers } from '../support/watchers.ts';
-import { bootstrappingOf } from './bootstrapping.ts';
 import { Ciphertext, loadRlweCiphertext, rlweCount } from './ciphertext.ts';
 import { Circuit, type NumbersIn, type PlanOptions } from './circuit/circuit.ts';
 import { toVector } from './clear-values.ts';
-import { deviceEncryptionKey } from './core/encryption.ts';
-import { type DeviceKey, deviceKeyOf, KeySwitcher, switchingBase } from './core/key-switch.ts';
+import { KeySwitcher } from './core/key-switch.ts';
 import type { SchemeName } from './core/parameters.ts';
 import { afterKeySwitch, isShort } from './plan/fitting.ts';
-import type { Lasting } from './program/lasting.ts';
 import { PublicKey } from './public-key.ts';
-import { RingContext } from './ring-context.ts';
-import { execute } from './run/execute.ts';
-import { ProgramCache } from './run/program-cache.ts';
+import { type Call, checkRows, execute } from './run/execute.ts';
+import { Executor } from './run/executor.ts';
 import { copyToDevice, ResidentCiphertext, ResidentPlain, residentBytes } from './run/residents.ts';
 import { type Input, RowReader } from './run/rows.ts';
 import type { Target } from './run/target.ts';
@@ -46,8 +46,8 @@ export interface RunOptions<IsResident extends boolean = false> extends Watchers
 
 export interface EvaluatorOptions extends DeviceOptions {
   /**
-   * The most bytes of device memory for encoded constants and uploaded plain inputs. What does not fit is encoded in
-   * every run. The default is a quarter of what the device has free.
+   * The most bytes of each device's memory for encoded constants and uploaded plain inputs. What does not fit is encoded
+   * in every run. The default is a quarter of what the device has free.
    */
   readonly constantBytes?: number;
 }
@@ -73,29 +73,25 @@ export type RunOutputs<Outputs, IsResident extends boolean = false> = {
   -readonly [Name in keyof Outputs]: RunOutput<Outputs[Name], IsResident>;
 };
 
-/** Of the keys that calls bring, the latest of each kind stays on the device. */
-type Latest<Key> = Key & { readonly source: object; readonly location: Lasting<unknown> };
+/** On several devices, each row counts as so many steps of progress. */
+const STEPS_A_ROW = 1000;
 
-/** Runs circuits under one server key, on one device. Calls take turns, in the order made. */
+/** Runs circuits under one server key, on one device or several. Calls take turns, in the order made. */
 export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluator {
   readonly #identity: Identity;
-  readonly #target: Target;
-  readonly #cache: ProgramCache;
+  readonly #team: Team<Executor>;
   #owners = 0;
-  #switchKey: Latest<DeviceKey> | undefined;
-  #publicKey: Latest<object> | undefined;
 
   /** @internal */
-  constructor(workspace: Workspace, identity: Identity, target: Target) {
-    super(workspace);
+  constructor(team: Team<Executor>, identity: Identity) {
+    super(team);
     this.#identity = identity;
-    this.#target = target;
-    this.#cache = new ProgramCache(target);
+    this.#team = team;
   }
 
-  /** @internal */
+  /** @internal That of its fastest device. */
   get target(): Target {
-    return this.#target;
+    return (this.#team.live[0] ?? this.#team.members[0]).kit.target;
   }
 
   /** A circuit that the keys, or the noise already in its inputs, leave no room for is refused before it runs. */
@@ -132,14 +128,14 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
     const watchers = readWatchers('upload', second ?? {});
     const contents = Ciphertext.open(first, 'The value to upload', this.#identity);
     const { identity, shape, state } = contents;
-    return this.inTurn(watchers, async (turn) => {
-      const buffer = await this.#target.context.runner.makingRoom(() => turn.take(residentBytes(contents)));
-      await copyToDevice(this.#target, contents, buffer, watchers);
-      return new ResidentCiphertext(this.workspace, turn.keep(buffer), this.#target, {
-        identity,
-        shape,
-        state,
+    return this.#team.call(watchers, async (crew) => {
+      const replicas = await crew.keepOnAll([], watchers, async (seat, steady) => {
+        const bytes = residentBytes(contents);
+        const buffer = await seat.kit.makingRoom(bytes, () => seat.turn.take(bytes));
+        await copyToDevice(seat.kit.target, contents, buffer, steady);
+        return seat.keep(buffer);
       });
+      return new ResidentCiphertext(this.#team, replicas, { identity, shape, state });
     });
   }
 
@@ -164,11 +160,9 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
         "This ciphertext has no room left for a key switch's noise. Keys keep room for one.",
       );
     }
-    return this.inTurn({}, async () => {
-      const { runner } = this.#target.context;
-      this.#switchKey = await this.#replace(this.#switchKey, switchKey, () =>
-        deviceKeyOf(runner, parameters, switchKey.contents.key),
-      );
+    const work = async ({ kit }: Seat<Executor>): Promise<Ciphertext<N>> => {
+      const { runner } = kit.target.context;
+      const key = await kit.loadSwitchKey(switchKey);
       const program = runner.write<number>();
       const switcher = new KeySwitcher(program, parameters);
       const [body, mask] = loadRlweCiphertext(
@@ -177,40 +171,66 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
         contents.seed !== undefined,
         (index) => [contents, index],
       );
-      program.store(switcher.switch(switcher.modUp(mask), this.#switchKey, [body]));
+      program.store(switcher.switch(switcher.modUp(mask), key, [body]));
       const stored = await runner.runOnce(
         program,
         times(rlweCount(parameters, contents.shape), (index) => index),
       );
       const identity = { ...this.#identity, keyId: switchKey.newKeyId };
       return new Ciphertext({ identity, shape: contents.shape, state, limbs: stored.flat() });
-    });
+    };
+    return this.#team.call({}, (crew) => crew.onOne([], {}, work));
   }
 
   /** @internal */
   protected startRun(caller: string, given: unknown, settings: RunSettings): Run<Input[]> {
-    const [identity, target] = [this.#identity, this.#target];
+    const [identity, team] = [this.#identity, this.#team];
     const definition = Circuit.open(given, `The first argument of ${caller}`, identity.scheme.name);
-    const { signal, onProgress, resident = false, rerandomize } = settings;
+    const { resident = false, rerandomize } = settings;
     if (rerandomize !== undefined) checkPublicKey(identity, rerandomize);
-    const reader = new RowReader(identity, this.workspace, definition);
-    const run = async (rows: Input[][], turn: Turn): Promise<unknown[]> => {
-      const publicKey = rerandomize ? await this.#loadPublicKey(rerandomize as PublicKey) : undefined;
-      const circuit = await this.#cache.open(definition);
-      const { workspace } = this;
-      return execute(
-        { identity, target, workspace, turn, definition, circuit, resident, publicKey, signal, onProgress },
-        rows,
+    const reader = new RowReader(identity, team, definition);
+    const request = {
+      identity,
+      definition,
+      resident,
+      rerandomizes: rerandomize !== undefined,
+      signal: settings.signal,
+    };
+    const callOn = async (seat: Seat<Executor>, watchers: Watchers): Promise<Call> => {
+      const { kit } = seat;
+      const publicKey = rerandomize ? await kit.loadPublicKey(rerandomize as PublicKey) : undefined;
+      const circuit = await kit.cache.open(definition);
+      return { ...request, onProgress: watchers.onProgress, target: kit.target, seat, circuit, publicKey };
+    };
+    const run = async (crew: Crew<Executor>, rows: Input[][]): Promise<unknown[]> => {
+      if (!team.isLone && rows.length > 1) {
+        const { target, cache } = crew.able[0].kit;
+        await checkRows({ ...request, target, circuit: cache.peek(definition) }, rows);
+      }
+      return share(
+        crew,
+        {
+          kind: definition,
+          inputs: rows,
+          total: rows.length * STEPS_A_ROW,
+          residentsOf: (row) => replicasIn(row),
+          async run(seat, own, watchers) {
+            const located = own.map((row) => row.map((input) => locate(input, seat.member)));
+            return execute(await callOn(seat, watchers), located);
+          },
+        },
+        settings,
       );
     };
     return {
       readRow: (row, index) => reader.read(row, index),
-      execute: (rows, turn) => this.#sharingPlains(rows, () => run(rows, turn)),
+      execute: (rows) =>
+        team.call(settings, (crew) => this.#sharingPlains(crew, rows, () => run(crew, rows))),
     };
   }
 
   /** A plain input that all of several rows share is kept for the length of the call. */
-  async #sharingPlains<T>(rows: Input[][], work: () => Promise<T>): Promise<T> {
+  async #sharingPlains<T>(crew: Crew<Executor>, rows: Input[][], work: () => Promise<T>): Promise<T> {
     const owners: number[] = [];
     for (const [place, input] of (rows.length > 1 ? rows[0] : []).entries()) {
       if (!('vector' in input) || 'owner' in input || !rows.every((row) => row[place] === input)) continue;
@@ -221,7 +241,10 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
     try {
       return await work();
     } finally {
-      for (const owner of owners) await this.#cache.forget(owner).catch(ignore);
+      for (const owner of owners) {
+        for (const member of crew.team.members)
+          crew.on(member, [], ({ kit }) => kit.cache.forget(owner)).catch(ignore);
+      }
     }
   }
 
@@ -239,32 +262,16 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
       shape,
       vector: toVector(name, shape, values, 'The value to upload'),
     };
-    const forget = forgetter(this.workspace, this.#cache, kept.owner);
-    return this.inTurn(watchers, async () => new ResidentPlain(this.workspace, kept, forget));
-  }
-
-  async #loadPublicKey(source: PublicKey): Promise<Lasting<unknown>> {
-    const { parameters, context } = this.#target;
-    this.#publicKey = await this.#replace(this.#publicKey, source, () => ({
-      location: deviceEncryptionKey(context.runner, parameters, source.contents.key),
-    }));
-    return this.#publicKey.location;
-  }
-
-  async #replace<Key>(
-    last: Latest<Key> | undefined,
-    source: object,
-    make: () => Key & { readonly location: Lasting<unknown> },
-  ): Promise<Latest<Key>> {
-    if (last?.source === source) return last;
-    if (last) await this.#target.context.runner.lasting.drop(last.location.homeFor(undefined));
-    return { ...make(), source };
+    const forget = forgetter(this.#team, kept.owner);
+    return this.#team.call(watchers, async () => new ResidentPlain(this.#team, kept, forget));
   }
 }
 
 /** It is made out here so that it holds nothing of the values that it forgets. */
-function forgetter(workspace: Workspace, cache: ProgramCache, owner: number): () => void {
-  return () => void workspace.inTurn(() => cache.forget(owner)).catch(ignore);
+function forgetter({ members }: Team<Executor>, owner: number): () => void {
+  return () => {
+    for (const { workspace, kit } of members) workspace.inTurn(() => kit.cache.forget(owner)).catch(ignore);
+  };
 }
 
 /** @internal */
@@ -278,29 +285,16 @@ export function checkPublicKey(identity: Identity, given: unknown): asserts give
   checkSameKey(identity, given.contents.identity, "The public key in the option 'rerandomize'");
 }
 
-/** Opens a device for a server key. Each of its keys goes there when a run first needs it. */
+/** Opens a device, or several, for a server key. Each of its keys goes there when a run first needs it. */
 export async function createEvaluator<S extends SchemeName>(
   serverKey: ServerKey<S>,
-  options: EvaluatorOptions = {},
+  options: OnDevices<EvaluatorOptions> = {},
 ): Promise<Evaluator<S>> {
   if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey of BFV or CKKS');
   checkOptions('createEvaluator', options, ['device', 'threads', 'constantBytes']);
   const { constantBytes, ...device } = options;
   if (constantBytes !== undefined)
     toCount(constantBytes, "The option 'constantBytes'", 0, Number.MAX_SAFE_INTEGER);
-  const { identity, keys: stored, bootstrapKeys } = serverKey.contents;
-  const { scheme, parameters } = identity;
-  const bootstrapping = bootstrappingOf(scheme, parameters);
-  return Workspace.open(device, async (workspace) => {
-    const context = await RingContext.open(workspace, parameters, [
-      ...scheme.workingPrimes(parameters),
-      ...switchingBase(parameters),
-      ...(bootstrapping?.primes(parameters) ?? []),
-    ]);
-    const { runner } = context;
-    runner.lasting.budget = constantBytes ?? Math.floor((await runner.backend.availableBytes()) / 4);
-    const keys = new Map([...stored].map(([id, key]) => [id, deviceKeyOf(runner, parameters, key)]));
-    const bootstraps = bootstrapping?.open(runner, parameters, bootstrapKeys);
-    return new Evaluator(workspace, identity, { scheme, parameters, context, keys, bootstraps });
-  });
+  const team = await Team.open(device, (workspace) => Executor.open(workspace, serverKey, constantBytes));
+  return new Evaluator(team, serverKey.contents.identity);
 }

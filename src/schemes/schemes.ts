@@ -2,7 +2,8 @@
 
 import type { Watchers } from '../circuit/running.ts';
 import type { Reduction } from '../columns/index.ts';
-import type { DeviceOptions } from '../device/device.ts';
+import type { Device } from '../device/device.ts';
+import type { OnDevices } from '../device/device-list.ts';
 import type { ByteSource } from '../format/stream.ts';
 import { CipherloomError } from '../support/errors.ts';
 
@@ -67,8 +68,9 @@ export interface AnyEvaluator {
   close(): Promise<void>;
 }
 
-/** An evaluator with one device, on which it can keep values. A cluster's has none. */
+/** An evaluator with devices of its own, on which it can keep values. A cluster's has none. */
 export interface LocalEvaluator extends AnyEvaluator {
+  readonly devices: readonly Device[];
   upload(plainType: unknown, value: unknown): Promise<{ close(): void }>;
 }
 
@@ -84,7 +86,7 @@ export interface Scheme {
   readonly PublicKey: StoredClass<EncryptingKey>;
   readonly ServerKey: StoredClass<AnyServerKey> & { fromStream(source: ByteSource): Promise<AnyServerKey> };
   generateKeys(options: object): Promise<{ clientKey: AnyClientKey; serverKey: AnyServerKey }>;
-  createEvaluator(serverKey: AnyServerKey, options: DeviceOptions): Promise<LocalEvaluator>;
+  createEvaluator(serverKey: AnyServerKey, options: OnDevices): Promise<LocalEvaluator>;
 }
 
 const MODULES: Record<string, () => Promise<unknown>> = {

@@ -1,7 +1,8 @@
 /** Runs circuits on ciphertexts. It holds a server key, and no secret. */
 import { CircuitEvaluator, notAServerKey, type Run, type RunSettings } from '../circuit/evaluator.ts';
-import type { DeviceOptions } from '../device/device.ts';
-import { type Turn, Workspace } from '../device/workspace.ts';
+import { replicasIn } from '../circuit/team/replicas.ts';
+import { Team } from '../circuit/team/team.ts';
+import type { OnDevices } from '../device/device-list.ts';
 import { Circuit, type InputTypes } from '../integer/circuit/circuit.ts';
 import { toBlockValues } from '../integer/circuit/clear-values.ts';
 import { drawsRandom } from '../integer/circuit/definition.ts';
@@ -14,8 +15,10 @@ import type { Ciphertext } from './ciphertext.ts';
 import type { CiphertextList, Ciphertexts } from './ciphertext-list.ts';
 import { type Collection, Conversion, type Encrypted, type TypesOf } from './conversions.ts';
 import type { Extra } from './core/parameters.ts';
-import { Executor } from './executor.ts';
-import { openEncrypted, openPlain } from './operands.ts';
+import type { Source } from './core/pieces.ts';
+import { dispatch, uploadToAll } from './dispatch.ts';
+import { Executor, isCompressed } from './executor.ts';
+import { type Owner, openEncrypted, openPlain } from './operands.ts';
 import { PublicKey } from './public-key.ts';
 import { type ResidentCiphertext, ResidentPlain } from './resident.ts';
 import type { RowInput } from './run/row.ts';
@@ -23,16 +26,16 @@ import type { RunInputs, RunOptions, RunOutputs } from './run-types.ts';
 import { ServerKey } from './server-key.ts';
 import { missingKey } from './storage.ts';
 
-const isCompressed = (input: RowInput): boolean => 'form' in input && input.form === 'compressed';
-
 export class Evaluator extends CircuitEvaluator {
-  readonly #executor: Executor;
+  readonly #team: Team<Executor>;
+  readonly #owner: Owner;
   readonly #extras: readonly Extra[];
 
   /** @internal */
-  constructor(executor: Executor, extras: readonly Extra[]) {
-    super(executor.workspace);
-    this.#executor = executor;
+  constructor(team: Team<Executor>, { identity, extras }: ServerKey) {
+    super(team);
+    this.#team = team;
+    this.#owner = { identity, team };
     this.#extras = extras;
   }
 
@@ -69,10 +72,9 @@ export class Evaluator extends CircuitEvaluator {
     if (typeof first === 'string' || (isRecord(first) && 'kind' in first))
       return this.#uploadPlain(first, second, third ?? {});
     const watchers = readWatchers('upload', second ?? {});
-    const operand = openEncrypted(first, 'The value to upload', this.#executor);
-    return this.#inTurnWith([operand.blocks], watchers, (turn) =>
-      this.#executor.upload(operand, watchers, turn),
-    );
+    const operand = openEncrypted(first, 'The value to upload', this.#owner);
+    this.#needsDecompression([operand.blocks]);
+    return this.#team.call(watchers, (crew) => uploadToAll(crew, operand, watchers));
   }
 
   /**
@@ -88,10 +90,9 @@ export class Evaluator extends CircuitEvaluator {
   async compress(values: unknown, options: Watchers = {}): Promise<unknown> {
     this.#demand('compression', 'compress');
     const watchers = readWatchers('compress', options);
-    const conversion = new Conversion('compress', values, this.#executor);
-    const sources = conversion.sources('compressed');
-    return this.#inTurnWith(conversion.inputs, watchers, async () =>
-      conversion.wrapShared(await this.#executor.compress(sources, watchers)),
+    const conversion = new Conversion('compress', values, this.#owner);
+    return conversion.wrapShared(
+      await this.#convert(conversion, 'compressed', watchers, (kit, ...rest) => kit.compress(...rest)),
     );
   }
 
@@ -104,10 +105,9 @@ export class Evaluator extends CircuitEvaluator {
   ): Promise<Ciphertexts<TypesOf<Values>>>;
   async expand(values: unknown, options: Watchers = {}): Promise<unknown> {
     const watchers = readWatchers('expand', options);
-    const conversion = new Conversion('expand', values, this.#executor);
-    const sources = conversion.sources('expanded');
-    return this.#inTurnWith(conversion.inputs, watchers, async () =>
-      conversion.wrapExpanded(await this.#executor.expand(sources, watchers)),
+    const conversion = new Conversion('expand', values, this.#owner);
+    return conversion.wrapExpanded(
+      await this.#convert(conversion, 'expanded', watchers, (kit, ...rest) => kit.expand(...rest)),
     );
   }
 
@@ -121,10 +121,9 @@ export class Evaluator extends CircuitEvaluator {
   async squash(values: unknown, options: Watchers = {}): Promise<unknown> {
     this.#demand('squashing', 'squash');
     const watchers = readWatchers('squash', options);
-    const conversion = new Conversion('squash', values, this.#executor);
-    const sources = conversion.sources('squashed');
-    return this.#inTurnWith(conversion.inputs, watchers, async () =>
-      conversion.wrapShared(await this.#executor.squash(sources, watchers)),
+    const conversion = new Conversion('squash', values, this.#owner);
+    return conversion.wrapShared(
+      await this.#convert(conversion, 'squashed', watchers, (kit, ...rest) => kit.squash(...rest)),
     );
   }
 
@@ -135,12 +134,12 @@ export class Evaluator extends CircuitEvaluator {
         'INVALID_ARGUMENT',
         `${caller} takes a Circuit first, not ${kindOf(circuit, 'Circuit')}.`,
       );
-    const executor = this.#executor;
+    const [team, owner] = [this.#team, this.#owner];
     const { rerandomize } = settings;
     const rerandomizer =
       rerandomize === undefined
         ? undefined
-        : PublicKey.open(rerandomize, "The option 'rerandomize'", executor.identity);
+        : PublicKey.open(rerandomize, "The option 'rerandomize'", owner.identity);
     if (drawsRandom(circuit.definition)) this.#demand('random', 'A circuit with random values');
     let decompresses = false;
     return {
@@ -150,17 +149,17 @@ export class Evaluator extends CircuitEvaluator {
           row,
           ({ shape }, value, what) =>
             shape.isPlain
-              ? openPlain(value, what, executor, shape)
-              : openEncrypted(value, what, executor, shape).blocks,
+              ? openPlain(value, what, owner, shape)
+              : openEncrypted(value, what, owner, shape).blocks,
           index,
         );
         decompresses ||= this.#needsDecompression(inputs);
         return inputs;
       },
-      async execute(rows, turn) {
-        if (decompresses) await executor.prepareDecompression();
-        return executor.run({ ...settings, circuit, rows, rerandomizer }, turn);
-      },
+      execute: (rows) =>
+        team.call(settings, (crew) =>
+          dispatch(crew, { ...settings, circuit, rows, rerandomizer, decompresses }),
+        ),
     };
   }
 
@@ -174,14 +173,14 @@ export class Evaluator extends CircuitEvaluator {
       );
     }
     const blockValues = toBlockValues(shape, value, 'The value to upload');
-    return this.inTurn(watchers, async () => {
+    return this.#team.call(watchers, async () => {
       watchers.onProgress?.(progressOf(blockValues.length, blockValues.length));
-      return new ResidentPlain(this.workspace, shape, blockValues);
+      return new ResidentPlain(this.#team, shape, blockValues);
     });
   }
 
   #demand(extra: Extra, what: string): void {
-    if (!this.#extras.includes(extra)) throw missingKey(this.#executor.identity, extra, what);
+    if (!this.#extras.includes(extra)) throw missingKey(this.#owner.identity, extra, what);
   }
 
   /** Refuses compressed inputs if the key for them is missing. */
@@ -191,25 +190,27 @@ export class Evaluator extends CircuitEvaluator {
     return true;
   }
 
-  /** Gives `work` its turn, with the device ready to load these inputs. */
-  #inTurnWith<T>(
-    inputs: readonly RowInput[],
+  /** Gives `work` its turn on one device, which is ready to load the conversion's blocks. */
+  #convert<T>(
+    conversion: Conversion,
+    form: Parameters<Conversion['sources']>[0],
     watchers: Watchers,
-    work: (turn: Turn) => Promise<T>,
+    work: (executor: Executor, sources: readonly Source[], watchers: Watchers) => Promise<T>,
   ): Promise<T> {
-    const decompresses = this.#needsDecompression(inputs);
-    return this.inTurn(watchers, async (turn) => {
-      if (decompresses) await this.#executor.prepareDecompression();
-      return work(turn);
-    });
+    const sources = conversion.sources(form);
+    this.#needsDecompression(conversion.inputs);
+    return this.#team.call(watchers, (crew) =>
+      crew.onOne(replicasIn(conversion.inputs), watchers, async (seat, steady) =>
+        work(seat.kit, await seat.kit.prepareSources(sources, seat), steady),
+      ),
+    );
   }
 }
 
-/** Puts a server key on a device. The first call on each device also compiles the kernels and checks them. */
-export async function createEvaluator(serverKey: ServerKey, options: DeviceOptions = {}): Promise<Evaluator> {
+/** Puts a server key on a device, or on several. The first call on each device also compiles the kernels and checks them. */
+export async function createEvaluator(serverKey: ServerKey, options: OnDevices = {}): Promise<Evaluator> {
   if (!(serverKey instanceof ServerKey)) throw notAServerKey(serverKey, 'a ServerKey of TFHE');
   checkOptions('createEvaluator', options, ['device', 'threads']);
-  const open = async (workspace: Workspace): Promise<Evaluator> =>
-    new Evaluator(await Executor.open(workspace, serverKey), serverKey.extras);
-  return Workspace.open(options, open, 'doubles');
+  const team = await Team.open(options, (workspace) => Executor.open(workspace, serverKey), 'doubles');
+  return new Evaluator(team, serverKey);
 }

@@ -1,5 +1,8 @@
-/** The device's side of an evaluator: its keys and memory, and the work of each call once that has its turn. */
+/** One device's side of an evaluator: its keys and memory, and the work of each call once that has its turn. */
 
+import type { Seat } from '../circuit/team/crew.ts';
+import { locate, type Replicas } from '../circuit/team/replicas.ts';
+import type { Kit } from '../circuit/team/team.ts';
 import type { DeviceBuffer, Turn, Workspace } from '../device/workspace.ts';
 import type { Circuit } from '../integer/circuit/circuit.ts';
 import { drawsRandom } from '../integer/circuit/definition.ts';
@@ -20,9 +23,10 @@ import { checkKernels, checkOptionalKernels } from './core/self-check.ts';
 import type { SharedBlocks } from './core/shared-masks.ts';
 import type { Operand } from './operands.ts';
 import { ResidentCiphertext } from './resident.ts';
+import { probeBootstraps } from './run/probe.ts';
 import { ProgramCache } from './run/program-cache.ts';
 import { leastSlots, type Program, type RunRequest, runRows } from './run/runner.ts';
-import { fingerprintOf, mixWord } from './run/salt.ts';
+import { mixWord } from './run/salt.ts';
 import type { ServerKey } from './server-key.ts';
 import type { Identity } from './storage.ts';
 
@@ -30,16 +34,27 @@ export interface RunCall extends Omit<RunRequest, 'addresses'> {
   readonly circuit: Circuit;
   readonly goal?: Goal;
   readonly resident?: boolean;
+  /** Whether any input is compressed. */
+  readonly decompresses: boolean;
 }
 
-export class Executor {
+export function checkRoomForRun({ circuit, rows, resident }: RunCall): void {
+  const blocks = circuit.definition.outputs.reduce((sum, { shape }) => sum + blocksIn(shape), 0);
+  if (!resident) checkRoomForOutputs(4 * BLOCK_WORDS * blocks * rows.length);
+}
+
+export const byName = ({ circuit }: RunCall, outputs: readonly unknown[]): unknown =>
+  Object.fromEntries(circuit.definition.outputs.map(({ name }, index) => [name, outputs[index]]));
+
+export const isCompressed = (input: object): boolean => 'form' in input && input.form === 'compressed';
+
+export class Executor implements Kit {
   readonly identity: Identity;
+  readonly programs: ProgramCache;
   private readonly optionalKeys: OptionalKeys;
-  private readonly programs: ProgramCache;
 
   private constructor(
-    readonly workspace: Workspace,
-    private readonly engine: Engine,
+    readonly engine: Engine,
     serverKey: ServerKey,
   ) {
     this.identity = serverKey.identity;
@@ -50,32 +65,46 @@ export class Executor {
   static async open(workspace: Workspace, serverKey: ServerKey): Promise<Executor> {
     await checkRoomForKey(workspace.backend, serverKey.keys);
     await checkKernels(workspace.backend, serverKey.keys.parameters);
-    return new Executor(
-      workspace,
-      await Engine.open(workspace.backend, serverKey.keys, workspace),
-      serverKey,
-    );
+    return new Executor(await Engine.open(workspace.backend, serverKey.keys, workspace), serverKey);
   }
 
-  /** Must come before any work that loads compressed blocks. */
-  prepareDecompression(): Promise<void> {
-    return this.optionalKeys.prepareRotations('decompression');
+  probe(): Promise<number> {
+    return probeBootstraps(this.engine);
+  }
+
+  async makingRoom<T>(bytes: number, allocate: () => Promise<T>): Promise<T> {
+    return allocate().catch(() => this.engine.makeRoom(bytes).then(allocate));
+  }
+
+  /** Makes the device ready to load these blocks, and gives them with the addresses that they have there. */
+  async prepareSources(sources: readonly Source[], { member }: Seat<Executor>): Promise<Source[]> {
+    if (sources.some(({ from }) => isCompressed(from)))
+      await this.optionalKeys.prepareRotations('decompression');
+    return sources.map(({ from, index }) => ({ from: locate(from, member), index }));
+  }
+
+  private async prepareKeys({ circuit, decompresses }: RunCall): Promise<void> {
+    if (decompresses) await this.optionalKeys.prepareRotations('decompression');
+    if (drawsRandom(circuit.definition)) await this.optionalKeys.prepareRotations('random');
+  }
+
+  /** Must come before it takes part in `runSplit`. */
+  async prepareSplit(program: Program, call: RunCall): Promise<void> {
+    await this.prepareKeys(call);
+    await this.engine.reserve(leastSlots(this.engine, program, call));
   }
 
   /** Gives each row's outputs by name. */
-  async run(call: RunCall, turn: Turn): Promise<unknown[]> {
-    const { circuit, rows, goal, signal } = call;
-    const { definition } = circuit;
-    const blocks = rows.length * definition.outputs.reduce((sum, { shape }) => sum + blocksIn(shape), 0);
-    if (!call.resident) checkRoomForOutputs(4 * BLOCK_WORDS * blocks);
-    if (drawsRandom(definition)) await this.optionalKeys.prepareRotations('random');
+  async run(given: RunCall, seat: Seat<Executor>): Promise<unknown[]> {
+    const { circuit, goal, signal } = given;
+    const rows = given.rows.map((row) => row.map((input) => locate(input, seat.member)));
+    const call = { ...given, rows };
+    await this.prepareKeys(call);
     const program = await runInSlices(this.programs.prepare(circuit, rows.length, goal), signal);
     const outputs = call.resident
-      ? await this.runToDevice(program, call, turn)
+      ? await this.runToDevice(program, call, seat)
       : await this.runToHost(program, call);
-    return outputs.map((row) =>
-      Object.fromEntries(definition.outputs.map(({ name }, index) => [name, row[index]])),
-    );
+    return outputs.map((row) => byName(call, row));
   }
 
   private async runToHost(program: Program, call: RunCall): Promise<Ciphertext[][]> {
@@ -86,11 +115,15 @@ export class Executor {
     );
   }
 
-  private async runToDevice(program: Program, call: RunCall, turn: Turn): Promise<ResidentCiphertext[][]> {
-    const { engine, identity, workspace } = this;
+  private async runToDevice(
+    program: Program,
+    call: RunCall,
+    seat: Seat<Executor>,
+  ): Promise<ResidentCiphertext[][]> {
+    const { engine, identity } = this;
     const { outputs } = call.circuit.definition;
     const sizes = call.rows.flatMap(() => outputs.map(({ shape }) => blocksIn(shape)));
-    const buffers = await this.takeSlots(turn, sizes, leastSlots(engine, program, call));
+    const buffers = await this.takeSlots(seat.turn, sizes, leastSlots(engine, program, call));
     const byRow = times(call.rows.length, (row) =>
       buffers.slice(row * outputs.length, (row + 1) * outputs.length),
     );
@@ -103,23 +136,21 @@ export class Executor {
       const salt = program.layout.saltOf(call.rows[index]);
       return row.map((buffer, output) => {
         const contents = { identity, shape: outputs[output].shape, fingerprint: mixWord(salt, output + 1) };
-        return new ResidentCiphertext(workspace, turn.keep(buffer), contents);
+        return new ResidentCiphertext(seat.member.team, seat.keep(buffer), contents);
       });
     });
   }
 
-  async upload({ shape, blocks }: Operand, watchers: Watchers, turn: Turn): Promise<ResidentCiphertext> {
-    const { engine, identity, workspace } = this;
+  async upload({ shape, blocks }: Operand, watchers: Watchers, seat: Seat<Executor>): Promise<Replicas> {
+    const { engine } = this;
     const count = blocksIn(shape);
-    const [buffer] = await this.takeSlots(turn, [count], Math.min(count, engine.capacity));
-    await uploadBlocks(
-      engine,
+    const sources = await this.prepareSources(
       times(count, (index) => ({ from: blocks, index })),
-      buffer.address,
-      watchers,
+      seat,
     );
-    const fingerprint = fingerprintOf(blocks, count);
-    return new ResidentCiphertext(workspace, turn.keep(buffer), { identity, shape, fingerprint });
+    const [buffer] = await this.takeSlots(seat.turn, [count], Math.min(count, engine.capacity));
+    await uploadBlocks(engine, sources, buffer.address, watchers);
+    return seat.keep(buffer);
   }
 
   /** A buffer for each of these numbers of blocks. Refuses first unless they all fit beside a pool of `poolSlots`. */

@@ -1,5 +1,5 @@
 /** Checks what an evaluator is given to compute on: ciphertexts, plain values, and residents of either. */
-import type { Workspace } from '../device/workspace.ts';
+import type { Team } from '../circuit/team/team.ts';
 import { toBlockValues } from '../integer/circuit/clear-values.ts';
 import { nameOf, type Shape } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
@@ -13,7 +13,7 @@ import type { Identity } from './storage.ts';
 /** The evaluator that a value is given to. */
 export interface Owner {
   readonly identity: Identity;
-  readonly workspace: Workspace;
+  readonly team: Team;
 }
 
 /** An encrypted value that a device can load. */
@@ -24,7 +24,7 @@ export interface Operand {
 
 /** `what` names the value in an error. With `shape`, any other type is refused. */
 export function openEncrypted(value: unknown, what: string, owner: Owner, shape?: Shape): Operand {
-  if (value instanceof ResidentCiphertext) return value.open(what, owner.workspace, shape);
+  if (value instanceof ResidentCiphertext) return value.open(what, owner.team, shape);
   if (value instanceof ResidentPlain)
     throw new CipherloomError('TYPE_MISMATCH', `${what} must be encrypted, but is a resident plain value.`);
   const contents = Ciphertext.open(value, what, owner.identity, shape);
@@ -37,7 +37,7 @@ export function openEncrypted(value: unknown, what: string, owner: Owner, shape?
 
 /** The value of each block of a plain input. */
 export function openPlain(value: unknown, what: string, owner: Owner, shape: Shape): readonly number[] {
-  if (value instanceof ResidentPlain) return value.open(what, owner.workspace, shape);
+  if (value instanceof ResidentPlain) return value.open(what, owner.team, shape);
   if (!(value instanceof ResidentCiphertext)) return toBlockValues(shape, value, what);
   throw new CipherloomError(
     'TYPE_MISMATCH',

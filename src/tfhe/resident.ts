@@ -1,6 +1,7 @@
 /** Values that stay with an evaluator between runs. */
 import { ResidentValue } from '../circuit/resident.ts';
-import { type DeviceBuffer, NO_BUFFER, type Workspace } from '../device/workspace.ts';
+import type { Held, Replicas } from '../circuit/team/replicas.ts';
+import type { Team } from '../circuit/team/team.ts';
 import {
   blocksIn,
   checkType,
@@ -12,7 +13,6 @@ import {
   type Unchecked,
 } from '../integer/circuit/types.ts';
 import { CipherloomError } from '../support/errors.ts';
-import { unlessAborted } from '../support/tasks.ts';
 import { readWatchers, type Watchers } from '../support/watchers.ts';
 import { Ciphertext } from './ciphertext.ts';
 import type { DeviceBlocks } from './core/batch.ts';
@@ -34,11 +34,15 @@ export class ResidentCiphertext<out T extends EncryptedType = Unchecked> extends
   readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
+  readonly #team: Team;
+  readonly #replicas: Replicas;
   readonly #contents: ResidentContents;
 
-  /** @internal `buffer` has a slot for each block. */
-  constructor(workspace: Workspace, buffer: DeviceBuffer, contents: ResidentContents) {
-    super(workspace, buffer);
+  /** @internal Its memory has a slot for each block. */
+  constructor(team: Team, replicas: Replicas, contents: ResidentContents) {
+    super(team, [replicas]);
+    this.#team = team;
+    this.#replicas = replicas;
     this.#contents = contents;
     this.type = typeOf(contents.shape) as T;
     this.keyId = contents.identity.keyId;
@@ -48,20 +52,22 @@ export class ResidentCiphertext<out T extends EncryptedType = Unchecked> extends
   /** Copies it to the host, in `expanded` form. It stays on the device too. Progress counts blocks. */
   async download(options: Watchers = {}): Promise<Ciphertext<T>> {
     const watchers = readWatchers('download', options);
-    const { workspace, buffer } = this.claim('The value to download');
-    const { identity, shape } = this.#contents;
-    const reading = workspace.inTurn(() =>
-      readBlocksBack(workspace.backend, buffer.address, blocksIn(shape), watchers),
+    this.claim('The value to download');
+    const [{ identity, shape }, replicas] = [this.#contents, this.#replicas];
+    const blocks = await this.#team.call(watchers, (crew) =>
+      crew.onOne([replicas], watchers, ({ member }, steady) =>
+        readBlocksBack(member.workspace.backend, replicas.addressOn(member), blocksIn(shape), steady),
+      ),
     );
-    return new Ciphertext({ identity, shape, blocks: await unlessAborted(reading, watchers.signal) });
+    return new Ciphertext({ identity, shape, blocks });
   }
 
   /** @internal Its blocks, for a call on `owner` that is queued before the next await. */
-  open(what: string, owner: Workspace, expected?: Shape): { shape: Shape; blocks: DeviceBlocks } {
-    const { address } = this.claim(what, owner).buffer;
+  open(what: string, owner: Team, expected?: Shape): { shape: Shape; blocks: DeviceBlocks & Held } {
+    this.claim(what, owner);
     const { shape, fingerprint } = this.#contents;
     if (expected) checkType(shape, expected, what);
-    return { shape, blocks: { address, fingerprint } };
+    return { shape, blocks: { address: this.#replicas.address, replicas: this.#replicas, fingerprint } };
   }
 }
 
@@ -72,8 +78,8 @@ export class ResidentPlain<out T extends EncryptedType = Unchecked> extends Resi
   #blockValues: readonly number[];
 
   /** @internal */
-  constructor(workspace: Workspace, shape: Shape, blockValues: readonly number[]) {
-    super(workspace, NO_BUFFER);
+  constructor(team: Team, shape: Shape, blockValues: readonly number[]) {
+    super(team);
     this.type = typeOf(shape) as PlainType<T>;
     this.#shape = shape;
     this.#blockValues = blockValues;
@@ -86,7 +92,7 @@ export class ResidentPlain<out T extends EncryptedType = Unchecked> extends Resi
   }
 
   /** @internal */
-  open(what: string, owner: Workspace, expected: Shape): readonly number[] {
+  open(what: string, owner: Team, expected: Shape): readonly number[] {
     this.claim(what, owner);
     if (nameOf(this.#shape) === nameOf(expected)) return this.#blockValues;
     throw new CipherloomError(

@@ -264,7 +264,11 @@ export class Compiler {
     const halves = [...program.gather([body], rowOrder(program.degree)), mask];
     const offset = 2 * index * library.runner.limbBytes;
     if (form === 'resident')
-      program.storeAt(({ pass }) => (pass.addresses as number[])[output] + offset, halves, 'coefficients');
+      program.storeAt(
+        ({ pass }) => (pass.targets as Of<'resident'>[])[output].address + offset,
+        halves,
+        'coefficients',
+      );
     else program.store(halves);
   }
 

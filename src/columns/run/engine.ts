@@ -1,8 +1,10 @@
 /** Runs plans on pieces, under one server key on one device. */
+import type { Kit } from '../../circuit/team/team.ts';
 import type { Workspace } from '../../device/workspace.ts';
 import type { SwitchingKey } from '../../rlwe/core/keys.ts';
 import type { Limbs } from '../../rlwe/program/polynomial.ts';
 import { openRunner } from '../../rlwe/program/self-check.ts';
+import { probeTransforms } from '../../rlwe/run/probe.ts';
 import { chunks } from '../../support/arrays.ts';
 import { BoundedMap, remembered } from '../../support/caches.ts';
 import { FINE_LIMBS, type Parameters } from '../core/parameters.ts';
@@ -22,13 +24,10 @@ const CLEAR_PIECES = 4 * GPU_BOOTSTRAPS;
 
 const LIMBS_SENT = { expanded: 2, fine: 2 * FINE_LIMBS, resident: 0 };
 
-export class Engine {
+export class Engine implements Kit {
   private readonly programs = new WeakMap<Plan, BoundedMap<string, Programs>>();
 
-  private constructor(
-    readonly workspace: Workspace,
-    readonly library: Library,
-  ) {}
+  private constructor(readonly library: Library) {}
 
   static async open(
     workspace: Workspace,
@@ -43,7 +42,21 @@ export class Engine {
       parameters.chain.allPrimes,
       tuningOf(backend),
     );
-    return new Engine(workspace, new Library(runner, parameters, keys));
+    return new Engine(new Library(runner, parameters, keys));
+  }
+
+  probe(): Promise<number> {
+    const { runner, parameters } = this.library;
+    return probeTransforms(runner, parameters.base.primes[0]);
+  }
+
+  makingRoom<T>(_bytes: number, allocate: () => Promise<T>): Promise<T> {
+    return this.library.runner.makingRoom(allocate);
+  }
+
+  /** How many passes fill the device. */
+  get width(): number {
+    return this.library.runner.backend.target.style === 'gpu' ? GPU_BOOTSTRAPS : 1;
   }
 
   private programsFor(pass: Pass): Programs {
@@ -94,10 +107,10 @@ export class Engine {
   }
 }
 
-function outputsOf({ pass: { piece, delivery, addresses = [] }, finished }: Running): Part[] {
+function outputsOf({ pass: { piece, delivery, targets = [] }, finished }: Running): Part[] {
   return finished.map((ciphertexts, output): Part => {
     const size = { rows: delivery.rows ?? piece.rows, blocks: delivery.outputs[output] };
-    if (delivery.form === 'resident') return { ...size, form: 'resident', address: addresses[output] };
+    if (delivery.form === 'resident') return targets[output];
     return delivery.form === 'fine'
       ? { ...size, form: 'fine', ciphertexts }
       : expandedPart(size, ciphertexts.flat());

@@ -2,7 +2,7 @@
 import { type Progress, progressOf, type Watchers } from '../../support/watchers.ts';
 
 /** Progress is reported in this many steps. */
-const STEPS = 1_000_000;
+export const STEPS = 1_000_000;
 
 /** A share of a call. It serves as the watchers of the work that has that share. */
 export class Meter implements Watchers {

@@ -49,8 +49,8 @@ export interface Pass {
   readonly plan: Plan;
   readonly piece: Piece;
   readonly delivery: Delivery;
-  /** For resident outputs, where each goes. */
-  readonly addresses?: readonly number[];
+  /** For resident outputs, the part that each becomes. */
+  readonly targets?: readonly Extract<Part, { form: 'resident' }>[];
 }
 
 /** A plain input has only its blocks. `sharedWith` is the first input that is a view of the same part. */

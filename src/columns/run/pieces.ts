@@ -3,6 +3,7 @@
  * `concat` made them of different ones. Then a piece ends wherever any part does, and the rows of a piece that starts in the
  * middle of a part are moved to the front, which takes a bootstrap for each block.
  */
+import type { Crew } from '../../circuit/team/crew.ts';
 import type { Shape } from '../../integer/circuit/types.ts';
 import { sourceBlock } from '../../lut/block.ts';
 import { times } from '../../support/arrays.ts';
@@ -16,6 +17,7 @@ import { INPUT, type Plan } from '../plan/plan.ts';
 import { makePlan, STORED_UNIT } from '../plan/planner.ts';
 import type { Engine } from './engine.ts';
 import type { Meter } from './meter.ts';
+import { runPasses } from './passes.ts';
 import { type Pass, type Piece, type PieceInput, viewOf } from './piece.ts';
 
 /** An input of a call. `what` names it, as the subject of a sentence. */
@@ -138,8 +140,8 @@ export class Pieces {
     });
   }
 
-  async make(engine: Engine, meter: Meter): Promise<Piece[]> {
-    const made = await engine.run(this.passes, meter);
+  async make(crew: Crew<Engine>, meter: Meter): Promise<Piece[]> {
+    const made = await runPasses(crew, this.passes, meter);
     return this.inputs.map((inputs, piece) => ({
       rows: this.lengths[piece],
       inputs: inputs.map((input) =>

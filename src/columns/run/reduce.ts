@@ -1,4 +1,5 @@
 /** Brings columns down to one row, in rounds. plan/stages.ts says which. */
+import type { Crew } from '../../circuit/team/crew.ts';
 import type { Shape } from '../../integer/circuit/types.ts';
 import type { EncryptionKey } from '../../rlwe/core/keys.ts';
 import { chunks } from '../../support/arrays.ts';
@@ -12,6 +13,7 @@ import { sumOf } from '../plan/weights.ts';
 import type { Engine } from './engine.ts';
 import { Funnel, type RunPasses } from './funnel.ts';
 import type { Meter } from './meter.ts';
+import { runPasses } from './passes.ts';
 import { locator, type Pass, type Piece, type PieceInput } from './piece.ts';
 import { type Operand, Pieces } from './pieces.ts';
 import { Results } from './results.ts';
@@ -50,14 +52,16 @@ export class Reducer {
   }
 
   /** Gives a part of one row for each term. */
-  async run(engine: Engine, rerandomizer: EncryptionKey | undefined, meter: Meter): Promise<Part[]> {
+  async run(crew: Crew<Engine>, rerandomizer: EncryptionKey | undefined, meter: Meter): Promise<Part[]> {
     const next = meter.inTurn(this.cost);
-    const run: RunPasses = (passes, cost) => engine.run(passes, next(cost));
-    const primes = engine.library.parameters.chain.primesOf({ limbs: FINE_LIMBS });
-    const pieces = await this.pieces.make(engine, next(this.pieces.cost));
+    const run: RunPasses = (passes, cost) => runPasses(crew, passes, next(cost));
+    const { able } = crew;
+    const primes = able[0].kit.library.parameters.chain.primesOf({ limbs: FINE_LIMBS });
+    const pieces = await this.pieces.make(crew, next(this.pieces.cost));
     const { batches, totals, rows, resultsCost } = this.plan;
     const results = new Results(rerandomizer);
-    for (const batch of batches) results.add(batch, await this.runBatch(batch, pieces, primes, run));
+    for (const batch of batches)
+      results.add(batch, await this.runBatch(batch, pieces, primes, run, able.length));
     const passes = totals.byTerm.map((own, term) =>
       own.length > 0 ? results.passFor(own) : results.passForCount(this.shapes[term], rows),
     );
@@ -70,6 +74,7 @@ export class Reducer {
     pieces: readonly Piece[],
     primes: readonly number[],
     run: RunPasses,
+    devices: number,
   ): Promise<Part[][]> {
     const { tracks, atOnce, first } = batch.course;
     const funnels = tracks.map(({ stages, isSum }) =>
@@ -77,7 +82,7 @@ export class Reducer {
     );
     const firstOf = ({ rows }: Piece): First => first.get(rows < this.plan.capacity) as First;
     const results: Part[][] = [];
-    for (const some of chunks(pieces, atOnce)) {
+    for (const some of chunks(pieces, atOnce * devices)) {
       const passes = some.map((piece) => this.firstPass(batch, firstOf(piece), piece));
       const outputs = await run(
         passes,

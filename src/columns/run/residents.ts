@@ -1,48 +1,44 @@
-/** Copies parts to a device and back. A resident column has its parts' ciphertexts end to end in one buffer. */
-import type { DeviceBuffer, Turn } from '../../device/workspace.ts';
+/** Copies parts to a device and back. The parts that one device made together have their ciphertexts end to end in one buffer. */
+import type { Crew, Seat } from '../../circuit/team/crew.ts';
+import { type Held, locate, type Replicas } from '../../circuit/team/replicas.ts';
 import { times } from '../../support/arrays.ts';
+import { remembered } from '../../support/caches.ts';
 import type { Watchers } from '../../support/watchers.ts';
 import { loadStored } from '../core/encryption.ts';
 import { blocksByCiphertext, expandedPart, type HostPart, type Part, rowOrder } from '../core/parts.ts';
+import type { Engine } from './engine.ts';
 import { Meter } from './meter.ts';
 import type { Library } from './routines.ts';
 
-export type ResidentPart = Extract<Part, { form: 'resident' }>;
+export type HeldPart = Extract<Part, { form: 'resident' }> & Held;
 
-export interface Placed {
-  readonly buffer: DeviceBuffer;
-  readonly parts: readonly ResidentPart[];
-}
-
-/** Takes memory for parts of these lengths. */
+/** Takes and keeps memory for parts of these lengths. */
 export async function place(
-  { runner }: Library,
-  turn: Turn,
+  seat: Seat<Engine>,
   lengths: readonly number[],
   blocks: number,
-): Promise<Placed> {
+): Promise<HeldPart[]> {
+  const { runner } = seat.kit.library;
   const sizes = lengths.map(
     (rows) => 2 * runner.limbBytes * blocksByCiphertext(runner.degree, { rows, blocks }).length,
   );
-  const buffer = await runner.makingRoom(() => turn.take(sizes.reduce((sum, size) => sum + size)));
-  let end = buffer.address;
-  const parts = lengths.map((rows, index): ResidentPart => {
+  const bytes = sizes.reduce((sum, size) => sum + size);
+  const replicas = seat.keep(await runner.makingRoom(() => seat.turn.take(bytes)));
+  let end = replicas.address;
+  return lengths.map((rows, index): HeldPart => {
     end += sizes[index];
-    return { rows, blocks, form: 'resident', address: end - sizes[index] };
+    return { rows, blocks, form: 'resident', address: end - sizes[index], replicas };
   });
-  return { buffer, parts };
 }
 
 export async function upload(
-  library: Library,
-  turn: Turn,
+  seat: Seat<Engine>,
   parts: readonly HostPart[],
   watchers: Watchers,
-): Promise<Placed> {
-  const { runner, parameters } = library;
+): Promise<HeldPart[]> {
+  const { runner, parameters } = seat.kit.library;
   const placed = await place(
-    library,
-    turn,
+    seat,
     parts.map(({ rows }) => rows),
     parts[0].blocks,
   );
@@ -50,7 +46,7 @@ export async function upload(
     times(part.ciphertexts.length, (index) => ({
       part,
       index,
-      address: placed.parts[number].address + 2 * index * runner.limbBytes,
+      address: placed[number].address + 2 * index * runner.limbBytes,
     })),
   );
   const byForm = ['seeded', 'expanded'].map((form) => all.filter(({ part }) => part.form === form));
@@ -72,9 +68,35 @@ export async function upload(
   return placed;
 }
 
+/** Each part comes from a device that has it. */
 export async function download(
+  crew: Crew<Engine>,
+  parts: readonly HeldPart[],
+  watchers: Watchers,
+): Promise<HostPart[]> {
+  const together = new Map<Replicas, HeldPart[]>();
+  for (const part of parts) remembered(together, part.replicas, () => []).push(part);
+  const meter = new Meter(watchers);
+  const meters =
+    together.size === 1 ? [watchers] : meter.split([...together.keys()].map(({ bytes }) => bytes));
+  const copies = new Map<HeldPart, HostPart>();
+  for (const [number, [replicas, own]] of [...together].entries()) {
+    const read = await crew.onOne([replicas], meters[number], ({ kit, member }, steady) =>
+      readBack(
+        kit.library,
+        own.map((part) => locate(part, member)),
+        steady,
+      ),
+    );
+    for (const [index, part] of own.entries()) copies.set(part, read[index]);
+  }
+  if (together.size > 1) meter.finish();
+  return parts.map((part) => copies.get(part) as HostPart);
+}
+
+async function readBack(
   { runner, parameters }: Library,
-  parts: readonly ResidentPart[],
+  parts: readonly HeldPart[],
   watchers: Watchers,
 ): Promise<HostPart[]> {
   const addresses = parts.map((part) =>

@@ -1,5 +1,5 @@
 /** Runs a circuit on sets of columns: cuts them into pieces, plans for each length, and gathers the outputs. */
-import type { Turn } from '../../device/workspace.ts';
+import type { Crew } from '../../circuit/team/crew.ts';
 import type { Definition } from '../../integer/circuit/definition.ts';
 import type { Goal } from '../../lut/graph.ts';
 import type { EncryptionKey } from '../../rlwe/core/keys.ts';
@@ -13,9 +13,10 @@ import type { Plan } from '../plan/plan.ts';
 import { scheduleOf } from '../plan/schedule.ts';
 import type { Engine } from './engine.ts';
 import { Meter } from './meter.ts';
+import { runPasses } from './passes.ts';
 import type { Pass } from './piece.ts';
 import { type Operand, Pieces } from './pieces.ts';
-import { type Placed, place } from './residents.ts';
+import { type HeldPart, place } from './residents.ts';
 
 export interface Settings extends Watchers {
   readonly goal?: Goal;
@@ -23,21 +24,15 @@ export interface Settings extends Watchers {
   readonly rerandomizer?: EncryptionKey;
 }
 
-/** A resident output has memory of the turn's, which its caller keeps. */
-export interface Output {
-  readonly parts: readonly Part[];
-  readonly placed?: Placed;
-}
-
+/** Gives the parts of each set's outputs. */
 export async function runCircuit(
-  engine: Engine,
+  crew: Crew<Engine>,
   definition: Definition,
   sets: readonly (readonly Operand[])[],
   settings: Settings,
-  turn: Turn,
-): Promise<Output[][]> {
-  const { library } = engine;
-  const { degree } = library.parameters;
+): Promise<Part[][][]> {
+  const [first] = crew.able;
+  const { degree } = first.kit.library.parameters;
   const { goal, resident, rerandomizer, signal } = settings;
   const outputs = definition.outputs.map(({ shape }) => blocksPerRow(shape));
   const cuts = sets.map((operands) => new Pieces(operands, degree));
@@ -50,10 +45,11 @@ export async function runCircuit(
     cost += scheduleOf(plans.get(lanes) as Plan, lanes).cost;
   }
   if (!resident) checkRoomForOutputs(bytes);
-  const placements: Placed[][] = cuts.map(() => []);
+  // A lone device takes one buffer for each whole output, before any work. Several take theirs as they get pieces.
+  const placements: HeldPart[][][] = cuts.map(() => []);
   for (const [set, { lengths }] of cuts.entries()) {
-    for (const blocks of resident ? outputs : [])
-      placements[set].push(await place(library, turn, lengths, blocks));
+    for (const blocks of resident && crew.team.isLone ? outputs : [])
+      placements[set].push(await crew.on(first, [], (seat) => place(seat, lengths, blocks)));
   }
 
   const meter = new Meter(settings);
@@ -61,18 +57,15 @@ export async function runCircuit(
   const delivery = { outputs, form: resident ? 'resident' : 'expanded', rerandomizer } as const;
   const passes: Pass[] = [];
   for (const [set, cut] of cuts.entries()) {
-    for (const [index, piece] of (await cut.make(engine, meters[set])).entries()) {
-      const addresses = placements[set].map(({ parts }) => parts[index].address);
-      passes.push({ plan: plans.get(lanesOf(degree, piece.rows)) as Plan, piece, delivery, addresses });
+    for (const [index, piece] of (await cut.make(crew, meters[set])).entries()) {
+      const targets = placements[set].map((parts) => parts[index]);
+      passes.push({ plan: plans.get(lanesOf(degree, piece.rows)) as Plan, piece, delivery, targets });
     }
   }
-  const results = await engine.run(passes, meters[cuts.length]);
+  const results = await runPasses(crew, passes, meters[cuts.length]);
   meter.finish();
-  return cuts.map(({ lengths }, set) => {
+  return cuts.map(({ lengths }) => {
     const own = results.splice(0, lengths.length);
-    return outputs.map((_, output) => ({
-      parts: own.map((parts) => parts[output]),
-      placed: placements[set][output],
-    }));
+    return outputs.map((_, output) => own.map((parts) => parts[output]));
   });
 }

@@ -1,7 +1,8 @@
 /** One call's rows, from their inputs to their outputs. Rows with the same program and kept inputs share launches. */
 
+import type { Seat } from '../../circuit/team/crew.ts';
 import { outOfMemory } from '../../device/memory.ts';
-import type { DeviceBuffer, Turn, Workspace } from '../../device/workspace.ts';
+import type { DeviceBuffer, Turn } from '../../device/workspace.ts';
 import { remembered } from '../../support/caches.ts';
 import { checkRoomForOutputs } from '../../support/host-memory.ts';
 import { runInSlices, type Task } from '../../support/tasks.ts';
@@ -13,20 +14,25 @@ import { isOutOfMemory, type Lasting } from '../program/lasting.ts';
 import type { Limbs } from '../program/polynomial.ts';
 import type { ProgramRunner } from '../program/runner.ts';
 import type { Identity } from '../storage.ts';
+import type { Executor } from './executor.ts';
 import type { KnownCircuit, Planned } from './program-cache.ts';
 import { type Described, ResidentCiphertext, residentBytes } from './residents.ts';
 import type { Input } from './rows.ts';
 import type { InputKind, RunData, Target } from './target.ts';
 
-export interface Call extends Watchers {
+/** All that planning a call takes. It touches no device. */
+export interface Request extends Watchers {
   readonly identity: Identity;
   readonly target: Target;
-  readonly workspace: Workspace;
-  readonly turn: Turn;
   readonly definition: Definition;
   readonly circuit: KnownCircuit;
   readonly resident: boolean;
-  /** With it, outputs are rerandomised. */
+  readonly rerandomizes: boolean;
+}
+
+export interface Call extends Request {
+  readonly seat: Seat<Executor>;
+  /** It is there if outputs are rerandomised. */
   readonly publicKey?: Lasting<unknown>;
 }
 
@@ -56,7 +62,7 @@ const plainValuesOf = (definition: Definition, inputs: readonly Input[]): RunDat
   );
 
 function* groupRows(
-  { identity, target, definition, circuit, resident, publicKey }: Call,
+  { identity, target, definition, circuit, resident, rerandomizes }: Request,
   rows: readonly Input[][],
 ): Task<Group[]> {
   const groups = new Map<string, Group>();
@@ -70,7 +76,7 @@ function* groupRows(
       inputs.map((input) =>
         'state' in input ? { ...input.state, assumes: input.shape.assumes } : undefined,
       ),
-      publicKey !== undefined,
+      rerandomizes,
     );
     const kinds = inputs.map(kindOf);
     const key = `${planned.digest} ${kinds} ${inputs.map((input) => ('owner' in input ? input.owner : ''))}`;
@@ -141,14 +147,14 @@ async function prepare(call: Call, { planned, variant, members }: Group): Promis
     return compiled;
   } catch (error) {
     if (!isOutOfMemory(error)) throw error;
-    if (await call.workspace.freeSpares()) return prepare(call, { planned, members, variant });
+    if (await call.seat.member.workspace.freeSpares()) return prepare(call, { planned, members, variant });
     if (compiled.constantBytes === 0) throw error;
     return prepare(call, { planned, members, variant: { ...variant, constantBytes: 0 } });
   }
 }
 
 function outputsOf(
-  { definition, target, workspace, turn, resident }: Call,
+  { definition, target, seat, resident }: Call,
   { starts }: Compiled,
   member: Member,
   stored: Limbs,
@@ -156,11 +162,17 @@ function outputsOf(
   return byOutputName(definition.outputs, (_, output) => {
     const described = member.outputs[output];
     if (resident)
-      return new ResidentCiphertext(workspace, turn.keep(member.buffers[output]), target, described);
+      return new ResidentCiphertext(seat.member.team, seat.keep(member.buffers[output]), described);
     const count = 2 * target.parameters.levels[described.state.level].length;
     const limbs = starts[output].flatMap((start) => stored.slice(start, start + count));
     return new Ciphertext({ ...described, limbs });
   });
+}
+
+/** The refusals of `execute` that do not depend on the device, for rows that are about to be shared out. */
+export async function checkRows(call: Request, rows: readonly Input[][]): Promise<void> {
+  const groups = await runInSlices(groupRows(call, rows), call.signal);
+  if (!call.resident) checkRoomForOutputs(outputBytesOf(groups.flatMap(({ members }) => members)));
 }
 
 /** Everything that can be refused is refused before the first launch. */
@@ -169,7 +181,7 @@ export async function execute(call: Call, rows: readonly Input[][]): Promise<unk
   const { runner } = call.target.context;
   const groups = await runInSlices(groupRows(call, rows), signal);
   const members = groups.flatMap((group) => group.members);
-  if (call.resident) await takeBuffers(runner, call.turn, members);
+  if (call.resident) await takeBuffers(runner, call.seat.turn, members);
   else checkRoomForOutputs(outputBytesOf(members));
   const programs: Compiled[] = [];
   for (const group of groups) programs.push(await prepare(call, group));

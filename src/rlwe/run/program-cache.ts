@@ -152,6 +152,14 @@ export class ProgramCache {
 
   constructor(private readonly target: Target) {}
 
+  /** For planning alone. It frees nothing, so it needs no turn. */
+  peek(definition: Definition): KnownCircuit {
+    const digest = digestOf(definition);
+    const circuit = this.circuits.get(digest) ?? new KnownCircuit(this.target, definition);
+    if (this.circuits.size < KEPT_CIRCUITS) this.circuits.set(digest, circuit);
+    return circuit;
+  }
+
   async open(definition: Definition): Promise<KnownCircuit> {
     const { circuits } = this;
     const digest = digestOf(definition);

@@ -1,8 +1,9 @@
 /** Ciphertexts and plain inputs that stay on an evaluator's device. */
 import { ResidentValue } from '../../circuit/resident.ts';
-import { type DeviceBuffer, NO_BUFFER, type Workspace } from '../../device/workspace.ts';
+import type { Replicas } from '../../circuit/team/replicas.ts';
+import type { Team } from '../../circuit/team/team.ts';
+import type { DeviceBuffer } from '../../device/workspace.ts';
 import { times } from '../../support/arrays.ts';
-import { throwIfAborted, unlessAborted } from '../../support/tasks.ts';
 import { readWatchers, type Watchers } from '../../support/watchers.ts';
 import {
   Ciphertext,
@@ -16,6 +17,7 @@ import type { Vector } from '../circuit/semantics/numbers.ts';
 import type { Shape } from '../circuit/semantics/operations.ts';
 import { ciphertextBytes } from '../sizes.ts';
 import { type Numbers, type PlainType, typeOf, type Unchecked, type VectorType } from '../types.ts';
+import type { Executor } from './executor.ts';
 import type { Target } from './target.ts';
 
 /** @internal A ciphertext's header. */
@@ -26,7 +28,7 @@ export const residentBytes = ({ identity, shape, state }: Described): number =>
   ciphertextBytes(identity.parameters, shape, state.level, 2);
 
 /** The address of each RLWE ciphertext of a resident. */
-function addressesOf(described: Described, { address }: DeviceBuffer): number[] {
+function addressesOf(described: Described, address: number): number[] {
   const count = rlweCount(described.identity.parameters, described.shape);
   return times(count, (index) => address + (index * residentBytes(described)) / count);
 }
@@ -48,7 +50,7 @@ export async function copyToDevice(
       ]);
       program.storeAt((row) => row.address, halves, scheme.emitter.form);
     },
-    addressesOf(contents, buffer).map((address, index) => ({ contents, index, address })),
+    addressesOf(contents, buffer.address).map((address, index) => ({ contents, index, address })),
     watchers,
   );
 }
@@ -67,13 +69,15 @@ export class ResidentCiphertext<out N extends Numbers = Unchecked>
   declare readonly errorBound: number;
   declare readonly noiseBudget: number;
   declare readonly depthLeft: number;
-  readonly #target: Target;
+  readonly #team: Team<Executor>;
+  readonly #replicas: Replicas;
   readonly #described: Described;
 
   /** @internal */
-  constructor(workspace: Workspace, buffer: DeviceBuffer, target: Target, described: Described) {
-    super(workspace, buffer);
-    this.#target = target;
+  constructor(team: Team<Executor>, replicas: Replicas, described: Described) {
+    super(team, [replicas]);
+    this.#team = team;
+    this.#replicas = replicas;
     this.#described = described;
     Object.assign(this, factsOf(described));
   }
@@ -83,26 +87,32 @@ export class ResidentCiphertext<out N extends Numbers = Unchecked>
     return this.#described;
   }
 
+  /** @internal */
+  get replicas(): Replicas {
+    return this.#replicas;
+  }
+
   /** A copy on the host. The resident stays as it is. */
   async download(options: Watchers = {}): Promise<Ciphertext<N>> {
     const watchers = readWatchers('download', options);
-    const { workspace, buffer } = this.claim('The value to download');
-    const { scheme, parameters, context } = this.#target;
-    const described = this.#described;
+    this.claim('The value to download');
+    const [described, replicas] = [this.#described, this.#replicas];
     const { level } = described.state;
-    const limbs = workspace.inTurn(() => {
-      throwIfAborted(watchers.signal);
-      return context.run<number>(
-        `download ${level}`,
-        (program) =>
-          program.store(
-            program.loadFrom((address) => address, 2, parameters.levels[level], scheme.emitter.form),
-          ),
-        addressesOf(described, buffer),
-        watchers,
-      );
-    });
-    return new Ciphertext({ ...described, limbs: (await unlessAborted(limbs, watchers.signal)).flat() });
+    const limbs = await this.#team.call(watchers, (crew) =>
+      crew.onOne([replicas], watchers, ({ kit, member }, steady) => {
+        const { scheme, parameters, context } = kit.target;
+        return context.run<number>(
+          `download ${level}`,
+          (program) =>
+            program.store(
+              program.loadFrom((address) => address, 2, parameters.levels[level], scheme.emitter.form),
+            ),
+          addressesOf(described, replicas.addressOn(member)),
+          steady,
+        );
+      }),
+    );
+    return new Ciphertext({ ...described, limbs: limbs.flat() });
   }
 }
 
@@ -124,8 +134,8 @@ export class ResidentPlain<out T extends PlainType = PlainType> extends Resident
   #held: { readonly kept: KeptPlain; forget(): void } | undefined;
 
   /** @internal `forget` frees its encodings, once the calls already made are done. */
-  constructor(workspace: Workspace, kept: KeptPlain, forget: () => void) {
-    super(workspace, NO_BUFFER);
+  constructor(team: Team, kept: KeptPlain, forget: () => void) {
+    super(team);
     this.type = typeOf(kept.shape);
     this.#held = { kept, forget };
     unreachable.register(this, forget, this);

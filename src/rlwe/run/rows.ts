@@ -1,7 +1,8 @@
 /** Reads the rows of a run: checks each input against its port, and copies all that the caller could change. */
 import { ResidentValue } from '../../circuit/resident.ts';
 import { readNamedInputs } from '../../circuit/running.ts';
-import type { Workspace } from '../../device/workspace.ts';
+import type { Held } from '../../circuit/team/replicas.ts';
+import type { Team } from '../../circuit/team/team.ts';
 import { Ciphertext, type CiphertextContents, checkType } from '../ciphertext.ts';
 import { describePort } from '../circuit/circuit.ts';
 import type { Definition, Port } from '../circuit/semantics/definition.ts';
@@ -15,7 +16,7 @@ import { type ResidentCiphertext, ResidentPlain } from './residents.ts';
 /** A plain input has an `owner` if it is kept. */
 export type Input =
   | CiphertextContents
-  | { readonly address: number; readonly state: State; readonly shape: Shape }
+  | (Held & { readonly state: State; readonly shape: Shape })
   | { readonly vector: Vector; readonly owner?: number };
 
 export class RowReader {
@@ -24,7 +25,7 @@ export class RowReader {
 
   constructor(
     private readonly identity: Identity,
-    private readonly workspace: Workspace,
+    private readonly team: Team,
     private readonly definition: Definition,
   ) {}
 
@@ -36,14 +37,14 @@ export class RowReader {
   private readInput(port: Port, value: unknown, what: string): Input {
     const { shape } = port;
     if (value instanceof ResidentValue) {
-      const { buffer } = value.claim(what, this.workspace);
+      value.claim(what, this.team);
       if (value instanceof ResidentPlain) {
         checkType(value.kept.shape, shape, what);
         return value.kept;
       }
-      const { described } = value as ResidentCiphertext;
+      const { described, replicas } = value as ResidentCiphertext;
       checkType(described.shape, shape, what);
-      return { address: buffer.address, state: described.state, shape: described.shape };
+      return { address: replicas.address, replicas, state: described.state, shape: described.shape };
     }
     if (!shape.isPlain) {
       const contents = Ciphertext.open(value, what, this.identity);

@@ -4,46 +4,62 @@ import type { Circuit } from '../../integer/circuit/circuit.ts';
 import { blocksIn } from '../../integer/circuit/types.ts';
 import type { Goal } from '../../lut/graph.ts';
 import type { Plan } from '../../lut/plan.ts';
+import { remembered } from '../../support/caches.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Engine } from '../core/engine.ts';
 import { encodePlan } from './encode.ts';
+import type { Timer } from './levels.ts';
+import { findProducers, rankDepthFirst } from './ordering.ts';
 import { RowLayout } from './row.ts';
 import type { Program } from './runner.ts';
-import { makeSchedule } from './schedule.ts';
+import { type LaunchWidth, makeSchedule } from './schedule.ts';
+import type { SplitProgram } from './split.ts';
 
 /** If the plan with the fewest bootstraps uses this share of the device, a shallower one could gain too little to plan. */
 const BUSY_ENOUGH = 0.8;
 
+/** The goal whose plan should finish these rows sooner. */
+export function* fasterGoal(circuit: Circuit, rows: number, timer: Timer): Task<Goal> {
+  const milliseconds = ({ levelWidths }: Plan): number =>
+    levelWidths.reduce((total, width) => total + timer(width * rows), 0);
+  const fewest = yield* circuit.plan('throughput');
+  const time = milliseconds(fewest);
+  if (timer(fewest.bootstrapCount * rows) >= BUSY_ENOUGH * time) return 'throughput';
+  return milliseconds(yield* circuit.plan('latency')) < time ? 'latency' : 'throughput';
+}
+
 export class ProgramCache {
   private readonly programs = new WeakMap<Plan, Program>();
+  private readonly splitPrograms = new WeakMap<Plan, Map<number, SplitProgram>>();
 
   constructor(private readonly engine: Engine) {}
 
   *prepare(circuit: Circuit, rows: number, goal: Goal | undefined): Task<Program> {
-    const plan = goal ? yield* circuit.plan(goal) : yield* this.fasterPlan(circuit, rows);
-    const known = this.programs.get(plan);
-    if (known) return known;
-
-    const { inputs, outputs } = circuit.definition;
-    const layout = new RowLayout(plan, {
-      inputs: inputs.map(({ shape }) => ({ blocks: blocksIn(shape), isPlain: shape.isPlain })),
-      outputBlocks: outputs.map(({ shape }) => blocksIn(shape)),
-    });
-    const schedule = yield* makeSchedule(plan, this.engine, this.engine.slotBudget);
-    const program = { layout, schedule, words: yield* encodePlan(plan) };
+    const timer: Timer = (count) => this.engine.milliseconds(count);
+    const plan = yield* circuit.plan(goal ?? (yield* fasterGoal(circuit, rows, timer)));
+    const program = this.programs.get(plan) ?? (yield* this.make(circuit, plan, this.engine));
     this.programs.set(plan, program);
     return program;
   }
 
-  private milliseconds({ levelWidths }: Plan, rows: number): number {
-    return levelWidths.reduce((total, width) => total + this.engine.milliseconds(width * rows), 0);
+  /** For one row on several devices. Its stages are wide enough for `peers` devices like this one. */
+  *prepareSplit(circuit: Circuit, plan: Plan, peers: number): Task<SplitProgram> {
+    const known = remembered(this.splitPrograms, plan, () => new Map());
+    if (!known.has(peers)) {
+      const { wave, capacity } = this.engine;
+      const program = yield* this.make(circuit, plan, { wave: peers * wave, capacity: peers * capacity });
+      const producers = findProducers(plan);
+      known.set(peers, { ...program, producers, ranks: yield* rankDepthFirst(plan, producers) });
+    }
+    return known.get(peers) as SplitProgram;
   }
 
-  private *fasterPlan(circuit: Circuit, rows: number): Task<Plan> {
-    const fewest = yield* circuit.plan('throughput');
-    const time = this.milliseconds(fewest, rows);
-    if (this.engine.milliseconds(fewest.bootstrapCount * rows) >= BUSY_ENOUGH * time) return fewest;
-    const shallowest = yield* circuit.plan('latency');
-    return this.milliseconds(shallowest, rows) < time ? shallowest : fewest;
+  private *make({ definition }: Circuit, plan: Plan, width: LaunchWidth): Task<Program> {
+    const layout = new RowLayout(plan, {
+      inputs: definition.inputs.map(({ shape }) => ({ blocks: blocksIn(shape), isPlain: shape.isPlain })),
+      outputBlocks: definition.outputs.map(({ shape }) => blocksIn(shape)),
+    });
+    const schedule = yield* makeSchedule(plan, width, this.engine.slotBudget);
+    return { layout, schedule, words: yield* encodePlan(plan) };
   }
 }

@@ -10,8 +10,8 @@ import type { Row } from './row.ts';
 import { type LaunchWidth, launchSize, type Schedule } from './schedule.ts';
 
 /** Where a stored block belongs. */
-export interface Destination {
-  readonly row: Row;
+export interface Destination<Receiver = Row> {
+  readonly row: Receiver;
   readonly output: number;
 }
 
@@ -23,10 +23,46 @@ export interface Step {
   readonly destinations: Destination[];
 }
 
-/** How far one row has got through the schedule. */
-interface RowCursor {
+/** A row, and where its run of slots starts. */
+interface PlacedRow {
   readonly row: Row;
   readonly firstSlot: number;
+}
+
+function sumOf(
+  { slots }: Schedule,
+  firstSlot: number,
+  sums: Sums,
+  index: number,
+  constants: Int32Array,
+): Sum {
+  const terms = sums.terms.get(index);
+  for (let at = 0; at < terms.length; at += 2) terms[at] = firstSlot + slots[terms[at]];
+  return { terms, constant: constants[index] };
+}
+
+export function outputOf(schedule: Schedule, words: TorusWords, firstSlot: number, output: number): Sum {
+  return sumOf(schedule, firstSlot, schedule.plan.outputs, output, words.outputConstants);
+}
+
+export function bootstrapOf(
+  schedule: Schedule,
+  { tables, tableNumbers, constants }: TorusWords,
+  { row, firstSlot }: PlacedRow,
+  index: number,
+): Bootstrap {
+  const { plan, slots } = schedule;
+  return {
+    input: sumOf(schedule, firstSlot, plan.encrypted, index, constants),
+    table: tables[tableNumbers[index]],
+    span: plan.encrypted.spans.get(index),
+    results: plan.encrypted.results.get(index).map((value) => firstSlot + slots[value]),
+    salt: row.salt + index,
+  };
+}
+
+/** How far one row has got through the schedule. */
+interface RowCursor extends PlacedRow {
   stage: number;
   /** The stage's bootstraps, and how many of them have been launched. */
   bootstraps: number[];
@@ -76,40 +112,23 @@ export class RowGroup {
 
   /** Adds as much of a row's stage as the quota allows. Returns whether that ended the stage. */
   private serve(cursor: RowCursor, step: Step, quota: number): boolean {
-    const { plan, loads, stores, slots, bootstraps } = this.schedule;
+    const { schedule, words } = this;
+    const { loads, stores, slots, bootstraps } = schedule;
     if (cursor.launched === 0) {
       for (const value of loads.get(cursor.stage))
         step.loads.push(cursor.row.load(value, cursor.firstSlot + slots[value]));
     }
     while (cursor.launched < cursor.bootstraps.length) {
       if (step.bootstraps.length === quota) return false;
-      step.bootstraps.push(this.bootstrap(cursor, cursor.bootstraps[cursor.launched++]));
+      step.bootstraps.push(bootstrapOf(schedule, words, cursor, cursor.bootstraps[cursor.launched++]));
     }
     for (const output of stores.get(cursor.stage)) {
-      step.stores.push(this.sum(cursor, plan.outputs, output, this.words.outputConstants));
+      step.stores.push(outputOf(schedule, words, cursor.firstSlot, output));
       step.destinations.push({ row: cursor.row, output });
     }
     cursor.stage++;
     cursor.launched = 0;
     if (cursor.stage < bootstraps.count) cursor.bootstraps = bootstraps.get(cursor.stage);
     return true;
-  }
-
-  private sum({ firstSlot }: RowCursor, sums: Sums, index: number, constants: Int32Array): Sum {
-    const terms = sums.terms.get(index);
-    for (let at = 0; at < terms.length; at += 2) terms[at] = firstSlot + this.schedule.slots[terms[at]];
-    return { terms, constant: constants[index] };
-  }
-
-  private bootstrap(cursor: RowCursor, index: number): Bootstrap {
-    const { plan, slots } = this.schedule;
-    const { tables, tableNumbers, constants } = this.words;
-    return {
-      input: this.sum(cursor, plan.encrypted, index, constants),
-      table: tables[tableNumbers[index]],
-      span: plan.encrypted.spans.get(index),
-      results: plan.encrypted.results.get(index).map((value) => cursor.firstSlot + slots[value]),
-      salt: cursor.row.salt + index,
-    };
   }
 }

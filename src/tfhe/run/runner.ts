@@ -12,7 +12,7 @@ import type { Engine } from '../core/engine.ts';
 import { type EncryptionKey, encryptZeros } from '../core/public-key.ts';
 import type { TorusWords } from './encode.ts';
 import { Row, type RowInput, type RowLayout } from './row.ts';
-import { type Destination, RowGroup } from './row-group.ts';
+import { type Destination, RowGroup, type Step } from './row-group.ts';
 import type { Schedule } from './schedule.ts';
 
 /** A plan, made ready for one engine. */
@@ -33,7 +33,7 @@ export interface RunRequest extends Watchers {
 /** A batch ends at whichever comes first. They set how often progress is reported and how much memory waits. */
 const BATCH_MILLISECONDS = 20;
 const BATCH_BYTES = 16 * 2 ** 20;
-const BATCHES_AHEAD = 3;
+export const BATCHES_AHEAD = 3;
 
 /** The share of a batch's time that the host may spend on allocating outputs that are still to come. */
 const SPARE_SHARE = 1 / 3;
@@ -67,11 +67,13 @@ async function reserveGroup(engine: Engine, program: Program, request: RunReques
   }
 }
 
+type Receiving = Destination<Pick<Row, 'receive'>>;
+
 /** Fills batches with the steps of one run. */
-class BatchWriter {
+export class BatchWriter {
   private batch: Batch;
   /** Of the blocks that the batch reads back, in order. */
-  private destinations: Destination[] = [];
+  private destinations: Receiving[] = [];
   private bootstraps = 0;
   private isEmpty = true;
   private unallocated: Row[] = [];
@@ -86,19 +88,27 @@ class BatchWriter {
   }
 
   async write(group: RowGroup, rows: readonly Row[]): Promise<void> {
-    const { rerandomizer, addresses } = this.request;
-    this.unallocated = addresses ? [] : rows.toReversed();
-    while (!group.isFinished) {
-      const { loads, bootstraps, stores, destinations } = group.nextStep();
-      this.batch.load(loads);
-      if (bootstraps.length > 0) this.batch.bootstrap(bootstraps);
-      if (rerandomizer) await this.storeRerandomized(stores, destinations, rerandomizer);
-      else this.store(stores, destinations);
-      this.bootstraps += bootstraps.length + loads.filter(({ from }) => 'streamKey' in from).length;
-      this.isEmpty = false;
-      if (this.batch.milliseconds >= BATCH_MILLISECONDS || this.batch.copiedBytes >= BATCH_BYTES)
-        await this.flush();
-    }
+    this.unallocated = this.request.addresses ? [] : rows.toReversed();
+    while (!group.isFinished) await this.add(group.nextStep());
+  }
+
+  async add({ loads, bootstraps, stores, destinations }: Step): Promise<void> {
+    const { rerandomizer } = this.request;
+    this.batch.load(loads);
+    if (bootstraps.length > 0) this.batch.bootstrap(bootstraps);
+    if (rerandomizer) await this.storeRerandomized(stores, destinations, rerandomizer);
+    else this.store(stores, destinations);
+    this.bootstraps += bootstraps.length + loads.filter(({ from }) => 'streamKey' in from).length;
+    this.isEmpty = false;
+    if (this.batch.milliseconds >= BATCH_MILLISECONDS || this.batch.copiedBytes >= BATCH_BYTES)
+      await this.flush();
+  }
+
+  /** Sends sums to the host as they are. */
+  read(sums: readonly Sum[], destinations: readonly Receiving[]): void {
+    this.batch.store(sums);
+    for (const destination of destinations) this.destinations.push(destination);
+    this.isEmpty &&= sums.length === 0;
   }
 
   async flush(): Promise<void> {
@@ -118,14 +128,11 @@ class BatchWriter {
   }
 
   private store(sums: readonly Sum[], destinations: readonly Destination[]): void {
-    if (this.request.addresses) {
+    if (!this.request.addresses) this.read(sums, destinations);
+    else
       this.batch.storeOnDevice(sums, (index) =>
         destinations[index].row.addressOf(destinations[index].output),
       );
-      return;
-    }
-    this.batch.store(sums);
-    for (const destination of destinations) this.destinations.push(destination);
   }
 
   private async storeRerandomized(
