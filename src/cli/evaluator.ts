@@ -1,7 +1,8 @@
-/** The evaluator of `cipherloom run`: a device of this machine, or a cluster. */
+/** The evaluator of `cipherloom run`: devices of this machine, or a cluster. */
 import { setMaxListeners } from 'node:events';
 import type { ClusterAddress } from '../cluster/options.ts';
 import type { DeviceName } from '../device/device.ts';
+import { describeDevices } from '../device/device-list.ts';
 import { keepPlainInputs } from '../schemes/plain-inputs.ts';
 import type {
   AnyCircuit,
@@ -15,7 +16,7 @@ import { UsageError } from './errors.ts';
 import type { Loaded } from './files/objects.ts';
 
 export interface EvaluatorOptions extends Partial<ClusterAddress> {
-  readonly device: DeviceName;
+  readonly device: DeviceName | readonly DeviceName[];
   readonly threads?: number;
 }
 
@@ -55,6 +56,7 @@ export async function openEvaluator(
     const local = await key.scheme.createEvaluator(key.value, { device, threads });
     return {
       ...withOptions(local, { rerandomize }),
+      device: describeDevices(local.devices),
       keep: async (circuit, values) => (await keepPlainInputs(local, circuit, values)).inputs,
     };
   }

@@ -37,8 +37,22 @@ export function addPrintOptions(command: Command): Command {
 export const deviceOption = (): Option =>
   new Option('--device <name>', 'auto, cuda, cuda:N, cpu, native or wasm').default('auto');
 
+/** A list has commas between its names. It parses to an array. */
+export const devicesOption = (): Option =>
+  new Option('--device <names>', 'auto, cuda, cuda:N, cpu, native or wasm; or several, as in cuda:0,cuda:1')
+    .default('auto')
+    .argParser((text): string | string[] => {
+      const names = text.split(',').map((name) => name.trim());
+      if (names.length === 1) return text;
+      if (names.includes(''))
+        throw new InvalidArgumentError('It must have a name on each side of every comma.');
+      return names;
+    });
+
 export const threadsOption = (): Option =>
-  new Option('--threads <count>', 'for a CPU device; one a core by default').argParser(wholeNumber(1, 1024));
+  new Option('--threads <count>', 'for each CPU device; one a core by default').argParser(
+    wholeNumber(1, 1024),
+  );
 
 export const storeOption = (): Option =>
   new Option(

@@ -1,5 +1,6 @@
 /** What a worker does with a job. Keys and circuits are read as data, checked against their hashes, and kept. */
 import { createHash } from 'node:crypto';
+import { hasFailed, warnOfFailure } from '../circuit/team/faults.ts';
 import type { Reduction } from '../columns/index.ts';
 import type { Device } from '../device/device.ts';
 import { corrupt } from '../format/container.ts';
@@ -7,6 +8,7 @@ import { type KeptInputs, keepPlainInputs } from '../schemes/plain-inputs.ts';
 import type {
   AnyCircuit,
   AnyRunOptions,
+  AnyServerKey,
   EncryptingKey,
   Inputs,
   LocalEvaluator,
@@ -14,7 +16,7 @@ import type {
   Scheme,
   Storable,
 } from '../schemes/schemes.ts';
-import { CipherloomError, type ErrorCode } from '../support/errors.ts';
+import { CipherloomError, type ErrorCode, messageOf } from '../support/errors.ts';
 import { fetchObject, notInStore } from './objects.ts';
 import {
   inputName,
@@ -137,7 +139,7 @@ export class Processor {
 
   constructor(
     private readonly store: Store,
-    private readonly device: Device,
+    private readonly devices: Device | readonly Device[],
     cachedKeys: number,
   ) {
     this.keys = new Cache(cachedKeys, ({ evaluator }) => evaluator.close());
@@ -200,10 +202,24 @@ export class Processor {
     const { scheme, value } = await fetchObject(this.store, 'server key', hash);
     return {
       scheme,
-      evaluator: await scheme.createEvaluator(value, { device: this.device }),
+      evaluator: await this.openEvaluator(scheme, value),
       publicKey: new Cache(1),
       sharedInputs: new Cache(1, (kept) => kept.close()),
     };
+  }
+
+  /** A device that has failed is left out, for as long as another works. */
+  private async openEvaluator(scheme: Scheme, key: AnyServerKey): Promise<LocalEvaluator> {
+    const all = [this.devices].flat();
+    const working = all.filter((device) => !hasFailed(device));
+    try {
+      return await scheme.createEvaluator(key, { device: working.length > 0 ? working : all });
+    } catch (error) {
+      const failed = working.filter(hasFailed);
+      if (failed.length === 0 || failed.length === working.length) throw error;
+      for (const device of failed) warnOfFailure(device, messageOf(error));
+      return this.openEvaluator(scheme, key);
+    }
   }
 
   private async publicKeyOf(keyed: Keyed, { rerandomize }: Ticket): Promise<EncryptingKey | undefined> {

@@ -1,8 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-/** A worker: it takes jobs from the queue, and runs them on one device. */
+/** A worker: it takes jobs from the queue, and runs them on its devices. */
 import { randomUUID } from 'node:crypto';
 import type { Job, Worker } from 'bullmq';
 import { type Device, type DeviceOptions, resolveDevice } from '../device/device.ts';
+import { allOrNone, listedDevices, type OnDevices } from '../device/device-list.ts';
 import { CipherloomError, messageOf } from '../support/errors.ts';
 import { toCount } from '../support/integers.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
@@ -33,8 +34,10 @@ export interface WorkerOptions extends ClusterAddress, DeviceOptions {
 }
 
 export interface ClusterWorker {
+  /** The first of `devices`. */
   readonly device: Device;
-  /** Resolves once it has stopped: with nothing after `close`, or with the error if its device failed. */
+  readonly devices: readonly Device[];
+  /** Resolves once it has stopped: with nothing after `close`, or with the error if all its devices failed. */
   readonly stopped: Promise<CipherloomError | undefined>;
   /** Finishes the job in hand, and stops. */
   close(): Promise<void>;
@@ -81,8 +84,12 @@ async function runJob(job: Job, processor: Processor, store: Store): Promise<Job
   }
 }
 
-/** Opens the device, checks Redis and the store, and starts taking jobs. It keeps the process alive until it is closed. */
-export async function startWorker(options: WorkerOptions): Promise<ClusterWorker> {
+async function closeIfOwned({ device, owned }: { device: Device; owned: boolean }): Promise<void> {
+  if (owned) await device.close();
+}
+
+/** Opens the devices, checks Redis and the store, and starts taking jobs. It keeps the process alive until it is closed. */
+export async function startWorker(options: OnDevices<WorkerOptions>): Promise<ClusterWorker> {
   checkOptions('startWorker', options, [
     ...ADDRESS_OPTIONS,
     'device',
@@ -93,7 +100,7 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
   ]);
   checkOptionKind('onEvent', options.onEvent, 'function');
   const { onEvent = ignore } = options;
-  const deviceOptions = { device: options.device, threads: options.threads };
+  const places = listedDevices(options);
   const address = checkAddress(options);
   const lease = toCount(options.lease ?? 30_000, 'lease', 1000, HOUR);
   const cachedKeys = toCount(options.cachedKeys ?? 4, 'cachedKeys', 1, 10_000);
@@ -102,11 +109,13 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
 
   const redis = await Connection.open(address, CONNECT_MILLISECONDS);
   const { bullMq } = redis;
-  const { device, owned } = await resolveDevice(deviceOptions, 'doubles').catch((error) => {
+  const opening = places.map((place) => resolveDevice(place, 'doubles'));
+  const opened = await allOrNone(opening, closeIfOwned).catch((error) => {
     redis.close();
     throw error;
   });
-  const processor = new Processor(store, device, cachedKeys);
+  const devices = Object.freeze(opened.map(({ device }) => device));
+  const processor = new Processor(store, devices, cachedKeys);
   const name = randomUUID();
 
   let isStopping = false;
@@ -171,7 +180,7 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
     await redis.within(ANSWER_MILLISECONDS, Promise.all([closing, redis.signOut(name)])).catch(ignore);
     redis.close();
     await processor.close();
-    if (owned) await device.close();
+    await Promise.all(opened.map(closeIfOwned));
     return deviceFailure;
   });
   const close = async (): Promise<void> => {
@@ -179,5 +188,5 @@ export async function startWorker(options: WorkerOptions): Promise<ClusterWorker
     await stopped;
   };
   await beat();
-  return { device, stopped, close, [Symbol.asyncDispose]: close };
+  return { device: devices[0], devices, stopped, close, [Symbol.asyncDispose]: close };
 }

@@ -16,7 +16,7 @@ import { type KeyFile, loadCircuit, loadPublicKey, loadServerKey } from '../file
 import { Output } from '../files/output.ts';
 import {
   collect,
-  deviceOption,
+  devicesOption,
   newCommand,
   queueOption,
   SERVER_KEY,
@@ -207,7 +207,7 @@ export const runCommand = newCommand(
     '--rerandomize <file>',
     "the client's public key: hides the plain inputs from others who see the result",
   )
-  .addOption(deviceOption())
+  .addOption(devicesOption())
   .addOption(threadsOption())
   .addOption(new Option('--redis <url>', "have a cluster's workers compute").conflicts(['device', 'threads']))
   .addOption(storeOption())

@@ -1,8 +1,9 @@
 import { Option } from 'commander';
 import type { ClusterAddress, WorkerEvent } from '../../cluster/index.ts';
 import type { DeviceName } from '../../device/device.ts';
+import { describeDevices } from '../../device/device-list.ts';
 import {
-  deviceOption,
+  devicesOption,
   newCommand,
   queueOption,
   storeOption,
@@ -12,7 +13,7 @@ import {
 import { counted, type PrintOptions } from '../terminal.ts';
 
 interface Options extends PrintOptions, ClusterAddress {
-  readonly device: DeviceName;
+  readonly device: DeviceName | readonly DeviceName[];
   readonly threads?: number;
   readonly lease: number;
   readonly cachedKeys: number;
@@ -37,22 +38,23 @@ async function work({ json, quiet, lease, ...options }: Options): Promise<void> 
   });
   // The first signal lets the job in hand finish. The second finds no handler here, and ends the process.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, worker.close);
-  const { device } = worker;
-  print({ kind: 'ready', device }, `Waiting for jobs, on ${device.kind} (${device.name}).`);
+  const { device, devices } = worker;
+  const { kind, name } = describeDevices(devices);
+  print({ kind: 'ready', device, devices }, `Waiting for jobs, on ${kind} (${name}).`);
   const failure = await worker.stopped;
   if (failure) throw failure;
 }
 
 export const workerCommand = newCommand(
   'worker',
-  "take jobs from a cluster's queue, and run them on one device",
+  "take jobs from a cluster's queue, and run them on its devices",
   ['--redis redis://queue.internal --store /mnt/shared/cipherloom --device cuda:0'],
   "It needs 'npm install bullmq ioredis'. It gets no secret, and runs no client's code.",
 )
   .addOption(new Option('--redis <url>', 'Redis or Valkey').env('CIPHERLOOM_REDIS').makeOptionMandatory())
   .addOption(storeOption())
   .addOption(queueOption())
-  .addOption(deviceOption())
+  .addOption(devicesOption())
   .addOption(threadsOption())
   .option(
     '--lease <seconds>',
