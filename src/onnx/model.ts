@@ -1,5 +1,6 @@
 /** A compiled model, which its owner keeps. */
 import type { DeviceOptions } from '../device/device.ts';
+import type { OnDevices } from '../device/device-list.ts';
 import type { Bytes } from '../format/container.ts';
 import { whileReading } from '../format/header.ts';
 import type { Unchecked } from '../integer/circuit/types.ts';
@@ -84,10 +85,10 @@ export class Model<O extends Output = Unchecked> {
   }
 
   /** Opens a device for one client's key. A model that is too large for the device is refused here. */
-  load(serverKey: ServerKey, options?: LoadOptions): Promise<ModelServer>;
+  load(serverKey: ServerKey, options?: OnDevices<LoadOptions>): Promise<ModelServer>;
   /** Runs on an evaluator that is already there, such as a cluster's. It stays the caller's to close. */
   load(evaluator: ModelEvaluator, options?: Watchers): Promise<ModelServer>;
-  async load(given: unknown, options: LoadOptions = {}): Promise<ModelServer> {
+  async load(given: unknown, options: OnDevices<LoadOptions> = {}): Promise<ModelServer> {
     const { contract } = this.client;
     const others = isEvaluator(given) ? [] : ['device', 'threads', 'constantBytes'];
     const { signal, onProgress } = readWatchers('load', options, others);

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 /** A model with one client's key, ready to run. */
-import type { AnyEvaluator } from '../schemes/schemes.ts';
+import { describeDevices } from '../device/device-list.ts';
+import type { AnyEvaluator, LocalEvaluator } from '../schemes/schemes.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { throwIfAborted } from '../support/tasks.ts';
 import { readWatchers, type Watchers, watchersOfPart } from '../support/watchers.ts';
@@ -11,7 +12,7 @@ import type { ServerHalf } from './engine.ts';
 
 /** Runs a model on one client's inputs. It keeps the key on its device between runs. */
 export class ModelServer {
-  /** Its `kind` is that of a device, or `cluster`. */
+  /** Its `kind` is that of a device, or `cluster`. For several devices, its `name` has all of theirs. */
   readonly device: { readonly kind: string; readonly name: string };
   readonly #contract: Contract;
   readonly #half: ServerHalf;
@@ -22,7 +23,8 @@ export class ModelServer {
 
   /** @internal With `keyId`, the evaluator was made for this server from that key, and is closed with it. */
   constructor(contract: Contract, half: ServerHalf, evaluator: AnyEvaluator, keyId?: string) {
-    this.device = evaluator.device;
+    const { devices } = evaluator as Partial<LocalEvaluator>;
+    this.device = devices ? describeDevices(devices) : evaluator.device;
     this.#contract = contract;
     this.#half = half;
     this.#evaluator = evaluator;
