@@ -104,7 +104,7 @@ export async function resolveDevice(
     );
   }
   if (Array.isArray(device))
-    throw new CipherloomError('INVALID_ARGUMENT', 'This takes one device. Only evaluators take a list.');
+    throw new CipherloomError('INVALID_ARGUMENT', 'This takes one device, not a list.');
   if (!(device instanceof Device)) return { device: await openBest(device, threads, needs), owned: true };
   if (threads !== undefined) {
     throw new CipherloomError(

@@ -52,6 +52,11 @@ describe.each(Object.keys(SAMPLES))('%s', (name) => {
     );
     expect(Math.min(first.work, second.work)).toBeGreaterThan(0);
     expect(await decryptAll(kept)).toEqual(expected);
+    if (name !== 'TFHE') {
+      await using alone = await sample.library.createEvaluator(sample.serverKey, { device: client });
+      const [last] = await alone.runAll(circuit, rows.slice(-1));
+      expect((await kept[7].y.download()).toBytes()).toEqual(last.y.toBytes());
+    }
 
     // Some row has a result of each device, so one of the two must travel.
     const pairs = kept.map(({ y }, index) => ({ x: y, k: kept[(index + 1) % 8].y, w }));

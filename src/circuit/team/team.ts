@@ -54,7 +54,7 @@ export class Team<K extends Kit = Kit> {
     this.members = workspaces.map((workspace, index) => new Member(this, workspace, kits[index]));
   }
 
-  /** Opens every device, or leaves none open. */
+  /** @internal Opens every device, or leaves none open. */
   static async open<K extends Kit>(
     options: OnDevices,
     equip: (workspace: Workspace) => Promise<K>,
