@@ -10,6 +10,7 @@ import { calls } from './calls.ts';
 import { cluster } from './cluster.ts';
 import { columnKeys, columns, shortColumns } from './columns.ts';
 import { compression, draws, gates, publicKeys, squashing } from './deployment.ts';
+import { devices } from './devices.ts';
 import { extraNoise } from './extra-noise.ts';
 import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
@@ -26,7 +27,18 @@ import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
 import { encryption, keySwitching, vectors } from './vectors.ts';
 
-const TFHE_SUITES = { memory, keys, throughput, latency, threads, kernels, noise, planning, cluster };
+const TFHE_SUITES = {
+  memory,
+  keys,
+  throughput,
+  latency,
+  threads,
+  kernels,
+  noise,
+  planning,
+  devices,
+  cluster,
+};
 const DEPLOYMENT_SUITES = {
   'public-key': publicKeys,
   compression,
