@@ -8,8 +8,8 @@ import { model, randomTensor } from './build.ts';
 import { runReference } from './reference.ts';
 import { checkRules } from './rules.ts';
 
-export function imported(parts, limits = undefined) {
-  const network = importNetwork(readModel(model({ outputs: ['y'], ...parts })), limits);
+export function imported(parts, limits = undefined, wanted = undefined) {
+  const network = importNetwork(readModel(model({ outputs: ['y'], ...parts })), limits, wanted);
   checkRules(network);
   return network;
 }

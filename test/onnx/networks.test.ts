@@ -101,6 +101,11 @@ describe('depth', () => {
   });
 });
 
+test('a small model is not given bootstrapping keys for the sake of precision that nobody asked for', async () => {
+  const { report } = await compileModel(perceptron([6, 8, 8, 2], 'Relu'), { samples: inputsOf(40, 6) });
+  expect(report.operations.bootstraps).toBe(0);
+});
+
 test('a strided convolution fills its gaps with channels, so the next has few diagonals', async () => {
   const window = { pads: [1, 1, 1, 1] };
   const bytes = onnx({
@@ -181,6 +186,26 @@ test('a label among very many that tie is refused, since their flags are lost in
   const tying = (count) => Array.from({ length: 20 }, (_, index) => (index < 20 - count ? -1 : 1));
   expect(model.simulate([tying(10)])).toEqual([10]);
   expect(() => model.simulate([tying(19)])).toThrow(/nearly tie/);
+});
+
+test('two chances from one sigmoid need no polynomial', async () => {
+  const bytes = onnx({
+    inputs: { x0: ['N', 3] },
+    weights: { w: weight(2, 3, 1), one: tensor([], [1]) },
+    nodes: [
+      node('MatMul', ['x0', 'w'], 'z'),
+      node('Sigmoid', 'z', 'p'),
+      node('Sub', ['one', 'p'], 'q'),
+      node('Concat', ['q', 'p'], 'y', { axis: 1 }),
+    ],
+    outputs: ['y'],
+  });
+  const [model, labeller] = [await toy(bytes, 3), await toy(bytes, 3, { output: 'label' })];
+  expect(model.report.operations.multiplications).toBe(0);
+  const inputs = inputsOf(8, 3, 2);
+  const expected = await referenceScores(bytes, inputs);
+  expectAsReported(model, model.simulate(inputs), expected);
+  expect(labeller.simulate(inputs)).toEqual(expected.map(placeOfLargest));
 });
 
 test('a last softmax is left to the client, who gets centred logits', async () => {

@@ -10,20 +10,16 @@ const numbers = (length) => floats(randomTensor([length], seededRandom(length)).
 const inputs = { x: ['N', 4] };
 const labelled = (type) => ({ label: { type }, y: {} });
 
-/** The label must be the class of our highest score and, unless `sign` is 0, our scores the model's times that. */
-async function classifier(parts, { sign = 1 } = {}) {
+/** Asked for a label, the highest output must be the model's class. Asked for scores, the outputs must be its own. */
+async function classifier(parts, { hasScores = true } = {}) {
   const whole = { inputs, outputs: labelled('int64'), ...parts };
-  const [network, seen] = [imported(whole), new Set()];
+  const [network, scored, seen] = [imported(whole, {}, 'label'), imported(whole), new Set()];
   for (let seed = 0; seed < 12; seed++) {
     const { x } = randomInputs(whole, seed);
     const [[label], expected] = await runReference(model(whole), { x });
     const found = outputOf(network, x.data);
     expect(network.classes[found.indexOf(Math.max(...found))]).toBe(label);
-    if (sign !== 0)
-      expectClose(
-        found,
-        expected.map((each) => sign * each),
-      );
+    if (hasScores) expectClose(outputOf(scored, x.data), expected);
     seen.add(label);
   }
   expect(seen.size).toBeGreaterThan(1);
@@ -55,14 +51,11 @@ test('classes that are strings', () => {
 
 test('two classes with one row of coefficients', () => {
   const one = { coefficients: numbers(4), intercepts: floats([0.1]), classlabels_ints: [3, 5] };
-  return classifier({ nodes: [scaler, linear('NONE', one), identity] }, { sign: 0 });
+  return classifier({ nodes: [scaler, linear('NONE', one), identity] }, { hasScores: false });
 });
 
-test('scores that do not rank the classes give way to those that do', async () => {
-  const network = await classifier(
-    { nodes: [scaler, linear('NONE'), node('Neg', 'scores', 'y')] },
-    { sign: 0 },
-  );
+test('scores that do not rank the classes give way to those that do, only for a label', async () => {
+  const network = await classifier({ nodes: [scaler, linear('NONE'), node('Neg', 'scores', 'y')] });
   expect(kindsIn(network)).toBe('affine');
 });
 
@@ -134,7 +127,7 @@ const svc = (attributes) =>
 test.each(['LINEAR', 'POLY', 'RBF', 'SIGMOID'])('support vectors with a %s kernel', async (kernel) => {
   await compared({ inputs, nodes: [ml('SVMRegressor', 'x', 'y', { ...machine(kernel), n_supports: 4 })] });
   // onnxruntime gives the lower score to the class that it chooses.
-  await classifier({ nodes: [svc(machine(kernel))] }, { sign: -1 });
+  await classifier({ nodes: [svc(machine(kernel))] });
 });
 
 test('support vectors of three classes, which vote, are refused', () => {

@@ -120,7 +120,7 @@ function* compile(graph: Graph, request: Request, wishes: Wishes): Task<Compiled
   const { samples, batch, output } = request;
   const report = (done: number): void => request.onProgress?.(progressOf(done, 3));
   const inputs = graph.inputs.map((port, index) => ({ ...port, shape: request.shapes[index] }));
-  const imported = importNetwork({ ...graph, inputs });
+  const imported = importNetwork({ ...graph, inputs }, {}, output);
   const { stages, judged, finish, clear } = rewrite(imported, request);
   const seen = yield* watched(observe(stages, samples), samples.length, report);
   const network = new ScaledNetwork(

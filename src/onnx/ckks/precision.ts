@@ -28,12 +28,19 @@ export interface Wishes {
   readonly insecure: boolean;
 }
 
+interface Attempt extends Precision {
+  readonly depth: number;
+  /** With the noise, and without. */
+  readonly error: number;
+  readonly exact: number;
+}
+
 /**
- * The default tolerance, as a share of the scores' size. Precision costs a small model next to nothing. If the default cannot
- * be met, up to `worst` is accepted, and the report says what was reached.
+ * The default tolerance, as a share of the scores' size. If it cannot be met, up to `worst` is accepted, and the report says
+ * what was reached. A small model gets the `fine` one, unless that takes a large ring that it would not otherwise need.
  */
-const SHARES = { small: 2 ** -14, large: 2 ** -9, worst: 2 ** -5 };
-const SMALL_WEIGHTS = 2 ** 14;
+const SHARES = { fine: 2 ** -14, usual: 2 ** -9, worst: 2 ** -5 };
+const SMALL = { weights: 2 ** 14, degree: 2 ** 15 };
 
 /** Of each function, over its largest value. The first try is what fits between two bootstraps. */
 const BITS = { least: 6, first: 11, most: 24 };
@@ -115,7 +122,7 @@ export class Trials {
   }
 
   /** The largest score, or if the scores are far from zero, twice the most that one varies. */
-  private get size(): number {
+  private scoreSize(): number {
     let [largest, spread] = [0, 0];
     for (const scores of this.expected) {
       for (const [index, score] of scores.entries()) {
@@ -185,47 +192,56 @@ export class Trials {
     return best;
   }
 
-  *choose({ tolerance: given, bootstrapping, insecure }: Wishes): Task<Precision> {
+  /** The smallest scale that meets the tolerance, or that leaves the polynomials most of the error. It has no rings if none fits. */
+  private *attempt(tolerance: number, { bootstrapping, insecure }: Wishes): Task<Attempt> {
     const { stages, scalings } = this.network;
-    const { size } = this;
-    const tolerance = given ?? size * (weightsIn(stages) <= SMALL_WEIGHTS ? SHARES.small : SHARES.large);
     const { bits, error: exact } = yield* this.chooseBits(0.75 * tolerance);
     const approximations = this.network.approximate(bits);
-    const needs = {
-      depth: depthOf(stages, approximations),
-      magnitude: scalings[scalings.length - 1].magnitude,
-      insecure,
-    };
-    const leveled =
-      bootstrapping === true ? [] : SCALE_BITS.map((scaleBits) => leveledRings({ ...needs, scaleBits }));
-    const candidates = [...leveled, bootstrapping === false ? [] : [bootstrapped(insecure)]].filter(
-      ({ length }) => length > 0,
-    );
-    if (candidates.length === 0) {
-      throw new CipherloomError(
-        'TOO_DEEP',
-        `This model needs a depth of ${needs.depth}, which takes bootstrapping, but the option 'bootstrapping' is false.`,
-      );
-    }
-    let best = { rings: candidates[0], error: Infinity, noise: 0 };
+    const [depth, { magnitude }] = [depthOf(stages, approximations), scalings[scalings.length - 1]];
+    const leveled = SCALE_BITS.map((scaleBits) => leveledRings({ depth, magnitude, insecure, scaleBits }));
+    const candidates = [
+      ...(bootstrapping === true ? [] : leveled.filter(({ length }) => length > 0)),
+      ...(bootstrapping === false ? [] : [[bootstrapped(insecure)]]),
+    ];
+    let best = { rings: candidates[0] ?? [], error: Infinity, noise: 0 };
     for (const rings of candidates) {
       const { error, noise } = yield* this.tryRing(approximations, rings[0]);
       if (error < best.error) best = { rings, error, noise };
       if (error <= Math.max(tolerance, 1.25 * exact)) break;
     }
-    if (best.error <= (given ?? size * SHARES.worst)) return { approximations, ...best };
-    const reached = Number.isFinite(best.error)
-      ? `is off by ${best.error.toPrecision(2)} at best`
-      : 'blows up';
-    const cause =
-      exact > tolerance
-        ? 'Polynomials follow its functions no better on their ranges'
-        : 'It magnifies the noise too much';
-    const wanted =
-      given === undefined ? `its scores are about ${size.toPrecision(2)}` : `the tolerance is ${given}`;
-    throw new CipherloomError(
-      'TOO_DEEP',
-      `On the samples, this model ${reached}, and ${wanted}. ${cause}. Remove outliers from the samples, or use a smaller 'margin' or a larger 'tolerance'.`,
-    );
+    return { approximations, depth, exact, ...best };
   }
+
+  *choose(wishes: Wishes): Task<Precision> {
+    const [size, given] = [this.scoreSize(), wishes.tolerance];
+    const tolerance = given ?? size * SHARES.usual;
+    const usual = yield* this.attempt(tolerance, wishes);
+    if (usual.rings.length === 0) {
+      throw new CipherloomError(
+        'TOO_DEEP',
+        `This model needs a depth of ${usual.depth}, which takes bootstrapping, but the option 'bootstrapping' is false.`,
+      );
+    }
+    if (!(usual.error <= (given ?? size * SHARES.worst)))
+      throw tooImprecise(usual, tolerance, given ? undefined : size);
+    const [{ degree, bootstrap }] = usual.rings;
+    if (given !== undefined || bootstrap || weightsIn(this.network.stages) > SMALL.weights) return usual;
+    const fine = yield* this.attempt(size * SHARES.fine, { ...wishes, bootstrapping: false });
+    return fine.error < usual.error && fine.rings[0].degree <= Math.max(degree, SMALL.degree) ? fine : usual;
+  }
+}
+
+/** `size` is that of the scores, if the tolerance is the default. */
+function tooImprecise({ error, exact }: Attempt, tolerance: number, size?: number): CipherloomError {
+  const reached = Number.isFinite(error) ? `is off by ${error.toPrecision(2)} at best` : 'blows up';
+  const wanted =
+    size === undefined ? `the tolerance is ${tolerance}` : `its scores are about ${size.toPrecision(2)}`;
+  const cause =
+    exact > tolerance
+      ? 'Polynomials follow its functions no better on their ranges'
+      : 'It magnifies the noise too much';
+  return new CipherloomError(
+    'TOO_DEEP',
+    `On the samples, this model ${reached}, and ${wanted}. ${cause}. Remove outliers from the samples, or use a smaller 'margin' or a larger 'tolerance'.`,
+  );
 }

@@ -8,10 +8,14 @@ import type { Network } from './network.ts';
 import { pruned } from './prune.ts';
 
 /** Folds a graph's constants, and fuses what is linear. No matrix of a layer is built until the whole graph has been checked. */
-export function importNetwork(graph: Graph, limits: Partial<Limits> = {}): Network {
+export function importNetwork(
+  graph: Graph,
+  limits: Partial<Limits> = {},
+  wanted: 'scores' | 'label' = 'scores',
+): Network {
   const budget = new Budget({ ...LIMITS, ...limits });
   const algebra = new Algebra(budget);
   const { input, values } = splitInput(graph.inputs, algebra);
-  const { output, classes } = joinOutputs(walk(graph, values, algebra), algebra);
-  return pruned({ ...fuse(input, output, budget), ...(classes && { classes }) });
+  const { output, classes, logits } = joinOutputs(walk(graph, values, algebra), algebra, wanted);
+  return pruned({ ...fuse(input, output, budget, logits), ...(classes && { classes }) });
 }

@@ -53,7 +53,7 @@ export interface Network {
   readonly layers: readonly Layer[];
   /** The layer that holds the model's outputs, end to end; for a classifier that gives a label too, just its scores. */
   readonly output: number;
-  /** If the outputs are a softmax or the like of an earlier layer, and so in the same order of size, that layer. */
+  /** The earliest layer whose largest element gives the model's label, if that is not the output: what a last softmax takes, say. */
   readonly logits?: number;
   /** A classifier's own names for its scores' places. */
   readonly classes?: readonly (number | string)[];

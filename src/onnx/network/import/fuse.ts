@@ -37,8 +37,8 @@ function entriesIn({ terms }: Form): number {
   );
 }
 
-/** Some of the layers may be dead, where terms have cancelled. */
-export function fuse(input: Signal, output: Signal, budget: Budget): Network {
+/** Some of the layers may be dead, where terms have cancelled. The logits are sought behind `ranked`. */
+export function fuse(input: Signal, output: Signal, budget: Budget, ranked: Signal = output): Network {
   const live = new Set([input, output]);
   for (const signal of live) for (const source of signal.sources) live.add(source);
   const signals = [...live].sort((a, b) => a.id - b.id);
@@ -57,7 +57,7 @@ export function fuse(input: Signal, output: Signal, budget: Budget): Network {
     if (needed.has(signal)) fuser.layerOf(signal);
     for (const source of signal.sources) if (lastReaders.get(source) === signal) fuser.release(source);
   }
-  const logits = alikeInOrder(output).findLast((signal) => fuser.places.has(signal));
+  const logits = alikeInOrder(ranked).findLast((signal) => fuser.places.has(signal));
   return { layers: fuser.layers, output: fuser.layerOf(output), logits: fuser.layerOf(logits ?? output) };
 }
 

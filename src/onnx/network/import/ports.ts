@@ -58,13 +58,14 @@ export function splitInput(ports: readonly Port[], algebra: Algebra): { input: S
 }
 
 /**
- * A label is left out, since whoever has the scores has the label. For that the scores must rank the classes as the
- * label does, so if the model's other output is not known to, it gives way to those that the label was chosen by.
+ * A label is left out. If that is what is `wanted`, the output must rank the classes as the label does, so the model's scores
+ * give way to those that the label was chosen by, unless they are known to. If not, those are its `logits`.
  */
 export function joinOutputs(
   outputs: readonly (Value | Label)[],
   algebra: Algebra,
-): { output: Signal; classes?: Classes } {
+  wanted: 'scores' | 'label',
+): { output: Signal; classes?: Classes; logits?: Signal } {
   if (outputs.length === 0) throw refusal('The model has no output.');
   const labels = outputs.filter(isLabel);
   const values = outputs.filter((each): each is Value => !isLabel(each));
@@ -77,6 +78,15 @@ export function joinOutputs(
     throw refusal(
       'The model gives a label and more than its scores. Export it with one classifier as its only result.',
     );
+  const [first] = values;
+  if (
+    labels.length === 1 &&
+    wanted === 'scores' &&
+    first &&
+    isEncrypted(first) &&
+    !rankedAs(labels[0].scores)
+  )
+    return { ...named(first.signal, labels[0].classes), logits: labels[0].scores };
   if (labels.length === 1)
     return named(rankedAs(labels[0].scores)?.signal ?? labels[0].scores, labels[0].classes);
   if (values.length === 2) {
@@ -84,7 +94,6 @@ export function joinOutputs(
     const scores = behind && rankedAs(behind.scores);
     if (scores) return named(scores.signal, scores.classes);
   }
-  const [first] = values;
   if (values.length === 1 && isEncrypted(first)) return named(first.signal, first.classes);
 
   if (values.some(({ type }) => type === 'string'))

@@ -97,7 +97,8 @@ function svmClassifier(call: Call, algebra: Algebra): [Label, Value] {
   if (classesOf(call, 'classlabels_ints').length !== 2 || !call.attributes.floats('support_vectors')?.length)
     throw new Unsupported('other than with support vectors of two classes');
   // As in libsvm, a positive decision is for the first class.
-  return classify(algebra.scale(weighted(kernelsOf(call, algebra), call, 'rho', algebra), -1), call, algebra);
+  const decision = weighted(kernelsOf(call, algebra), call, 'rho', algebra);
+  return [classify(algebra.scale(decision, -1), call, algebra)[0], classify(decision, call, algebra)[1]];
 }
 
 export const CLASSICAL: Operators = {

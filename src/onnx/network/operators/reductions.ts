@@ -53,9 +53,22 @@ const logSumExp: Reduce = (x, axes, algebra) => {
   return algebra.add(largest, algebra.activate(total, { name: 'log' }));
 };
 
+/** Each factor is a layer of its own. */
+const MOST_FACTORS = 64;
+
 const product: Reduce = (x, axes, algebra) => {
-  if (isEncrypted(x)) throw new Unsupported('of an encrypted value');
-  const { size, elements } = along(x.shape, axes);
+  const { size, count, elements } = along(x.shape, axes);
+  if (isEncrypted(x)) {
+    if (size > MOST_FACTORS) throw new Unsupported(`of more than ${MOST_FACTORS} encrypted values`);
+    const factor = (member: number): Value =>
+      algebra.gather(x, reducedShape(x.shape, axes), () => {
+        const members = elements();
+        return new Int32Array(count).map((_, group) => members[group * size + member]);
+      });
+    const between = (first: number, end: number, middle: number = (first + end) >> 1): Value =>
+      end - first === 1 ? factor(first) : algebra.multiply(between(first, middle), between(middle, end));
+    return between(0, size);
+  }
   algebra.budget.spend('steps', x.data.length);
   return algebra.constant(x.type, reducedShape(x.shape, axes), () => {
     const members = elements();
