@@ -106,6 +106,21 @@ test('a small model is not given bootstrapping keys for the sake of precision th
   expect(report.operations.bootstraps).toBe(0);
 });
 
+test('a chain of products keeps its precision', async () => {
+  const bytes = onnx({
+    inputs: { x0: ['N', 3] },
+    weights: { w: weight(0.1, 3, 4), b: tensor([4], [1, 1, 1, 1]), v: weight(1, 4, 2) },
+    nodes: [
+      node('Gemm', ['x0', 'w', 'b'], 'p0'),
+      ...[0, 1, 2, 3].map((index) => node('Mul', [`p${index}`, `p${index}`], `p${index + 1}`)),
+      node('MatMul', ['p4', 'v'], 'y'),
+    ],
+    outputs: ['y'],
+  });
+  const [model, inputs] = [await toy(bytes, 3, { batch: 4 }), inputsOf(4, 3)];
+  expectAsReported(model, await runEncrypted(model, inputs), await referenceScores(bytes, inputs));
+});
+
 test('a strided convolution fills its gaps with channels, so the next has few diagonals', async () => {
   const window = { pads: [1, 1, 1, 1] };
   const bytes = onnx({

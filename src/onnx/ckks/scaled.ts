@@ -26,6 +26,15 @@ export type Approximations = readonly (Approximation | undefined)[];
 /** Gives the noise, in the units of the slots, for a stage's result or for a polynomial of this degree within it. */
 export type Noise = (stage: Stage, degree?: number) => () => number;
 
+/** Whether a stage is a factor of products that are not factors themselves. In a chain of them, any surplus in size would compound. */
+function isLoneFactor(stages: readonly Stage[], index: number): boolean {
+  const productsOf = (factor: number): number[] =>
+    stages.flatMap((stage, own) =>
+      stage.kind === 'product' && [stage.left, stage.right].includes(factor) ? own : [],
+    );
+  return stages[index].use === 'factor' && productsOf(index).flatMap(productsOf).length === 0;
+}
+
 export class ScaledNetwork {
   readonly scalings: Scaling[] = [];
   private readonly fits = new Map<number, Fit>();
@@ -55,7 +64,7 @@ export class ScaledNetwork {
       if (index === stages.length - 1) return scalingOfOutput(stage, seen[index], margin, room);
       const reader = stages.find((other) => other.kind === 'function' && other.from === index);
       if (stage.use !== 'interval' || reader?.kind !== 'function')
-        return scalingOfSizes(boundsOnSize(stage, seen[index], samples, margin), stage.use === 'factor');
+        return scalingOfSizes(boundsOnSize(stage, seen[index], samples, margin), isLoneFactor(stages, index));
       const [low, high] = intervalFor(reader.activation, stage, seen[index], margin);
       this.fits.set(
         index,
