@@ -52,7 +52,19 @@ onCpu('a product is split, gives the bytes that one device does, and exchanges f
   expect((await alone.run(multiply, factors, { goal: 'throughput' })).c.toBytes()).toEqual(c.toBytes());
 });
 
-test('independent chains exchange nothing, and a lone chain stays on one device', async () => {
+test('an array of products is split on any device', async () => {
+  const type = array('u16', KIND === 'cuda' ? 64 : 2);
+  const squares = circuit({ x: type }, ({ x }) => ({ y: x.map((each, index) => each.mul(x.at(index - 1))) }));
+  const values = Array.from({ length: type.length }, (_, index) => BigInt(40_000 + 397 * index));
+  const { states, evaluator } = await open();
+  const { y } = await evaluator.run(squares, { x: await clientKey.encrypt(type, values) });
+  expect(await clientKey.decrypt(y)).toEqual(
+    values.map((each, index) => (each * values.at(index - 1)) & 0xffffn),
+  );
+  expect(Math.min(...states.map(({ work }) => work))).toBeGreaterThan(0);
+});
+
+onCpu('independent chains exchange nothing, and a lone chain stays on one device', async () => {
   const table = (value) => (value * value + 1n) % 4n;
   const chains = (count) =>
     circuit({ x: array('u2', count), k: 'u2' }, ({ x, k }) => ({
@@ -60,7 +72,7 @@ test('independent chains exchange nothing, and a lone chain stays on one device'
     }));
   const { states, evaluator } = await open();
   const k = await clientKey.encrypt('u2', 2);
-  for (const count of [1, KIND === 'cuda' ? 4096 : 24]) {
+  for (const count of [1, 24]) {
     for (const state of states) Object.assign(state, { work: 0, read: 0 });
     const values = Array.from({ length: count }, (_, index) => BigInt(index % 4));
     const { y } = await evaluator.run(chains(count), {

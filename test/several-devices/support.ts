@@ -83,8 +83,9 @@ export async function openWithSpeeds(library, serverKey, states, rates = states.
 
 /** Keeps the speeds as they were set, and lets no device repeat another's batch, so that who does what is no race. */
 export function stopTheClock() {
-  const spy = vi.spyOn(performance, 'now').mockReturnValue(1);
-  onTestFinished(() => spy.mockRestore());
+  // A spy would record each of the millions of calls that CUDA's polling makes.
+  performance.now = () => 1;
+  onTestFinished(() => delete performance.now);
 }
 
 /** Gives the codes of the warnings so far. None is printed. */
