@@ -199,7 +199,7 @@ export abstract class Resident {
   constructor(workspace: Workspace, buffer: DeviceBuffer) {
     const ballast = buffer.isNew ? new ArrayBuffer(Math.min(buffer.bytes, MAX_BALLAST_BYTES)) : undefined;
     this.#held = { workspace, buffer, ballast };
-    unreachable.register(this, { workspace, buffer }, this);
+    if (buffer !== NO_BUFFER) unreachable.register(this, { workspace, buffer }, this);
   }
 
   /** Frees the memory now. Calls already made with it still finish. */

@@ -242,8 +242,11 @@ export class Evaluator<S extends SchemeName = SchemeName> extends CircuitEvaluat
       return await work();
     } finally {
       for (const owner of owners) {
-        for (const member of crew.team.members)
-          crew.on(member, [], ({ kit }) => kit.cache.forget(owner)).catch(ignore);
+        for (const member of crew.team.members) {
+          const forgetting = crew.on(member, [], ({ kit }) => kit.cache.forget(owner)).catch(ignore);
+          // Among several, a device that lags must not hold up the answer.
+          if (crew.team.isLone) await forgetting;
+        }
       }
     }
   }

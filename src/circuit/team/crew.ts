@@ -1,7 +1,7 @@
 /** A team during one call. It has a turn on every device, and knows which of them can still work for the call. */
 import type { DeviceBuffer, Turn } from '../../device/workspace.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import { ignore } from '../../support/tasks.ts';
+import { ignore, throwIfAborted } from '../../support/tasks.ts';
 import type { Watchers } from '../../support/watchers.ts';
 import { blameNoDevice, isShortage } from './faults.ts';
 import { copyTo, Replicas } from './replicas.ts';
@@ -43,48 +43,52 @@ export class Crew<K extends Kit = Kit> {
   isOver = false;
   /** For each member: its turn, once that has come and all work that was given to it so far has ended. */
   private readonly tails = new Map<Member<K>, Promise<Turn>>();
-  private readonly endTurn = new Map<Member<K>, () => void>();
-  private readonly turnsEnded: Promise<unknown>[] = [];
+  private readonly endTurns: (() => void)[] = [];
   private readonly seats: Seat<K>[] = [];
   /** Those with too little memory for this call. */
   private readonly shortages = new Map<Member<K>, CipherloomError>();
 
-  /** It queues for every device at once, so that whatever is freed later is freed after the call. */
-  constructor(readonly team: Team<K>) {
-    for (const member of team.members) {
-      const ending = new Promise<void>((resolve) => this.endTurn.set(member, resolve));
+  /**
+   * It queues for every device at once, so that whatever is freed later is freed after the call. With a lone device the
+   * call is simply run in `loneTurn`, and must await each piece of its work.
+   */
+  constructor(
+    readonly team: Team<K>,
+    private readonly loneTurn?: Turn,
+  ) {
+    for (const member of loneTurn ? [] : team.members) {
+      const ending = new Promise<unknown>((resolve) =>
+        this.endTurns.push(() => resolve(this.tails.get(member))),
+      );
       const coming = new Promise<Turn>((resolve) => {
-        const turn = member.workspace.inTurn((given) => {
-          resolve(given);
+        member.workspace.inTurn((turn) => {
+          resolve(turn);
           return ending;
         });
-        this.turnsEnded.push(turn);
       });
       this.tails.set(member, coming);
     }
   }
 
-  async carryOut<T>(work: () => Promise<T>): Promise<T> {
-    const { team } = this;
+  async carryOut<T>(signal: AbortSignal | undefined, work: (crew: Crew<K>) => Promise<T>): Promise<T> {
     try {
-      if (team.isLone) await this.tails.get(team.members[0]);
-      for (const member of team.members) {
+      throwIfAborted(signal);
+      for (const member of this.team.members) {
         if (!member.device.isOpen) member.failsBy(new CipherloomError('CLOSED', 'It has been closed.'));
       }
-      return await work();
+      return await work(this);
     } catch (error) {
       for (const seat of this.seats) seat.discard();
       throw error;
     } finally {
       this.isOver = true;
-      for (const [member, tail] of this.tails) tail.then(this.endTurn.get(member));
-      // With one device nothing can be left running, so its memory is back before the caller hears.
-      if (team.isLone) await this.turnsEnded[0];
+      for (const endTurn of this.endTurns) endTurn();
     }
   }
 
   /** Those that can work for this call, the fastest first. It throws if none can. */
   get able(): Member<K>[] {
+    if (this.loneTurn) return [this.team.members[0]];
     const able = this.team.live.filter((member) => !this.shortages.has(member));
     if (able.length > 0) return able;
     const [shortage] = this.shortages.values();
@@ -107,12 +111,12 @@ export class Crew<K extends Kit = Kit> {
 
   /** Runs `work` when the member is free, and has a copy of each of these residents. */
   on<T>(member: Member<K>, residents: readonly Replicas[], work: (seat: Seat<K>) => Promise<T>): Promise<T> {
+    if (this.loneTurn) return work(this.seat(member, this.loneTurn));
     const tail = this.tails.get(member) as Promise<Turn>;
     const result = tail.then(async (turn) => {
-      const seat = new Seat(this, member, turn);
-      this.seats.push(seat);
+      const seat = this.seat(member, turn);
       try {
-        if (!this.team.isLone) await copyTo(seat, residents);
+        await copyTo(seat, residents);
         return await work(seat);
       } catch (error) {
         seat.discard();
@@ -124,6 +128,12 @@ export class Crew<K extends Kit = Kit> {
       result.then(ignore, ignore).then(() => tail),
     );
     return result;
+  }
+
+  private seat(member: Member<K>, turn: Turn): Seat<K> {
+    const seat = new Seat(this, member, turn);
+    this.seats.push(seat);
+    return seat;
   }
 
   /** For work that is not shared. It goes to the fastest of those that lack the least of its residents, or else the next. */

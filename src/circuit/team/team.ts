@@ -4,7 +4,7 @@ import type { Device } from '../../device/device.ts';
 import { allOrNone, listedDevices, type OnDevices } from '../../device/device-list.ts';
 import { Workspace } from '../../device/workspace.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import { ignore, throwIfAborted, unlessAborted } from '../../support/tasks.ts';
+import { ignore, unlessAborted } from '../../support/tasks.ts';
 import type { Watchers } from '../../support/watchers.ts';
 import { Crew } from './crew.ts';
 import { isFailure, noteFailure, warnOfFailure } from './faults.ts';
@@ -106,13 +106,15 @@ export class Team<K extends Kit = Kit> {
    */
   call<T>({ signal }: Watchers, work: (crew: Crew<K>) => Promise<T>): Promise<T> {
     if (this.closing) throw new CipherloomError('CLOSED', 'This evaluator has been closed. Create another.');
+    if (this.isLone) {
+      const [{ workspace }] = this.members;
+      return unlessAborted(
+        workspace.inTurn((turn) => new Crew(this, turn).carryOut(signal, work)),
+        signal,
+      );
+    }
     const crew = new Crew(this);
-    const result = this.latestCall.then(() =>
-      crew.carryOut(() => {
-        throwIfAborted(signal);
-        return work(crew);
-      }),
-    );
+    const result = this.latestCall.then(() => crew.carryOut(signal, work));
     this.latestCall = result.then(ignore, ignore);
     return unlessAborted(result, signal);
   }
