@@ -112,7 +112,7 @@ export const devices: Suite = async function* ({ device, isGpu }) {
   const { clientKey, serverKey } = await generateKeys({ lowLatency: isGpu });
   const evaluators = await Promise.all(lists.map((list) => createEvaluator(serverKey, { device: list })));
 
-  const clear = times(isGpu ? 500 : 8, () => times(3, () => randomBits(63)));
+  const clear = times(isGpu ? 400 : 8, () => times(3, () => randomBits(63)));
   const rows: Record<'from' | 'to' | 'amount', Ciphertext<'u64'>>[] = [];
   for (const values of clear) {
     const [from, to, amount] = await Promise.all(values.map((value) => clientKey.encrypt('u64', value)));
