@@ -112,14 +112,14 @@ export const devices: Suite = async function* ({ device, isGpu }) {
   const { clientKey, serverKey } = await generateKeys({ lowLatency: isGpu });
   const evaluators = await Promise.all(lists.map((list) => createEvaluator(serverKey, { device: list })));
 
-  const clear = times(isGpu ? 400 : 8, () => times(3, () => randomBits(63)));
+  const clear = times(isGpu ? 400 : 12, () => times(3, () => randomBits(63)));
   const rows: Record<'from' | 'to' | 'amount', Ciphertext<'u64'>>[] = [];
   for (const values of clear) {
     const [from, to, amount] = await Promise.all(values.map((value) => clientKey.encrypt('u64', value)));
     rows.push({ from, to, amount });
   }
   const transfers = await timeInTurn(
-    isGpu ? 3 : 1,
+    3,
     evaluators.map((evaluator) => () => evaluator.runAll(transfer, rows)),
     async (outputs) => {
       for (const [index, [from, to, amount]] of clear.entries()) {
@@ -132,7 +132,7 @@ export const devices: Suite = async function* ({ device, isGpu }) {
 
   const [[a, b], [{ from, to }]] = [clear[0], rows];
   const products = await timeInTurn(
-    isGpu ? 9 : 1,
+    isGpu ? 9 : 3,
     evaluators.map((evaluator) => () => evaluator.run(multiply, { a: from, b: to })),
     (outputs) => verify(clientKey, outputs, { c: BigInt.asUintN(64, a * b) }),
   );

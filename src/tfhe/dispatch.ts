@@ -28,6 +28,9 @@ const CLEAR_GAIN = 0.9;
 /** A device with at least this share of the fastest one's speed is reckoned to take as much of a stage. */
 const PEER_SPEED = 1 / 2;
 
+/** A batch has enough rows for its average level to fill the device so many times. Larger ones leave less to correct. */
+const LEAST_WAVES = 2;
+
 const participantOf = (member: Member<Executor>): Participant => ({ member, engine: member.kit.engine });
 
 const timeOf = ({ levelWidths }: Plan, timer: Timer, rows: number): number =>
@@ -125,7 +128,7 @@ function shareRows(crew: Crew<Executor>, plan: Plan, call: RunCall): Promise<unk
       inputs: call.rows,
       total: call.rows.length * plan.bootstrapCount,
       residentsOf: (row) => replicasIn(row),
-      grainOf: ({ engine }) => Math.ceil(engine.capacity / meanWidth),
+      grainOf: ({ engine }) => Math.ceil((LEAST_WAVES * engine.wave) / meanWidth),
       run: (seat, rows, watchers) => seat.kit.run({ ...call, ...watchers, rows }, seat),
     },
     call,
