@@ -3,8 +3,8 @@ import { deepStrictEqual } from 'node:assert';
 import { performance } from 'node:perf_hooks';
 import { type Device, type DeviceName, openDevice } from 'cipherloom';
 import * as bfv from 'cipherloom/bfv';
-import { type Ciphertext, circuit, createEvaluator, generateKeys } from 'cipherloom/tfhe';
-import { times } from '#internal/support/arrays';
+import { type Ciphertext, circuit, createEvaluator, type Evaluator, generateKeys } from 'cipherloom/tfhe';
+import { chunks, times } from '#internal/support/arrays';
 import { type Card, measureExchange, modelRow, openCards } from './exchange.ts';
 import { type Result, randomBits, type Suite, verify } from './report.ts';
 import { transfer } from './throughput.ts';
@@ -12,6 +12,8 @@ import { transfer } from './throughput.ts';
 const CARDS = 8;
 
 const multiply = circuit({ a: 'u64', b: 'u64' }, ({ a, b }) => ({ c: a.mul(b) }));
+
+type Outputs = Record<'from' | 'to', Ciphertext<'u64'>>[];
 
 interface Timing {
   readonly milliseconds: number;
@@ -118,9 +120,20 @@ export const devices: Suite = async function* ({ device, isGpu }) {
     const [from, to, amount] = await Promise.all(values.map((value) => clientKey.encrypt('u64', value)));
     rows.push({ from, to, amount });
   }
-  const transfers = await timeInTurn(
+  // What the machine gives two devices that have nothing to agree on. Cores share caches and memory, so it may be far from 2.
+  const second = isGpu ? undefined : await createEvaluator(serverKey, { device: pair[1] });
+  const apart = async (other: Evaluator): Promise<Outputs> => {
+    const halves = chunks(rows, rows.length / 2);
+    return (
+      await Promise.all([evaluators[0], other].map((each, half) => each.runAll(transfer, halves[half])))
+    ).flat();
+  };
+  const transfers = await timeInTurn<Outputs>(
     3,
-    evaluators.map((evaluator) => () => evaluator.runAll(transfer, rows)),
+    [
+      ...evaluators.map((evaluator) => () => evaluator.runAll(transfer, rows)),
+      ...(second ? [() => apart(second)] : []),
+    ],
     async (outputs) => {
       for (const [index, [from, to, amount]] of clear.entries()) {
         const moved = from >= amount ? amount : 0n;
@@ -129,6 +142,8 @@ export const devices: Suite = async function* ({ device, isGpu }) {
     },
   );
   yield ratio(`transfer, ${rows.length} rows`, transfers);
+  if (second) yield ratio('the same on two evaluators', [transfers[0], transfers[2]]);
+  await second?.close();
 
   const [[a, b], [{ from, to }]] = [clear[0], rows];
   const products = await timeInTurn(
