@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 /** Suites that need a browser, servers or minutes of their own. `npm run test:NAME` runs each. */
 const APART = {
   docs: ['test/docs.test.ts', 'test/private-query.test.ts'],
-  kernels: ['test/ring/ntt.test.ts', 'test/tfhe/kernels.test.ts', 'test/device/fallback.test.ts'],
+  kernels: ['test/ring/ntt.test.ts', 'test/tfhe/{kernels,webgpu}.test.ts', 'test/device/fallback.test.ts'],
   columns: ['test/columns/{devices,evaluator,reduce}.test.ts'],
   sql: ['test/sql/*.test.ts', 'test/golden/sql.test.ts'],
   onnx: ['test/onnx/**/*.test.ts'],

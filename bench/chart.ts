@@ -15,20 +15,20 @@ const measured = (library: string): string => `${library}, measured`;
 /** Ours are all whole public calls. The others' figures are for one H100, with the data already on it. */
 const RIVALS: readonly Rival[] = [
   {
-    result: 'key switch + bootstrap, depth 32, 250 rows',
+    result: 'key switch + bootstrap, depth 32, 250 rows, gpu keys',
     label: 'Bootstraps',
     library: measured('TFHE-rs'),
     figure: 42500,
   },
   {
-    result: 'transfer, 1000 rows',
+    result: 'transfer, 1000 rows, gpu keys',
     label: 'Transfers',
     library: 'TFHE-rs, published for 8 cards, over 8',
     figure: 1040 / 8,
   },
-  { result: 'u64 add, low-latency keys', label: 'u64 add', library: measured('TFHE-rs'), figure: 11.2 },
-  { result: 'u64 mul, low-latency keys', label: 'u64 multiply', library: measured('TFHE-rs'), figure: 77.9 },
-  { result: 'u64 divRem, low-latency keys', label: 'u64 divide', library: measured('TFHE-rs'), figure: 965 },
+  { result: 'u64 add, gpu keys', label: 'u64 add', library: measured('TFHE-rs'), figure: 11.2 },
+  { result: 'u64 mul, gpu keys', label: 'u64 multiply', library: measured('TFHE-rs'), figure: 77.9 },
+  { result: 'u64 divRem, gpu keys', label: 'u64 divide', library: measured('TFHE-rs'), figure: 965 },
   {
     result: 'BFV 2^14 multiply, on residents',
     label: 'BFV 2^14 multiply',

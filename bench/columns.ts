@@ -112,7 +112,7 @@ async function* onGpu(jobs: Jobs): Rows {
 
 async function* onCpu(jobs: Jobs, { keyed }: Context): Rows {
   const ours = rate('4-bit look-ups', PART, await jobs.lookup(PART));
-  const theirs = await bootstrapRate(await keyed(false), 4, 8);
+  const theirs = await bootstrapRate(await keyed('default'), 4, 8);
   yield ours;
   yield {
     name: "over TFHE's look-ups",
@@ -135,7 +135,7 @@ export const shortColumns: Suite = async function* (context) {
     const [ours, note] = [await jobs.transfer(rows), `${rows} rows, host to host`];
     yield { name: 'u64 transfer, columns', value: ours, unit: 'ms', note };
     if (rows > 1024) continue;
-    const theirs = (1000 * rows) / (await transferRate(await context.keyed(false), rows));
+    const theirs = (1000 * rows) / (await transferRate(await context.keyed('default'), rows));
     yield { name: 'u64 transfer, TFHE', value: theirs, unit: 'ms', note };
   }
   await jobs.close();

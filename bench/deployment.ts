@@ -33,7 +33,7 @@ async function computedValues(
 }
 
 export const publicKeys: Suite = async function* ({ keyed }) {
-  const { clientKey } = await keyed(false);
+  const { clientKey } = await keyed('default');
   const publicKey = await clientKey.createPublicKey();
   yield { name: 'public key', value: publicKey.toBytes().length / 1000, unit: 'kB', note: 'toBytes' };
   const values = times(8, () => randomBits(64));
@@ -114,7 +114,7 @@ export const squashing: Suite = async function* (context) {
 };
 
 export const gates: Suite = async function* ({ keyed, isGpu }) {
-  const { clientKey, evaluator } = await keyed(false);
+  const { clientKey, evaluator } = await keyed('default');
   const width = isGpu ? 64 : 16;
   const text = multiplierText(width);
   const multiplier = fromBristol(text);

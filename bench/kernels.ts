@@ -6,14 +6,14 @@ import { failureLog2, heaviestSumVariance } from '#internal/tfhe/core/noise';
 import { chooseParameters } from '#internal/tfhe/core/parameters';
 import { backendOf } from './limits.ts';
 import { type Measurement, NoiseProbe } from './noise-probe.ts';
-import { type Context, medianTime, type Result, type Suite } from './report.ts';
+import { type Context, KEY_SETS, medianTime, type Result, type Suite } from './report.ts';
 
 type Row = Omit<Result, 'suite'>;
 
-async function* eachProbe({ device, isGpu }: Context): AsyncGenerator<NoiseProbe> {
+async function* eachProbe({ device, keySets }: Context): AsyncGenerator<NoiseProbe> {
   const backend = backendOf(device);
-  for (const lowLatency of isGpu ? [false, true] : [false]) {
-    const probe = await NoiseProbe.open(backend, chooseParameters({ lowLatency, insecure: false }));
+  for (const set of keySets) {
+    const probe = await NoiseProbe.open(backend, chooseParameters(KEY_SETS[set]));
     yield probe;
     await probe.engine.close();
   }
@@ -38,14 +38,21 @@ export const kernels: Suite = async function* (context) {
     const { parameters, rotations, capacity } = probe.engine;
     const { units } = probe.engine.backend;
     for (const rotation of rotations) {
-      // Both parameter sets run the classic kernels alike.
-      if (rotation.rotator.keyKind !== parameters.keyKinds.at(-1)) continue;
+      // Low-latency keys run the classic kernels just as the default ones do.
+      if (parameters.keyKinds.includes('multiBit') && rotation.rotator.keyKind === 'classic') continue;
       for (const count of new Set(
-        context.isGpu ? [1, 8, 32, 64, units, 2 * units, 4 * units, capacity] : [1, capacity],
+        context.isGpu
+          ? [1, 8, 32, 64, units, 2 * units, 4 * units, capacity].filter((size) => size <= capacity)
+          : [1, capacity],
       )) {
         const value = await timeBatch(probe, rotation, count);
         const note = `key switch included, no transfers: ${Math.round((1000 * count) / value).toLocaleString('en-US')} a second`;
-        yield { name: `${rotation.rotator.name}, batch of ${count}`, value, unit: 'ms', note };
+        yield {
+          name: `${parameters.name}: ${rotation.rotator.name}, batch of ${count}`,
+          value,
+          unit: 'ms',
+          note,
+        };
       }
     }
   }

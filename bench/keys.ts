@@ -1,13 +1,12 @@
 import { circuit, createEvaluator, generateKeys } from 'cipherloom/tfhe';
-import { randomBits, type Suite, verify } from './report.ts';
+import { KEY_SETS, randomBits, type Suite, verify } from './report.ts';
 
 const scramble = circuit({ x: 'u8' }, ({ x }) => ({ y: x.xor(0x5a).add(1) }));
 
-export const keys: Suite = async function* ({ device }) {
-  for (const lowLatency of [false, true]) {
-    const name = lowLatency ? 'low-latency' : 'default';
+export const keys: Suite = async function* ({ device, keySets }) {
+  for (const name of keySets) {
     const start = performance.now();
-    const { clientKey, serverKey } = await generateKeys({ lowLatency });
+    const { clientKey, serverKey } = await generateKeys(KEY_SETS[name]);
     const generated = performance.now();
     const evaluator = await createEvaluator(serverKey, { device });
     const loaded = performance.now();

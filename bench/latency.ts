@@ -31,9 +31,9 @@ const CASES: Record<string, Case> = {
   },
 };
 
-export const latency: Suite = async function* ({ keyed, isGpu }) {
-  for (const lowLatency of isGpu ? [true, false] : [false]) {
-    const { clientKey, evaluator } = await keyed(lowLatency);
+export const latency: Suite = async function* ({ keyed, keySets, isGpu }) {
+  for (const set of keySets) {
+    const { clientKey, evaluator } = await keyed(set);
     for (const [name, { build, expect, secondBits = 64 }] of Object.entries(CASES)) {
       const subject = circuit({ a: 'u64', b: 'u64', flag: 'bool' }, (given) =>
         build(given.a, given.b, given),
@@ -53,8 +53,7 @@ export const latency: Suite = async function* ({ keyed, isGpu }) {
         () => evaluator.run(subject, inputs),
         (outputs) => verify(clientKey, outputs, expect(a, b, flag)),
       );
-      const keyName = lowLatency ? 'low-latency' : 'default';
-      yield { name: `u64 ${name}, ${keyName} keys`, value, unit: 'ms', note: 'run, transfers included' };
+      yield { name: `u64 ${name}, ${set} keys`, value, unit: 'ms', note: 'run, transfers included' };
     }
   }
 };

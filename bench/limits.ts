@@ -1,6 +1,8 @@
 /** What a device can do at best, as measured on it: the yardsticks for every kernel. */
-import type { Device } from 'cipherloom';
+import { CipherloomError, type Device } from 'cipherloom';
 import type { Backend, Command } from '#internal/device/backend';
+import { openCuda } from '#internal/device/cuda/provider';
+import * as devices from '#internal/device/device';
 import { Arena } from '#internal/device/memory';
 import { oncePerDevice } from '#internal/device/once';
 import * as kernel from '#internal/kernel/builder';
@@ -23,6 +25,14 @@ export interface Work {
 }
 
 export const backendOf = (device: Device): Backend => (device as Device & { backend: Backend }).backend;
+
+/** A CUDA card that claims slow doubles, and so gets the kernels that cards for games do. */
+export async function openWithoutDoubles(name: string): Promise<Device> {
+  const match = /^(?:auto|cuda(?::(\d+))?)$/.exec(name);
+  if (!match) throw new CipherloomError('INVALID_ARGUMENT', '--no-doubles is for the cuda device.');
+  const WithBackend = devices.Device as unknown as new (backend: Backend) => Device;
+  return new WithBackend(await openCuda(Number(match[1] ?? 0), { fastDoubles: false }));
+}
 
 /** The milliseconds that `commands` take, from enough repeats in one submission that the round trip is lost in them. */
 export async function deviceTime(backend: Backend, commands: Command[]): Promise<number> {

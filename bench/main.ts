@@ -3,7 +3,7 @@
 import { writeFile } from 'node:fs/promises';
 import { CipherloomError, type DeviceName, openDevice } from 'cipherloom';
 import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
-import { Argument, program } from 'commander';
+import { Argument, Option, program } from 'commander';
 import { bigint, scanning } from './bigint.ts';
 import { bootstrapping, training } from './bootstrapping.ts';
 import { calls } from './calls.ts';
@@ -15,13 +15,22 @@ import { extraNoise } from './extra-noise.ts';
 import { kernels, noise } from './kernels.ts';
 import { keys } from './keys.ts';
 import { latency } from './latency.ts';
+import { backendOf, openWithoutDoubles } from './limits.ts';
 import { memory } from './memory.ts';
 import { models, resnet } from './models.ts';
 import { committees, shares } from './multiparty.ts';
 import { ntt } from './ntt.ts';
 import { peers } from './peers.ts';
 import { planning } from './planning.ts';
-import { type Context, formatRow, type Keyed, type Result, type Suite } from './report.ts';
+import {
+  type Context,
+  formatRow,
+  KEY_SETS,
+  type Keyed,
+  type KeySet,
+  type Result,
+  type Suite,
+} from './report.ts';
 import { sql } from './sql.ts';
 import { threads } from './threads.ts';
 import { throughput } from './throughput.ts';
@@ -68,21 +77,29 @@ async function main(
     chart?: string;
     table?: string;
     models?: string;
+    keys?: KeySet[];
+    doubles: boolean;
   },
 ): Promise<void> {
-  const device = await openDevice(options.device, { threads: options.threads });
-  const made = new Map<boolean, Keyed>();
+  const device = options.doubles
+    ? await openDevice(options.device, { threads: options.threads })
+    : await openWithoutDoubles(options.device);
+  const { target } = backendOf(device);
+  // Other devices ignore the multi-bit key.
+  const usesMultiBit = target.style === 'gpu' && target.fastDoubles;
+  const made = new Map<KeySet, Keyed>();
   const context: Context = {
     device,
     table: options.table,
     models: options.models,
     isGpu: device.kind === 'cuda' || (device.kind === 'webgpu' && !device.name.endsWith('(software)')),
-    async keyed(lowLatency) {
-      if (!made.has(lowLatency)) {
-        const { clientKey, serverKey } = await generateKeys({ lowLatency });
-        made.set(lowLatency, { clientKey, evaluator: await createEvaluator(serverKey, { device }) });
+    keySets: options.keys ?? (usesMultiBit ? ['gpu', 'low-latency', 'default'] : ['gpu', 'default']),
+    async keyed(set) {
+      if (!made.has(set)) {
+        const { clientKey, serverKey } = await generateKeys(KEY_SETS[set]);
+        made.set(set, { clientKey, evaluator: await createEvaluator(serverKey, { device }) });
       }
-      return made.get(lowLatency) as Keyed;
+      return made.get(set) as Keyed;
     },
   };
 
@@ -92,7 +109,9 @@ async function main(
   const results: Result[] = [];
   for (const suite of names.length > 0
     ? names
-    : Object.keys(device.kind === 'webgpu' ? INTEGER_SUITES : SUITES)) {
+    : Object.keys(
+        device.kind === 'webgpu' ? { throughput, latency, kernels, noise, ...INTEGER_SUITES } : SUITES,
+      )) {
     for await (const row of SUITES[suite](context)) {
       results.push({ suite, ...row });
       print(formatRow({ suite, ...row }));
@@ -111,6 +130,8 @@ await program
   .addArgument(new Argument('[suites...]', 'which to run; all by default').choices(Object.keys(SUITES)))
   .option('--device <name>', 'auto, cuda, cuda:N, webgpu, cpu, native or wasm', 'auto')
   .option('--threads <count>', 'for a CPU device', Number)
+  .addOption(new Option('--keys <sets...>', "which of TFHE's keys to try").choices(Object.keys(KEY_SETS)))
+  .option('--no-doubles', 'on cuda, run the kernels of a card whose doubles are slow')
   .option('--table <file>', 'a CSV file for the suite training, with a label of 0 or 1 in its last column')
   .option(
     '--models <folder>',

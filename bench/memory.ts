@@ -5,7 +5,7 @@ import { randomBits, type Suite, verify } from './report.ts';
 const BLOCK_BYTES = 4 * 2049;
 
 export const memory: Suite = async function* ({ keyed, isGpu }) {
-  const { clientKey, evaluator } = await keyed(false);
+  const { clientKey, evaluator } = await keyed('default');
   const copy = circuit({ a: 'u16', b: 'u16' }, (inputs) => inputs);
   const greater = circuit({ a: 'u16', b: 'u16' }, ({ a, b }) => ({ c: a.gt(b) }));
   const [a, b] = [randomBits(16), randomBits(16)];

@@ -7,7 +7,7 @@ import { Engine, type ReadyRotation } from '#internal/tfhe/core/engine';
 import { exponentBytes, smallWords } from '#internal/tfhe/core/kernels/layout';
 import { DROPPED_BITS } from '#internal/tfhe/core/kernels/modulus-switch';
 import { type EvaluationKeys, generateEvaluationKeys } from '#internal/tfhe/core/keys';
-import { encryptBlocks, phase } from '#internal/tfhe/core/lwe';
+import { dot, encryptBlocks, phase } from '#internal/tfhe/core/lwe';
 import { bootstrapVariance, keySwitchVariance, modulusSwitchVariance } from '#internal/tfhe/core/noise';
 import { KEY_KINDS, type Parameters, TABLE_SIZE, UNIT } from '#internal/tfhe/core/parameters';
 import { generateSecrets, type Secrets } from '#internal/tfhe/core/secrets';
@@ -96,7 +96,8 @@ export class NoiseProbe {
       await batch.submit();
       errors.push(...(await this.resultErrors(values)));
     }
-    return measurement(errors, bootstrapVariance(this.engine.parameters, rotation.rotator.keyKind));
+    const { keyKind, isExact } = rotation.rotator;
+    return measurement(errors, bootstrapVariance(this.engine.parameters, keyKind, { isExact }));
   }
 
   /** For each salt, the errors of bootstrapping the same `count` ciphertexts with it. */
@@ -153,12 +154,16 @@ export class NoiseProbe {
   /** The phase that the blind rotation acts on: the middle of the coefficient that it will bring to the front. */
   private roundedPhase(exponents: Uint32Array, { rotator, steps }: ReadyRotation): number {
     const { groupBits, ggswsPerGroup } = KEY_KINDS[rotator.keyKind];
-    let position = exponents[steps * ggswsPerGroup];
-    for (let step = 0; step < steps; step++) {
-      let group = 0;
-      for (let bit = 0; bit < groupBits; bit++) group |= this.secrets.small[step * groupBits + bit] << bit;
-      position -=
-        rotator.keyKind === 'classic' ? group * exponents[step] : exponents[step * ggswsPerGroup + group];
+    const { small } = this.secrets;
+    let position = exponents[(steps * exponentBytes(rotator.keyKind).perStep) / 4];
+    if (rotator.keyKind === 'multiBit') {
+      for (let step = 0; step < steps; step++) {
+        let group = 0;
+        for (let bit = 0; bit < groupBits; bit++) group |= small[step * groupBits + bit] << bit;
+        position -= exponents[step * ggswsPerGroup + group];
+      }
+    } else {
+      position -= dot(exponents, small);
     }
     return ((position + 0.5) * 2 ** DROPPED_BITS - UNIT / 2) | 0;
   }

@@ -14,6 +14,10 @@ export interface Result {
   readonly note: string;
 }
 
+/** TFHE's parameter sets, by the options of `generateKeys` that ask for them. */
+export const KEY_SETS = { gpu: { gpu: true }, 'low-latency': { lowLatency: true }, default: {} } as const;
+export type KeySet = keyof typeof KEY_SETS;
+
 export interface Keyed {
   readonly clientKey: ClientKey;
   readonly evaluator: Evaluator;
@@ -27,8 +31,10 @@ export interface Context {
   readonly table?: string;
   /** The folder that holds trained models and their images. */
   readonly models?: string;
+  /** The sets that TFHE's suites go through. */
+  readonly keySets: readonly KeySet[];
   /** Real keys on the device, made on first use. */
-  keyed(lowLatency: boolean): Promise<Keyed>;
+  keyed(set: KeySet): Promise<Keyed>;
 }
 
 export type Suite = (context: Context) => AsyncGenerator<Omit<Result, 'suite'>>;

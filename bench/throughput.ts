@@ -1,9 +1,18 @@
 /** Many rows through `runAll`, timed from the call until the outputs are back on the host. */
 import { array, type Ciphertext, circuit, type Value } from 'cipherloom/tfhe';
+import type { Backend } from '#internal/device/backend';
 import { times } from '#internal/support/arrays';
-import { chooseParameters, DEGREE } from '#internal/tfhe/core/parameters';
+import { loadKernelSet } from '#internal/tfhe/core/kernel-set';
+import {
+  chooseParameters,
+  DEGREE,
+  KEY_KINDS,
+  type KeyKind,
+  type Parameters,
+  rotationSteps,
+} from '#internal/tfhe/core/parameters';
 import { backendOf, limitsOf } from './limits.ts';
-import { type Keyed, medianTime, randomBits, type Suite, verify } from './report.ts';
+import { KEY_SETS, type Keyed, type KeySet, medianTime, randomBits, type Suite, verify } from './report.ts';
 
 const LANES = 8;
 
@@ -71,49 +80,61 @@ export async function transferRate({ clientKey, evaluator }: Keyed, rowCount: nu
 }
 
 /**
- * Multiply-adds in a blind rotation. Each step has four complex transforms of half the degree, at six for a
- * butterfly, and four complex products for each point, at four each.
+ * Multiply-adds in a blind rotation. Each step has four complex transforms of half the degree, at six for a butterfly. It
+ * has four complex products for each point and each of its GGSWs, at four each.
  */
-function rotationMultiplyAdds(): number {
+function rotationMultiplyAdds(parameters: Parameters, kind: KeyKind): number {
   const points = DEGREE / 2;
-  const step = 4 * 6 * (points / 2) * Math.log2(points) + 4 * 4 * points;
-  return step * chooseParameters({ lowLatency: false, insecure: false }).smallDimension;
+  const step = 4 * 6 * (points / 2) * Math.log2(points) + 4 * 4 * points * KEY_KINDS[kind].ggswsPerGroup;
+  return step * rotationSteps(parameters, kind);
 }
 
-export const throughput: Suite = async function* ({ device, keyed, isGpu }) {
-  const keys = await keyed(false);
-  const limit = (await limitsOf(backendOf(device))).doublesPerSecond / rotationMultiplyAdds();
-  yield {
-    name: 'limit: bootstraps',
-    value: limit,
-    unit: '/s',
-    note: 'from the measured rate of multiply-adds',
-  };
-  const noteFor = (bootstraps: number): string =>
-    `runAll, transfers included; ${Math.round((100 * bootstraps) / limit)}% of the limit`;
-  for (const [depth, rows] of isGpu
-    ? [
-        [32, 250],
-        [1, 4000],
-      ]
-    : [
-        [4, 8],
-        [1, 32],
-      ]) {
-    const value = await bootstrapRate(keys, depth, rows);
+/** Bootstraps a second at the device's measured rate of multiply-adds. Undefined where the rotation is in integers. */
+async function limitOf(backend: Backend, set: KeySet): Promise<number | undefined> {
+  const parameters = chooseParameters(KEY_SETS[set]);
+  const [{ rotator }] = (await loadKernelSet(backend, parameters)).rotations;
+  if (rotator.isExact) return undefined;
+  return (await limitsOf(backend)).doublesPerSecond / rotationMultiplyAdds(parameters, rotator.keyKind);
+}
+
+/** (depth, rows) */
+const SHAPES = {
+  gpu: [
+    [32, 250],
+    [1, 4000],
+  ],
+  cpu: [
+    [4, 8],
+    [1, 32],
+  ],
+};
+
+export const throughput: Suite = async function* ({ device, keyed, keySets, isGpu }) {
+  // Full launches never use the multi-bit key.
+  for (const set of keySets.filter((each) => each !== 'low-latency')) {
+    const keys = await keyed(set);
+    const limit = await limitOf(backendOf(device), set);
+    if (limit)
+      yield {
+        name: `limit, ${set} keys`,
+        value: limit,
+        unit: '/s',
+        note: 'from the measured rate of multiply-adds',
+      };
+    const noteFor = (bootstraps: number): string =>
+      `runAll, transfers included${limit ? `; ${Math.round((100 * bootstraps) / limit)}% of the limit` : ''}`;
+    for (const [depth, rows] of SHAPES[isGpu ? 'gpu' : 'cpu']) {
+      const value = await bootstrapRate(keys, depth, rows);
+      const name = `key switch + bootstrap, depth ${depth}, ${rows} rows, ${set} keys`;
+      yield { name, value, unit: '/s', note: noteFor(value) };
+    }
+    const rows = isGpu ? 1000 : 4;
+    const value = await transferRate(keys, rows);
     yield {
-      name: `key switch + bootstrap, depth ${depth}, ${rows} rows`,
+      name: `transfer, ${rows} rows, ${set} keys`,
       value,
       unit: '/s',
-      note: noteFor(value),
+      note: noteFor(value * transfer.cost().bootstraps),
     };
   }
-  const rows = isGpu ? 1000 : 4;
-  const value = await transferRate(keys, rows);
-  yield {
-    name: `transfer, ${rows} rows`,
-    value,
-    unit: '/s',
-    note: noteFor(value * transfer.cost().bootstraps),
-  };
 };

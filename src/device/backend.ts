@@ -41,11 +41,23 @@ export interface Exchange {
   readonly download: { readonly from: number; readonly sizes: readonly number[] };
 }
 
+/**
+ * Memory beside a small heap, for keys that are read a part at a time. Kernels cannot reach it, so each part is copied to a
+ * window in the heap just before its use. `Backend.free` frees a shelf.
+ */
+export interface Shelves {
+  allocate(bytes: number): Promise<number>;
+  /** Between the heap and a shelf, in either direction. It takes its turn among launches. */
+  copy(to: number, from: number, bytes: number): Launch;
+}
+
 export interface Backend {
   readonly info: DeviceInfo;
   readonly target: Target;
   /** How many blocks can work side by side at full speed: a GPU's multiprocessors, or a CPU's threads. */
   readonly units: number;
+  /** Only on a device whose kernels can reach little of its memory. */
+  readonly shelves?: Shelves;
 
   availableBytes(): Promise<number>;
   /** Returns an address aligned to 256 bytes. The contents are undefined. */
@@ -54,6 +66,8 @@ export interface Backend {
   free(address: number): Promise<void>;
   /** Compiles kernels for launching. Their names must differ. They stay loaded until the device closes. */
   load(kernels: readonly Kernel[]): Promise<void>;
+  /** How many clusters of a loaded kernel run at once. A cluster's multiprocessors must be neighbours, so some stay idle. */
+  residentClusters?(kernel: Kernel): Promise<number>;
   /** Runs commands in order, after all earlier ones, and resolves with the bytes of each read. */
   submit(commands: readonly Command[]): Promise<Uint8Array[]>;
   /** For a device that can do better than `submit`, in the same order as it. Call it through `exchange.ts`. */

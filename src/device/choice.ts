@@ -17,7 +17,10 @@ export interface PassedOver {
   readonly failed: boolean;
 }
 
-/** @internal What a device's kernels compute with. WebGPU has no doubles. */
+/**
+ * @internal What a job's best kernels compute with. WebGPU has no doubles, and does not say whether it is a card that
+ * outruns the CPU even so. For such jobs it must be named.
+ */
 export type Needs = 'integers' | 'doubles';
 
 interface Candidate {
@@ -105,7 +108,11 @@ export async function choose(
     const { kind, ordinal } = candidate;
     const isAutomatic = candidates.length > 0;
     if (isAutomatic && kind === 'webgpu' && needs === 'doubles') {
-      passedOver.push({ id: kind, reason: 'WebGPU lacks 64-bit floating point.', failed: false });
+      passedOver.push({
+        id: kind,
+        reason: "WebGPU lacks 64-bit floating point, so a CPU may be faster. Ask for 'webgpu' by name.",
+        failed: false,
+      });
       continue;
     }
     try {

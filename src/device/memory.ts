@@ -22,6 +22,13 @@ export class Arena {
     return address;
   }
 
+  /** On a shelf if the device has shelves, and otherwise as `allocate` does. */
+  async allocateAside(bytes: number): Promise<number> {
+    const address = await (this.backend.shelves ?? this.backend).allocate(bytes);
+    this.addresses.add(address);
+    return address;
+  }
+
   /** Allocates a copy of `data`, which stays the caller's. */
   async upload(data: ArrayBufferView): Promise<number> {
     const to = await this.allocate(data.byteLength);

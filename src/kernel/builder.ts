@@ -8,6 +8,7 @@ import type { Kernel, Register, Target, Type } from './ir.ts';
 import { Pointer } from './pointer.ts';
 import { currentKernel, type KernelDraft, record, recordRoutine } from './recorder.ts';
 
+export * from './arrivals.ts';
 export * from './chains.ts';
 export * from './control.ts';
 export * from './doubles.ts';
@@ -44,6 +45,10 @@ export interface KernelOptions<S extends Signature> {
   readonly threads?: number;
   /** See `Kernel`. The default, 1, lets a thread have all the registers it can use. */
   readonly residentBlocks?: number;
+  /** See `Kernel`. More than 1 needs architecture 90. */
+  readonly clusterBlocks?: number;
+  /** See `Kernel`. */
+  readonly hasVectorArrays?: boolean;
   readonly parameters: S;
 }
 
@@ -59,7 +64,15 @@ function receive<S extends Signature>(signature: S, registers: Register[]): Rece
 }
 
 export function defineKernel<const S extends Signature>(
-  { name, target, threads = 128, residentBlocks = 1, parameters }: KernelOptions<S>,
+  {
+    name,
+    target,
+    threads = 128,
+    residentBlocks = 1,
+    clusterBlocks = 1,
+    hasVectorArrays = false,
+    parameters,
+  }: KernelOptions<S>,
   build: (parameters: Received<S>) => void,
 ): DefinedKernel<S> {
   const draft: KernelDraft = {
@@ -79,6 +92,8 @@ export function defineKernel<const S extends Signature>(
     aliased: entry.parameters.filter((_, index) => parameters[names[index]] === 'aliased'),
     threads: draft.threads,
     residentBlocks,
+    clusterBlocks,
+    hasVectorArrays,
     sharedBytes: draft.sharedBytes,
     localBytes: draft.localBytes,
     launch: (blocks, values) => ({ kind: 'launch', kernel, blocks, values: names.map((key) => values[key]) }),

@@ -1,6 +1,6 @@
-import { U32 } from './integers.ts';
-import type { Operand } from './ir.ts';
-import { compute, constant, currentKernel, shuffle } from './recorder.ts';
+import { type Bool, U32 } from './integers.ts';
+import type { Operand, Register } from './ir.ts';
+import { assign, compute, constant, currentKernel, shuffle } from './recorder.ts';
 
 export type Real = F64 | number;
 
@@ -20,6 +20,16 @@ export class F64 {
 
   static fromSigned(word: U32): F64 {
     return new F64(compute('u32.signedToF64', 'f64', word.operand));
+  }
+
+  /** On `cuda` only, as is `flipSign`. */
+  static select(condition: Bool, ifTrue: F64, ifFalse: F64): F64 {
+    return new F64(compute('select', 'f64', ifTrue.operand, ifFalse.operand, condition.operand));
+  }
+
+  /** Negated if the word's top bit is set. It is an integer instruction, and leaves the unit for doubles free. */
+  flipSign(word: U32): F64 {
+    return new F64(compute('f64.flipSign', 'f64', this.magnitude, word.operand), this.negated);
   }
 
   get operand(): Operand {
@@ -75,6 +85,23 @@ export class F64 {
   /** Lane i of the result is lane `picks[i]` of this vector followed by `other`. */
   shuffle(other: F64, picks: number[]): F64 {
     return new F64(shuffle(this.operand, other.operand, picks));
+  }
+}
+
+/** A double that can be assigned again, for state that is carried round a run-time loop. */
+export class RealVariable {
+  private readonly register: Register;
+
+  constructor(initial: F64) {
+    this.register = compute('copy', 'f64', initial.operand);
+  }
+
+  get(): F64 {
+    return new F64(compute('copy', 'f64', this.register));
+  }
+
+  set(value: F64): void {
+    assign(this.register, value.operand);
   }
 }
 

@@ -41,6 +41,16 @@ export class U32 {
     return this.apply('u32.mulHigh', other);
   }
 
+  /** The same, of signed words. On `cuda` only. */
+  mulHighSigned(other: Word): U32 {
+    return this.apply('u32.mulHighSigned', other);
+  }
+
+  /** The whole product of signed words. On `cuda` only. */
+  mulSigned(other: Word): U64 {
+    return new U64(compute('u64.mulSigned', 'u64', ...this.operands([other])));
+  }
+
   /** this * factor + addend */
   mulAdd(factor: Word, addend: Word): U32 {
     return this.apply('u32.mulAdd', factor, addend);

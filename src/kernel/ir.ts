@@ -3,13 +3,17 @@
  *
  * A kernel runs as a grid of blocks. On a GPU a block is many threads that hold scalars; on a CPU it is one
  * thread that holds vectors. Either way a block has its own scratch memory, called shared memory, and a
- * thread has its own, called local memory.
+ * thread has its own, called local memory. From Hopper on, a few blocks can form a cluster, which runs all at once, and
+ * whose blocks can write to one another's shared memory.
  */
 
 export type Space = 'global' | 'shared' | 'local';
 
-/** A space's name is the type of a byte address in it; how wide they are is the emitter's business. */
-export type Type = 'bool' | 'u32' | 'u64' | 'f64' | Space;
+/**
+ * A space's name is the type of a byte address in it; how wide they are is the emitter's business. A `remote` address
+ * lies in the shared memory of some block of the cluster.
+ */
+export type Type = 'bool' | 'u32' | 'u64' | 'f64' | Space | 'remote';
 
 export const LANE_BYTES: Readonly<Partial<Record<Type, number>>> = { u32: 4, u64: 8, f64: 8 };
 
@@ -57,7 +61,11 @@ export type Operation =
   | `u32.${'lt' | 'eq' | 'signedToF64'}`
   | `f64.${'add' | 'sub' | 'mul' | 'mulAdd' | 'negMulAdd' | 'neg' | 'roundToWord'}`
   | WideOperation
-  | VectorOperation;
+  | VectorOperation
+  | CudaOperation;
+
+/** Only PTX and the interpreter have these. */
+export type CudaOperation = 'remote' | 'u32.mulHighSigned' | 'u64.mulSigned' | 'f64.flipSign';
 
 /** `U32.permute`, and the parts of a `ProductSum` of vectors. Only the CPU emitters have them. */
 export type VectorOperation = `vector.${'permute' | 'mulFirst' | 'mulSecond' | 'lows' | 'highs'}`;
@@ -81,10 +89,19 @@ export type Instruction =
   | { kind: 'carryChain'; links: Link[] }
   | { kind: 'prefetch'; at: Address }
   | { kind: 'when'; condition: Operand; body: Instruction[] }
-  | { kind: 'loop'; counter: Register; from: Operand; to: Operand; step: number; body: Instruction[] }
-  | { kind: 'barrier'; id: Operand; threads: number }
+  | {
+      kind: 'loop';
+      counter: Register;
+      from: Operand;
+      to: Operand;
+      step: number;
+      body: Instruction[];
+      mostTurns?: number;
+    }
+  | { kind: 'barrier'; id: Operand; threads: number; ordersGlobal?: boolean }
   | VectorInstruction
-  | WarpInstruction;
+  | WarpInstruction
+  | ArrivalInstruction;
 
 /** CPU targets only. */
 export type VectorInstruction =
@@ -104,6 +121,17 @@ export type WarpInstruction =
   | { kind: 'awaitCopies'; pending: number }
   | { kind: 'byteMatrixProduct'; sums: Register[]; left: Operand[]; right: Operand[] };
 
+/** Architecture 90 and later; see arrivals.ts. Those with a `leader` act only in the threads where it holds. */
+export type ArrivalInstruction =
+  | { kind: 'initArrival'; arrival: Address; count: Operand }
+  | { kind: 'arrive'; arrival: Address }
+  | { kind: 'expectBytes'; leader: Operand; arrival: Address; bytes: number }
+  | { kind: 'awaitPhase'; arrival: Address; parity: Operand }
+  | { kind: 'copyBulk'; leader: Operand; to: Address; from: Address; bytes: number; arrival: Address }
+  | { kind: 'send'; to: Address; values: Operand[]; arrival: Address }
+  | { kind: 'fenceCopies' }
+  | { kind: 'clusterBarrier' };
+
 export interface Routine {
   readonly name: string;
   readonly parameters: Register[];
@@ -122,6 +150,10 @@ export interface Kernel {
   readonly threads: number;
   /** How many blocks should fit a GPU's multiprocessor at once. The compiler holds back on registers to allow it. */
   readonly residentBlocks: number;
+  /** Consecutive blocks form clusters of this many. A launch has whole clusters. */
+  readonly clusterBlocks: number;
+  /** Whether WGSL should declare its memory as arrays of vectors, where its accesses allow. */
+  readonly hasVectorArrays: boolean;
   readonly sharedBytes: number;
   /** For each thread. On a CPU it is part of `sharedBytes` instead. */
   readonly localBytes: number;
@@ -143,6 +175,8 @@ export interface GpuTarget {
   readonly architecture: number;
   readonly maxSharedBytes: number;
   readonly maxThreads: number;
+  /** Whether doubles run at a good share of the rate of floats. Cards for games have 1/32 or 1/64, and WebGPU none. */
+  readonly fastDoubles: boolean;
 }
 
 export type Target = CpuTarget | GpuTarget;

@@ -17,6 +17,7 @@ export const PURPOSE = {
   randomKey: 7,
   squashingKey: 8,
   standIn: 9,
+  groupedKey: 10,
 } as const;
 
 export function randomSeed(): Uint8Array {

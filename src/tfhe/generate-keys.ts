@@ -1,3 +1,4 @@
+import { CipherloomError } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
 import { runInSlices } from '../support/tasks.ts';
 import { ClientKey } from './client-key.ts';
@@ -8,7 +9,9 @@ import { ServerKey } from './server-key.ts';
 import { newIdentity } from './storage.ts';
 
 export interface KeyOptions {
-  /** Adds a multi-bit bootstrap key, with which a GPU runs narrow circuits two to three times as fast. */
+  /** A key of 77 MB, for three secret bits a step. It has the best throughput and latency on a Hopper GPU, and works on every device. */
+  readonly gpu?: boolean;
+  /** Adds a multi-bit bootstrap key, with which a GPU that has fast doubles runs narrow circuits sooner. Not with `gpu`. */
   readonly lowLatency?: boolean;
   /** Adds the keys for `evaluator.compress`, and for computing on what it gives: 40 MB. */
   readonly compression?: boolean;
@@ -20,7 +23,7 @@ export interface KeyOptions {
   readonly insecure?: boolean;
 }
 
-const OPTIONS = ['lowLatency', ...EXTRAS, 'insecure'] as const;
+const OPTIONS = ['gpu', 'lowLatency', ...EXTRAS, 'insecure'] as const;
 
 /** A new pair of keys at 128-bit security, with which a bootstrap fails with a chance below 2^-128. */
 export async function generateKeys(
@@ -28,10 +31,16 @@ export async function generateKeys(
 ): Promise<{ clientKey: ClientKey; serverKey: ServerKey }> {
   checkOptions('generateKeys', options, OPTIONS);
   for (const name of OPTIONS) checkOptionKind(name, options[name], 'boolean');
-  const { lowLatency = false, insecure = false } = options;
+  const { gpu, lowLatency, insecure } = options;
+  if (gpu && lowLatency) {
+    throw new CipherloomError(
+      'INVALID_ARGUMENT',
+      "The options 'gpu' and 'lowLatency' ask for different keys. Keep 'gpu', whose latency is the lower.",
+    );
+  }
   const extras = EXTRAS.filter((extra) => options[extra]);
 
-  const identity = newIdentity(chooseParameters({ lowLatency, insecure }));
+  const identity = newIdentity(chooseParameters({ gpu, lowLatency, insecure }));
   const secrets = generateSecrets(identity.parameters, extras);
   const keys = await runInSlices(generateEvaluationKeys(identity.parameters, secrets, options.random));
   return { clientKey: new ClientKey(identity, secrets), serverKey: new ServerKey(identity.keyId, keys) };

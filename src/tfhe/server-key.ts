@@ -43,6 +43,8 @@ export class ServerKey {
   readonly keyId: string;
   /** Whether it was made with toy parameters, and so hides nothing. */
   readonly insecure: boolean;
+  /** Whether it was made with the option `gpu`. */
+  readonly gpu: boolean;
   /** Whether it includes the multi-bit bootstrap key. */
   readonly lowLatency: boolean;
   /** The optional keys that it includes, by the options of `generateKeys` that ask for them. */
@@ -54,6 +56,7 @@ export class ServerKey {
     this.#keys = keys;
     this.keyId = keyId;
     this.insecure = keys.parameters.insecure;
+    this.gpu = keys.parameters.keyKinds.includes('grouped');
     this.lowLatency = keys.parameters.keyKinds.includes('multiBit');
     this.extras = Object.freeze(extrasIn(keys));
   }

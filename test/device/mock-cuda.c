@@ -111,7 +111,7 @@ int cuDeviceGetName(char *name, int room, int device) { ENTER; return snprintf(n
 /* An H100's multiprocessors, compute capability and shared memory. */
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   ENTER;
-  return *value = attribute == 16 ? 132 : attribute == 75 ? 9 : attribute == 97 ? 227 * 1024 : 0, 0;
+  return *value = attribute == 16 ? 132 : attribute == 75 ? 9 : attribute == 87 ? 2 : attribute == 97 ? 227 * 1024 : 0, 0;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) { ENTER; return contexts++, *context = &contexts, 0; }

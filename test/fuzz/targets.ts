@@ -98,6 +98,8 @@ async function tfheObjects({ on }) {
     'public-key': encrypting(tfhe.PublicKey),
     'toy-server-key': evaluating,
     'toy-extras-server-key': evaluating,
+    'gpu-client-key': encrypting(tfhe.ClientKey),
+    'gpu-toy-server-key': evaluating,
     'fresh-ciphertext': decrypting(tfhe.Ciphertext, plainKey),
     'computed-ciphertext': decrypting(tfhe.Ciphertext, plainKey),
     'compressed-member': decrypting(tfhe.Ciphertext, extrasKey),

@@ -75,12 +75,28 @@ test('version 1: a server key with extras decompresses, draws the same values as
   expect(await clientKey.decrypt(outputs)).toEqual({ next: 201n, word: 476891204n, below: 506n });
 });
 
+test('version 1: gpu keys decrypt, and compute', async () => {
+  expect(
+    await ClientKey.fromBytes(read('gpu-client-key')).decrypt(Ciphertext.fromBytes(read('gpu-ciphertext'))),
+  ).toBe(3n);
+  const serverKey = ServerKey.fromBytes(read('gpu-toy-server-key'));
+  expect([serverKey.gpu, serverKey.lowLatency]).toEqual([true, false]);
+  const evaluator = await createEvaluator(serverKey);
+  onTestFinished(() => evaluator.close());
+  const square = circuit({ x: 'u16' }, ({ x }) => ({ y: x.mul(x) }));
+  const { y } = await evaluator.run(square, { x: Ciphertext.fromBytes(read('gpu-toy-ciphertext')) });
+  expect(await ClientKey.fromBytes(read('gpu-toy-client-key')).decrypt(y)).toBe(40401n);
+});
+
 /** Vitest's own comparison walks large arrays a byte at a time. */
 const expectGolden = (bytes, name) => expect(read(name).equals(bytes), `the bytes of ${name}`).toBe(true);
 
 const STORED = [
   [ClientKey, ['client-key', 'extras-client-key', 'toy-client-key', 'toy-extras-client-key']],
   [ServerKey, ['toy-server-key', 'toy-extras-server-key']],
+  [ClientKey, ['gpu-client-key', 'gpu-toy-client-key']],
+  [ServerKey, ['gpu-toy-server-key']],
+  [Ciphertext, ['gpu-ciphertext', 'gpu-toy-ciphertext']],
   [PublicKey, ['public-key']],
   [Ciphertext, ['fresh-ciphertext', 'computed-ciphertext', 'toy-ciphertext', 'squashed-ciphertext']],
   [Ciphertext, ['compressed-member', 'toy-compressed-ciphertext']],

@@ -5,19 +5,25 @@ import { join } from 'node:path';
 import { emitPtx } from '#internal/kernel/emit/ptx';
 import { temporaryFolder } from './processes.ts';
 
-const card = (architecture, kibibytes) => ({
+const card = (architecture, kibibytes, fastDoubles = false) => ({
   style: 'gpu',
   architecture,
   maxSharedBytes: 1024 * kibibytes,
   maxThreads: 1024,
+  fastDoubles,
 });
 
 export const CARDS = {
   Turing: card(75, 64),
-  Ampere: card(80, 163),
+  Ampere: card(80, 163, true),
   Ada: card(89, 99),
-  Hopper: card(90, 227),
+  Hopper: card(90, 227, true),
+  Blackwell: card(100, 227, true),
+  'Blackwell for games': card(120, 99),
 };
+
+/** WebGPU's default limits. */
+export const WEBGPU = { ...card(0, 16), maxThreads: 256 };
 
 /** Returns the report of ptxas. */
 export function assemble(kernel, target) {

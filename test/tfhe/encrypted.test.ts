@@ -36,7 +36,7 @@ async function checkOperation(keyed, operation, type, rowCount, goals) {
 describe.each(DEVICES)('%s', (kind) => {
   const isGpu = kind === 'cuda';
   // A CPU ignores the multi-bit key, and the quick keys try the rest of that set on each.
-  const realKeys = isGpu || kind === BEST_CPU ? ['real', 'lowLatency'] : ['real'];
+  const realKeys = isGpu || kind === BEST_CPU ? ['real', 'lowLatency', 'gpu'] : ['real'];
 
   describe.skipIf(!hasDevice(kind))('encrypted', () => {
     let device;
@@ -47,13 +47,14 @@ describe.each(DEVICES)('%s', (kind) => {
       const options = {
         real: {},
         lowLatency: { lowLatency: true },
+        gpu: { gpu: true },
         quick: { lowLatency: true, insecure: true },
       };
       for (const name of isGpu ? realKeys : [...realKeys, 'quick']) {
         const { clientKey, serverKey } = await generateKeys(options[name]);
         keyed[name] = { clientKey, evaluator: await createEvaluator(serverKey, { device }) };
       }
-      keyed.quick ??= keyed.lowLatency;
+      keyed.quick ??= keyed.gpu;
     });
     afterAll(() => device.close());
 

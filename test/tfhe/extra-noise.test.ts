@@ -12,13 +12,16 @@ import { expectAgreement } from '../support/noise.ts';
 const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
 
 test('by the formulas, compression fails less often than 2^-128, and squashing leaves 2^-63.6', () => {
-  for (const lowLatency of [false, true]) {
-    const parameters = chooseParameters({ lowLatency, insecure: false });
+  for (const options of [{}, { lowLatency: true }, { gpu: true }]) {
+    const parameters = chooseParameters(options);
     const stored = formulas.compressedVariance(parameters);
     expect(formulas.failureLog2(stored, MAX_COMPRESSED_ERROR)).toBeLessThan(-128);
     // Decompression gives a value a sixteenth of the torus on either side, and rounds nothing.
     expect(formulas.failureLog2(stored, 2 ** 28)).toBeLessThan(-128);
-    expect(Math.log2(formulas.squashedVariance(parameters.smallDimension)) / 2).toBeCloseTo(-63.6, 1);
+    expect(Math.log2(formulas.squashedVariance(parameters.smallDimension)) / 2).toBeCloseTo(
+      options.gpu ? -63.67 : -63.6,
+      1,
+    );
   }
   // TFHE-rs states 2^-129.581 for a bootstrap, and 2^-129.275 for one that follows its decompression.
   const worst = formulas.worstVariance(CLASSIC, 'classic');

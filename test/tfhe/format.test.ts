@@ -24,10 +24,19 @@ function ringPhase(body, mask, secret, coefficient) {
 }
 
 describe.each([
-  { lowLatency: false, name: 'classic', dimension: 918, baseLog: 4, levels: 4 },
-  { lowLatency: true, name: 'low-latency', dimension: 920, baseLog: 3, levels: 5 },
-])('the $name parameters', async ({ lowLatency, name, dimension, baseLog, levels }) => {
-  const { clientKey, serverKey } = await generateKeys({ lowLatency });
+  { options: {}, name: 'classic', dimension: 918, baseLog: 4, levels: 4, noise: 13, purposes: [2] },
+  {
+    options: { lowLatency: true },
+    name: 'low-latency',
+    dimension: 920,
+    baseLog: 3,
+    levels: 5,
+    noise: 13,
+    purposes: [2, 3],
+  },
+  { options: { gpu: true }, name: 'gpu', dimension: 882, baseLog: 2, levels: 8, noise: 14, purposes: [10] },
+])('the $name parameters', async ({ options, name, dimension, baseLog, levels, noise, purposes }) => {
+  const { clientKey, serverKey } = await generateKeys(options);
   const secrets = [...unpack(clientKey.toBytes()).payload];
   const [ring, small] = [secrets.slice(0, DEGREE), secrets.slice(DEGREE)];
   const { header, payload } = unpack(serverKey.toBytes());
@@ -70,20 +79,20 @@ describe.each([
       const message = ring[Math.floor(row / levels)] * 2 ** (32 - baseLog * ((row % levels) + 1));
       return phase(payload.readUInt32LE(32 + 4 * row) - message, stream(seed, 1, row, 4 * dimension), small);
     });
-    expectNoise(errors, 13);
+    expectNoise(errors, noise);
   });
 
   test('give bootstrap keys with the stated noise', () => {
-    const pattern = (group) =>
-      small.slice(4 * group, 4 * group + 4).reduce((sum, bit, place) => sum + (bit << place), 0);
+    const indicators = (size) =>
+      list((dimension / size) << size, (ggsw) => {
+        const group = small.slice(size * (ggsw >> size)).slice(0, size);
+        return Number(group.reduce((sum, bit, place) => sum + (bit << place), 0) === ggsw % 2 ** size);
+      });
     const keys = [
       { purpose: 2, base: 23n, bits: small },
-      {
-        purpose: 3,
-        base: 22n,
-        bits: list(4 * dimension, (ggsw) => Number(pattern(ggsw >> 4) === ggsw % 16)),
-      },
-    ].slice(0, lowLatency ? 2 : 1);
+      { purpose: 3, base: 22n, bits: indicators(4) },
+      { purpose: 10, base: 23n, bits: indicators(3) },
+    ].filter(({ purpose }) => purposes.includes(purpose));
     let start = 32 + 4 * DEGREE * levels;
     for (const { purpose, base, bits } of keys) {
       const errors = list(600, (sample) => {

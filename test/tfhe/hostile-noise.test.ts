@@ -1,5 +1,5 @@
 /**
- * Data that is chosen to line the noise up. Toy keys have the real kernels and only 8 steps, so anything that a table or
+ * Data that is chosen to line the noise up. Toy keys have the real kernels and only a few steps, so anything that a table or
  * a value adds at the start of a rotation stands out a hundred times more than under real keys.
  */
 import { openDevice } from 'cipherloom';
@@ -17,7 +17,9 @@ import { unpack } from '../support/container.ts';
 import { DEVICES, hasDevice, SEED } from '../support/environment.ts';
 import { seededRandom } from '../support/integers.ts';
 
-const TOY = chooseParameters({ lowLatency: true, insecure: true });
+const TOYS = [{ lowLatency: true }, { gpu: true }].map((options) =>
+  chooseParameters({ ...options, insecure: true }),
+);
 const SAMPLES = 1500;
 const random = seededRandom(SEED);
 
@@ -47,74 +49,85 @@ function startVariance(keys, { ring }) {
 }
 
 describe.each(DEVICES)('%s', (kind) => {
-  describe.skipIf(!hasDevice(kind))('on toy keys', () => {
-    const secrets = { ...generateSecrets(TOY), small: Uint8Array.of(1, 0, 0, 1, 1, 0, 1, 0) };
-    let device;
-    let probe;
-    let start;
-    beforeAll(async () => {
-      const keys = runNow(generateEvaluationKeys(TOY, secrets));
-      device = await openDevice(kind);
-      probe = await NoiseProbe.onKeys(device.backend, keys, secrets);
-      start = startVariance(keys, secrets);
-    });
-    afterAll(() => device.close());
+  describe.skipIf(!hasDevice(kind)).each(kind === 'wasm' ? TOYS.slice(0, 1) : TOYS)(
+    'on $name keys',
+    (toy) => {
+      const secrets = {
+        ...generateSecrets(toy),
+        small: Uint8Array.of(1, 0, 0, 1, 1, 0, 1, 0, 1).slice(0, toy.smallDimension),
+      };
+      let device;
+      let probe;
+      let start;
+      beforeAll(async () => {
+        const keys = runNow(generateEvaluationKeys(toy, secrets));
+        device = await openDevice(kind);
+        probe = await NoiseProbe.onKeys(device.backend, keys, secrets);
+        start = startVariance(keys, secrets);
+      });
+      afterAll(() => device.close());
 
-    /** The formula for a rotation of this many steps, with this key's own first accumulator. */
-    const formulaFor = ({ rotator }, steps) =>
-      formulas.bootstrapVariance(TOY, rotator.keyKind, steps) - formulas.START_VARIANCE + start;
+      /** The formula for a rotation of this many steps, with this key's own first accumulator. */
+      const formulaFor = ({ rotator }, steps) =>
+        formulas.bootstrapVariance(toy, rotator.keyKind, { steps, isExact: rotator.isExact }) -
+        formulas.START_VARIANCE +
+        start;
 
-    test("the first accumulator's noise is near the formula", () => {
-      // Half of it lies in the few lowest frequencies, so keys differ widely. One in a million passes these bounds.
-      expect(start / formulas.START_VARIANCE).toBeGreaterThan(0.4);
-      expect(start / formulas.START_VARIANCE).toBeLessThan(6.5);
-    });
+      test("the first accumulator's noise is near the formula", () => {
+        // Half of it lies in the few lowest frequencies, so keys differ widely. One in a million passes these bounds.
+        expect(start / formulas.START_VARIANCE).toBeGreaterThan(0.4);
+        expect(start / formulas.START_VARIANCE).toBeLessThan(6.5);
+      });
 
-    test.each(Object.keys(TABLES))('a table that is %s adds no noise', async (name) => {
-      probe.workload = { ...TYPICAL, table: TABLES[name], value: random.pick(VALUES) };
-      for (const rotation of probe.engine.rotations) {
-        const { variance } = await probe.bootstrapNoise(rotation, SAMPLES);
-        expect(variance / formulaFor(rotation), rotation.rotator.name).toBeLessThan(1.4);
-      }
-    });
-
-    test('two bootstraps of one ciphertext share only the noise of the start and the first step', async () => {
-      probe.workload = { ...TYPICAL, table: TABLES['all at the top'] };
-      for (const rotation of probe.engine.rotations) {
-        const products = [];
-        while (products.length < 2 * SAMPLES) {
-          const salt = random.below(2 ** 32);
-          const [first, second] = await probe.errorsBySalt(rotation, probe.engine.capacity, [salt, salt + 1]);
-          products.push(...first.map((error, index) => (error * second[index]) / 2 ** 64));
+      test.each(Object.keys(TABLES))('a table that is %s adds no noise', async (name) => {
+        probe.workload = { ...TYPICAL, table: TABLES[name], value: random.pick(VALUES) };
+        for (const rotation of probe.engine.rotations) {
+          const { variance } = await probe.bootstrapNoise(rotation, SAMPLES);
+          expect(variance / formulaFor(rotation), rotation.rotator.name).toBeLessThan(1.4);
         }
-        const covariance = products.reduce((sum, product) => sum + product) / products.length;
-        const standardError = formulaFor(rotation) * Math.sqrt(2 / products.length);
-        expect(covariance, rotation.rotator.name).toBeLessThan(formulaFor(rotation, 1) + 5 * standardError);
-      }
-    });
+      });
 
-    test('a block with no mask, as a constant output or x - x is, comes out right and no noisier', async () => {
-      probe.workload = TYPICAL;
-      const values = Array.from({ length: 16 }, (_, value) => value);
-      for (const rotation of probe.engine.rotations) {
-        const { jobs } = await probe.freshJobs(16);
-        const batch = new Batch(probe.engine);
-        batch.load(
-          values.map((index) => ({
-            slot: index,
-            from: { clear: values.map((value) => value * UNIT) },
-            index,
-          })),
-        );
-        batch.bootstrap(jobs, rotation);
-        await batch.submit();
-        // All have the same error, which is one sample: 30 is five and a half deviations.
-        expect(measurement(await probe.resultErrors(values), 0).variance).toBeLessThan(
-          30 * formulaFor(rotation),
-        );
-      }
-    });
-  });
+      test('two bootstraps of one ciphertext share only the noise of the start and the first step', async () => {
+        probe.workload = { ...TYPICAL, table: TABLES['all at the top'] };
+        for (const rotation of probe.engine.rotations) {
+          const products = [];
+          while (products.length < 2 * SAMPLES) {
+            const salt = random.below(2 ** 32);
+            const [first, second] = await probe.errorsBySalt(rotation, probe.engine.capacity, [
+              salt,
+              salt + 1,
+            ]);
+            products.push(...first.map((error, index) => (error * second[index]) / 2 ** 64));
+          }
+          const covariance = products.reduce((sum, product) => sum + product) / products.length;
+          const standardError = formulaFor(rotation) * Math.sqrt(2 / products.length);
+          expect(covariance, rotation.rotator.name).toBeLessThan(formulaFor(rotation, 1) + 5 * standardError);
+        }
+      });
+
+      test('a block with no mask, as a constant output or x - x is, comes out right and no noisier', async () => {
+        probe.workload = TYPICAL;
+        const values = Array.from({ length: 16 }, (_, value) => value);
+        for (const rotation of probe.engine.rotations) {
+          const { jobs } = await probe.freshJobs(16);
+          const batch = new Batch(probe.engine);
+          batch.load(
+            values.map((index) => ({
+              slot: index,
+              from: { clear: values.map((value) => value * UNIT) },
+              index,
+            })),
+          );
+          batch.bootstrap(jobs, rotation);
+          await batch.submit();
+          // All have the same error, which is one sample: 30 is five and a half deviations.
+          expect(measurement(await probe.resultErrors(values), 0).variance).toBeLessThan(
+            30 * formulaFor(rotation),
+          );
+        }
+      });
+    },
+  );
 });
 
 test.each([false, true])(

@@ -2,13 +2,14 @@
 import { openDevice } from 'cipherloom';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as formulas from '#internal/tfhe/core/noise';
-import { chooseParameters } from '#internal/tfhe/core/parameters';
+import { chooseParameters, rotationKinds } from '#internal/tfhe/core/parameters';
 import { measurement, NoiseProbe, TYPICAL } from '../../build/bench/noise-probe.js';
 import { BEST_CPU, DEVICES, hasDevice } from '../support/environment.ts';
 import { expectAgreement } from '../support/noise.ts';
 
 const CLASSIC = chooseParameters({ lowLatency: false, insecure: false });
 const LOW_LATENCY = chooseParameters({ lowLatency: true, insecure: false });
+const GPU = chooseParameters({ gpu: true });
 
 test('the formulas give the figures that TFHE-rs publishes for the same parameters', () => {
   expect(formulas.keySwitchVariance(CLASSIC) / 2.33e-7).toBeCloseTo(1, 2);
@@ -31,11 +32,21 @@ test('every key of every secure set fails less often than 2^-128', () => {
   }
 });
 
+test('gpu keys keep a margin: of 9 bits on any device, or of bootstraps twice as noisy as the formula', () => {
+  const noisiest = Math.max(...rotationKinds(GPU).map((kind) => formulas.bootstrapVariance(GPU, kind)));
+  expect(rotationKinds(GPU)).toEqual(['classic', 'grouped']);
+  for (const kind of rotationKinds(GPU)) {
+    const worst = formulas.worstVariance(GPU, kind);
+    expect(formulas.failureLog2(worst)).toBeLessThan(-137);
+    expect(formulas.failureLog2(worst + formulas.heaviestSumVariance(GPU, noisiest))).toBeLessThan(-128);
+  }
+});
+
 describe.each(DEVICES)('%s', (kind) => {
   const isGpu = kind === 'cuda';
 
-  // The sets differ on a CPU only in their key switch, which is exact, and so leaves the same noise on every CPU.
-  const sets = isGpu || kind === BEST_CPU ? [CLASSIC, LOW_LATENCY] : [CLASSIC];
+  // On a CPU, low-latency keys differ only in their key switch, which is exact, and so leaves the same noise on every CPU.
+  const sets = isGpu || kind === BEST_CPU ? [CLASSIC, LOW_LATENCY, GPU] : [CLASSIC];
 
   describe.skipIf(!hasDevice(kind)).each(sets)('noise on the $name parameters', (parameters) => {
     let device;
@@ -53,7 +64,7 @@ describe.each(DEVICES)('%s', (kind) => {
         const { keySwitch, modulusSwitch } = await probe.switchNoise(rotation, isGpu ? 20_000 : 4000);
         expectAgreement(keySwitch, 0.05);
         // The centred switch adds the same variance under every key.
-        expectAgreement(modulusSwitch, rotation.rotator.keyKind === 'classic' ? 0 : 0.07);
+        expectAgreement(modulusSwitch, rotation.rotator.keyKind === 'multiBit' ? 0.07 : 0);
       }
     });
 
@@ -67,8 +78,8 @@ describe.each(DEVICES)('%s', (kind) => {
       expectAgreement(modulusSwitch, 0);
     });
 
-    // A CPU has one blind rotation, and the classic parameters have measured it.
-    if (!isGpu && parameters !== CLASSIC) return;
+    // A CPU ignores the multi-bit key, and the classic parameters have measured its rotation.
+    if (!isGpu && parameters === LOW_LATENCY) return;
 
     test('after each blind rotation', async () => {
       for (const rotation of probe.engine.rotations) {

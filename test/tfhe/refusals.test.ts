@@ -55,6 +55,12 @@ test('decrypt refuses what is not its own ciphertext', async () => {
 });
 
 test('generateKeys refuses options that it would misread', async () => {
+  await expectRefusal(() => generateKeys({ gpu: 'yes' }), 'INVALID_ARGUMENT', /gpu/);
+  await expectRefusal(
+    () => generateKeys({ gpu: true, lowLatency: true }),
+    'INVALID_ARGUMENT',
+    /ask for different keys/,
+  );
   await expectRefusal(() => generateKeys({ lowlatency: true }), 'INVALID_ARGUMENT', /no option 'lowlatency'/);
   await expectRefusal(() => generateKeys({ insecure: 'false' }), 'INVALID_ARGUMENT', /must be a boolean/);
 });

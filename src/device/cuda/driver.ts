@@ -44,7 +44,10 @@ const SIGNATURES = {
   cuLaunchKernel: [HANDLE, INT, INT, INT, INT, INT, INT, INT, HANDLE, POINTER, POINTER],
 } as const;
 
-type FunctionName = keyof typeof SIGNATURES;
+/** Drivers from before Hopper lack this, so it is looked up only when it is called. */
+const LATER_SIGNATURES = { cuOccupancyMaxActiveClusters: [POINTER, HANDLE, POINTER] } as const;
+
+type FunctionName = keyof typeof SIGNATURES | keyof typeof LATER_SIGNATURES;
 
 export const STATUS = { success: 0, outOfMemory: 2, stubLibrary: 34, noDevice: 100, notReady: 600 };
 
@@ -74,6 +77,8 @@ export class Driver {
     const library = koffi.load(process.platform === 'win32' ? 'nvcuda.dll' : 'libcuda.so.1');
     for (const [name, types] of Object.entries(SIGNATURES))
       this.functions.set(name, library.func(name, INT, [...types]));
+    for (const [name, types] of Object.entries(LATER_SIGNATURES))
+      this.functions.set(name, (...values) => library.func(name, INT, [...types])(...values));
     this.errorName = library.func('int cuGetErrorName(int, _Out_ const char **)');
   }
 

@@ -18,6 +18,7 @@ export interface Card {
   readonly architecture: number;
   readonly multiprocessors: number;
   readonly maxSharedBytes: number;
+  readonly fastDoubles: boolean;
 }
 
 export interface KernelImage {
@@ -44,7 +45,15 @@ export interface Round {
   readonly download?: Transfer;
 }
 
-const DEVICE_ATTRIBUTE = { multiprocessors: 16, major: 75, minor: 76, maxSharedBytes: 97 };
+const DEVICE_ATTRIBUTE = {
+  multiprocessors: 16,
+  major: 75,
+  minor: 76,
+  floatsPerDouble: 87,
+  maxSharedBytes: 97,
+};
+/** Cards for computing have 2, and the rest 32 or 64. Transforms in integers take over twice the work of those in doubles. */
+const MOST_FLOATS_PER_DOUBLE = 4;
 const MAX_DYNAMIC_SHARED_BYTES = 8;
 const NON_BLOCKING_STREAM = 1;
 const EVENT_WITHOUT_TIMING = 2;
@@ -88,6 +97,7 @@ export class CudaExecutor {
         architecture: 10 * attribute(DEVICE_ATTRIBUTE.major) + attribute(DEVICE_ATTRIBUTE.minor),
         multiprocessors: attribute(DEVICE_ATTRIBUTE.multiprocessors),
         maxSharedBytes: attribute(DEVICE_ATTRIBUTE.maxSharedBytes),
+        fastDoubles: attribute(DEVICE_ATTRIBUTE.floatsPerDouble) <= MOST_FLOATS_PER_DOUBLE,
       };
     });
   }
@@ -139,6 +149,14 @@ export class CudaExecutor {
     const handle = this.driver.fetch('cuModuleGetFunction', module, name);
     this.driver.call('cuFuncSetAttribute', handle, MAX_DYNAMIC_SHARED_BYTES, sharedBytes);
     this.kernels.set(number, { handle, threads, sharedBytes });
+  }
+
+  residentClusters({ number, blocks }: { number: number; blocks: number }): number {
+    const { handle, threads = 0, sharedBytes = 0 } = this.kernels.get(number) ?? {};
+    // A CUlaunchConfig of one cluster: the grid, the block, the shared memory, and no stream or attributes.
+    const config = new Uint32Array(14);
+    config.set([blocks, 1, 1, threads, 1, 1, sharedBytes]);
+    return Number(this.driver.fetch('cuOccupancyMaxActiveClusters', handle, config));
   }
 
   run(commands: WireCommand[]): Promise<Uint8Array[]> {

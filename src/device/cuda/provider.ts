@@ -70,6 +70,13 @@ class CudaBackend implements Backend {
     }
   }
 
+  residentClusters(kernel: Kernel): Promise<number> {
+    return this.remote.call('residentClusters', {
+      number: this.numbers.assign(kernel),
+      blocks: kernel.clusterBlocks,
+    });
+  }
+
   submit(commands: readonly Command[]): Promise<Uint8Array[]> {
     const { wire, transfer } = this.numbers.toWire(commands);
     return this.remote.call('run', wire, transfer);
@@ -108,8 +115,15 @@ export async function openCuda(ordinal: number, lower: Partial<GpuTarget> = {}):
   try {
     const card = chooseCard(await remote.call('findCards', undefined), ordinal);
     await remote.call('open', ordinal);
-    const { architecture, maxSharedBytes } = card;
-    const target: GpuTarget = { style: 'gpu', architecture, maxSharedBytes, maxThreads: 1024, ...lower };
+    const { architecture, maxSharedBytes, fastDoubles } = card;
+    const target: GpuTarget = {
+      style: 'gpu',
+      architecture,
+      maxSharedBytes,
+      maxThreads: 1024,
+      fastDoubles,
+      ...lower,
+    };
     return new CudaBackend(remote, card, target, await loadKoffi('cuda'));
   } catch (error) {
     await remote.close('close');

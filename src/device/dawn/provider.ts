@@ -3,11 +3,18 @@ import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { startWorker } from '../../platform/node.ts';
+import type { WorkerHandle } from '../../platform/types.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import type { BackendProvider } from '../backend.ts';
+import type { Backend, BackendProvider } from '../backend.ts';
 import { webGpuProvider } from '../webgpu/provider.ts';
 
-const dawn = webGpuProvider(() => startWorker(new URL('./worker.js', import.meta.url)));
+const startDawn = (): WorkerHandle => startWorker(new URL('./worker.js', import.meta.url));
+const dawn = webGpuProvider(startDawn);
+
+/** Within WebGPU's default limits, so that one adapter can test the kernels of the smallest. */
+export function openAtDefaultLimits(): Promise<Backend> {
+  return webGpuProvider(startDawn, true).open({ ordinal: 0, threads: undefined, isAutomatic: false });
+}
 
 /** On Linux every GPU has one of these. */
 const GPU_FILES = ['/dev/dri', '/dev/nvidiactl', '/dev/dxg'];

@@ -35,6 +35,11 @@ export class InterpretedBackend implements Backend {
     }
   }
 
+  /** Two, so that small batches are spread over several clusters, unevenly. */
+  async residentClusters(): Promise<number> {
+    return 2;
+  }
+
   async submit(commands: readonly Command[]): Promise<Uint8Array[]> {
     const reads: Uint8Array[] = [];
     for (const command of commands) {

@@ -1,11 +1,12 @@
 /**
- * What the worker of a WebGPU device runs. All memory is one buffer, so that a kernel may be given the same address
+ * What the worker of a WebGPU device runs. All memory that kernels reach is one buffer, so that a kernel may be given the same address
  * twice and every launch shares one bind group. That buffer is replaced by a larger one when it fills.
  */
 import { GRID_WIDTH, PARAMETER_BYTES } from '../../kernel/emit/wgsl.ts';
-import { roundUp } from '../../support/arrays.ts';
+import { mapValues, roundUp } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { WireCommand } from '../backend.ts';
+import { COPY_KERNEL, SHELF_BUFFER_BYTES, SHELF_SPACING } from './shelves.ts';
 import { cutIntoSubmissions, type Dispatch, MOST_DISPATCHES } from './submissions.ts';
 
 export interface Adapter {
@@ -26,6 +27,15 @@ const FIRST_HEAP_BYTES = 16 * 2 ** 20;
 /** Byte addresses are 32-bit words. */
 const MAX_HEAP_BYTES = 2 ** 32 - 256;
 
+/** What every adapter grants. The device asks for as much more of each as its own allows. */
+const DEFAULT_LIMITS = {
+  maxStorageBufferBindingSize: 2 ** 27,
+  maxBufferSize: 2 ** 28,
+  maxComputeWorkgroupStorageSize: 16384,
+  maxComputeInvocationsPerWorkgroup: 256,
+  maxComputeWorkgroupSizeX: 256,
+};
+
 type Launch = Extract<WireCommand, { kind: 'launch' }>;
 
 interface Loaded {
@@ -38,18 +48,21 @@ export class WebGpuExecutor {
   /** Dawn shuts down if this is collected. */
   private gpu: GPU | undefined;
   private adapter!: GPUAdapter;
+  private limits = DEFAULT_LIMITS;
   private device!: GPUDevice;
   private layout!: GPUBindGroupLayout;
   private parameters!: GPUBuffer;
   private heap: GPUBuffer | undefined;
   private bindings!: GPUBindGroup;
+  /** By number, from 1. */
+  private readonly shelves: GPUBuffer[][] = [[]];
   private maxHeapBytes = 0;
   private lostBecause: string | undefined;
   private readonly kernels = new Map<number, Loaded>();
 
   constructor(private readonly findGpu: () => Promise<GPU | undefined>) {}
 
-  async findAdapter(): Promise<Adapter> {
+  async findAdapter(keepsToDefaults = false): Promise<Adapter> {
     this.gpu = await this.findGpu();
     const adapter = await this.gpu?.requestAdapter({ powerPreference: 'high-performance' });
     if (!adapter) {
@@ -59,7 +72,13 @@ export class WebGpuExecutor {
       throw new CipherloomError('DEVICE_UNAVAILABLE', `WebGPU ${reason}. Use the device 'cpu' or 'auto'.`);
     }
     this.adapter = adapter;
-    const { info, limits } = adapter;
+    if (!keepsToDefaults)
+      this.limits = mapValues(
+        DEFAULT_LIMITS,
+        (_, name) => adapter.limits[name as keyof typeof DEFAULT_LIMITS],
+      ) as typeof DEFAULT_LIMITS;
+    const { info } = adapter;
+    const { limits } = this;
     this.maxHeapBytes =
       Math.floor(Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize, MAX_HEAP_BYTES) / 256) *
       256;
@@ -73,15 +92,7 @@ export class WebGpuExecutor {
   }
 
   async open(): Promise<void> {
-    const wanted = [
-      'maxStorageBufferBindingSize',
-      'maxBufferSize',
-      'maxComputeWorkgroupStorageSize',
-      'maxComputeInvocationsPerWorkgroup',
-      'maxComputeWorkgroupSizeX',
-    ] as const;
-    const requiredLimits = Object.fromEntries(wanted.map((name) => [name, this.adapter.limits[name]]));
-    this.device = await this.adapter.requestDevice({ requiredLimits });
+    this.device = await this.adapter.requestDevice({ requiredLimits: this.limits });
     this.device.lost.then(({ message }) => {
       this.lostBecause = message;
     });
@@ -96,7 +107,7 @@ export class WebGpuExecutor {
   }
 
   /** Undefined if the card has no room. */
-  private async newHeap(bytes: number): Promise<GPUBuffer | undefined> {
+  private async newBuffer(bytes: number): Promise<GPUBuffer | undefined> {
     const { device } = this;
     const size = Math.min(this.maxHeapBytes, roundUp(bytes, 256));
     device.pushErrorScope('out-of-memory');
@@ -109,7 +120,7 @@ export class WebGpuExecutor {
     const { device } = this;
     if (bytes <= (this.heap?.size ?? 0)) return true;
     const larger =
-      (await this.newHeap(Math.max(FIRST_HEAP_BYTES, 1.5 * bytes))) ?? (await this.newHeap(bytes));
+      (await this.newBuffer(Math.max(FIRST_HEAP_BYTES, 1.5 * bytes))) ?? (await this.newBuffer(bytes));
     if (!larger) return false;
 
     // Another call may have grown the heap meanwhile, and commands may have been queued on it.
@@ -129,6 +140,43 @@ export class WebGpuExecutor {
       ],
     });
     return true;
+  }
+
+  /** Returns its address, or undefined if the card has no room. */
+  async addShelf(bytes: number): Promise<number | undefined> {
+    const buffers: GPUBuffer[] = [];
+    const address = (this.shelves.push(buffers) - 1) * SHELF_SPACING;
+    for (let start = 0; start < bytes; start += SHELF_BUFFER_BYTES) {
+      const buffer = await this.newBuffer(Math.min(SHELF_BUFFER_BYTES, bytes - start));
+      if (!buffer) return void this.dropShelf(address);
+      buffers.push(buffer);
+    }
+    return address;
+  }
+
+  /** WebGPU keeps a buffer until the commands already submitted have ended. */
+  dropShelf(address: number): void {
+    for (const buffer of this.shelves[address / SHELF_SPACING].splice(0)) buffer.destroy();
+  }
+
+  private locate(address: number): [buffer: GPUBuffer, offset: number] {
+    if (address < SHELF_SPACING) return [this.heap as GPUBuffer, address];
+    const offset = address % SHELF_SPACING;
+    const buffers = this.shelves[Math.floor(address / SHELF_SPACING)];
+    return [buffers[Math.floor(offset / SHELF_BUFFER_BYTES)], offset % SHELF_BUFFER_BYTES];
+  }
+
+  /** A copy is cut where one of its shelf's buffers ends. */
+  private copy([to, from, bytes]: number[]): void {
+    this.submit((encoder) => {
+      for (let done = 0, length = 0; done < bytes; done += length) {
+        length = Math.min(
+          bytes - done,
+          SHELF_BUFFER_BYTES - ((Math.max(to, from) + done) % SHELF_BUFFER_BYTES),
+        );
+        encoder.copyBufferToBuffer(...this.locate(from + done), ...this.locate(to + done), length);
+      }
+    });
   }
 
   async load({ number, code, work }: { number: number; code: string; work: number }): Promise<void> {
@@ -161,9 +209,13 @@ export class WebGpuExecutor {
     const copies: GPUBuffer[] = [];
     const launches: Launch[] = [];
     for (const command of commands) {
-      if (command.kind !== 'launch') this.launchAll(launches.splice(0));
-      if (command.kind === 'launch') {
+      if (command.kind === 'launch' && command.kernel !== COPY_KERNEL) {
         launches.push(command);
+        continue;
+      }
+      this.launchAll(launches.splice(0));
+      if (command.kind === 'launch') {
+        this.copy(command.values);
       } else if (command.kind === 'write') {
         this.device.queue.writeBuffer(heap, command.to, command.data as Uint8Array<ArrayBuffer>);
       } else {

@@ -13,15 +13,15 @@ export const MOST_DISPATCHES = 256;
 /** A launch is not cut finer than this, which would leave most of a large card idle. */
 const LEAST_BLOCKS = 256;
 
-/** A guess at the turns of a loop whose bound is known only at run time. */
+/** A guess at the turns of a loop whose bound is known only at run time, and which does not give its most. */
 const UNKNOWN_TURNS = 16;
 
 function threadWork(body: Instruction[]): number {
   return body.reduce((sum, instruction) => {
     if (instruction.kind === 'when') return sum + threadWork(instruction.body);
     if (instruction.kind !== 'loop') return sum + 1;
-    const { to, step } = instruction;
-    const turns = to.kind === 'constant' ? Math.ceil(to.value / step) : UNKNOWN_TURNS;
+    const { to, step, mostTurns = UNKNOWN_TURNS } = instruction;
+    const turns = to.kind === 'constant' ? Math.ceil(to.value / step) : mostTurns;
     return sum + turns * threadWork(instruction.body);
   }, 0);
 }

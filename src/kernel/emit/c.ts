@@ -9,6 +9,7 @@ import { invariant } from '../../support/errors.ts';
 import type {
   Address,
   CpuTarget,
+  CudaOperation,
   Instruction,
   Kernel,
   Operand,
@@ -21,7 +22,7 @@ import { expandCarryChains } from '../lowering/chains.ts';
 import { prelude } from './c-prelude.ts';
 
 /** `$1` and up are the operands; `$W` is `vector` or `scalar`, for the prelude's functions. */
-const TEMPLATES: Record<Operation, string> = {
+const TEMPLATES: Record<Exclude<Operation, CudaOperation>, string> = {
   threadIndex: '0',
   blockIndex: 'block',
   sharedBase: 'heap + shared',
@@ -102,7 +103,9 @@ function statement(instruction: Instruction, prefix: string): string | string[] 
       const { operation, result, operands } = instruction;
       const width = result.lanes > 1 ? 'vector' : 'scalar';
       const template =
-        operation === 'select' && result.type === 'u64' ? BRANCHLESS_SELECT : TEMPLATES[operation];
+        operation === 'select' && result.type === 'u64'
+          ? BRANCHLESS_SELECT
+          : TEMPLATES[operation as keyof typeof TEMPLATES];
       const value = template.replace(/\$(\w)/g, (_, key) => (key === 'W' ? width : text(operands[key - 1])));
       return `${text(result)} = ${value};`;
     }

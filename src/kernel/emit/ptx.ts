@@ -2,6 +2,7 @@
 import { invariant } from '../../support/errors.ts';
 import type {
   Address,
+  ArrivalInstruction,
   GpuTarget,
   Instruction,
   Kernel,
@@ -21,6 +22,7 @@ const TYPES: Record<Type, string> = {
   global: 'u64',
   shared: 'u32',
   local: 'u32',
+  remote: 'u32',
 };
 
 /** `$0` is the result, `$1` and up are the operands, and `$T` is the result's type. */
@@ -32,10 +34,12 @@ const TEMPLATES: Record<Exclude<Operation, VectorOperation>, string> = {
   copy: 'mov.$T $0, $1;',
   select: 'selp.$T $0, $1, $2, $3;',
   advance: 'mad.lo.u32 $0, $2, $3, $1;',
+  remote: 'mapa.shared::cluster.u32 $0, $1, $2;',
   'u32.add': 'add.u32 $0, $1, $2;',
   'u32.sub': 'sub.u32 $0, $1, $2;',
   'u32.mul': 'mul.lo.u32 $0, $1, $2;',
   'u32.mulHigh': 'mul.hi.u32 $0, $1, $2;',
+  'u32.mulHighSigned': 'mul.hi.s32 $0, $1, $2;',
   'u32.mulAdd': 'mad.lo.u32 $0, $1, $2, $3;',
   'u32.div': 'div.u32 $0, $1, $2;',
   'u32.min': 'min.u32 $0, $1, $2;',
@@ -52,6 +56,7 @@ const TEMPLATES: Record<Exclude<Operation, VectorOperation>, string> = {
   'u64.sub': 'sub.u64 $0, $1, $2;',
   'u64.mul': 'mul.lo.u64 $0, $1, $2;',
   'u64.mulNarrow': '{ .reg .u32 a, b; cvt.u32.u64 a, $1; cvt.u32.u64 b, $2; mul.wide.u32 $0, a, b; }',
+  'u64.mulSigned': 'mul.wide.s32 $0, $1, $2;',
   'u64.mulHigh': 'mul.hi.u64 $0, $1, $2;',
   'u64.and': 'and.b64 $0, $1, $2;',
   'u64.shl': 'shl.b64 $0, $1, $2;',
@@ -66,6 +71,8 @@ const TEMPLATES: Record<Exclude<Operation, VectorOperation>, string> = {
   'f64.mulAdd': 'fma.rn.f64 $0, $1, $2, $3;',
   'f64.negMulAdd': '{ .reg .f64 t; neg.f64 t, $1; fma.rn.f64 $0, t, $2, $3; }',
   'f64.neg': 'neg.f64 $0, $1;',
+  'f64.flipSign':
+    '{ .reg .b32 l, h; mov.b64 {l, h}, $1; lop3.b32 h, h, $2, 0x80000000, 0x78; mov.b64 $0, {l, h}; }',
   'f64.roundToWord': '{ .reg .s64 t; cvt.rni.s64.f64 t, $1; cvt.u32.u64 $0, t; }',
 };
 
@@ -97,11 +104,40 @@ function linkText({ kind, operands, result }: Link, takesCarry: boolean, givesCa
   return `${opcode} ${[result, ...operands].map(text).join(', ')};`;
 }
 
+function arrivalText(instruction: ArrivalInstruction): string {
+  if (instruction.kind === 'fenceCopies') return 'fence.proxy.async.shared::cta;';
+  if (instruction.kind === 'clusterBarrier') return 'barrier.cluster.arrive; barrier.cluster.wait;';
+  const arrival = address(instruction.arrival);
+  const counted = 'mbarrier::complete_tx::bytes';
+  switch (instruction.kind) {
+    case 'initArrival':
+      return `mbarrier.init.shared.b64 ${arrival}, ${text(instruction.count)};`;
+    case 'arrive':
+      return `mbarrier.arrive.shared.b64 _, ${arrival};`;
+    case 'expectBytes':
+      return `@${text(instruction.leader)} mbarrier.arrive.expect_tx.shared.b64 _, ${arrival}, ${instruction.bytes};`;
+    case 'awaitPhase': {
+      const attempt = `mbarrier.try_wait.parity.shared.b64 done, ${arrival}, ${text(instruction.parity)};`;
+      return `{ .reg .pred done; retry: ${attempt} @!done bra retry; }`;
+    }
+    case 'copyBulk': {
+      const { leader, to, from, bytes } = instruction;
+      return `@${text(leader)} cp.async.bulk.shared::cluster.global.${counted} ${address(to)}, ${address(from)}, ${bytes}, ${arrival};`;
+    }
+    case 'send': {
+      const { to, values } = instruction;
+      return `st.async.weak.shared::cluster.${counted}.${listType(values)} ${address(to)}, ${list(values)}, ${arrival};`;
+    }
+  }
+}
+
 class Printer {
   /** Magnitudes of constant factors. A 64-bit immediate costs two more instructions; these cost at most one. */
   readonly pool: number[] = [0];
   private labels = 0;
   private isInPlace = false;
+  /** Others are printed for older cards, which older drivers can compile too. */
+  needsHopper = false;
 
   constructor(
     private readonly target: GpuTarget,
@@ -164,6 +200,17 @@ class Printer {
         return `cp.async.wait_group ${instruction.pending};`;
       case 'byteMatrixProduct':
         return this.byteMatrixProduct(instruction);
+      case 'initArrival':
+      case 'arrive':
+      case 'expectBytes':
+      case 'awaitPhase':
+      case 'copyBulk':
+      case 'send':
+      case 'fenceCopies':
+      case 'clusterBarrier':
+        invariant(this.target.architecture >= 90, `${instruction.kind} needs architecture 90`);
+        this.needsHopper = true;
+        return arrivalText(instruction);
       default:
         invariant(false, `PTX has no ${instruction.kind} instruction`);
     }
@@ -236,14 +283,15 @@ export function emitPtx(kernel: Kernel, target: GpuTarget): string {
   const lines = printer.kernel(body);
   const declarations = parameters.map(({ type, id }) => `.param .${TYPES[type]} param${id}`);
   return [
-    '.version 7.0',
-    `.target ${target.architecture >= 80 ? 'sm_80' : 'sm_75'}`,
+    `.version ${printer.needsHopper ? '8.1' : '7.0'}`,
+    `.target sm_${printer.needsHopper ? 90 : target.architecture >= 80 ? 80 : 75}`,
     '.address_size 64',
     `.const .align 8 .f64 pool[] = {${printer.pool.map(doubleLiteral).join(', ')}};`,
     '.extern .shared .align 128 .b8 arena[];',
     `.visible .entry ${name}(${declarations.join(', ')})`,
     `.reqntid ${kernel.threads}`,
     `.minnctapersm ${kernel.residentBlocks}`,
+    ...(kernel.clusterBlocks > 1 ? [`.reqnctapercluster ${kernel.clusterBlocks}`, '.explicitcluster'] : []),
     '{',
     ...(kernel.localBytes > 0 ? [`.local .align 16 .b8 depot[${kernel.localBytes}];`] : []),
     '.reg .pred %again;',

@@ -9,34 +9,61 @@ import type { Launch } from '../builder.ts';
 import { type Kernel, type Operand, WARP_THREADS } from '../ir.ts';
 import { lowerToWords } from '../lowering/wide.ts';
 import { PointerUses } from '../read-only.ts';
+import { Arrivals } from './arrivals.ts';
 import { CheckedMemory } from './memory.ts';
-import { Warp, type WarpContext } from './warp.ts';
+import { type Execution, Warp, type WarpContext } from './warp.ts';
 
-type Surroundings = Pick<WarpContext, 'global' | 'isReadOnly' | 'block'>;
+type Surroundings = Pick<WarpContext, 'global' | 'isReadOnly'>;
 
-function runBlock({ kernel, values }: Launch, surroundings: Surroundings): void {
-  const shared = new CheckedMemory();
-  shared.allocate(kernel.sharedBytes);
+interface Task {
+  readonly execution: Execution;
+  /** Its block's place in the cluster. */
+  readonly rank: number;
+  /** Absent while it waits at a barrier. */
+  canGoOn?: () => boolean;
+}
+
+const always = (): boolean => true;
+
+/** Runs the blocks from `first` that form one cluster. Most kernels' clusters are a single block. */
+function runCluster({ kernel, values }: Launch, surroundings: Surroundings, first: number): void {
   const threads = Math.min(kernel.threads, WARP_THREADS);
-  const local = new CheckedMemory();
-  const runnable = times(kernel.threads / threads, (warp) => {
-    const localBases = times(kernel.localBytes > 0 ? threads : 0, () => local.allocate(kernel.localBytes));
-    const context = { ...surroundings, shared, local, localBases, threads, firstThread: warp * threads };
-    return new Warp(context, kernel.entry).run(values);
-  });
-  const waiting = new Map<number, typeof runnable>();
-  for (let warp = runnable.pop(); warp !== undefined; warp = runnable.pop()) {
-    const step = warp.next();
-    if (step.done) continue;
-    const arrived = [...(waiting.get(step.value.id) ?? []), warp];
-    if (arrived.length * threads < step.value.threads) {
-      waiting.set(step.value.id, arrived);
-    } else {
-      waiting.delete(step.value.id);
-      runnable.push(...arrived);
+  const cluster: Arrivals[] = [];
+  const tasks = times(kernel.clusterBlocks, (rank): Task[] => {
+    const [shared, local] = [new CheckedMemory(), new CheckedMemory()];
+    shared.allocate(kernel.sharedBytes);
+    const arrivals = new Arrivals(shared, kernel.sharedBytes);
+    cluster.push(arrivals);
+    return times(kernel.threads / threads, (warp) => {
+      const localBases = times(kernel.localBytes > 0 ? threads : 0, () => local.allocate(kernel.localBytes));
+      const own = { shared, local, localBases, threads, firstThread: warp * threads, block: first + rank };
+      const execution = new Warp({ ...surroundings, ...own, arrivals, cluster }, kernel.entry).run(values);
+      return { execution, rank, canGoOn: always };
+    });
+  }).flat();
+
+  const waiting = new Map<string, Task[]>();
+  const meet = (task: Task, barrier: string, expected: number): void => {
+    const arrived = [...(waiting.get(barrier) ?? []), task];
+    const isComplete = arrived.length * threads >= expected;
+    waiting.set(barrier, isComplete ? [] : arrived);
+    for (const each of arrived) each.canGoOn = isComplete ? always : undefined;
+  };
+  // The warp that ran last is tried first, so that it gets as far ahead as it can.
+  while (tasks.length > 0) {
+    const index = tasks.findLastIndex(({ canGoOn }) => canGoOn?.());
+    invariant(index >= 0, `${kernel.entry.name} waits for ever at a barrier`);
+    const [task] = tasks.splice(index, 1);
+    const { done, value: wait } = task.execution.next();
+    if (done) {
+      if (!tasks.some(({ rank }) => rank === task.rank)) cluster[task.rank].end();
+      continue;
     }
+    tasks.push(task);
+    if (wait.kind === 'phase') task.canGoOn = wait.hasPassed;
+    else if (wait.kind === 'block') meet(task, `${task.rank} ${wait.id}`, wait.threads);
+    else meet(task, 'cluster', kernel.clusterBlocks * kernel.threads);
   }
-  invariant(waiting.size === 0, `${kernel.entry.name} waits for ever at a barrier`);
 }
 
 const lowered = new WeakMap<Kernel, Kernel>();
@@ -50,6 +77,7 @@ export function interpret(launch: Launch, global: CheckedMemory): void {
   const isInPlace = uses?.isInPlace(launch.values) ?? false;
   const isReadOnly = (pointer: Operand): boolean => uses?.isReadOnly(pointer, isInPlace) ?? false;
   global.beginLaunch();
-  for (let block = 0; block < launch.blocks; block++)
-    runBlock({ ...launch, kernel }, { global, isReadOnly, block });
+  invariant(launch.blocks % kernel.clusterBlocks === 0, 'a launch has part of a cluster');
+  for (let first = 0; first < launch.blocks; first += kernel.clusterBlocks)
+    runCluster({ ...launch, kernel }, { global, isReadOnly }, first);
 }

@@ -29,8 +29,15 @@ function roundToWord(value: number): number {
   return (tieWentToOdd ? rounded - 1 : rounded) >>> 0;
 }
 
+function mulHigh(a: number, b: number): number {
+  return Math.floor(((a >>> 16) * b + Math.floor(((a & 0xffff) * b) / 2 ** 16)) / 2 ** 16);
+}
+
 export const MEANINGS: Record<
-  Exclude<Operation, 'threadIndex' | 'blockIndex' | 'localBase' | WideOperation | VectorOperation>,
+  Exclude<
+    Operation,
+    'threadIndex' | 'blockIndex' | 'localBase' | 'remote' | 'u64.mulSigned' | WideOperation | VectorOperation
+  >,
   Meaning
 > = {
   sharedBase: () => 0,
@@ -40,7 +47,8 @@ export const MEANINGS: Record<
   'u32.add': (a, b) => (a + b) >>> 0,
   'u32.sub': (a, b) => (a - b) >>> 0,
   'u32.mul': (a, b) => Math.imul(a, b) >>> 0,
-  'u32.mulHigh': (a, b) => Math.floor(((a >>> 16) * b + Math.floor(((a & 0xffff) * b) / 2 ** 16)) / 2 ** 16),
+  'u32.mulHigh': mulHigh,
+  'u32.mulHighSigned': (a, b) => (mulHigh(a, b) - (a >>> 31) * b - (b >>> 31) * a) >>> 0,
   'u32.mulAdd': (a, b, c) => (Math.imul(a, b) + c) >>> 0,
   'u32.div': (a, b) => (a / b) >>> 0,
   'u32.min': (a, b) => Math.min(a, b),
@@ -59,5 +67,6 @@ export const MEANINGS: Record<
   'f64.mulAdd': fusedMulAdd,
   'f64.negMulAdd': (a, b, c) => fusedMulAdd(-a, b, c),
   'f64.neg': (a) => -a,
+  'f64.flipSign': (a, word) => (word >>> 31 ? -a : a),
   'f64.roundToWord': roundToWord,
 };

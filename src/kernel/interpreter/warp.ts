@@ -1,8 +1,9 @@
 /** Runs one routine for one warp, whose threads go in lock step. A CPU block is a warp of one thread. */
-import { times } from '../../support/arrays.ts';
+import { bytesOf, times } from '../../support/arrays.ts';
 import { invariant } from '../../support/errors.ts';
 import type { Address, Instruction, Operand, Routine, Space } from '../ir.ts';
 import { sizeOf, WARP_THREADS } from '../ir.ts';
+import type { Arrivals } from './arrivals.ts';
 import type { CheckedMemory } from './memory.ts';
 import { MEANINGS } from './operations.ts';
 
@@ -14,22 +15,29 @@ export interface WarpContext {
   readonly localBases: readonly number[];
   /** Whether a GPU would load through this pointer by its non-coherent path. */
   isReadOnly(pointer: Operand): boolean;
+  /** Of this block, and of each in the cluster. */
+  readonly arrivals: Arrivals;
+  readonly cluster: readonly Arrivals[];
   readonly block: number;
   readonly firstThread: number;
   readonly threads: number;
 }
 
-export interface BarrierWait {
-  readonly id: number;
-  readonly threads: number;
-}
+type Wait =
+  | { readonly kind: 'block'; readonly id: number; readonly threads: number }
+  | { readonly kind: 'cluster' }
+  | { readonly kind: 'phase'; readonly hasPassed: () => boolean };
 
-type Execution = Generator<BarrierWait, void, void>;
+export type Execution = Generator<Wait, void, void>;
 type InstructionOf<Kind> = Extract<Instruction, { kind: Kind }>;
 
 /** A register has a cell for each thread on a GPU and for each lane on a CPU; never both. */
 const CELLS = WARP_THREADS;
 const SPARE_ROWS = 8;
+
+/** A remote address is a shared one plus this times its block's rank. */
+const RANK_SPACING = 2 ** 32;
+const remoteAddress = (address: number, rank: number): number => address + rank * RANK_SPACING;
 
 export class Warp {
   /** Row r holds register r. The spare rows after them hold the constants of the current instruction. */
@@ -37,6 +45,7 @@ export class Warp {
   private nextSpare = 0;
   /** Asynchronous copies by batch. They land only when awaited, so a missing wait reads stale bytes. */
   private readonly copies: { to: number; from: number }[][] = [[]];
+  private lastFence = 0;
 
   constructor(
     private readonly context: WarpContext,
@@ -78,7 +87,14 @@ export class Warp {
         yield* new Warp(this.context, instruction.routine).run(values);
       } else if (instruction.kind === 'barrier') {
         this.requireWholeWarp(active);
-        yield { id: this.value(instruction.id, 0), threads: instruction.threads };
+        yield { kind: 'block', id: this.value(instruction.id, 0), threads: instruction.threads };
+      } else if (instruction.kind === 'clusterBarrier') {
+        this.requireWholeWarp(active);
+        yield { kind: 'cluster' };
+      } else if (instruction.kind === 'awaitPhase') {
+        this.requireWholeWarp(active);
+        const [arrival, parity] = [this.address(instruction.arrival, 0), this.value(instruction.parity, 0)];
+        yield { kind: 'phase', hasPassed: () => this.context.arrivals.hasPassed(arrival, parity) };
       } else {
         this.step(instruction, active);
       }
@@ -158,6 +174,44 @@ export class Warp {
       case 'warpBarrier':
         this.requireWholeWarp(active);
         break;
+      case 'fenceCopies':
+        this.lastFence = this.context.arrivals.fence();
+        break;
+      case 'initArrival':
+      case 'arrive':
+      case 'expectBytes':
+      case 'copyBulk':
+      case 'send':
+        for (const thread of active) this.useArrival(instruction, thread);
+        break;
+    }
+  }
+
+  private useArrival(
+    instruction: InstructionOf<'initArrival' | 'arrive' | 'expectBytes' | 'copyBulk' | 'send'>,
+    thread: number,
+  ): void {
+    if ('leader' in instruction && !this.value(instruction.leader, thread)) return;
+    const { context } = this;
+    const { arrivals } = context;
+    const arrival = this.address(instruction.arrival, thread);
+    if (instruction.kind === 'initArrival') {
+      arrivals.init(arrival, this.value(instruction.count, thread));
+    } else if (instruction.kind === 'arrive') {
+      arrivals.arrive(arrival, 0);
+    } else if (instruction.kind === 'expectBytes') {
+      arrivals.arrive(arrival, instruction.bytes);
+    } else if (instruction.kind === 'copyBulk') {
+      const [to, from] = [instruction.to, instruction.from].map((at) => this.address(at, thread));
+      invariant(from % 16 === 0, 'a kernel made a misaligned transfer');
+      arrivals.requireFence(to, instruction.bytes, this.lastFence);
+      arrivals.transfer(arrival, to, context.global.bytes(from, instruction.bytes));
+    } else {
+      const to = this.address(instruction.to, thread);
+      const [rank, arrivalRank] = [to, arrival].map((address) => Math.floor(address / RANK_SPACING));
+      invariant(rank === arrivalRank && rank < context.cluster.length, 'a value was sent to the wrong block');
+      const data = bytesOf(Float64Array.from(instruction.values, (value) => this.value(value, thread)));
+      context.cluster[rank].transfer(arrival % RANK_SPACING, to % RANK_SPACING, data);
     }
   }
 
@@ -175,7 +229,7 @@ export class Warp {
       }
       return;
     }
-    const meaning = MEANINGS[operation as keyof typeof MEANINGS];
+    const meaning = operation === 'remote' ? remoteAddress : MEANINGS[operation as keyof typeof MEANINGS];
     const [a = 0, b = 0, c = 0] = operands.map((operand) => this.row(operand));
     for (const cell of result.lanes > 1 ? times(result.lanes, (lane) => lane) : active) {
       cells[target + cell] = meaning(cells[a + cell], cells[b + cell], cells[c + cell]);
@@ -202,6 +256,7 @@ export class Warp {
       let address = this.address(at, thread);
       invariant(address % alignment === 0, 'a kernel made a misaligned access');
       if (isMarked) memory.mark(address, bytes, isStore ? 'written' : 'read-only', this.routine.name);
+      if (isStore && at.base.type === 'shared') this.context.arrivals.noteStore(address);
       for (const row of rows) {
         for (let lane = 0; lane < lanes; lane++, address += laneBytes) {
           if (isStore) memory.write(address, type, this.cells[row + thread + lane]);

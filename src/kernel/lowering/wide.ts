@@ -85,6 +85,10 @@ class Pairs {
 
   private compute({ operation, operands }: Extract<Instruction, { kind: 'compute' }>): (U32 | Bool)[] {
     if (operation === 'u64.join') return operands.map((operand) => new U32(operand));
+    if (operation === 'u64.mulSigned') {
+      const [first, second] = operands.map((operand) => new U32(operand));
+      return [first.mul(second), first.mulHighSigned(second)];
+    }
     const a = this.read(operands[0]);
     if (operation === 'copy') return a;
     if (operation === 'u64.low') return [a[0]];

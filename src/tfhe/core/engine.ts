@@ -14,12 +14,15 @@ import {
   engineBytes,
   jobWordsFor,
 } from './footprint.ts';
-import { type KernelSet, loadKernelSet, type Rotation } from './kernel-set.ts';
+import { type KernelSet, loadKernelSet, loadRotations, type Rotation } from './kernel-set.ts';
 import { SLOT_BYTES, smallWords } from './kernels/layout.ts';
 import { smallOutput } from './key-switch/key-switcher.ts';
 import {
   type BootstrapKey,
-  ggswsIn,
+  type Ggsws,
+  STAGING_BYTES,
+  storedGgsws,
+  summedGgsws,
   uploadBootstrapKey,
   uploadSwitchKey,
   zeroAccumulator,
@@ -27,7 +30,7 @@ import {
 import { type EvaluationKeys, keySwitchRows } from './keys.ts';
 import { keySwitchMask, type RotationKeyName } from './masks.ts';
 import { KEY_KINDS, type KeyKind, type Parameters } from './parameters.ts';
-import type { Scratch } from './rotation/rotator.ts';
+import type { Rotator, Scratch } from './rotation/rotator.ts';
 
 /** A rotation with its key in place. */
 export interface ReadyRotation extends Rotation {
@@ -48,16 +51,15 @@ const SCRATCH_SHARE = 1 / 4;
 
 /** Refuses a key that the device cannot hold, before any of it is expanded. */
 export async function checkRoomForKey(backend: Backend, keys: EvaluationKeys): Promise<void> {
-  const needed = engineBytes(backend, await loadKernelSet(backend, keys.parameters), keys);
+  const kernels = await loadKernelSet(backend, keys.parameters);
   const available = await backend.availableBytes();
+  const needed = engineBytes(backend, capacityOf(backend, kernels, keys, available), kernels, keys);
   if (needed > available) throw outOfMemory(backend.info, needed, available);
 }
 
 export class Engine {
   /** How many bootstraps fill the device. */
   readonly wave: number;
-  /** The most jobs in one launch: a whole number of waves. */
-  readonly capacity: number;
   readonly jobWords: number;
   readonly rotations: ReadyRotation[] = [];
   /** The classic rotations under each optional key that has been added. */
@@ -75,12 +77,13 @@ export class Engine {
     readonly backend: Backend,
     readonly parameters: Parameters,
     readonly kernels: KernelSet,
+    /** The most jobs in one launch: a whole number of waves. */
+    readonly capacity: number,
     private readonly memory: Memory,
   ) {
     this.arena = memory.arena;
     this.slots = new GrowingBuffer(this.arena);
-    this.wave = kernels.rotations[0].rotator.wave;
-    this.capacity = capacityOf(backend, kernels);
+    this.wave = Math.min(capacity, kernels.rotations[0].rotator.wave);
     this.jobWords = jobWordsFor(this.capacity);
   }
 
@@ -94,14 +97,11 @@ export class Engine {
     keys: EvaluationKeys,
     memory: Memory = { arena: new Arena(backend), freeSpares: async () => false },
   ): Promise<Engine> {
-    const engine = new Engine(
-      backend,
-      keys.parameters,
-      await loadKernelSet(backend, keys.parameters),
-      memory,
-    );
+    const kernels = await loadKernelSet(backend, keys.parameters);
+    const capacity = capacityOf(backend, kernels, keys, await backend.availableBytes());
+    const engine = new Engine(backend, keys.parameters, kernels, capacity, memory);
     try {
-      await engine.allocateBuffers(bufferBytes(backend, engine.kernels, keys));
+      await engine.allocateBuffers(bufferBytes(capacity, kernels, keys));
       await engine.uploadKeys(keys);
       const budget = Math.min(POOL_BYTES[backend.target.style], (await backend.availableBytes()) / 2);
       engine.slotBudget = Math.floor(budget / SLOT_BYTES);
@@ -127,26 +127,30 @@ export class Engine {
       body: (row) => keys.keySwitchBodies.subarray(row, row + 1),
     });
     this.encryptedZero = await arena.upload(zeroAccumulator(keys));
-    for (const [index, name] of parameters.keyKinds.entries()) {
-      const key = { parameters, seed: keys.seed, name, bodies: keys.bootstrapBodies[index] };
-      this.rotations.push(...(await this.uploadRotations(name, key)));
-    }
+    const stored = (name: KeyKind): Ggsws =>
+      storedGgsws({ ...keys, name, bodies: keys.bootstrapBodies[parameters.keyKinds.indexOf(name)] });
+    const ggswsOf = (kind: KeyKind): Ggsws =>
+      parameters.keyKinds.includes(kind) ? stored(kind) : summedGgsws(stored('grouped'));
+    this.rotations.push(...(await this.uploadRotations(kernels.rotations, ggswsOf)));
   }
 
-  /** Each rotator of this kind gets the key in its own layout. */
-  private async uploadRotations(kind: KeyKind, key: BootstrapKey): Promise<ReadyRotation[]> {
+  /** Each rotator gets the key in its own layout. */
+  private async uploadRotations(
+    rotations: readonly Rotation[],
+    ggswsOf: (kind: KeyKind) => Ggsws,
+  ): Promise<ReadyRotation[]> {
     const { backend, arena, kernels } = this;
-    const steps = ggswsIn(key) / KEY_KINDS[kind].ggswsPerGroup;
     const ready: ReadyRotation[] = [];
-    for (const rotation of kernels.rotations.filter(({ rotator }) => rotator.keyKind === kind)) {
+    for (const rotation of rotations) {
       const { rotator } = rotation;
-      ready.push({
-        ...rotation,
-        steps,
-        key: await uploadBootstrapKey({ backend, arena }, kernels, key, rotator),
+      const ggsws = ggswsOf(rotator.keyKind);
+      const steps = ggsws.count / KEY_KINDS[rotator.keyKind].ggswsPerGroup;
+      const memory = ready.find((other) => other.rotator.keyTables === rotator.keyTables) ?? {
+        key: await uploadBootstrapKey({ backend, arena }, kernels, ggsws, rotator),
         twiddles: await arena.upload(rotator.twiddles),
-        scratch: await this.allocateScratch(rotator.scratchBytesPerStep * steps, rotator.wave),
-      });
+        scratch: await this.allocateScratch(rotator, steps),
+      };
+      ready.push({ ...memory, ...rotation, steps });
     }
     return ready;
   }
@@ -171,14 +175,21 @@ export class Engine {
   }
 
   async addRotations(key: BootstrapKey): Promise<void> {
-    const bytes = bootstrapKeyBytes(this.kernels, 'classic', ggswsIn(key));
+    const rotations = await loadRotations(this.backend, 'classic');
+    const ggsws = storedGgsws(key);
+    const bytes = bootstrapKeyBytes(this.backend, rotations, () => ggsws.count) + STAGING_BYTES;
     this.optionalRotations.set(
       key.name,
-      await this.extend(bytes, () => this.uploadRotations('classic', key)),
+      await this.extend(bytes, () => this.uploadRotations(rotations, () => ggsws)),
     );
   }
 
-  private async allocateScratch(bytesEach: number, wanted: number): Promise<Scratch> {
+  private async allocateScratch(
+    { scratchBytesPerStep, windowBytes, wave: wanted }: Rotator,
+    steps: number,
+  ): Promise<Scratch> {
+    if (windowBytes) return { address: await this.arena.allocate(windowBytes), count: this.capacity };
+    const bytesEach = scratchBytesPerStep * steps;
     if (bytesEach === 0) return { address: 0, count: this.capacity };
     const affordable = Math.floor(((await this.backend.availableBytes()) * SCRATCH_SHARE) / bytesEach);
     const count = Math.max(1, Math.min(wanted, affordable));

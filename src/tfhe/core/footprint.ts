@@ -2,7 +2,7 @@
 import type { Backend } from '../../device/backend.ts';
 import { WORD } from '../../kernel/builder.ts';
 import { roundUp } from '../../support/arrays.ts';
-import type { KernelSet } from './kernel-set.ts';
+import type { KernelSet, Rotation } from './kernel-set.ts';
 import { GGSW_BYTES } from './kernels/key-transform.ts';
 import {
   ACCUMULATOR_BYTES,
@@ -12,7 +12,13 @@ import {
   SLOT_BYTES,
   SUM_JOB,
 } from './kernels/layout.ts';
-import { columnsOf, packingOutput, type SwitchOutput, smallOutput } from './key-switch/key-switcher.ts';
+import {
+  columnsOf,
+  type KeySwitcher,
+  packingOutput,
+  type SwitchOutput,
+  smallOutput,
+} from './key-switch/key-switcher.ts';
 import { STAGING_BYTES } from './key-upload.ts';
 import { type EvaluationKeys, keySwitchRows } from './keys.ts';
 import { ggswCount, type KeyKind, packingDimension, rotationSteps } from './parameters.ts';
@@ -36,10 +42,28 @@ export interface Buffers {
 /** Launches this large leave little of the device idle at their ends, and still finish in a fraction of a second. */
 const WAVES_PER_LAUNCH = { gpu: 4, cpu: 16 };
 
+/** Where memory is short, launches are made smaller, but no smaller than this. */
+const LEAST_CAPACITY = 16;
+
+/** The share of the memory left beside the keys that the buffers may take. The pool needs the rest. */
+const BUFFER_SHARE = 1 / 3;
+
 /** The most jobs in one launch. */
-export function capacityOf({ target }: Backend, { rotations }: KernelSet): number {
-  return rotations[0].rotator.wave * WAVES_PER_LAUNCH[target.style];
+export function capacityOf(
+  backend: Backend,
+  kernels: KernelSet,
+  keys: EvaluationKeys,
+  available: number,
+): number {
+  const room = BUFFER_SHARE * (available - keyBytes(backend, kernels, keys).lasting);
+  let capacity = kernels.rotations[0].rotator.wave * WAVES_PER_LAUNCH[backend.target.style];
+  while (capacity >= 2 * LEAST_CAPACITY && totalOf(bufferBytes(capacity, kernels, keys)) > room)
+    capacity = Math.floor(capacity / 2);
+  return capacity;
 }
+
+const totalOf = (sizes: Buffers): number =>
+  Object.values<number>({ ...sizes }).reduce((sum, bytes) => sum + bytes);
 
 /** Room for the records of one full launch, with the longest sums. */
 export function jobWordsFor(capacity: number): number {
@@ -48,11 +72,10 @@ export function jobWordsFor(capacity: number): number {
 
 /** The size of each buffer. */
 export function bufferBytes(
-  backend: Backend,
+  capacity: number,
   kernels: KernelSet,
   { parameters, optionalBodies }: EvaluationKeys,
 ): Buffers {
-  const capacity = capacityOf(backend, kernels);
   const count = roundUp(capacity, kernels.keySwitcher.countMultiple);
   const exponentSize = (kind: KeyKind, steps: number): number =>
     steps * exponentBytes(kind).perStep + exponentBytes(kind).extra;
@@ -74,27 +97,44 @@ export function bufferBytes(
   };
 }
 
-/** While it is uploaded, a key-switch key takes twice this. */
-export function switchKeyBytes(rows: number, output: SwitchOutput): number {
-  return rows * columnsOf(output) * WORD;
+/** What a key-switch key takes, and the most that it takes while it is uploaded. */
+export function switchKeyBytes(
+  switcher: KeySwitcher,
+  rows: number,
+  output: SwitchOutput,
+): { lasting: number; peak: number } {
+  const lasting = rows * columnsOf(output) * WORD;
+  return { lasting, peak: switcher.arrangeKey ? 2 * lasting : lasting };
 }
 
-/** Each rotator of the kind has its own copy of a bootstrap key. */
-export function bootstrapKeyBytes({ rotations }: KernelSet, kind: KeyKind, ggsws: number): number {
-  const copies = rotations.filter(({ rotator }) => rotator.keyKind === kind).length;
-  return copies === 0 ? 0 : copies * ggsws * GGSW_BYTES + STAGING_BYTES;
+/** A bootstrap key has a copy for each layout that these rotations want. On shelves, the heap has just a piece on its way there. */
+export function bootstrapKeyBytes(
+  { shelves }: Backend,
+  rotations: readonly Rotation[],
+  ggswsOf: (kind: KeyKind) => number,
+): number {
+  if (shelves) return STAGING_BYTES;
+  const copies = new Map(rotations.map(({ rotator }) => [rotator.keyTables, ggswsOf(rotator.keyKind)]));
+  return [...copies.values()].reduce((sum, ggsws) => sum + ggsws * GGSW_BYTES, 0);
+}
+
+function keyBytes(
+  backend: Backend,
+  kernels: KernelSet,
+  { parameters }: EvaluationKeys,
+): { lasting: number; peak: number } {
+  const switchKey = switchKeyBytes(kernels.keySwitcher, keySwitchRows(parameters), smallOutput(parameters));
+  const lasting =
+    switchKey.lasting + bootstrapKeyBytes(backend, kernels.rotations, (kind) => ggswCount(parameters, kind));
+  return { lasting, peak: Math.max(switchKey.peak, lasting + STAGING_BYTES) };
 }
 
 /** The most that an engine holds while it opens, apart from working memory that adapts to what is free. */
-export function engineBytes(backend: Backend, kernels: KernelSet, keys: EvaluationKeys): number {
-  const { parameters } = keys;
-  const buffers = Object.values<number>({ ...bufferBytes(backend, kernels, keys) }).reduce(
-    (sum, bytes) => sum + bytes,
-  );
-  const switchKey = switchKeyBytes(keySwitchRows(parameters), smallOutput(parameters));
-  const bootstrapKeys = parameters.keyKinds.reduce(
-    (sum, kind) => sum + bootstrapKeyBytes(kernels, kind, ggswCount(parameters, kind)),
-    0,
-  );
-  return buffers + switchKey + Math.max(switchKey, bootstrapKeys);
+export function engineBytes(
+  backend: Backend,
+  capacity: number,
+  kernels: KernelSet,
+  keys: EvaluationKeys,
+): number {
+  return totalOf(bufferBytes(capacity, kernels, keys)) + keyBytes(backend, kernels, keys).peak;
 }

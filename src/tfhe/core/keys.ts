@@ -16,7 +16,6 @@ import {
   packingDimension,
   packingRing,
   RING_NOISE_LOG,
-  SMALL_NOISE_LOG,
   WIDE_POLYNOMIAL_WORDS,
 } from './parameters.ts';
 import { RingEncryptor, unitPolynomial } from './ring-encryptor.ts';
@@ -64,7 +63,7 @@ export function optionalBodyWords(parameters: Parameters, part: OptionalKeyName)
 function* generateKeySwitchBodies(key: SeededKey, secrets: Secrets): Task<Uint32Array> {
   const { parameters } = key;
   const { baseLog, levels } = parameters.keySwitch;
-  const noise = fillNoise(new Int32Array(keySwitchRows(parameters)), SMALL_NOISE_LOG);
+  const noise = fillNoise(new Int32Array(keySwitchRows(parameters)), parameters.smallNoiseLog);
   const bodies = new Uint32Array(noise.length);
   for (let row = 0; row < bodies.length; row++) {
     const message = secrets.ring[Math.floor(row / levels)] << (32 - baseLog * ((row % levels) + 1));
@@ -92,7 +91,7 @@ function* generateBootstrapBodies(
   bits: Uint8Array,
   ring: Uint8Array,
 ): Task<Uint32Array> {
-  const kind = name === 'multiBit' ? name : 'classic';
+  const kind = name === 'decompression' || name === 'random' ? 'classic' : name;
   const { baseLog, groupBits, ggswsPerGroup } = KEY_KINDS[kind];
   const rows = (2 * bits.length * ggswsPerGroup) / groupBits;
   const bodies = new Uint32Array(rows * WIDE_POLYNOMIAL_WORDS);

@@ -12,8 +12,8 @@ import {
   packingDimension,
   packingRing,
   RING_NOISE_LOG,
+  rotationKinds,
   rotationSteps,
-  SMALL_NOISE_LOG,
   SQUASHING,
   UNIT,
 } from './parameters.ts';
@@ -25,8 +25,8 @@ const digitVariance = (baseLog: number): number => (4 ** baseLog + 2) / 12;
 const roundingVariance = (bits: number): number => 4 ** -bits / 12;
 
 /** The key's own noise times the digits, and what the decomposition drops times the secret. */
-export function keySwitchVariance({ keySwitch: { baseLog, levels } }: Parameters): number {
-  const fromKey = DEGREE * levels * digitVariance(baseLog) * tUniformVariance(SMALL_NOISE_LOG, 32);
+export function keySwitchVariance({ keySwitch: { baseLog, levels }, smallNoiseLog }: Parameters): number {
+  const fromKey = DEGREE * levels * digitVariance(baseLog) * tUniformVariance(smallNoiseLog, 32);
   return fromKey + (DEGREE / 2) * roundingVariance(baseLog * levels);
 }
 
@@ -35,7 +35,8 @@ export function keySwitchVariance({ keySwitch: { baseLog, levels } }: Parameters
  * centred switch leaves each mask error multiplied by (bit - 1/2), whose square is 1/4 for any key.
  */
 export function modulusSwitchVariance(parameters: Parameters, kind: KeyKind): number {
-  const perStep = kind === 'classic' ? 1 / 4 : 1 - 2 ** -KEY_KINDS[kind].groupBits;
+  const { groupBits } = KEY_KINDS[kind];
+  const perStep = kind === 'multiBit' ? 1 - 2 ** -groupBits : groupBits / 4;
   return (rotationSteps(parameters, kind) * perStep + 1) * roundingVariance(Math.log2(2 * DEGREE));
 }
 
@@ -45,23 +46,54 @@ export function modulusSwitchVariance(parameters: Parameters, kind: KeyKind): nu
  */
 const TRANSFORM_ERROR = 0.00705 * 2 ** 1.01827 * DEGREE ** 2.22003;
 
+/** A grouped step also rounds its monomials and the sums of its bundle. As a multiple of the above, the kernels measure 1.2 to 1.5. */
+const GROUPED_EXCESS = 1.5;
+
+/** The modulus of the exact blind rotation is within a thousandth of 2^this. Rounding the key to it is its only error. */
+const EXACT_BITS = 52;
+
 /** The encryption of zero that every accumulator starts from, which is rounded to the coarser decomposition's step. */
 export const START_VARIANCE = (1 + DEGREE / 2) * roundingVariance(KEY_KINDS.multiBit.baseLog);
+
+/** How a blind rotation is done, where it is not the usual way for its kind. */
+export interface RotationOptions {
+  readonly steps?: number;
+  /** In integers, on a key that is rounded to 52 bits. */
+  readonly isExact?: boolean;
+  /** On a classic key that is summed from a grouped one, so that each GGSW has the noise of four. */
+  readonly isSummed?: boolean;
+}
+
+/** What an error of this variance in every coefficient of a step's GGSWs adds, once the digits have multiplied it. */
+function amplified(kind: KeyKind, variance: number): number {
+  const { baseLog, ggswsPerGroup } = KEY_KINDS[kind];
+  return ggswsPerGroup * 2 * DEGREE * digitVariance(baseLog) * variance;
+}
+
+/** What one step adds by not being the true product modulo 2^64. The secret amplifies each coefficient's error. */
+export function productVariance(kind: KeyKind, isExact = false): number {
+  if (isExact) return amplified(kind, (1 + DEGREE / 2) * roundingVariance(EXACT_BITS));
+  const { baseLog, ggswsPerGroup } = KEY_KINDS[kind];
+  return ggswsPerGroup * (kind === 'grouped' ? GROUPED_EXCESS : 1) * TRANSFORM_ERROR * 4 ** (baseLog - 53);
+}
 
 /** The key's own noise, what the decomposition drops, the rounding of the transforms, and the first accumulator. */
 export function bootstrapVariance(
   parameters: Parameters,
   kind: KeyKind,
-  steps = rotationSteps(parameters, kind),
+  options: RotationOptions = {},
 ): number {
-  const { baseLog, ggswsPerGroup } = KEY_KINDS[kind];
-  const keyNoise = tUniformVariance(RING_NOISE_LOG, 64);
-  const fromKey = steps * ggswsPerGroup * 2 * DEGREE * digitVariance(baseLog) * keyNoise;
-  // A classic step drops bits only where the secret bit is 1; a multi-bit step always does.
-  const droppingSteps = kind === 'classic' ? steps / 2 : steps;
-  const fromRounding = droppingSteps * (1 + DEGREE / 2) * roundingVariance(baseLog);
-  const fromTransforms = steps * ggswsPerGroup * TRANSFORM_ERROR * 4 ** (baseLog - 53);
-  return fromKey + fromRounding + fromTransforms + START_VARIANCE;
+  const {
+    steps = rotationSteps(parameters, kind),
+    isExact,
+    isSummed = !parameters.keyKinds.includes(kind),
+  } = options;
+  const summands = isSummed ? KEY_KINDS.grouped.ggswsPerGroup / 2 : 1;
+  const fromKey = amplified(kind, summands * tUniformVariance(RING_NOISE_LOG, 64));
+  // A classic step drops bits only where the secret bit is 1; a step of several bits always does.
+  const fromRounding =
+    (kind === 'classic' ? 1 / 2 : 1) * (1 + DEGREE / 2) * roundingVariance(KEY_KINDS[kind].baseLog);
+  return steps * (fromKey + fromRounding + productVariance(kind, isExact)) + START_VARIANCE;
 }
 
 /**
@@ -69,7 +101,9 @@ export function bootstrapVariance(
  * the accumulator that both start from, and of the first step, after which their digits are unrelated.
  */
 export function sharedVariance(parameters: Parameters): number {
-  return Math.max(...parameters.keyKinds.map((kind) => bootstrapVariance(parameters, kind, 1)));
+  return Math.max(
+    ...rotationKinds(parameters).map((kind) => bootstrapVariance(parameters, kind, { steps: 1 })),
+  );
 }
 
 /** A block from a public key: the key's noise and the mask's, each times a binary secret, and rounding to words. */
@@ -91,12 +125,12 @@ export function rerandomizationVariance(count: number): number {
 
 /** The result of decompressing, which is a classic rotation by a longer secret. */
 export function decompressionVariance(parameters: Parameters): number {
-  return bootstrapVariance(parameters, 'classic', packingDimension(parameters));
+  return bootstrapVariance(parameters, 'classic', { steps: packingDimension(parameters), isSummed: false });
 }
 
 /** The noisiest that a clean block can be. */
 function cleanVariance(parameters: Parameters): number {
-  const bootstraps = parameters.keyKinds.map((kind) => bootstrapVariance(parameters, kind));
+  const bootstraps = rotationKinds(parameters).map((kind) => bootstrapVariance(parameters, kind));
   return (
     Math.max(decompressionVariance(parameters), ...bootstraps) + rerandomizationVariance(MAX_RERANDOMIZATIONS)
   );

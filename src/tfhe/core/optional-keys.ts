@@ -1,9 +1,11 @@
 /** The optional keys of one engine. Each goes to the device when it is first needed, and stays there. */
 import { invariant } from '../../support/errors.ts';
+import { checkKernels } from './bootstrap-check.ts';
 import { Packer } from './compression/packer.ts';
 import type { Engine } from './engine.ts';
 import type { EvaluationKeys, OptionalKeyName } from './keys.ts';
 import type { SeededKey } from './masks.ts';
+import { CLASSIC } from './parameters.ts';
 import { Squasher } from './squashing/squasher.ts';
 
 /** Calls must take turns, as an engine's runs do. */
@@ -37,6 +39,9 @@ export class OptionalKeys {
   /** After this, a batch can load compressed or drawn blocks. */
   async prepareRotations(name: 'decompression' | 'random'): Promise<void> {
     if (this.engine.optionalRotations.has(name)) return;
+    // These keys are classic. An engine whose own key is not has yet to check those kernels.
+    const { backend, rotations } = this.engine;
+    if (!rotations.some(({ rotator }) => rotator.keyKind === 'classic')) await checkKernels(backend, CLASSIC);
     await this.upload(name, (bodies) => this.engine.addRotations({ ...this.key, name, bodies }));
   }
 

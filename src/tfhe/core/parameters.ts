@@ -24,15 +24,17 @@ export const MAX_NOISE_WEIGHT = 25;
 /** Blocks and bootstrap keys carry TUniform noise up to 2^17, on a torus of 2^64. */
 export const RING_NOISE_LOG = 17;
 
-/** The key-switch key carries TUniform noise up to 2^13, on a torus of 2^32. */
-export const SMALL_NOISE_LOG = 13;
-
-/** The two kinds of bootstrap key. A blind rotation takes one step for each group of secret bits. */
+/** The kinds of bootstrap key. A blind rotation takes one step for each group of secret bits. */
 export const KEY_KINDS = {
   /** A GGSW for each bit. */
   classic: { groupBits: 1, ggswsPerGroup: 1, baseLog: 23 },
   /** A GGSW for each value that a group can take, of which only the true one encrypts 1. */
   multiBit: { groupBits: 4, ggswsPerGroup: 16, baseLog: 22 },
+  /**
+   * The same for three bits, but used after the classic modulus switch, and with the classic base. So the sum of the four
+   * GGSWs whose values have some bit set is a classic GGSW of that bit, and any device can use this key.
+   */
+  grouped: { groupBits: 3, ggswsPerGroup: 8, baseLog: 23 },
 } as const;
 
 export type KeyKind = keyof typeof KEY_KINDS;
@@ -65,14 +67,17 @@ export interface Parameters {
   readonly name: string;
   /** The length of the secret that a key switch leads to. */
   readonly smallDimension: number;
+  /** The key-switch key carries TUniform noise up to 2^this, on a torus of 2^32. */
+  readonly smallNoiseLog: number;
   readonly keySwitch: KeySwitchShape;
   readonly keyKinds: readonly KeyKind[];
   readonly insecure: boolean;
 }
 
-const CLASSIC: Parameters = {
+export const CLASSIC: Parameters = {
   name: 'classic',
   smallDimension: 918,
+  smallNoiseLog: 13,
   keySwitch: { baseLog: 4, levels: 4 },
   keyKinds: ['classic'],
   insecure: false,
@@ -82,8 +87,22 @@ const CLASSIC: Parameters = {
 const LOW_LATENCY: Parameters = {
   name: 'low-latency',
   smallDimension: 920,
+  smallNoiseLog: 13,
   keySwitch: { baseLog: 3, levels: 5 },
   keyKinds: ['classic', 'multiBit'],
+  insecure: false,
+};
+
+/**
+ * A shorter secret takes fewer steps, but needs more noise, which a finer key switch then makes up for. At 840 bits the
+ * key switch would cost what the steps save, and its key would not fit WebGPU's default buffer.
+ */
+const GPU: Parameters = {
+  name: 'gpu',
+  smallDimension: 882,
+  smallNoiseLog: 14,
+  keySwitch: { baseLog: 2, levels: 8 },
+  keyKinds: ['grouped'],
   insecure: false,
 };
 
@@ -93,19 +112,26 @@ export const TFHE_RS: Parameters = { ...CLASSIC, name: 'tfhe-rs' };
 /** The same kernels, on a secret short enough to guess. */
 export function toyVersion(parameters: Parameters): Parameters {
   if (parameters.insecure) return parameters;
-  return { ...parameters, name: `insecure-${parameters.name}`, smallDimension: 8, insecure: true };
+  const smallDimension = parameters.keyKinds.includes('grouped') ? 9 : 8;
+  return { ...parameters, name: `insecure-${parameters.name}`, smallDimension, insecure: true };
 }
 
-export const PARAMETER_SETS: readonly Parameters[] = [
-  CLASSIC,
-  LOW_LATENCY,
-  toyVersion(CLASSIC),
-  toyVersion(LOW_LATENCY),
-  TFHE_RS,
-];
+const OWN_SETS = [CLASSIC, LOW_LATENCY, GPU];
 
-export function chooseParameters(options: { lowLatency: boolean; insecure: boolean }): Parameters {
-  return PARAMETER_SETS[(options.lowLatency ? 1 : 0) + (options.insecure ? 2 : 0)];
+export const PARAMETER_SETS: readonly Parameters[] = [...OWN_SETS, ...OWN_SETS.map(toyVersion), TFHE_RS];
+
+export function chooseParameters(options: {
+  lowLatency?: boolean;
+  gpu?: boolean;
+  insecure?: boolean;
+}): Parameters {
+  const index = OWN_SETS.indexOf(options.gpu ? GPU : options.lowLatency ? LOW_LATENCY : CLASSIC);
+  return PARAMETER_SETS[index + (options.insecure ? OWN_SETS.length : 0)];
+}
+
+/** The kinds of blind rotation that some device may do under these parameters. */
+export function rotationKinds({ keyKinds }: Parameters): KeyKind[] {
+  return [...new Set<KeyKind>(['classic', ...keyKinds])];
 }
 
 export function rotationSteps({ smallDimension }: Parameters, kind: KeyKind): number {

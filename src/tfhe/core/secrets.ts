@@ -47,7 +47,7 @@ export function extraOf(blocks: Blocks): 'compression' | 'squashing' | undefined
   return blocks.form === 'squashed' ? 'squashing' : undefined;
 }
 
-/** 2^-10 of the torus is over 23 deviations of a clean block's noise, which gets there with a chance below 2^-380. */
+/** 2^-10 of the torus is over 20 deviations of a clean block's noise, which gets there with a chance below 2^-290. */
 const MAX_CLEAN_ERROR = 2 ** 22;
 
 /** Compressed blocks are far noisier by design. 3/64 of the torus is over 14 of their deviations. */

@@ -84,7 +84,7 @@ export class Packer {
     const switcher = await loadKeySwitcher(backend, PACKING.keySwitch);
     const pack = await loadOnce(backend, ['pack'], () => packKernel(backend.target));
     const output = packingOutput(parameters);
-    const address = await engine.extend(2 * switchKeyBytes(PACKING_ROWS, output), (arena) =>
+    const address = await engine.extend(switchKeyBytes(switcher, PACKING_ROWS, output).peak, (arena) =>
       uploadSwitchKey({ backend, arena }, switcher, {
         output,
         rows: PACKING_ROWS,

@@ -3,7 +3,7 @@
  * the bracket costs two multiply-adds, and the cosine waits until a butterfly's additions absorb it. That makes a
  * butterfly with its twiddle six instructions.
  */
-import { DOUBLE, F64, type Pointer, type Real } from '../../../kernel/builder.ts';
+import { DOUBLE, F64, type Pointer, type Real, type U32 } from '../../../kernel/builder.ts';
 import { cosineAndSine } from '../roots.ts';
 
 /** In bytes. */
@@ -66,6 +66,18 @@ export class Complex {
 
   timesI(): Complex {
     return new Complex(this.im.neg(), this.re, this.scale);
+  }
+
+  /** Multiplies by (-1)^power. Like `timesPowerOfI`, it takes only integer instructions. */
+  timesPowerOfMinusOne(power: U32): Complex {
+    const sign = power.shl(31);
+    return new Complex(this.re.flipSign(sign), this.im.flipSign(sign), this.scale);
+  }
+
+  timesPowerOfI(power: U32): Complex {
+    const isEven = power.and(1).eq(0);
+    const [re, im] = [F64.select(isEven, this.re, this.im), F64.select(isEven, this.im, this.re)];
+    return new Complex(re.flipSign(power.add(1).shl(30)), im.flipSign(power.shl(30)), this.scale);
   }
 
   /** Multiplies by 1 + i tan, and replaces the scale. */

@@ -9,6 +9,7 @@ import {
   type DefinedKernel,
   defineKernel,
   shareAmongThreads,
+  threadsUpTo,
   WORD,
 } from '../../../kernel/builder.ts';
 import type { Target } from '../../../kernel/ir.ts';
@@ -40,7 +41,13 @@ export function describeCopies(copies: readonly Copy[], jobs: Uint32Array): numb
 
 export function copyKernel(target: Target): DefinedKernel<typeof COPY> {
   return defineKernel(
-    { name: 'copyBlocks', target, threads: QUAD_THREADS, parameters: COPY },
+    {
+      name: 'copyBlocks',
+      target,
+      hasVectorArrays: true,
+      threads: threadsUpTo(QUAD_THREADS, target),
+      parameters: COPY,
+    },
     ({ base, jobs }) => {
       const job = jobs.at(blockIndex(), COPY_JOB_WORDS * WORD).loadWords(4);
       const [from, to] = [0, 2].map((field) => base.at(job[field], GIBIBYTE).at(job[field + 1], 1));

@@ -20,7 +20,7 @@ import {
 import type { Target } from '../../../kernel/ir.ts';
 import { reverseBits, times } from '../../../support/arrays.ts';
 import { WIDE_POLYNOMIAL_WORDS } from '../parameters.ts';
-import { FREQUENCIES } from '../roots.ts';
+import { FREQUENCIES, radix2Twiddles } from '../roots.ts';
 import { COMPLEX, Complex } from './complex.ts';
 
 /** The four spectra of a GGSW. */
@@ -29,32 +29,45 @@ export const GGSW_BYTES = 4 * FREQUENCIES * COMPLEX;
 const LEVELS = Math.log2(FREQUENCIES);
 
 export interface KeyEntry {
+  /** Among those of one step. The default is 0. */
+  readonly ggsw?: number;
   readonly row: number;
   readonly column: number;
   readonly frequency: number;
 }
 
-/** The order and the units in which a blind rotation wants each GGSW. */
+/** The order and the units in which a blind rotation wants its key. */
 export interface KeyLayout {
   /** What the torus is multiplied by. The inverse transform's 1 / 1024 is applied on top of this. */
   readonly scale: number;
   /** Entries are stored in runs of this many: all their real parts, then all their imaginary parts. */
   readonly lanes: number;
-  /** What lies at each of a GGSW's 4096 places. */
+  /** How many consecutive GGSWs are mixed together. The default is 1. */
+  readonly ggsws?: number;
+  /** What lies at each of their places, of which a GGSW has 4096. */
   entryAt(place: number): KeyEntry;
 }
 
-/** A layout as the kernel reads it: the scale, then the byte offsets of each entry's two parts. */
-export function encodeLayout({ scale, lanes, entryAt }: KeyLayout): Uint32Array {
-  const words = new Uint32Array(2 + 8 * FREQUENCIES);
-  new Float64Array(words.buffer)[0] = scale / FREQUENCIES;
-  for (let place = 0; place < 4 * FREQUENCIES; place++) {
-    const { row, column, frequency } = entryAt(place);
+/** What a kernel that transforms keys reads beside the key. */
+export interface KeyTables {
+  readonly twiddles: ArrayBufferView;
+  readonly layout: ArrayBufferView;
+}
+
+/** The kernel reads a layout as the scale, the number of polynomials, and the byte offsets of each entry's two parts. */
+const LAYOUT_HEAD_WORDS = 4;
+
+export function spectrumTables({ scale, lanes, ggsws = 1, entryAt }: KeyLayout): KeyTables {
+  const layout = new Uint32Array(LAYOUT_HEAD_WORDS + 8 * ggsws * FREQUENCIES);
+  new Float64Array(layout.buffer)[0] = scale / FREQUENCIES;
+  layout[2] = 4 * ggsws;
+  for (let place = 0; place < 4 * ggsws * FREQUENCIES; place++) {
+    const { ggsw = 0, row, column, frequency } = entryAt(place);
     const real = 2 * place - (place % lanes);
-    const entry = (2 * row + column) * FREQUENCIES + reverseBits(frequency, LEVELS);
-    words.set([real * DOUBLE, (real + lanes) * DOUBLE], 2 + 2 * entry);
+    const entry = (4 * ggsw + 2 * row + column) * FREQUENCIES + reverseBits(frequency, LEVELS);
+    layout.set([real * DOUBLE, (real + lanes) * DOUBLE], LAYOUT_HEAD_WORDS + 2 * entry);
   }
-  return words;
+  return { twiddles: radix2Twiddles(), layout };
 }
 
 /** A 64-bit torus element as a fraction in [-1/2, 1/2]. */
@@ -64,7 +77,12 @@ function loadFraction(from: Pointer): F64 {
   return F64.fromSigned(lower).mulAdd(2 ** -64, borrowed.mul(2 ** -32));
 }
 
-const TRANSFORM = { spectra: 'global', polynomials: 'global', twiddles: 'global', layout: 'global' } as const;
+export const TRANSFORM = {
+  spectra: 'global',
+  polynomials: 'global',
+  twiddles: 'global',
+  layout: 'global',
+} as const;
 
 export function keyTransformKernel(target: Target): DefinedKernel<typeof TRANSFORM> {
   return defineKernel({ name: 'transformKey', target, threads: 256, parameters: TRANSFORM }, (parameters) => {
@@ -93,12 +111,13 @@ export function keyTransformKernel(target: Target): DefinedKernel<typeof TRANSFO
       barrier();
     });
 
-    const ggsw = spectra.at(blockIndex().shr(2), GGSW_BYTES);
-    const places = layout.at(1, DOUBLE).at(blockIndex().and(3), FREQUENCIES * 2 * WORD);
+    const [, which] = blockIndex().divRem(layout.at(2, WORD).loadWord());
+    const group = spectra.at(blockIndex().sub(which), GGSW_BYTES / 4);
+    const places = layout.at(LAYOUT_HEAD_WORDS, WORD).at(which, FREQUENCIES * 2 * WORD);
     shareAmongThreads(FREQUENCIES, (index) => {
       const offsets = places.at(index, 2 * WORD).loadWords(2);
       for (const [part, value] of data.at(index, COMPLEX).loadDoubles(2).entries()) {
-        ggsw.at(offsets[part], 1).store(value);
+        group.at(offsets[part], 1).store(value);
       }
     });
   });

@@ -17,7 +17,7 @@ export const POLYNOMIAL_BYTES = DEGREE * WORD;
 /** A mask polynomial followed by a body polynomial. */
 export const ACCUMULATOR_BYTES = 2 * POLYNOMIAL_BYTES;
 
-/** An accumulator starts as multiples of 2^this, which both keys' gadget decompositions represent without error. */
+/** An accumulator starts as multiples of 2^this, which every key's gadget decomposition represents without error. */
 export const COARSE_SHIFT = 32 - KEY_KINDS.multiBit.baseLog;
 
 /** The words in a key-switched ciphertext or a row of the key-switch key: mask, body, padding. */
@@ -25,9 +25,13 @@ export function smallWords(dimension: number): number {
   return roundUp(dimension + 1, 64);
 }
 
-/** After the modulus switch, a ciphertext is an exponent for each GGSW, then the body's, then padding. */
+/**
+ * After the modulus switch, a ciphertext is an exponent for each secret bit, then the body's, then padding. A multi-bit
+ * key has one for each GGSW instead.
+ */
 export function exponentBytes(kind: KeyKind): { perStep: number; extra: number } {
-  return { perStep: KEY_KINDS[kind].ggswsPerGroup * WORD, extra: 4 * WORD };
+  const { groupBits, ggswsPerGroup } = KEY_KINDS[kind];
+  return { perStep: (kind === 'multiBit' ? ggswsPerGroup : groupBits) * WORD, extra: 4 * WORD };
 }
 
 /** The most tables in one bootstrap: eight of two entries each. */

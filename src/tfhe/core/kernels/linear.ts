@@ -6,6 +6,7 @@ import {
   loop,
   shareAmongThreads,
   threadIndex,
+  threadsUpTo,
   U32,
   Variable,
   WORD,
@@ -46,7 +47,7 @@ export function expandKernel(target: Target): DefinedKernel<typeof EXPAND> {
 /** Copies consecutive blocks to their slots in the pool. */
 export function scatterKernel(target: Target): DefinedKernel<typeof SCATTER> {
   return defineKernel(
-    { name: 'scatter', target, threads: QUAD_THREADS, parameters: SCATTER },
+    { name: 'scatter', target, threads: threadsUpTo(QUAD_THREADS, target), parameters: SCATTER },
     ({ pool, blocks, slots }) => {
       const from = blocks.at(blockIndex(), SLOT_BYTES);
       const to = pool.at(slots.at(blockIndex(), WORD).loadWord(), SLOT_BYTES);
@@ -58,7 +59,13 @@ export function scatterKernel(target: Target): DefinedKernel<typeof SCATTER> {
 /** Writes weighted sums of pool blocks, plus constants, to consecutive places. */
 export function combineKernel(target: Target): DefinedKernel<typeof COMBINE> {
   return defineKernel(
-    { name: 'combine', target, threads: QUAD_THREADS, parameters: COMBINE },
+    {
+      name: 'combine',
+      target,
+      hasVectorArrays: true,
+      threads: threadsUpTo(QUAD_THREADS, target),
+      parameters: COMBINE,
+    },
     ({ sums, pool, jobs }) => {
       const job = jobs.at(blockIndex(), SUM_JOB.words * WORD);
       const fields = job.loadWords(4);

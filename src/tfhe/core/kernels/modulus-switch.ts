@@ -13,6 +13,7 @@ import {
   type Pointer,
   shareAmongThreads,
   threadIndex,
+  threadsUpTo,
   U32,
   Variable,
   WORD,
@@ -65,12 +66,12 @@ export function exponentsOf(exponents: Pointer, ciphertext: U32, kind: KeyKind, 
  * Rounds the mask, and returns half the sum of the rounding errors. Each error is public and meets a secret bit
  * that averages 1/2, so taking this from the body halves the variance. Without it failure would be 2^-73.
  */
-function roundCentred(small: Pointer, exponents: Pointer, steps: U32): U32 {
+function roundCentred(small: Pointer, exponents: Pointer, length: U32): U32 {
   const error = new Variable(0);
-  shareAmongThreads(steps, (step) => {
-    const word = small.at(step, WORD).loadWord();
+  shareAmongThreads(length, (index) => {
+    const word = small.at(index, WORD).loadWord();
     const exponent = toExponent(word);
-    exponents.at(step, WORD).store(exponent);
+    exponents.at(index, WORD).store(exponent);
     error.set(error.get().add(word.sub(exponent.shl(DROPPED_BITS))));
   });
   const errors = allocateShared(blockThreads() * WORD);
@@ -109,8 +110,8 @@ export function modulusSwitchKernel(target: Target, kind: KeyKind): DefinedKerne
     const small = parameters.smalls.at(blockIndex().mul(parameters.smallBytes), 1);
     const exponents = exponentsOf(parameters.exponents, blockIndex(), kind, steps);
     let body = small.at(steps, KEY_KINDS[kind].groupBits * WORD).loadWord();
-    if (kind === 'classic') body = body.sub(roundCentred(small, exponents, steps));
-    else roundSubsets(small, exponents, steps);
+    if (kind === 'multiBit') roundSubsets(small, exponents, steps);
+    else body = body.sub(roundCentred(small, exponents, steps.mul(KEY_KINDS[kind].groupBits)));
 
     // Adding half a unit and rounding down puts a value with no noise in the very middle of its box.
     const start = body.add(UNIT / 2).shr(DROPPED_BITS);
@@ -134,7 +135,7 @@ export function modulusSwitchKernel(target: Target, kind: KeyKind): DefinedKerne
 /** Makes a block from one coefficient of the accumulator for each of a job's tables, which lie `span` boxes apart. */
 export function extractKernel(target: Target): DefinedKernel<typeof EXTRACT> {
   return defineKernel(
-    { name: 'extract', target, threads: 512, parameters: EXTRACT },
+    { name: 'extract', target, threads: threadsUpTo(512, target), parameters: EXTRACT },
     ({ pool, accumulators, jobs }) => {
       const job = jobs.at(blockIndex(), BOOTSTRAP_JOB.words * WORD);
       const field = (offset: number): U32 => job.at(offset, WORD).loadWord();

@@ -49,8 +49,8 @@ export function columnsOf({ width }: SwitchOutput): number {
 export interface KeySwitcher {
   readonly kernels: readonly Kernel[];
   readonly digitBytes: number;
-  /** Reorders the key, from rows of `columnsOf` words, into as many bytes at `to`. */
-  arrangeKey(to: number, rows: number, output: SwitchOutput): Launch;
+  /** Reorders the key, from rows of `columnsOf` words, into as many bytes at `to`. Absent if those rows will do. */
+  arrangeKey?(to: number, rows: number, output: SwitchOutput): Launch;
   /** The buffers must have room for `count` rounded up to a multiple of this. */
   readonly countMultiple: number;
   launches(buffers: KeySwitchBuffers, count: number, output: SwitchOutput): Launch[];

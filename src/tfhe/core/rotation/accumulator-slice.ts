@@ -25,7 +25,7 @@ import { signAt } from '../kernels/modulus-switch.ts';
 import { DEGREE, KEY_KINDS } from '../parameters.ts';
 import { FREQUENCIES } from '../roots.ts';
 
-const CACHE_LINE = 128;
+export const CACHE_LINE = 128;
 
 export function copyToShared(source: Pointer, bytes: number): Pointer {
   const copy = allocateShared(bytes);

@@ -1,6 +1,6 @@
 /**
  * The classic blind rotation with a block for each ciphertext. It is the faster one for batches too small to fill
- * the card, and it fits every card from Turing on, where it serves all batches.
+ * the card, and it serves all batches on a card with fast doubles and less shared memory than Hopper's, such as the A100.
  */
 import {
   allocateShared,
@@ -14,7 +14,7 @@ import {
   WORD,
 } from '../../../kernel/builder.ts';
 import type { GpuTarget } from '../../../kernel/ir.ts';
-import { GGSW_BYTES } from '../kernels/key-transform.ts';
+import { GGSW_BYTES, spectrumTables } from '../kernels/key-transform.ts';
 import { ACCUMULATOR_BYTES } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { prefetchKey, type StoredPolynomial } from './accumulator-slice.ts';
@@ -57,7 +57,7 @@ export function compactRotator(target: GpuTarget, multiprocessors: number): Rota
     name: 'compact',
     keyKind: 'classic',
     kernels: [kernel],
-    keyLayout: { scale: 2 ** 32, lanes: 1, entryAt: keyEntryAt },
+    keyTables: () => spectrumTables({ scale: 2 ** 32, lanes: 1, entryAt: keyEntryAt }),
     twiddles: twiddleTable(),
     wave,
     scratchBytesPerStep: 0,

@@ -28,14 +28,15 @@ import {
 import type { GpuTarget } from '../../../kernel/ir.ts';
 import { times } from '../../../support/arrays.ts';
 import { COMPLEX, Complex } from '../kernels/complex.ts';
-import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
-import { ACCUMULATOR_BYTES, exponentBytes } from '../kernels/layout.ts';
+import { GGSW_BYTES, type KeyLayout, spectrumTables } from '../kernels/key-transform.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { DEGREE, KEY_KINDS } from '../parameters.ts';
 import { cosineAndSine, FREQUENCIES } from '../roots.ts';
 import { copyToShared } from './accumulator-slice.ts';
+import { type Clusters, launchInClusters, MAX_MEMBERS } from './cluster/kernel.ts';
+import { twiddleTable as clusterTwiddles } from './cluster/transform.ts';
 import { prepareExternalProduct, THREADS, threadSlice, twiddleTable } from './four-warps.ts';
-import { ROTATION, type Rotator } from './rotator.ts';
+import { piecesOf, ROTATION, type RotationArguments, type Rotator } from './rotator.ts';
 
 const { baseLog, ggswsPerGroup } = KEY_KINDS.multiBit;
 const BUNDLE_THREADS = 256;
@@ -132,36 +133,50 @@ function rotate({ accumulators, starts, bundles, twiddles, steps }: Arguments): 
   slice.writeResult(accumulators, blockIndex());
 }
 
-export function multiBitRotator(target: GpuTarget, multiprocessors: number): Rotator {
+/** With a kernel for clusters, a second rotator does the serial half in those. */
+export function multiBitRotators(target: GpuTarget, multiprocessors: number, clusters?: Clusters): Rotator[] {
   const common = { target, threads: THREADS, parameters: WITH_BUNDLES };
   const bundler = defineKernel({ ...common, name: 'bundleKeys', threads: BUNDLE_THREADS }, (values) =>
     bundleAll(values, multiprocessors),
   );
-  const rotator = defineKernel({ ...common, name: 'rotateBundled' }, rotate);
-  return {
+  const serial = defineKernel({ ...common, name: 'rotateBundled' }, rotate);
+  const ownTables = Float64Array.from([...rootTable(), ...twiddleTable()]);
+  const bundling = (count: number): number => (4.6 * count) / multiprocessors;
+  const inPieces =
+    (most: number, finish: (piece: RotationArguments, bundles: number) => Launch): Rotator['launches'] =>
+    (values, { address: bundles, count }) =>
+      piecesOf(values, 'multiBit', Math.min(most, count)).flatMap((piece) => [
+        bundler.launch(multiprocessors, { ...piece, bundles }),
+        finish(piece, bundles),
+      ]);
+
+  const inBlocks: Rotator = {
     name: 'multi-bit',
     keyKind: 'multiBit',
-    kernels: [bundler, rotator],
-    keyLayout: KEY_LAYOUT,
-    twiddles: Float64Array.from([...rootTable(), ...twiddleTable()]),
+    kernels: [bundler, serial],
+    keyTables: () => spectrumTables(KEY_LAYOUT),
+    twiddles: Float64Array.from([...ownTables, ...clusterTwiddles()]),
     wave: multiprocessors,
     scratchBytesPerStep: GGSW_BYTES,
-    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + (4.6 * count) / multiprocessors,
-    launches(values, scratch) {
-      const { perStep, extra } = exponentBytes('multiBit');
-      const launches: Launch[] = [];
-      for (let first = 0; first < values.count; first += scratch.count) {
-        const piece = {
-          ...values,
-          bundles: scratch.address,
-          count: Math.min(scratch.count, values.count - first),
-          accumulators: values.accumulators + first * ACCUMULATOR_BYTES,
-          starts: values.starts + first * ACCUMULATOR_BYTES,
-          exponents: values.exponents + first * (values.steps * perStep + extra),
-        };
-        launches.push(bundler.launch(multiprocessors, piece), rotator.launch(piece.count, piece));
-      }
-      return launches;
-    },
+    microseconds: (count) => 3.2 * Math.ceil(count / multiprocessors) + bundling(count),
+    launches: inPieces(multiprocessors, (piece, bundles) =>
+      serial.launch(piece.count, { ...piece, bundles }),
+    ),
   };
+  if (!clusters) return [inBlocks];
+
+  const { kernel, resident } = clusters;
+  const wave = MAX_MEMBERS * resident;
+  const inClusters: Rotator = {
+    ...inBlocks,
+    name: 'multi-bit cluster',
+    kernels: [bundler, kernel],
+    wave,
+    microseconds: (count) =>
+      1.3 * Math.ceil(count / wave) + 0.35 * Math.ceil(count / resident) + bundling(count),
+    launches: inPieces(wave, (piece, key) =>
+      launchInClusters(clusters, { ...piece, key, twiddles: piece.twiddles + ownTables.byteLength }),
+    ),
+  };
+  return [inBlocks, inClusters];
 }

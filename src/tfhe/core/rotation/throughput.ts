@@ -2,16 +2,8 @@
  * The classic blind rotation for large batches: 64 threads a ciphertext, four ciphertexts a block. It needs nearly
  * all of a Hopper multiprocessor's shared memory.
  *
- * The transform is 32 x 32, with j = 32 j1 + j2 and k = k1 + 32 k2. A thread holds 32 complex values, so each
- * transform makes one trip through shared memory:
- *
- *   thread (polynomial, j2):  rotate, decompose, transform j1 -> k1
- *   thread (k1, k2 mod 2):    for both polynomials: transform j2 -> k2, multiply by the key, transform back
- *   thread (polynomial, j2):  transform k1 -> j1, round, accumulate
- *
- * One radix-2 stage in each direction crosses between neighbouring lanes. Both lanes read both of its inputs,
- * which costs no bandwidth because shared memory broadcasts, and each computes one output. Two ciphertexts are
- * interleaved in every warp, so they share key and twiddle fetches in the same way.
+ * The transform is that of two-passes.ts. Two ciphertexts are interleaved in every warp, so they share their fetches of
+ * the key and of twiddles.
  *
  * A block is two teams of 128 threads, one running a pass behind the other, so that one computes while the other
  * moves data. A longer lag is slower: the loop is 55 KB of code and outgrows the instruction cache.
@@ -35,17 +27,24 @@ import {
   when,
 } from '../../../kernel/builder.ts';
 import type { GpuTarget } from '../../../kernel/ir.ts';
-import { reverseBits, times } from '../../../support/arrays.ts';
-import { COMPLEX, Complex, loadTwiddle, type Twiddle, twiddleEntry } from '../kernels/complex.ts';
-import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
+import { times } from '../../../support/arrays.ts';
+import { COMPLEX, Complex } from '../kernels/complex.ts';
+import { GGSW_BYTES, type KeyLayout, spectrumTables } from '../kernels/key-transform.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
-import { dft, evaluateAndReturn, evaluationTwiddles } from '../kernels/transforms.ts';
+import { dft, evaluateAndReturn } from '../kernels/transforms.ts';
 import { DEGREE } from '../parameters.ts';
-import { rootOfFrequency } from '../roots.ts';
 import { AccumulatorSlice, copyToShared, prefetchKey, type StoredPolynomial } from './accumulator-slice.ts';
 import { ROTATION, type Rotator } from './rotator.ts';
+import {
+  cross,
+  innerOrder,
+  middleTwiddles,
+  outerTwiddles,
+  RADIX,
+  twiddleTable,
+  visitOrder,
+} from './two-passes.ts';
 
-const RADIX = 32;
 const TEAM_THREADS = 128;
 const BLOCK_CIPHERTEXTS = 4;
 /** The key arrives in batches for this many of a thread's 16 points, so that work on the first can start early. */
@@ -58,27 +57,6 @@ const CELL = 4 * COMPLEX;
 const SIDE = 17 * CELL;
 const PITCH = 33 * CELL + 2 * COMPLEX;
 
-/** A team's lanes take j2 in the order 0, 16, 1, 17, ..., and (k1, k2 mod 2) in the order 0, 32, 1, 33, ... */
-const outerOrder = (place: number): number => (place >> 1) + 16 * (place & 1);
-const innerOrder = (place: number): number => (place >> 1) + RADIX * (place & 1);
-
-/** When the depth-first middle pass reaches each of its 16 points. */
-const visitOrder = (point: number): number => reverseBits(point, 4);
-
-/** Rows of 64 entries for the middle pass, then rows of 32 for the last; each begins with its lane-crossing stage. */
-function twiddleTable(): Float64Array {
-  const innerRow = (turns: (twist: number) => number): number[] =>
-    times(2 * RADIX, (place) => turns(rootOfFrequency(innerOrder(place))));
-  const outerRow = (turns: number): number[] => times(RADIX, (place) => -turns * outerOrder(place));
-  const rows = [
-    innerRow((twist) => (RADIX / 2) * twist),
-    ...times(RADIX / 4, (index) => innerRow((twist) => evaluationTwiddles(RADIX / 2, twist)[index])),
-    outerRow(1 / RADIX),
-    ...times(RADIX, (k1) => outerRow(rootOfFrequency(k1))),
-  ];
-  return Float64Array.from(rows.flat().flatMap(twiddleEntry));
-}
-
 /** [warp][point, in visiting order][row][column][lane pair], as the warps consume it. */
 const KEY_LAYOUT: KeyLayout = {
   scale: 2 ** 32,
@@ -90,24 +68,18 @@ const KEY_LAYOUT: KeyLayout = {
   }),
 };
 
-/** The lane-crossing stage: this lane's half of a butterfly whose inputs lie on the two sides of the matrix. */
-function cross(low: Pointer, twiddle: Twiddle): Complex {
-  return Complex.load(low).plusTwiddled(Complex.load(low.at(1, SIDE)), twiddle);
-}
-
 /** Transforms a row of both polynomials, multiplies by the key, and transforms back, in place. */
 function middlePass(matrix: Pointer, twiddles: Pointer, ggsw: Pointer): void {
   const thread = threadIndex();
   const side = thread.and(1);
   const k1 = thread.bits(2, 5);
   const place = k1.mulAdd(2, side);
-  const twiddle = (index: number): Twiddle =>
-    loadTwiddle(twiddles.at(place, COMPLEX).at(index, 2 * RADIX * COMPLEX));
+  const twiddle = middleTwiddles(twiddles, place);
   const row = matrix.at(k1, PITCH).at(thread.bits(1, 1), COMPLEX);
 
   const crossing = twiddle(0);
   const polynomials = times(2, (polynomial) =>
-    times(RADIX / 2, (j) => cross(row.at(j, CELL).at(2 * polynomial, COMPLEX), crossing)),
+    times(RADIX / 2, (j) => cross(row.at(j, CELL).at(2 * polynomial, COMPLEX), SIDE, crossing)),
   );
   warpBarrier();
 
@@ -141,7 +113,7 @@ function middlePass(matrix: Pointer, twiddles: Pointer, ggsw: Pointer): void {
   }
 }
 
-/** A team's four polynomials are interleaved word by word, and each run of 32 coefficients is in `outerOrder`. */
+/** A team's four polynomials are interleaved word by word, and each run of 32 coefficients is in the lanes' order. */
 function storedPolynomial(team: U32, slot: U32, place: U32): StoredPolynomial {
   const stride = 4 * WORD;
   const first = allocateShared(2 * DEGREE * stride)
@@ -168,8 +140,7 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
   const source = ciphertext.min(count.sub(1));
 
   const twiddles = copyToShared(values.twiddles, twiddleBytes);
-  const outerTwiddles = twiddles.at(1 + RADIX / 4, 2 * RADIX * COMPLEX).at(place, COMPLEX);
-  const outerTwiddle = (row: number): Twiddle => loadTwiddle(outerTwiddles.at(row, RADIX * COMPLEX));
+  const outerTwiddle = outerTwiddles(twiddles, place);
   const matrix = allocateShared(2 * RADIX * PITCH).at(team, RADIX * PITCH);
   const column = matrix.at(j, CELL).at(slot, COMPLEX);
   const ownColumn = column.at(side, SIDE);
@@ -197,7 +168,7 @@ function rotate(values: Received<typeof ROTATION>, twiddleBytes: number): void {
 
     const crossing = outerTwiddle(0);
     const product = dft(RADIX, -1, (k1) =>
-      cross(column.at(k1, PITCH), crossing).twiddled(outerTwiddle(1 + k1)),
+      cross(column.at(k1, PITCH), SIDE, crossing).twiddled(outerTwiddle(1 + k1)),
     );
     slice.accumulate(product, stored);
     teamBarrier();
@@ -216,7 +187,7 @@ export function throughputRotator(target: GpuTarget, multiprocessors: number): R
     name: 'throughput',
     keyKind: 'classic',
     kernels: [kernel],
-    keyLayout: KEY_LAYOUT,
+    keyTables: () => spectrumTables(KEY_LAYOUT),
     twiddles,
     wave,
     scratchBytesPerStep: 0,

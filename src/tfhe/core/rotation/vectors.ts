@@ -8,10 +8,12 @@
 import {
   allocateShared,
   blockIndex,
+  type DefinedKernel,
   DOUBLE,
   defineKernel,
   defineRoutine,
   F64,
+  type Launch,
   loop,
   loopOver,
   type Pointer,
@@ -21,16 +23,16 @@ import {
 import type { CpuTarget } from '../../../kernel/ir.ts';
 import { roundUp, times } from '../../../support/arrays.ts';
 import { Complex } from '../kernels/complex.ts';
-import { GGSW_BYTES, type KeyLayout } from '../kernels/key-transform.ts';
+import { GGSW_BYTES, type KeyLayout, spectrumTables } from '../kernels/key-transform.ts';
 import { ACCUMULATOR_BYTES, POLYNOMIAL_BYTES } from '../kernels/layout.ts';
 import { exponentsOf } from '../kernels/modulus-switch.ts';
 import { DEGREE, KEY_KINDS } from '../parameters.ts';
-import { ROTATION, type Rotator } from './rotator.ts';
+import { ROTATION, type RotationArguments, type Rotator } from './rotator.ts';
 import { merge, SPECTRUM_BYTES, split, VectorFft } from './vector-fft.ts';
 
 const { baseLog } = KEY_KINDS.classic;
-const BLOCK_CIPHERTEXTS = 8;
-const CACHE_LINE = 64;
+export const BLOCK_CIPHERTEXTS = 8;
+export const CACHE_LINE = 64;
 
 /** In bytes: a polynomial of doubles, its half, and the room that it takes with its wrapped coefficients. */
 const WHOLE = DEGREE * DOUBLE;
@@ -175,9 +177,10 @@ function defineAccumulate(fft: VectorFft) {
   });
 }
 
+export const IN_BLOCKS = { ...ROTATION, blocks: 'u32' } as const;
+
 function defineRotate(target: CpuTarget, fft: VectorFft) {
-  const parameters = { ...ROTATION, blocks: 'u32' } as const;
-  return defineKernel({ name: 'rotate', target, parameters }, (values) => {
+  return defineKernel({ name: 'rotate', target, parameters: IN_BLOCKS }, (values) => {
     const { key, twiddles: table, steps, count, blocks } = values;
     const decompose = defineDecompose(fft);
     const multiply = defineMultiply(fft);
@@ -238,6 +241,16 @@ function defineRotate(target: CpuTarget, fft: VectorFft) {
   });
 }
 
+/** As few blocks as hold the batch, and give every thread the same number. */
+export function launchOnThreads(
+  kernel: DefinedKernel<typeof IN_BLOCKS>,
+  values: RotationArguments,
+  threads: number,
+): Launch {
+  const blocks = Math.min(values.count, roundUp(values.count / BLOCK_CIPHERTEXTS, threads));
+  return kernel.launch(blocks, { ...values, blocks });
+}
+
 export function vectorRotator(target: CpuTarget, threads: number): Rotator {
   const fft = new VectorFft(target.vectorBytes / DOUBLE);
   const kernel = defineRotate(target, fft);
@@ -245,14 +258,11 @@ export function vectorRotator(target: CpuTarget, threads: number): Rotator {
     name: 'vector',
     keyKind: 'classic',
     kernels: [kernel],
-    keyLayout: keyLayout(fft),
+    keyTables: () => spectrumTables(keyLayout(fft)),
     twiddles: Float64Array.from([...SIGNS, ...fft.twiddles]),
     wave: threads,
     scratchBytesPerStep: 0,
     microseconds: (count) => (Math.ceil(count / threads) * 48) / fft.lanes,
-    launches(values) {
-      const blocks = Math.min(values.count, roundUp(values.count / BLOCK_CIPHERTEXTS, threads));
-      return [kernel.launch(blocks, { ...values, blocks })];
-    },
+    launches: (values) => [launchOnThreads(kernel, values, threads)],
   };
 }

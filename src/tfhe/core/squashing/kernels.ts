@@ -15,6 +15,7 @@ import {
   blockIndex,
   type DefinedKernel,
   defineKernel,
+  globalBarrier,
   loopOver,
   type Pointer,
   shareAmongThreads,
@@ -110,14 +111,15 @@ function storeDigits(element: U32[], to: Pointer): void {
   }
 }
 
-/** Sets a polynomial of the accumulator, then decomposes (X^exponent - 1) times it, by way of shared memory. */
+/** Sets a polynomial of the accumulator, then decomposes (X^exponent - 1) times it, by way of shared memory if it fits. */
 function defineAdvance(target: Target, isFirst: boolean): SquashingKernels['advance'] {
   const name = isFirst ? 'startWide' : 'advanceWide';
   return defineKernel({ name, target, threads: THREADS, parameters: ADVANCE }, (values) => {
     const [ciphertext, column] = blockIndex().divRem(COLUMNS);
     const exponents = exponentsOf(values.exponents, ciphertext, 'classic', values.steps);
     const accumulator = values.accumulators.at(blockIndex(), WIDE_BYTES);
-    const shared = allocateShared(WIDE_BYTES);
+    const hasRoom = target.style === 'cpu' || target.maxSharedBytes >= WIDE_BYTES;
+    const copy = hasRoom ? allocateShared(WIDE_BYTES) : accumulator;
 
     /** The mask starts as zero, and the body as X^-b times the table that leaves every value as it is. */
     const initial = (index: U32): U32[] => {
@@ -132,16 +134,17 @@ function defineAdvance(target: Target, isFirst: boolean): SquashingKernels['adva
     };
     shareAmongThreads(DEGREE, (index) => {
       const element = isFirst ? initial(index) : advanced(index);
-      for (const to of [accumulator, shared]) to.at(index, ELEMENT).store(...element);
+      for (const to of new Set([accumulator, copy])) to.at(index, ELEMENT).store(...element);
     });
-    barrier();
+    if (hasRoom) barrier();
+    else globalBarrier();
 
     const exponent = exponents.at(values.step, WORD).loadWord();
     const digits = values.digits.at(blockIndex(), levels * WIDE_BYTES);
     shareAmongThreads(DEGREE, (index) => {
       const source = index.sub(exponent);
-      const rotated = withSign(shared.at(source.and(DEGREE - 1), ELEMENT).loadWords(4), signAt(source));
-      storeDigits(subtractWords(rotated, shared.at(index, ELEMENT).loadWords(4)), digits.at(index, WORD));
+      const rotated = withSign(copy.at(source.and(DEGREE - 1), ELEMENT).loadWords(4), signAt(source));
+      storeDigits(subtractWords(rotated, copy.at(index, ELEMENT).loadWords(4)), digits.at(index, WORD));
     });
   });
 }

@@ -33,7 +33,12 @@ const GGSW_BYTES = ROWS * COLUMNS * WIDE_BYTES;
 /** Rotations at a time, for each multiprocessor or thread. Together they read the key once, in the same launches. */
 const PER_UNIT = { gpu: 2, cpu: 4 };
 
-const UPLOAD_ROWS = 8 * ROWS;
+/** On a device with shelves the key lies on one, and the buffers are kept small too. */
+function sizesFor({ backend, capacity }: Engine): { capacity: number; uploadRows: number } {
+  const { shelves, units, target } = backend;
+  const wanted = shelves ? units / 2 : units * PER_UNIT[target.style];
+  return { capacity: Math.min(capacity, wanted), uploadRows: (shelves ? 1 : 8) * ROWS };
+}
 
 interface Parts {
   readonly kernels: SquashingKernels;
@@ -66,27 +71,36 @@ function transform(
   return ring.transform(direction, { to: address, from: address, rows: polynomials * PRIMES.length, basis });
 }
 
-/** Returns the address of the key, as transformed rows. */
-async function uploadKey(parts: Parts, arena: Arena, key: SeededKey, bodies: Uint32Array): Promise<number> {
+/** Returns the address of the key, as transformed rows. It reaches a shelf by way of `window`. */
+async function uploadKey(
+  parts: Parts,
+  arena: Arena,
+  key: SeededKey,
+  bodies: Uint32Array,
+  { uploadRows, window }: { uploadRows: number; window: number },
+): Promise<number> {
   const { backend } = parts.ring;
+  const { shelves } = backend;
   const total = bodies.length / POLYNOMIAL_WORDS;
-  const address = await arena.allocate(total * COLUMNS * WIDE_BYTES);
-  const polynomials = await arena.allocate(UPLOAD_ROWS * COLUMNS * WIDE_BYTES);
+  const address = await arena.allocateAside(total * COLUMNS * WIDE_BYTES);
+  const polynomials = await arena.allocate(uploadRows * COLUMNS * WIDE_BYTES);
   // The host expands each piece while the device transforms the one before.
   await runPipeline({ lookAhead: 1, total }, async (send) => {
-    for (let first = 0; first < total; first += UPLOAD_ROWS) {
-      const count = Math.min(UPLOAD_ROWS, total - first);
+    for (let first = 0; first < total; first += uploadRows) {
+      const count = Math.min(uploadRows, total - first);
       const piece = new Uint32Array(count * COLUMNS * POLYNOMIAL_WORDS);
       for (let offset = 0, row = first; offset < count; offset++, row++) {
         const body = bodies.subarray(row * POLYNOMIAL_WORDS, (row + 1) * POLYNOMIAL_WORDS);
         piece.set(squashingMask(key, row), offset * COLUMNS * POLYNOMIAL_WORDS);
         piece.set(body, ((offset + 1) * COLUMNS - 1) * POLYNOMIAL_WORDS);
       }
-      const rows = address + first * COLUMNS * WIDE_BYTES;
+      const place = address + first * COLUMNS * WIDE_BYTES;
+      const rows = shelves ? window : place;
       const commands: Command[] = [
         { kind: 'write', to: polynomials, data: bytesOf(piece) },
         parts.kernels.convertKey.launch(count * COLUMNS, { rows, polynomials }),
         ...(await transform(parts, 'forward', rows, count * COLUMNS)),
+        ...(shelves ? [shelves.copy(place, window, piece.byteLength)] : []),
       ];
       await send(count, () => backend.submit(commands));
     }
@@ -101,21 +115,23 @@ export class Squasher {
     private readonly parts: Parts,
     /** The most rotations at a time. */
     private readonly capacity: number,
-    private readonly buffers: Record<'key' | 'accumulators' | 'digits' | 'products', number>,
+    private readonly buffers: Record<'key' | 'window' | 'accumulators' | 'digits' | 'products', number>,
   ) {}
 
   static open(engine: Engine, key: SeededKey, bodies: Uint32Array): Promise<Squasher> {
     const { backend } = engine;
-    const capacity = Math.min(engine.capacity, backend.units * PER_UNIT[backend.target.style]);
-    const keyRows = bodies.length / POLYNOMIAL_WORDS + UPLOAD_ROWS;
+    const { capacity, uploadRows } = sizesFor(engine);
+    const keyRows = (backend.shelves ? ROWS : bodies.length / POLYNOMIAL_WORDS) + uploadRows;
     const polynomials = keyRows * COLUMNS + capacity * (2 * COLUMNS + ROWS);
     return engine.extend(polynomials * WIDE_BYTES, async (arena) => {
       const parts = await loadParts(backend, arena);
+      const window = backend.shelves ? await arena.allocate(GGSW_BYTES) : 0;
       return new Squasher(engine, parts, capacity, {
+        window,
         accumulators: await arena.allocate(capacity * COLUMNS * WIDE_BYTES),
         digits: await arena.allocate(capacity * ROWS * WIDE_BYTES),
         products: await arena.allocate(capacity * COLUMNS * WIDE_BYTES),
-        key: await uploadKey(parts, arena, key, bodies),
+        key: await uploadKey(parts, arena, key, bodies, { uploadRows, window }),
       });
     });
   }
@@ -163,19 +179,22 @@ export class Squasher {
   /** From the engine's exponents to a read of the results. */
   private async rotationCommands(count: number): Promise<Command[]> {
     const { kernels } = this.parts;
-    const { key, accumulators, digits, products } = this.buffers;
+    const { key, window, accumulators, digits, products } = this.buffers;
+    const { shelves } = this.engine.backend;
     const steps = this.engine.parameters.smallDimension;
     const state = { accumulators, digits, products, exponents: this.engine.buffers.exponents, steps };
     const forward = await transform(this.parts, 'forward', digits, count * ROWS);
     const inverse = await transform(this.parts, 'inverse', products, count * COLUMNS);
     const commands: Command[] = [kernels.start.launch(count * COLUMNS, { ...state, step: 0 })];
     for (let step = 0; step < steps; step++) {
+      const ggsw = key + step * GGSW_BYTES;
+      if (shelves) commands.push(shelves.copy(window, ggsw, GGSW_BYTES));
       commands.push(
         ...forward,
         kernels.multiply.launch(multiplyBlocks(count), {
           products,
           digits,
-          ggsw: key + step * GGSW_BYTES,
+          ggsw: shelves ? window : ggsw,
           count,
         }),
         ...inverse,
