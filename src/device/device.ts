@@ -82,7 +82,7 @@ async function openBest(name: unknown, threads: number | undefined, needs: Needs
 
 /**
  * Opens a device. `auto` and `cpu` take the best that works; any other name fails rather than fall back. Here
- * `auto` passes over WebGPU, so that what it gives can run every scheme.
+ * `auto` passes over WebGPU, which may run TFHE slower than the CPU does.
  */
 export async function openDevice(
   name: DeviceName = 'auto',
@@ -97,12 +97,6 @@ export async function resolveDevice(
   { device = 'auto', threads }: DeviceOptions,
   needs: Needs,
 ): Promise<{ device: Device; owned: boolean }> {
-  if (needs === 'doubles' && (device instanceof Device ? device.kind : device) === 'webgpu') {
-    throw new CipherloomError(
-      'DEVICE_UNAVAILABLE',
-      "This needs 64-bit floating point, which WebGPU lacks. Use the device 'auto'.",
-    );
-  }
   if (Array.isArray(device))
     throw new CipherloomError('INVALID_ARGUMENT', 'This takes one device, not a list.');
   if (!(device instanceof Device)) return { device: await openBest(device, threads, needs), owned: true };

@@ -56,6 +56,15 @@ const ON_WEBGPU = `(async () => {
   };
 })()`;
 
+const TFHE_ON_WEBGPU = `(async () => {
+  const { circuit, createEvaluator, generateKeys } = await import('${BUNDLE}/tfhe.js');
+  const { clientKey, serverKey } = await generateKeys({ insecure: true });
+  const evaluator = await createEvaluator(serverKey, { device: 'webgpu' });
+  const square = circuit({ x: 'u8' }, ({ x }) => ({ y: x.mul(x) }));
+  const { y } = await evaluator.run(square, { x: await clientKey.encrypt('u8', 13) });
+  return [evaluator.device.kind, await clientKey.decrypt(y)];
+})()`;
+
 describe.skipIf(!hasChromium)('a plain page', () => {
   const open = useChromium();
   const { folder, save } = useProject();
@@ -99,6 +108,10 @@ describe.skipIf(!hasChromium)('a plain page', () => {
       shifted: [13, 1, 2, 3],
       products: [(3n ** 70n * 5n ** 50n) % (2n ** 127n - 1n)],
     });
+  });
+
+  test('bootstraps on WebGPU', async () => {
+    expect(await (await emptyPage()).evaluate(TFHE_ON_WEBGPU)).toEqual(['webgpu', 169n]);
   });
 
   test.each([

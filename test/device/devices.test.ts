@@ -2,7 +2,6 @@ import { chmodSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { listDevices, openDevice } from 'cipherloom';
 import { createNtt } from 'cipherloom/ring';
-import { createEvaluator, generateKeys } from 'cipherloom/tfhe';
 import { expect, test } from 'vitest';
 import { expectRefusal } from '../support/encrypted.ts';
 import { hasDevice } from '../support/environment.ts';
@@ -29,20 +28,11 @@ test('a device that is asked for by name never falls back', async () => {
   await expectRefusal(() => openDevice('wasm', { threads: 0 }), 'INVALID_ARGUMENT', /from 1 to 1024, not 0/);
 });
 
-test.skipIf(!hasDevice('webgpu'))(
-  'webgpu refuses TFHE, and auto passes over a software adapter',
-  async () => {
-    const { serverKey } = await generateKeys({ insecure: true });
-    await expectRefusal(
-      () => createEvaluator(serverKey, { device: 'webgpu' }),
-      'DEVICE_UNAVAILABLE',
-      /64-bit floating point/,
-    );
-    const ntt = await createNtt({ size: 2, modulus: 17 });
-    expect(ntt.device.name).not.toMatch(/software/);
-    await ntt.close();
-  },
-);
+test.skipIf(!hasDevice('webgpu'))('auto passes over a software adapter', async () => {
+  const ntt = await createNtt({ size: 2, modulus: 17 });
+  expect(ntt.device.name).not.toMatch(/software/);
+  await ntt.close();
+});
 
 const OPEN = `
   import { openDevice } from 'cipherloom';
