@@ -76,6 +76,8 @@ export class BatchWriter {
   private destinations: Receiving[] = [];
   private bootstraps = 0;
   private isEmpty = true;
+  /** A GPU gets the first bootstraps at once, since writing the rest of a short run takes as long as a level of it. */
+  private isAwaited: boolean;
   private unallocated: Row[] = [];
 
   constructor(
@@ -85,6 +87,7 @@ export class BatchWriter {
     private readonly send: Send,
   ) {
     this.batch = new Batch(engine);
+    this.isAwaited = engine.backend.target.style === 'gpu';
   }
 
   async write(group: RowGroup, rows: readonly Row[]): Promise<void> {
@@ -100,8 +103,8 @@ export class BatchWriter {
     else this.store(stores, destinations);
     this.bootstraps += bootstraps.length + loads.filter(({ from }) => 'streamKey' in from).length;
     this.isEmpty = false;
-    if (this.batch.milliseconds >= BATCH_MILLISECONDS || this.batch.copiedBytes >= BATCH_BYTES)
-      await this.flush();
+    const isFull = this.batch.milliseconds >= BATCH_MILLISECONDS || this.batch.copiedBytes >= BATCH_BYTES;
+    if (isFull || (this.isAwaited && bootstraps.length > 0)) await this.flush();
   }
 
   /** Sends sums to the host as they are. */
@@ -125,6 +128,7 @@ export class BatchWriter {
     this.destinations = [];
     this.bootstraps = 0;
     this.isEmpty = true;
+    this.isAwaited = false;
   }
 
   private store(sums: readonly Sum[], destinations: readonly Destination[]): void {
