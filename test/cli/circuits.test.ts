@@ -15,11 +15,15 @@ beforeAll(async () => {
   );
   here.save('step.json', '1');
   here.save('rows.json', '[{"id": 18446744073709551615, "parts": [-3, 1]}, {"id": 4, "parts": [2, 2]}]');
-  await here.run(`cipherloom keygen --insecure --public-key public.key
+  await here.run(`cipherloom keygen --insecure --gpu --public-key public.key
     cipherloom keygen --insecure --client-key c --server-key s --public-key other.key
     cipherloom compile circuits.mjs --export scale -o scale.circuit
     cipherloom compile circuits.mjs --export negate -o negate.circuit
     cipherloom encrypt rows.json --circuit scale.circuit -o rows.enc`);
+});
+
+test('keygen --gpu makes keys of that set', async () => {
+  expect(await here.run('cipherloom inspect server.key')).toContain('insecure-gpu');
 });
 
 test('wide integers, arrays and plain inputs go through, and results can be run again', async () => {

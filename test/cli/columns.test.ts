@@ -166,6 +166,8 @@ describe('circuits', () => {
       /^dice.circuit: .*cannot draw random/,
     ],
     ['keygen --small-key --client-key c --server-key s', 2, /--small-key is for --scheme columns only/],
+    ['keygen --scheme columns --gpu --client-key c --server-key s', 2, /--gpu is for TFHE only/],
+    ['keygen --gpu --low-latency --client-key c --server-key s', 2, /cannot be used with/],
     ['keygen --scheme columns --low-latency --client-key c --server-key s', 2, /for TFHE only/],
     ['keygen --scheme columns --security 192 --client-key c --server-key s', 2, /128-bit security only/],
   ])('%s is refused', (command, status, message) => here.refuses(`cipherloom ${command}`, status, message));

@@ -24,6 +24,7 @@ interface Options extends PrintOptions {
   readonly bootstrapping?: boolean;
   readonly rerandomize?: boolean;
   readonly shareable?: boolean;
+  readonly gpu?: boolean;
   readonly lowLatency?: boolean;
   readonly smallKey?: boolean;
   readonly insecure?: boolean;
@@ -70,7 +71,8 @@ async function chooseKeys(
   options: Options,
   terminal: Terminal,
 ): Promise<{ scheme: string; keyOptions: object }> {
-  const { insecure, lowLatency, smallKey, security, runs, bootstrapping, rerandomize, shareable } = options;
+  const { insecure, gpu, lowLatency, smallKey, security, runs, bootstrapping, rerandomize, shareable } =
+    options;
   let scheme = options.scheme;
   const circuits = [];
   for (const path of options.circuit ?? []) {
@@ -83,12 +85,13 @@ async function chooseKeys(
   if (bootstrapping !== undefined && scheme !== 'ckks')
     throw new UsageError('--bootstrapping and --no-bootstrapping are for CKKS only.');
   if (smallKey && scheme !== 'columns') throw new UsageError('--small-key is for --scheme columns only.');
+  if (gpu && scheme !== 'tfhe') throw new UsageError('--gpu is for TFHE only.');
   if (lowLatency && scheme !== 'tfhe') throw new UsageError('--low-latency is for TFHE only.');
   const general = generalKeys(scheme, circuits, options);
   const adapter = await loadAdapter(scheme);
   if (!adapter.circuits) {
     if (security && security !== '128') throw new UsageError('TFHE and columns have 128-bit security only.');
-    if (scheme === 'tfhe') return { scheme, keyOptions: { insecure, lowLatency } };
+    if (scheme === 'tfhe') return { scheme, keyOptions: { insecure, gpu, lowLatency } };
     const progress = terminal.progress('Making the server key');
     const onProgress = ({ fraction }: Progress): void => progress(fraction);
     return { scheme, keyOptions: { insecure, smallKey, streamed: true, onProgress } };
@@ -187,7 +190,7 @@ export const keygenCommand = newCommand(
   .option('--circuit <file>', 'a compiled circuit that the keys must run; may be repeated', collect)
   .addOption(
     new Option('--model <file>', 'a compiled model or its client, which settles the rest').conflicts(
-      'scheme circuit publicKey security runs bootstrapping depth magnitude tolerance rerandomize shareable lowLatency smallKey'.split(
+      'scheme circuit publicKey security runs bootstrapping depth magnitude tolerance rerandomize shareable gpu lowLatency smallKey'.split(
         ' ',
       ),
     ),
@@ -225,6 +228,11 @@ export const keygenCommand = newCommand(
   )
   .option('--rerandomize', "for BFV and CKKS: leave room for 'run --rerandomize' in every one of those runs")
   .option('--shareable', "for CKKS: leave room for 'decrypt --shareable'")
+  .addOption(
+    new Option('--gpu', 'for TFHE: a larger key, with the best throughput and latency on a GPU').conflicts(
+      'lowLatency',
+    ),
+  )
   .option('--low-latency', 'for TFHE: a larger key, with which a GPU runs narrow circuits sooner')
   .option('--small-key', 'for columns: a server key of about half the size, with which runs take longer')
   .option('--insecure', 'toy keys for tests, which hide nothing')
