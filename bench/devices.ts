@@ -111,7 +111,7 @@ async function* modelled(card: Card, transfers: Timing, rows: number, product: T
 export const devices: Suite = async function* ({ device, isGpu }) {
   const pair = await Promise.all(times(2, () => openDevice(device.id as DeviceName, { threads: 1 })));
   const lists = [pair.slice(0, 1), pair];
-  const { clientKey, serverKey } = await generateKeys({ lowLatency: isGpu });
+  const { clientKey, serverKey } = await generateKeys({ gpu: isGpu });
   const evaluators = await Promise.all(lists.map((list) => createEvaluator(serverKey, { device: list })));
 
   const clear = times(isGpu ? 400 : 12, () => times(3, () => randomBits(63)));
