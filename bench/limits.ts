@@ -59,7 +59,7 @@ async function measureDoubles(backend: Backend, buffers: { to: number; from: num
     { name: 'doubles', target, threads: 256, parameters },
     ({ to, from }) => {
       const load = (place: kernel.Pointer): kernel.F64 =>
-        lanes > 1 ? place.loadDoubleVector() : place.loadDoubles(1)[0];
+        lanes > 1 ? kernel.F64.loadVector(place) : kernel.F64.load(place, 1)[0];
       kernel.loop(TURNS, (turn) => {
         const start = from.at(kernel.threadIndex(), 8).at(turn, 8 * lanes);
         let chains = times(CHAINS, (chain) => load(start.at(chain, 8 * lanes)));

@@ -5,6 +5,7 @@ import { createNtt, findPrimes } from 'cipherloom/ring';
 import type { Backend } from '#internal/device/backend';
 import { Arena } from '#internal/device/memory';
 import { RingEngine } from '#internal/ring/engine';
+import { wideField } from '#internal/ring/kernels/wide-field';
 import { defaultRoot } from '#internal/ring/primes';
 import { bytesOf, reverseBits, times } from '#internal/support/arrays';
 import { powerMod } from '#internal/support/modular';
@@ -42,9 +43,13 @@ class TimedNtt {
   static async open(backend: Backend, logSize: number, modulus: bigint, rows: number): Promise<TimedNtt> {
     const arena = new Arena(backend);
     const root = defaultRoot(modulus, 2n << BigInt(logSize));
-    const engine = await RingEngine.open(backend, arena, logSize, [
-      { prime: modulus, root, negacyclic: true },
-    ]);
+    const engine = await RingEngine.open(
+      backend,
+      arena,
+      logSize,
+      [{ prime: modulus, root, negacyclic: true }],
+      wideField,
+    );
     const input = randomRows(rows << logSize, modulus);
     return new TimedNtt(engine, arena, modulus, input, {
       from: await arena.upload(input),

@@ -1,5 +1,6 @@
 import { type Bool, U32 } from './integers.ts';
 import type { Operand, Register } from './ir.ts';
+import { type Pointer, vectorLanes } from './pointer.ts';
 import { assign, compute, constant, currentKernel, shuffle } from './recorder.ts';
 
 export type Real = F64 | number;
@@ -16,6 +17,20 @@ export class F64 {
 
   static of(value: Real, lanes = 1): F64 {
     return typeof value === 'number' ? new F64(constant('f64', value, lanes)) : value;
+  }
+
+  /** One access, which must be aligned to its whole size. */
+  static load(from: Pointer, count: 1 | 2): F64[] {
+    return from.load('f64', count, 1).map((register) => new F64(register));
+  }
+
+  static loadVector(from: Pointer): F64 {
+    return new F64(from.load('f64', 1, vectorLanes('f64'))[0]);
+  }
+
+  /** Loads one double into every lane of a vector. */
+  static broadcast(from: Pointer): F64 {
+    return new F64(from.broadcast('f64'));
   }
 
   static fromSigned(word: U32): F64 {

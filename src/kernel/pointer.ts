@@ -16,7 +16,6 @@
  */
 import { roundUp, times } from '../support/arrays.ts';
 import { invariant } from '../support/errors.ts';
-import { F64 } from './doubles.ts';
 import { type Bool, U32, U64, type Word } from './integers.ts';
 import { type Address, LANE_BYTES, type Operand, type Register } from './ir.ts';
 import { compute, constant, currentKernel, newRegister, record } from './recorder.ts';
@@ -27,7 +26,7 @@ export const DOUBLE = 8;
 
 type Numeric = 'u32' | 'u64' | 'f64';
 
-function vectorLanes(type: Numeric): number {
+export function vectorLanes(type: Numeric): number {
   const { target } = currentKernel();
   return target.style === 'cpu' ? target.vectorBytes / (LANE_BYTES[type] as number) : 1;
 }
@@ -70,13 +69,14 @@ export class Pointer implements Address {
     );
   }
 
-  private load(type: Numeric, count: number, lanes: number): Register[] {
+  /** These two are untyped. `F64` loads through them, so that a page with no kernel on doubles does not carry it. */
+  load(type: Numeric, count: number, lanes: number): Register[] {
     const results = times(count, () => newRegister(type, lanes));
     record({ kind: 'load', from: this, results }, [this.base]);
     return results;
   }
 
-  private broadcast(type: Numeric): Register {
+  broadcast(type: Numeric): Register {
     const result = newRegister(type, vectorLanes(type));
     record({ kind: 'broadcast', from: this, result }, [this.base]);
     return result;
@@ -89,11 +89,6 @@ export class Pointer implements Address {
   /** One access, which must be aligned to its whole size. */
   loadWords(count: 1 | 2 | 4): U32[] {
     return this.load('u32', count, 1).map((register) => new U32(register));
-  }
-
-  /** One access, which must be aligned to its whole size. */
-  loadDoubles(count: 1 | 2): F64[] {
-    return this.load('f64', count, 1).map((register) => new F64(register));
   }
 
   /** One access, which must be aligned to its whole size. With `lanes` above 1, a vector. */
@@ -120,21 +115,13 @@ export class Pointer implements Address {
     return new U32(this.load('u32', 1, vectorLanes('u32'))[0]);
   }
 
-  loadDoubleVector(): F64 {
-    return new F64(this.load('f64', 1, vectorLanes('f64'))[0]);
-  }
-
   /** Loads one word into every lane of a vector. */
   broadcastWord(): U32 {
     return new U32(this.broadcast('u32'));
   }
 
-  broadcastDouble(): F64 {
-    return new F64(this.broadcast('f64'));
-  }
-
   /** Stores values side by side. Scalars follow the alignment rule of the loads, and total at most 16 bytes. */
-  store(...values: (U32 | U64 | F64)[]): void {
+  store(...values: { readonly operand: Operand }[]): void {
     const operands = values.map((value) => value.operand);
     record({ kind: 'store', to: this, values: operands }, [this.base, ...operands]);
   }

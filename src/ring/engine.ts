@@ -8,9 +8,9 @@ import type { Arena } from '../device/memory.ts';
 import type { Launch } from '../kernel/builder.ts';
 import { bytesOf } from '../support/arrays.ts';
 import { runInSlices } from '../support/tasks.ts';
-import { kindOfPrime, wordBytes } from './kernels/field.ts';
+import { kindOfPrime, type WideField, wordBytes } from './kernels/field.ts';
 import type { RowArguments, RowShape } from './kernels/rows.ts';
-import type { Direction, NttSchedule, Passes } from './ntt/steps.ts';
+import type { NttSchedule, Passes } from './ntt/steps.ts';
 import { makeTable, type Transform, tableBytes } from './ntt/tables.ts';
 import { threadSchedule } from './ntt/threads.ts';
 import { vectorSchedule } from './ntt/vectors.ts';
@@ -40,22 +40,23 @@ export class RingEngine {
     readonly backend: Backend,
     private readonly arena: Arena,
     readonly shape: RowShape,
-    private readonly schedule: NttSchedule,
+    readonly schedule: NttSchedule,
     private readonly tables: number,
     readonly checks: RingChecks,
   ) {
     this.rowBytes = wordBytes(shape.kind) << shape.logSize;
   }
 
-  /** The primes must all take the same size of word. The arena owns the tables. */
+  /** The primes must all take the same size of word, and wide ones need `wideField`. The arena owns the tables. */
   static async open(
     backend: Backend,
     arena: Arena,
     logSize: number,
     transforms: readonly Transform[],
+    wideField?: WideField,
   ): Promise<RingEngine> {
     const largest = transforms.reduce((most, { prime }) => (prime > most ? prime : most), 0n);
-    const shape = { kind: kindOfPrime(largest), logSize };
+    const shape = { kind: kindOfPrime(largest), logSize, wideField };
     const { target } = backend;
     const schedule = target.style === 'gpu' ? threadSchedule(target, shape) : vectorSchedule(target, shape);
     const tables = await arena.allocate(transforms.length * tableBytes(shape));
@@ -100,16 +101,8 @@ export class RingEngine {
   }
 
   /** Between natural order and evaluations in bit-reversed order. */
-  async transform(direction: Direction, rows: Rows): Promise<Launch[]> {
-    const both = await this.loadTransforms();
-    if (direction !== 'padded') return both[direction].launches(this.argumentsFor(rows));
-    const padded = await loadChecked(this.backend, {
-      key: ['padded ntt', this.shape],
-      what: 'padded transform',
-      define: () => this.schedule.define('padded'),
-      isRight: (passes, probe) => this.checks.padded(passes, both.forward, probe),
-    });
-    return padded.launches(this.argumentsFor(rows));
+  async transform(direction: 'forward' | 'inverse', rows: Rows): Promise<Launch[]> {
+    return (await this.loadTransforms())[direction].launches(this.argumentsFor(rows));
   }
 
   argumentsFor({ to, from, rows, basis, stride = basis.limbs }: Rows): RowArguments {

@@ -1,4 +1,5 @@
 /** Batched number-theoretic transforms modulo one prime, as users see them. */
+
 import type { Command } from '../device/backend.ts';
 import type { DeviceOptions } from '../device/device.ts';
 import {
@@ -9,16 +10,18 @@ import {
   type Turn,
   Workspace,
 } from '../device/workspace.ts';
+import type { Launch } from '../kernel/builder.ts';
 import { times } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { checkOptionKind, checkOptions } from '../support/options.ts';
-import { type Basis, RingEngine } from './engine.ts';
+import { type Basis, RingEngine, type Rows } from './engine.ts';
 import { fromDeviceBytes, type Residues, toDeviceBytes } from './host-data.ts';
 import { wordBytes } from './kernels/field.ts';
+import { wideField } from './kernels/wide-field.ts';
 import type { Direction } from './ntt/steps.ts';
 import type { Transform } from './ntt/tables.ts';
 import { defaultRoot, toLogSize, toPrime, toRoot } from './primes.ts';
-import { mapRows, reorderRows } from './row-operations.ts';
+import { mapRows, paddedTransform, reorderRows } from './row-operations.ts';
 
 export interface NttOptions extends DeviceOptions {
   /** A power of two from 2 to 2^17. */
@@ -190,11 +193,12 @@ export class Ntt extends DeviceUser {
 
   #forwardRecipe(direction: Direction): Recipe {
     const engine = this.#engine;
+    const launchesOf = (rows: Rows): Promise<Launch[]> =>
+      direction === 'padded' ? paddedTransform(engine, rows) : engine.transform(direction, rows);
     return async (turn, to, [from], rows) => {
-      if (this.order === 'bit-reversed')
-        return engine.transform(direction, { to, from, rows, basis: this.#basis });
+      if (this.order === 'bit-reversed') return launchesOf({ to, from, rows, basis: this.#basis });
       const { address: reversed } = await turn.take(rows * engine.rowBytes);
-      const transform = await engine.transform(direction, { to: reversed, from, rows, basis: this.#basis });
+      const transform = await launchesOf({ to: reversed, from, rows, basis: this.#basis });
       return [...transform, await reorderRows(engine, { to, from: reversed, rows })];
     };
   }
@@ -322,7 +326,7 @@ export async function createNtt(options: NttOptions): Promise<Ntt> {
     options.root === undefined ? defaultRoot(prime, rootOrder) : toRoot(options.root, prime, rootOrder);
   const transform = { prime, root, negacyclic };
   return Workspace.open(options, async (workspace) => {
-    const engine = await RingEngine.open(workspace.backend, workspace.arena, logSize, [transform]);
+    const engine = await RingEngine.open(workspace.backend, workspace.arena, logSize, [transform], wideField);
     await engine.loadTransforms();
     return new Ntt(workspace, engine, await engine.basis([0]), transform, order);
   });

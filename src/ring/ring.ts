@@ -1,4 +1,5 @@
 /** Polynomials modulo X^degree + 1 and a product of primes, which stay on a device. */
+
 import type { DeviceOptions } from '../device/device.ts';
 import { DeviceUser, Workspace } from '../device/workspace.ts';
 import { bytesOf, times, wordsOf } from '../support/arrays.ts';
@@ -9,6 +10,7 @@ import { runInSlices } from '../support/tasks.ts';
 import { checkLength, toCoefficients, toResidues } from './coefficients.ts';
 import { RingEngine } from './engine.ts';
 import { toDeviceBytes } from './host-data.ts';
+import { wideField } from './kernels/wide-field.ts';
 import { type Form, Polynomial } from './polynomial.ts';
 import { defaultRoot, toLogSize, toPrime } from './primes.ts';
 import { type Operand, RnsWork } from './rns.ts';
@@ -224,7 +226,7 @@ export async function createRing(options: RingOptions): Promise<Ring> {
   const moduli = toModuli(options.moduli, (value, what) => toPrime(value, what, order, 31));
   const transforms = moduli.map((prime) => ({ prime, root: defaultRoot(prime, order), negacyclic: true }));
   return Workspace.open(options, async (workspace) => {
-    const engine = await RingEngine.open(workspace.backend, workspace.arena, logSize, transforms);
+    const engine = await RingEngine.open(workspace.backend, workspace.arena, logSize, transforms, wideField);
     await engine.loadTransforms();
     return new Ring(workspace, engine, moduli);
   });

@@ -4,6 +4,7 @@ import type { Launch } from '../kernel/builder.ts';
 import type { RingEngine, Rows } from './engine.ts';
 import { combinationKernel, elementwiseKernel, type FormulaName, formulaOf } from './kernels/elementwise.ts';
 import { reorderKernel } from './kernels/reorder.ts';
+import { RowChecks } from './row-checks.ts';
 
 export interface Extras {
   readonly other?: number;
@@ -21,7 +22,7 @@ export async function reorderRows(
     key: ['reorder', shape],
     what: 'bit reversal',
     define: () => reorderKernel(backend.target, shape),
-    isRight: (defined, probe) => engine.checks.reorder(defined, probe),
+    isRight: (defined, probe) => new RowChecks(engine.checks).reorder(defined, probe),
   });
   return kernel.reorder(to, from, rows);
 }
@@ -37,7 +38,7 @@ export async function mapRows(
     key: ['elementwise', name, shape],
     what: `ring's kernel '${name}'`,
     define: () => elementwiseKernel(backend.target, shape, name),
-    isRight: (defined, probe) => engine.checks.elementwise(formulaOf(name), defined, probe),
+    isRight: (defined, probe) => new RowChecks(engine.checks).elementwise(formulaOf(name), defined, probe),
   });
   return kernel.over({ other: 0, factors: 0, number: 0, ...extras, ...engine.argumentsFor(rows) });
 }
@@ -54,7 +55,19 @@ export async function combineRows(
     key: ['combineRows', shape],
     what: 'base conversion',
     define: () => combinationKernel(backend.target, shape),
-    isRight: (defined, probe) => engine.checks.combination(defined, probe),
+    isRight: (defined, probe) => new RowChecks(engine.checks).combination(defined, probe),
   });
   return kernel.over({ other: 0, factors, number: sources, ...engine.argumentsFor(rows) });
+}
+
+/** The forward transform of rows that are half as long in words, each word extended with zeros. */
+export async function paddedTransform(engine: RingEngine, rows: Rows): Promise<Launch[]> {
+  const { forward } = await engine.loadTransforms();
+  const padded = await loadChecked(engine.backend, {
+    key: ['padded ntt', engine.shape],
+    what: 'padded transform',
+    define: () => engine.schedule.define('padded'),
+    isRight: (passes, probe) => new RowChecks(engine.checks).padded(passes, forward, probe),
+  });
+  return padded.launches(engine.argumentsFor(rows));
 }

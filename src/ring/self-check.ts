@@ -1,13 +1,11 @@
 /**
- * The known answers of the ring's kernels. Rows repeat a short pattern of residues, so that they are dense, quick to
+ * The known answers of the ring's transforms. Rows repeat a short pattern of residues, so that they are dense, quick to
  * make, and have a transform that can be worked out at any one place. Long rows are compared at a sample of places.
  */
 import type { Probe } from '../device/known-answer.ts';
 import { bytesOf, modulo, reverseBits, times, wordsOf } from '../support/arrays.ts';
 import { powerMod } from '../support/modular.ts';
-import { type ElementwiseKernel, type Formula, ROWS_PER_COMBINATION } from './kernels/elementwise.ts';
 import { wordBytes } from './kernels/field.ts';
-import type { Reorderer } from './kernels/reorder.ts';
 import type { RowArguments, RowShape } from './kernels/rows.ts';
 import type { Passes } from './ntt/steps.ts';
 import type { Transform } from './ntt/tables.ts';
@@ -17,26 +15,26 @@ const PERIOD = 7;
 const SAMPLES = 64;
 
 /** An odd number near 2^16 over the golden ratio, whose multiples spread evenly over a row. */
-const STRIDE = 40503;
+export const STRIDE = 40503;
 
 /** Rows up to this size go several to a block, so several are checked. */
 const MOST_SHORT_LOG = 10;
 
-const isSame = (a: Uint8Array, b: Uint8Array): boolean => {
+export const isSame = (a: Uint8Array, b: Uint8Array): boolean => {
   const [left, right] = [a, b].map(wordsOf);
   return left.every((word, index) => word === right[index]);
 };
 
 /** Checks the kernels of one shape, modulo one prime, whose `table` this is. */
 export class RingChecks {
-  private readonly size: number;
-  private readonly bytes: number;
-  private readonly prime: bigint;
+  protected readonly size: number;
+  protected readonly bytes: number;
+  protected readonly prime: bigint;
 
   constructor(
-    private readonly shape: RowShape,
-    private readonly transform: Transform,
-    private readonly table: ArrayBufferView,
+    readonly shape: RowShape,
+    readonly transform: Transform,
+    readonly table: ArrayBufferView,
   ) {
     this.size = 2 ** shape.logSize;
     this.bytes = wordBytes(shape.kind);
@@ -44,17 +42,17 @@ export class RingChecks {
   }
 
   /** Element `index` of the test row with this number. Row 0 starts with the largest residue. */
-  private residue(row: number, index: number): bigint {
+  protected residue(row: number, index: number): bigint {
     const serial = BigInt(row * PERIOD + (index % PERIOD));
     return this.prime - 1n - ((serial * 0x9e3779b97f4a7c15n) ** 2n % this.prime);
   }
 
-  private pack(values: readonly bigint[]): Uint8Array {
+  protected pack(values: readonly bigint[]): Uint8Array {
     return bytesOf(this.bytes === 4 ? Uint32Array.from(values, Number) : BigUint64Array.from(values));
   }
 
   /** The test rows with `count` numbers from `first` on. */
-  private rows(first: number, count: number): Uint8Array {
+  protected rows(first: number, count: number): Uint8Array {
     const rowBytes = this.size * this.bytes;
     const all = new Uint8Array(count * rowBytes);
     for (let number = 0; number < count; number++) {
@@ -68,13 +66,8 @@ export class RingChecks {
     return all;
   }
 
-  /** Each factor with Shoup's quotient. */
-  private factors(values: readonly bigint[]): Uint8Array {
-    return this.pack(values.flatMap((value) => [value, (value << BigInt(8 * this.bytes)) / this.prime]));
-  }
-
   /** `answer` need not be reduced. */
-  private agrees(output: Uint8Array, answer: (row: number, index: number) => bigint): boolean {
+  protected agrees(output: Uint8Array, answer: (row: number, index: number) => bigint): boolean {
     const { size, prime } = this;
     const elements =
       this.bytes === 4 ? wordsOf(output) : new BigUint64Array(output.buffer, output.byteOffset);
@@ -87,7 +80,11 @@ export class RingChecks {
   }
 
   /** The arguments for `rows` rows, in groups of `limbs` that all have the one prime. */
-  private async basis(probe: Probe, rows: number, limbs = rows): Promise<Omit<RowArguments, 'to' | 'from'>> {
+  protected async basis(
+    probe: Probe,
+    rows: number,
+    limbs = rows,
+  ): Promise<Omit<RowArguments, 'to' | 'from'>> {
     const entries = Uint32Array.from(times(limbs, (limb) => [0, limb, limb, 0]).flat());
     return {
       tables: await probe.input(this.table),
@@ -99,7 +96,7 @@ export class RingChecks {
   }
 
   /** Whether to work in place. PTX has a second copy of each kernel for that. */
-  private placements({ backend: { target } }: Probe): boolean[] {
+  protected placements({ backend: { target } }: Probe): boolean[] {
     return target.style === 'gpu' && target.architecture > 0 ? [false, true] : [false];
   }
 
@@ -139,85 +136,5 @@ export class RingChecks {
       return this.evaluate(row, powerMod(root, BigInt(negacyclic ? 2 * index + 1 : index), prime));
     };
     return this.agrees(spectra[0], valueAt) && spectra.every((other) => isSame(other, spectra[0]));
-  }
-
-  /** Against the forward transform, which has been checked, of the same words extended with zeros. */
-  async padded(padded: Passes, forward: Passes, probe: Probe): Promise<boolean> {
-    const basis = await this.basis(probe, 1);
-    const half = new Uint32Array(this.size / 2).map((_, index) => ~Math.imul(index, 0x9e3779b9));
-    const whole = new Uint32Array(2 * this.size);
-    for (const [index, word] of half.entries()) whole[2 * index] = word;
-    const [to, expected] = [await probe.output(whole.byteLength), await probe.input(whole)];
-    const launches = [
-      ...padded.launches({ ...basis, to, from: await probe.input(half) }),
-      ...forward.launches({ ...basis, to: expected, from: expected }),
-    ];
-    const [got, wanted] = await probe.run(launches, to, expected);
-    return isSame(got, wanted);
-  }
-
-  async reorder(kernel: Reorderer, probe: Probe): Promise<boolean> {
-    const { size, shape } = this;
-    const [rows, words] = [2, this.bytes / 4];
-    const input = new Uint32Array(rows * size * words).map((_, index) => index);
-    const to = await probe.output(input.byteLength);
-    const [output] = await probe.run([kernel.reorder(to, await probe.input(input), rows)], to);
-    return wordsOf(output).every((word, place) => {
-      const element = Math.floor(place / words);
-      const source = element - (element % size) + reverseBits(element % size, shape.logSize);
-      return word === source * words + (place % words);
-    });
-  }
-
-  async elementwise(
-    { answer, isScalar }: Formula,
-    kernel: ElementwiseKernel,
-    probe: Probe,
-  ): Promise<boolean> {
-    const rows = 2;
-    const input = this.rows(0, rows);
-    const factors = times(rows, (row) => this.residue(2 * rows, row));
-    const number = STRIDE % (2 * this.size);
-    const common = {
-      ...(await this.basis(probe, rows)),
-      other: await probe.input(this.rows(rows, rows)),
-      factors: await probe.input(this.factors(factors)),
-      number,
-    };
-    const valueAt = (row: number, index: number): bigint =>
-      answer({
-        logSize: this.shape.logSize,
-        index,
-        number,
-        factor: factors[row],
-        from: (source = index) => this.residue(row, source),
-        other: (otherRow = row) => this.residue(rows + otherRow, index),
-      });
-    for (const isInPlace of isScalar ? [false] : this.placements(probe)) {
-      const from = await probe.input(input);
-      const to = isInPlace ? from : await probe.output(input.length);
-      const [output] = await probe.run([kernel.over({ ...common, to, from })], to);
-      if (!this.agrees(output, valueAt)) return false;
-    }
-    return true;
-  }
-
-  /** One group of output rows, and part of another. */
-  async combination(kernel: ElementwiseKernel, probe: Probe): Promise<boolean> {
-    const [rows, sources] = [ROWS_PER_COMBINATION + 1, 3];
-    const factors = times(rows, (row) => times(sources, (source) => this.residue(sources + row, source)));
-    const to = await probe.output(rows * this.size * this.bytes);
-    const launch = kernel.over({
-      ...(await this.basis(probe, rows)),
-      to,
-      from: await probe.input(this.rows(0, sources)),
-      other: 0,
-      factors: await probe.input(this.factors(factors.flat())),
-      number: sources,
-    });
-    const [output] = await probe.run([launch], to);
-    return this.agrees(output, (row, index) =>
-      factors[row].reduce((sum, factor, source) => sum + factor * this.residue(source, index), 0n),
-    );
   }
 }

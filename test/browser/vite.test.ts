@@ -88,12 +88,12 @@ describe.skipIf(!hasChromium)('Vite', () => {
     );
   });
 
-  test.each(['tfhe', 'bfv', 'ckks'])('builds an encrypting %s client of under 62 kB', async (scheme) => {
+  test.each(['tfhe', 'bfv', 'ckks'])('builds an encrypting %s client of under 60 kB', async (scheme) => {
     const output = await buildQuietly(scheme === 'tfhe' ? TFHE_CLIENT : vectorClient(scheme));
     if (scheme !== 'tfhe') save('dist/client.key', await vectorKey({ bfv, ckks }[scheme]));
     const bytes = output.reduce((total, file) => total + gzipSync(file.code ?? file.source).length, 0);
     console.log(`An encrypting ${scheme} client takes ${bytes} bytes, gzipped.`);
-    expect(bytes).toBeLessThan(62_000);
+    expect(bytes).toBeLessThan(60_000);
     expect(await firstLog(await open(`${await serve(join(folder, 'dist'))}/index.html`))).toBe('13');
   });
 });

@@ -18,7 +18,7 @@ async function run(build, clusterBlocks = 1) {
     const own = data.at(k.threadIndex(), 16);
     const index = k.blockIndex().mulAdd(32, k.threadIndex());
     const setUp = () => k.when(leader, () => k.initArrival(arrival));
-    const finish = () => to.at(index, 16).store(...own.loadDoubles(2));
+    const finish = () => to.at(index, 16).store(...k.F64.load(own, 2));
     build({ from, data, own, arrival, leader, index, setUp, finish });
   });
   const [to, from] = [await backend.allocate(1024), await backend.allocate(1024)];
@@ -69,7 +69,7 @@ const swapping =
     if (meets) k.clusterBarrier();
     const other = k.blockIndex().xor(1);
     const counter = k.inBlock(countsAtHome ? k.blockIndex() : other, arrival);
-    k.send(k.inBlock(other, own), from.at(index, 16).loadDoubles(2), counter);
+    k.send(k.inBlock(other, own), k.F64.load(from.at(index, 16), 2), counter);
     k.expectBytes(leader, arrival, bytes);
     k.awaitPhase(arrival, 0);
     finish();

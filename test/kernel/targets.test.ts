@@ -9,6 +9,7 @@ import { programKernel } from '#internal/bigint/kernels/program';
 import { multiplierFor } from '#internal/bigint/scanning';
 import { Device } from '#internal/device/device';
 import { openNative } from '#internal/device/native/provider';
+import { wideField } from '#internal/ring/kernels/wide-field';
 import { threadSchedule } from '#internal/ring/ntt/threads';
 import { assemble, CARDS } from '../support/cards.ts';
 import { hasDevice, hasProgram } from '../support/environment.ts';
@@ -16,7 +17,7 @@ import { power, randomResidues, seededRandom } from '../support/integers.ts';
 
 test.skipIf(!hasProgram('ptxas')).each(['Turing', 'Hopper'])('ptxas builds transforms for %s', (name) => {
   for (const kind of ['tight32', 'lazy64']) {
-    const { kernels } = threadSchedule(CARDS[name], { kind, logSize: 16 }).define('forward');
+    const { kernels } = threadSchedule(CARDS[name], { kind, logSize: 16, wideField }).define('forward');
     for (const kernel of kernels) expect(assemble(kernel, CARDS[name])).toMatch(/Used \d+ registers/);
   }
 });

@@ -1,17 +1,21 @@
 /** The `wasm` device: WebAssembly SIMD, which needs nothing but the JavaScript engine. */
-import { defineKernel, F64 } from '../../kernel/builder.ts';
+import { defineKernel } from '../../kernel/builder.ts';
 import { emitWasm } from '../../kernel/emit/wasm.ts';
 import type { CpuTarget } from '../../kernel/ir.ts';
+import { compute, constant } from '../../kernel/recorder.ts';
 import { CipherloomError, messageOf } from '../../support/errors.ts';
 import type { BackendProvider, DeviceInfo } from '../backend.ts';
 import { describeThreads } from '../cpu/backend.ts';
 import { openWasm, type WasmHost } from './backend.ts';
 
-/** Squares the vector at address 0 and subtracts one. */
+/** Squares the vector at address 0, and if the target fuses, subtracts one. It does without `F64`, which clients leave out. */
 function probeModule(target: CpuTarget): Uint8Array<ArrayBuffer> {
   const kernel = defineKernel({ name: 'probe', target, parameters: { data: 'global' } }, ({ data }) => {
-    const value = data.loadDoubleVector();
-    data.store(value.mulAdd(value, F64.of(-1, value.lanes)));
+    const [value] = data.load('f64', 1, 2);
+    const operand = target.fusedMulAdd
+      ? compute('f64.mulAdd', 'f64', value, value, constant('f64', -1, 2))
+      : compute('f64.mul', 'f64', value, value);
+    data.store({ operand });
   });
   return emitWasm([kernel]);
 }

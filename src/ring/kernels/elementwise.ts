@@ -160,11 +160,11 @@ function eachIndex(shape: RowShape, chunk: U32, lanes: number, build: (index: U3
 
 export function elementwiseKernel(target: Target, shape: RowShape, name: FormulaName): ElementwiseKernel {
   const formula = formulaOf(name);
-  const { kind, logSize } = shape;
+  const { logSize } = shape;
   const lanes = formula.isScalar ? 1 : lanesFor(target, shape);
   return defineOverRows({ name, target, shape, groupRows: 1 }, (values, row, chunk) => {
     const limb = limbOf(values, row);
-    const field = loadField(kind, tableOf(values, limb), lanes);
+    const field = loadField(shape, tableOf(values, limb), lanes);
     const at = (rows: Pointer, index: U32): Pointer =>
       rows.at(row, field.bytes << logSize).at(index, field.bytes);
     eachIndex(shape, chunk, lanes, (index) => {
@@ -191,7 +191,7 @@ export function combinationKernel(target: Target, shape: RowShape): ElementwiseK
     const outputs = times(ROWS_PER_COMBINATION, (place) => {
       const row = group.mulAdd(ROWS_PER_COMBINATION, place).min(values.rows.sub(1));
       const factors = values.factors.at(row.mul(values.number), 2 * WORD);
-      return { row, factors, field: loadField(shape.kind, tableOf(values, row), lanes) as Field<U32> };
+      return { row, factors, field: loadField(shape, tableOf(values, row), lanes) as Field<U32> };
     });
     eachIndex(shape, chunk, lanes, (index) => {
       const sums = outputs.map(() => new Variable(U32.of(0, lanes)));

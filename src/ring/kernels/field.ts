@@ -65,7 +65,7 @@ interface Integer<V> {
 }
 
 /** Harvey's butterflies. With B = 2p if lazy and p if not, forward values stay below 2B and inverse ones below B. */
-function shoupField<V extends Element & Integer<V>>(
+export function shoupField<V extends Element & Integer<V>>(
   access: Access<V>,
   table: Pointer,
   isLazy: boolean,
@@ -100,41 +100,7 @@ function shoupField<V extends Element & Integer<V>>(
   };
 }
 
-/** Modulo p = 2^64 - 2^32 + 1, 2^64 is 2^32 - 1 and 2^96 is -1, so reducing takes no product. All values are reduced. */
-function goldilocksField(access: Access<U64>, table: Pointer): Field<U64> {
-  const WRAP = 0xffffffff;
-  const prime = U64.join(1, WRAP);
-  /** Also right for any x, as long as y is reduced, though the result is then only below 2^64. */
-  const sub = (x: U64, y: U64): U64 => x.sub(y).sub(x.lt(y).selectWide(WRAP, 0));
-  const add = (x: U64, y: U64): U64 => sub(x, prime.sub(y));
-  const multiply = (x: U64, y: U64): U64 => {
-    const high = x.mulHigh(y);
-    const middle = U64.join(high.low()).mulNarrow(WRAP);
-    const total = add(sub(x.mul(y), high.shr(32)), middle);
-    return total.min(total.sub(prime));
-  };
-  const scale = (x: U64, [w]: Factor<U64>): U64 => multiply(x, w);
-  const inverse = (x: U64, y: U64, w: Factor<U64>): [U64, U64] => [add(x, y), scale(sub(x, y), w)];
-  return {
-    ...access,
-    add,
-    sub,
-    multiply,
-    scale,
-    inverse,
-    reduceFully: (x) => x,
-    forward(x, y, w) {
-      const right = scale(y, w);
-      return [add(x, right), sub(x, right)];
-    },
-    lastInverse(x, y, w) {
-      const [sum, difference] = inverse(x, y, w);
-      return [scale(sum, access.broadcast(table.at(HEADER.sizeInverse, access.bytes), 1)), difference];
-    },
-  };
-}
-
-function wordAccess(lanes: number): Access<U32> {
+export function wordAccess(lanes: number): Access<U32> {
   if (lanes === 1)
     return {
       bytes: 4,
@@ -150,21 +116,16 @@ function wordAccess(lanes: number): Access<U32> {
   };
 }
 
-const WIDE_ACCESS: Access<U64> = {
-  bytes: 8,
-  lanes: 1,
-  load: (from) => from.loadWides(1)[0],
-  broadcast: (from, count) => from.loadWides(count),
-};
-
-export function accessFor(kind: PrimeKind, lanes = 1): Access<Element> {
-  return wordBytes(kind) === 4 ? wordAccess(lanes) : WIDE_ACCESS;
-}
+/** Gives the field of a prime of 64 bits. */
+export type WideField = (kind: PrimeKind, table: Pointer) => Field;
 
 /** The field of the prime whose table this is. Only 32-bit kinds have vectors. */
-export function loadField(kind: PrimeKind, table: Pointer, lanes = 1): Field {
-  if (kind === 'goldilocks') return goldilocksField(WIDE_ACCESS, table) as Field;
-  if (kind === 'lazy64') return shoupField(WIDE_ACCESS, table, true) as Field;
+export function loadField(
+  { kind, wideField }: { kind: PrimeKind; wideField?: WideField },
+  table: Pointer,
+  lanes = 1,
+): Field {
+  if (wordBytes(kind) === 8) return (wideField as WideField)(kind, table);
   return shoupField(wordAccess(lanes), table, kind === 'lazy32') as Field;
 }
 

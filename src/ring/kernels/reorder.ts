@@ -14,8 +14,8 @@ import {
 } from '../../kernel/builder.ts';
 import type { Kernel, Target } from '../../kernel/ir.ts';
 import { reverseBits } from '../../support/arrays.ts';
-import { accessFor } from './field.ts';
 import type { RowShape } from './rows.ts';
+import { accessFor } from './wide-field.ts';
 
 const REORDER = { to: 'global', from: 'global', elements: 'u32' } as const;
 

@@ -1,12 +1,14 @@
 /** Every ring kernel works on consecutive rows of one length. Row r belongs to prime r mod `limbs` of a list. */
 import { type Pointer, type Received, type U32, WORD } from '../../kernel/builder.ts';
 import type { Target } from '../../kernel/ir.ts';
-import { type PrimeKind, wordBytes } from './field.ts';
+import { type PrimeKind, type WideField, wordBytes } from './field.ts';
 
 /** What a ring kernel's code depends on, apart from its device. */
 export interface RowShape {
   readonly kind: PrimeKind;
   readonly logSize: number;
+  /** Needed if the kind has 64 bits. */
+  readonly wideField?: WideField;
 }
 
 /**

@@ -60,7 +60,7 @@ function registerPass(target: GpuTarget, shape: RowShape, { direction, isFirst }
       const [row, column] = blockIndex().mulAdd(THREADS, threadIndex()).divRem(rowThreads);
       when(row.lt(values.rows), () => {
         const { table, from, to } = jobOf(values, row);
-        const field = loadField(shape.kind, table);
+        const field = loadField(shape, table);
         const node = column.shr(low);
         const index = node.shl(low + bits).or(column.bits(0, low));
         const [source, sourceRow] = isFirst ? [values.from, from] : [values.to, to];
@@ -145,7 +145,7 @@ function tilePass(
     const tiles = values.rows.mul(rowTiles);
     const [part, row] = wanted.min(tiles.sub(1)).divRem(values.rows);
     const { table, from, to } = jobOf(values, row);
-    const field = loadField(shape.kind, table);
+    const field = loadField(shape, table);
     const shared = allocateShared(blockTiles * tile.bytes).at(tileInBlock, tile.bytes);
     const inRow = (low: number): U32 => part.shl(tile.log).or(tile.firstIndex(thread, low));
 

@@ -57,7 +57,7 @@ function transformRow(
   row: U32,
 ): void {
   const { table, from, to } = jobOf(values, row);
-  const field = loadField(shape.kind, table, lanes);
+  const field = loadField(shape, table, lanes);
   const isInverse = direction === 'inverse';
   const withinVectors = lanes > 1 ? steps[steps.length - 1] : undefined;
   const between = lanes > 1 ? steps.slice(0, -1) : steps;

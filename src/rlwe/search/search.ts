@@ -45,8 +45,8 @@ export const switchingKeyBytes = (parameters: Parameters, level: number): number
 export const serverKeyBytes = ({ parameters, keyLevels }: Choice): number =>
   [...keyLevels.values()].reduce((sum, level) => sum + switchingKeyBytes(parameters, level), 0);
 
-const SECURE_DEGREES = times(
-  Math.log2(MAX_DEGREE / LEAST_SECURE_DEGREE) + 1,
+const SECURE_DEGREES = /* @__PURE__ */ times(
+  /* @__PURE__ */ Math.log2(MAX_DEGREE / LEAST_SECURE_DEGREE) + 1,
   (log) => LEAST_SECURE_DEGREE << log,
 );
 

@@ -16,7 +16,7 @@ export interface Twiddle {
 }
 
 export function loadTwiddle(from: Pointer): Twiddle {
-  const [cos, tan] = from.loadDoubles(2);
+  const [cos, tan] = F64.load(from, 2);
   return { cos, tan };
 }
 
@@ -41,14 +41,14 @@ export class Complex {
   ) {}
 
   static load(from: Pointer): Complex {
-    const [re, im] = from.loadDoubles(2);
+    const [re, im] = F64.load(from, 2);
     return new Complex(re, im);
   }
 
   /** Loads a vector of real parts and the vector of imaginary parts that follows it. */
   static loadVector(from: Pointer): Complex {
-    const re = from.loadDoubleVector();
-    return new Complex(re, from.at(re.lanes, DOUBLE).loadDoubleVector());
+    const re = F64.loadVector(from);
+    return new Complex(re, F64.loadVector(from.at(re.lanes, DOUBLE)));
   }
 
   store(to: Pointer): void {

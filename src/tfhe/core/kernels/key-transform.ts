@@ -89,7 +89,7 @@ export function keyTransformKernel(target: Target): DefinedKernel<typeof TRANSFO
     const { spectra, polynomials, twiddles, layout } = parameters;
     const data = allocateShared(FREQUENCIES * COMPLEX);
     const polynomial = polynomials.at(blockIndex(), WIDE_POLYNOMIAL_WORDS * WORD);
-    const [scale] = layout.loadDoubles(1);
+    const [scale] = F64.load(layout, 1);
     shareAmongThreads(FREQUENCIES, (index) => {
       const coefficient = polynomial.at(index, 2 * WORD);
       const parts = times(2, (half) => loadFraction(coefficient.at(half * FREQUENCIES, 2 * WORD)).mul(scale));
@@ -116,7 +116,7 @@ export function keyTransformKernel(target: Target): DefinedKernel<typeof TRANSFO
     const places = layout.at(LAYOUT_HEAD_WORDS, WORD).at(which, FREQUENCIES * 2 * WORD);
     shareAmongThreads(FREQUENCIES, (index) => {
       const offsets = places.at(index, 2 * WORD).loadWords(2);
-      for (const [part, value] of data.at(index, COMPLEX).loadDoubles(2).entries()) {
+      for (const [part, value] of F64.load(data.at(index, COMPLEX), 2).entries()) {
         group.at(offsets[part], 1).store(value);
       }
     });

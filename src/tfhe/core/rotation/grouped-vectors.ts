@@ -83,7 +83,7 @@ function defineStartStep(fft: VectorFft) {
           const frequency = output.mulAdd(fft.frequency(0, 1, 0), fft.frequency(0, 0, lane));
           const root = rootAt(table, frequency.mul(exponent).mul(4));
           for (const part of [0, 1])
-            to.at(part * fft.lanes + lane, DOUBLE).store(...root.at(part, DOUBLE).loadDoubles(1));
+            to.at(part * fft.lanes + lane, DOUBLE).store(...F64.load(root.at(part, DOUBLE), 1));
         }
       });
     }),
@@ -141,7 +141,7 @@ function defineMultiply(fft: VectorFft) {
 
           const factors = state.at(STATE.factors, 1).at(output, groupBits * pairBytes);
           const monomials = leafFactors.map((root, bit) =>
-            new Complex(root.broadcastDouble(), root.at(1, DOUBLE).broadcastDouble()).times(
+            new Complex(F64.broadcast(root), F64.broadcast(root.at(1, DOUBLE))).times(
               Complex.loadVector(factors.at(bit, pairBytes)),
             ),
           );
@@ -206,8 +206,7 @@ function defineRotate(target: CpuTarget, fft: VectorFft) {
     });
     eachWord(values.accumulators, (word, double) =>
       word.store(
-        double
-          .loadDoubles(1)[0]
+        F64.load(double, 1)[0]
           .roundToWord()
           .shl(32 - baseLog),
       ),

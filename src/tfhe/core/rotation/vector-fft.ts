@@ -5,7 +5,7 @@
  *
  * A polynomial is stored as pairs of vectors: real parts, then imaginary parts.
  */
-import { DOUBLE, type F64, loop, loopOver, type Pointer, type U32 } from '../../../kernel/builder.ts';
+import { DOUBLE, F64, loop, loopOver, type Pointer, type U32 } from '../../../kernel/builder.ts';
 import { chunks, times } from '../../../support/arrays.ts';
 import { COMPLEX, Complex, conjugate, type Twiddle, twiddleEntry } from '../kernels/complex.ts';
 import { dft } from '../kernels/transforms.ts';
@@ -102,7 +102,7 @@ export class VectorFft {
       const row = twiddles.at(this.twiddleStarts[pass], 1).at(block, (radix - 1) * COMPLEX);
       const powers = times(radix - 1, (index) => {
         const entry = row.at(index, COMPLEX);
-        return { cos: entry.broadcastDouble(), tan: entry.at(1, DOUBLE).broadcastDouble() };
+        return { cos: F64.broadcast(entry), tan: F64.broadcast(entry.at(1, DOUBLE)) };
       });
       const first = block.mul(radix * stride);
       const turn = (at: U32, offset: number): void => {

@@ -105,13 +105,13 @@ function defineDecompose(fft: VectorFft) {
       const sources = times(2, (half) => {
         const source = U32.of(half - wrapped).sub(quarterTurns);
         const start = accumulator.at(source.and(1).mulAdd(HALF, HALF).sub(shift), 1).at(wrapped - 1, HALF);
-        return { start, sign: table.at(source.bits(1, 1), DOUBLE).broadcastDouble() };
+        return { start, sign: F64.broadcast(table.at(source.bits(1, 1), DOUBLE)) };
       });
       loopOver(from, to, vectorBytes, (at) => {
         const own = accumulator.at(at, 1);
         const digits = sources.map(({ start, sign }, half) => {
-          const rotated = start.at(at, 1).loadDoubleVector();
-          return negatedDigit(rotated.neg().mulAdd(sign, own.at(half, HALF).loadDoubleVector()));
+          const rotated = F64.loadVector(start.at(at, 1));
+          return negatedDigit(rotated.neg().mulAdd(sign, F64.loadVector(own.at(half, HALF))));
         });
         spectrum.at(at, 2).store(...digits);
       });
@@ -156,7 +156,7 @@ function defineMultiply(fft: VectorFft) {
 }
 
 function wrapRound(accumulator: Pointer): void {
-  accumulator.at(1, WHOLE).store(accumulator.loadDoubleVector().neg());
+  accumulator.at(1, WHOLE).store(F64.loadVector(accumulator).neg());
 }
 
 /** accumulator += the fraction of the outer inverse passes of the spectrum. */
@@ -165,7 +165,7 @@ function defineAccumulate(fft: VectorFft) {
     const addToAccumulator = (value: Complex, at: U32, offset: number): void => {
       for (const [half, part] of value.parts().entries()) {
         const to = accumulator.at(at.shr(1), 1).at(offset / 2 + half * HALF, 1);
-        to.store(to.loadDoubleVector().add(fraction(part)));
+        to.store(F64.loadVector(to).add(fraction(part)));
       }
     };
     const passes = fft.outerRadices.length;
@@ -230,7 +230,7 @@ function defineRotate(target: CpuTarget, fft: VectorFft) {
       const output = values.accumulators.at(ciphertext, ACCUMULATOR_BYTES);
       loop(DEGREE, (index) => {
         for (const [which, from] of polynomials.entries()) {
-          const [turns] = from.at(index, DOUBLE).loadDoubles(1);
+          const [turns] = F64.load(from.at(index, DOUBLE), 1);
           output
             .at(which, POLYNOMIAL_BYTES)
             .at(index, WORD)
