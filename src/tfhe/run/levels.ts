@@ -10,7 +10,7 @@ export interface ExchangeCost {
   readonly millisecondsABlock: number;
 }
 
-/** Cautious figures, since a level that is left whole loses less than one that is split in vain. */
+/** About what two CPU devices take, and twice what a GPU does. They are cautious, since a level that is left whole loses less than one that is split in vain. */
 const EXCHANGE: ExchangeCost = { milliseconds: 0.3, millisecondsABlock: 0.008 };
 
 /** The rate of a device is taken at a width that fills any. */
