@@ -112,12 +112,15 @@ export function createDecoder(parameters: Parameters, state: State, shape: Shape
         if (index % gap === 0) {
           high[index / gap] = whole;
           low[index / gap] = fraction;
+        } else if (Math.abs(whole + fraction) > error) {
+          return undefined;
         } else {
           stray += (whole + fraction) ** 2;
         }
         squares += (whole + fraction) ** 2;
       }
-      // The sum of the coefficients' squares is the mean of the slots'. What does not repeat with the period is all error.
+      // The sum of the coefficients' squares is the mean of the slots'. What does not repeat with the period is all error,
+      // and 2^-40 covers the rounding of doubles, which is up to 2^-50 in each of fewer than 2^20 coefficients.
       if (squares > largest ** 2 || stray > (error + 2 ** -40) ** 2) return undefined;
       const { re, im } = toSlots({ high, low }, largest);
       const valuesOf = (part: Float64Array): number[] => times(period, (slot) => unit * part[slot]);
