@@ -80,6 +80,11 @@ export function isCount(value: unknown, least: number, most = Number.MAX_SAFE_IN
   return Number.isInteger(value) && (value as number) >= least && (value as number) <= most;
 }
 
+/** `most` is below 2^31. */
+export function isPowerOfTwo(value: unknown, most: number): value is number {
+  return isCount(value, 1, most) && ((value as number) & ((value as number) - 1)) === 0;
+}
+
 export function isListOf(value: unknown, test: (item: unknown) => boolean): boolean {
   return Array.isArray(value) && value.every(test);
 }

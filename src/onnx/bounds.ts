@@ -1,9 +1,8 @@
 /** The range of a model's inputs, from its samples or from the caller. */
-import { times } from '../support/arrays.ts';
+import { sizeOf, times } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
-import type { Bounds, Signature } from './engine.ts';
-import { elementsOf } from './inputs.ts';
+import { type Bounds, FLOAT32_MAX, type Signature } from './engine.ts';
 
 export type Range = readonly [low: number, high: number];
 
@@ -16,7 +15,6 @@ export interface Margins {
   readonly single: number;
 }
 
-const FLOAT32_MAX = (2 - 2 ** -23) * 2 ** 127;
 /** Elements share a range if there are this many, and the median one that varies has this share of its width. */
 const ALIKE = { count: 16, share: 1 / 8 };
 
@@ -57,12 +55,12 @@ function areAlike(elements: readonly number[], seen: Bounds): boolean {
 
 /** The elements of a tensor that share a range: all, or those of a channel, which is the shortest axis, or none. */
 function groupsOf(shape: readonly number[], first: number, seen: Bounds): number[][] {
-  const elements = times(elementsOf(shape), (index) => first + index);
+  const elements = times(sizeOf(shape), (index) => first + index);
   if (areAlike(elements, seen)) return [elements];
   const axes = shape.filter((size) => size > 1);
   if (axes.length < 2) return elements.map((element) => [element]);
   const channels = Math.min(...axes);
-  const stride = elementsOf(axes.slice(axes.indexOf(channels) + 1));
+  const stride = sizeOf(axes.slice(axes.indexOf(channels) + 1));
   const groups = times(channels, (): number[] => []);
   for (const element of elements) groups[Math.floor((element - first) / stride) % channels].push(element);
   return groups;
@@ -98,7 +96,7 @@ export function boundsOfSamples(
       const range = widened(rangeOf(group, seen), group.length > 1 ? margins.shared : margins.single);
       for (const element of group) [bounds.low[element], bounds.high[element]] = range;
     }
-    first += elementsOf(shape);
+    first += sizeOf(shape);
   }
   return bounds;
 }

@@ -12,6 +12,8 @@ export type Output = 'scores' | 'label';
 /** For each input its scores, or with the output `label` the index of its class. */
 export type Results = Float64Array[] | number[];
 
+export const FLOAT32_MAX = (2 - 2 ** -23) * 2 ** 127;
+
 /** The least and the greatest value of each element of an input. All are finite. */
 export interface Bounds {
   readonly low: Float64Array;

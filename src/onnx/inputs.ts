@@ -1,4 +1,5 @@
 /** The checks on samples and inputs. Errors name the place of a value, and never the value. */
+import { sizeOf } from '../support/arrays.ts';
 import { CipherloomError, kindOf } from '../support/errors.ts';
 import { isList } from '../support/integers.ts';
 import type { Signature } from './engine.ts';
@@ -8,8 +9,7 @@ export type FlatInput = ArrayLike<number> | ArrayLike<bigint>;
 
 type Shapes = Signature['shapes'];
 
-export const elementsOf = (shape: readonly number[]): number => shape.reduce((all, size) => all * size, 1);
-export const lengthOf = (shapes: Shapes): number => shapes.reduce((all, shape) => all + elementsOf(shape), 0);
+export const lengthOf = (shapes: Shapes): number => shapes.reduce((all, shape) => all + sizeOf(shape), 0);
 
 const describeShapes = (shapes: Shapes): string =>
   shapes.map((shape) => `[${shape.join(', ')}]`).join(' and ');

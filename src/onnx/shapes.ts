@@ -1,8 +1,9 @@
 /** The shapes of a model's inputs for a batch of one, from those that its file declares. */
+import { sizeOf } from '../support/arrays.ts';
 import { CipherloomError } from '../support/errors.ts';
 import { shown } from '../support/names.ts';
 import { MAX_ELEMENTS } from './contract.ts';
-import { elementsOf, lengthOf } from './inputs.ts';
+import { lengthOf } from './inputs.ts';
 import type { Port } from './read/graph.ts';
 
 const isFixed = (size: number | string): size is number => typeof size === 'number' && size > 0;
@@ -19,7 +20,7 @@ export function shapesOf(inputs: readonly Port[], sampleLength: number | undefin
   if (open > 0) {
     const withSize = (size: number): number[][] => shapes.map((shape) => shape.map((each) => each || size));
     const index = shapes.findIndex((shape) => shape.some(Number.isNaN));
-    const size = ((sampleLength ?? 0) - lengthOf(withSize(0))) / elementsOf(withSize(1)[index]);
+    const size = ((sampleLength ?? 0) - lengthOf(withSize(0))) / sizeOf(withSize(1)[index]);
     if (open > 1 || !Number.isInteger(size) || size < 1)
       throw new CipherloomError(
         'INVALID_CIRCUIT',

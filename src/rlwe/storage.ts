@@ -41,8 +41,10 @@ function fingerprintOf(parameters: Parameters): string {
   );
 }
 
-export const haveSameParameters = (a: Identity, b: Identity): boolean =>
-  fingerprintOf(a.parameters) === fingerprintOf(b.parameters);
+export const haveSameParameters = (
+  a: Pick<Identity, 'parameters'>,
+  b: Pick<Identity, 'parameters'>,
+): boolean => fingerprintOf(a.parameters) === fingerprintOf(b.parameters);
 
 export function nameOfParameters(parameters: Parameters): string {
   return `${parameters.scheme.toUpperCase()}, degree ${parameters.degree}, ${Math.ceil(modulusBits(parameters))} bits`;

@@ -18,6 +18,9 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
 }
 
+/** The number of elements in a tensor of this shape. */
+export const sizeOf = (shape: readonly number[]): number => shape.reduce((size, each) => size * each, 1);
+
 export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
 }

@@ -153,6 +153,9 @@ async function run(paths: string[], options: Options): Promise<void> {
   );
 }
 
+const FOR_STATISTICS = ['stats', 'column', 'filter', 'mask'];
+const FOR_CIRCUITS = ['circuit', 'plain', 'rerandomize'];
+
 export const runCommand = newCommand(
   'run',
   'compute on an encrypted table, with no secret',
@@ -169,13 +172,8 @@ export const runCommand = newCommand(
   .option('--key <file>', 'the server key', SERVER_KEY)
   .addOption(
     new Option('--query <file>', "run this SQL, from 'cipherloom query'").conflicts([
-      'stats',
-      'column',
-      'filter',
-      'mask',
-      'circuit',
-      'plain',
-      'rerandomize',
+      ...FOR_STATISTICS,
+      ...FOR_CIRCUITS,
     ]),
   )
   .option('--stats <names>', `all, or some of ${STATISTICS.join(',')}; ${DEFAULT_STATISTICS} by default`)
@@ -183,23 +181,13 @@ export const runCommand = newCommand(
   .option('--filter <file>', "count only the rows that meet these conditions, from 'cipherloom filter'")
   .option('--mask <column>', 'count only the rows where this column is 1 or yes')
   .addOption(
-    new Option('--circuit <file>', "run this circuit, from 'cipherloom compile'").conflicts([
-      'stats',
-      'column',
-      'filter',
-      'mask',
-    ]),
+    new Option('--circuit <file>', "run this circuit, from 'cipherloom compile'").conflicts(FOR_STATISTICS),
   )
   .addOption(
     new Option('--model <file>', "run this model, from 'cipherloom compile'").conflicts([
       'query',
-      'stats',
-      'column',
-      'filter',
-      'mask',
-      'circuit',
-      'plain',
-      'rerandomize',
+      ...FOR_STATISTICS,
+      ...FOR_CIRCUITS,
     ]),
   )
   .option('--plain <name=value>', "a circuit's plain input, as JSON or @FILE; may be repeated", collect)

@@ -1,13 +1,15 @@
 /** The client's half of a network: its parameters, its keys' names, and where its inputs and outputs lie. */
 import type { Ciphertext, ClientKey } from '../../ckks/index.ts';
 import { CKKS_PLANNING } from '../../ckks/planning.ts';
+import { corrupt } from '../../format/container.ts';
 import { checkFields } from '../../format/model.ts';
-import { isCount, isListOf } from '../../format/table.ts';
+import { isCount, isListOf, isPowerOfTwo } from '../../format/table.ts';
 import type { Extent } from '../../rlwe/circuit/semantics/layers.ts';
 import { keyIdOfStored } from '../../rlwe/core/key-ids.ts';
 import { type Parameters, topLevel } from '../../rlwe/core/parameters.ts';
-import { readParameters, storedParameters } from '../../rlwe/core/stored-parameters.ts';
+import { readParameters } from '../../rlwe/core/stored-parameters.ts';
 import { type KeyChoice, makeKeys } from '../../rlwe/generate-keys.ts';
+import { haveSameParameters } from '../../rlwe/storage.ts';
 import { typeOf } from '../../rlwe/types.ts';
 import { chunks, times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
@@ -36,18 +38,16 @@ export interface ClientData {
 
 function checkData(data: ClientData, parameters: Parameters, signature: Signature): void {
   const { keys, lanes, inputWidth, output, finish } = data;
-  const isWidth = (width: number, most: number): boolean =>
-    isCount(width, 1, most) && (width & (width - 1)) === 0;
   const [slots, { parts, width, places, offsets, unit }] = [parameters.degree / 2, output ?? {}];
   const isKey = (key: unknown): boolean =>
     Array.isArray(key) && isCount(key[0], 0, slots) && isCount(key[1], 0, topLevel(parameters));
   const isLabel = signature.output === 'label';
   checkFields('model client', {
     keys: isListOf(keys, isKey) && new Set(keys.map(([move]) => move)).size === keys.length,
-    lanes: isWidth(lanes, slots) && isWidth(inputWidth, slots / lanes),
+    lanes: isPowerOfTwo(lanes, slots) && isPowerOfTwo(inputWidth, slots / lanes),
     output:
       isCount(parts, 1) &&
-      isWidth(width, slots / lanes) &&
+      isPowerOfTwo(width, slots / lanes) &&
       isListOf(places, (place) => isCount(place, 0, parts * width - 1)) &&
       isListOf(offsets, Number.isFinite) &&
       offsets.length === places.length &&
@@ -89,10 +89,7 @@ export class NetworkClient implements ClientHalf {
 
   /** Under a smaller scale a run would still end, but with more noise than was measured. */
   checkParameters(parameters: Parameters): void {
-    const [own, other] = [this.choice.parameters, parameters].map((each) =>
-      JSON.stringify(storedParameters(each)),
-    );
-    if (own === other) return;
+    if (haveSameParameters(this.choice, { parameters })) return;
     throw new CipherloomError(
       'KEY_MISMATCH',
       "This key has other parameters than the model. Make its keys with its client's generateKeys.",
@@ -120,10 +117,7 @@ export class NetworkClient implements ClientHalf {
   /** The ciphertexts of each row. */
   rowsOf<T>(list: readonly T[], count: number, parts: number, kind: string): T[][] {
     if (list.length === Math.ceil(count / this.data.lanes) * parts) return chunks(list, parts);
-    throw new CipherloomError(
-      'CORRUPT',
-      `This model ${kind} is damaged: it does not have the ciphertexts of ${count} inputs.`,
-    );
+    throw corrupt(`model ${kind}`, `it does not have the ciphertexts of ${count} inputs`);
   }
 
   async encrypt(

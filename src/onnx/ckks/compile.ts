@@ -1,17 +1,18 @@
 /** Compiles a network or a linear model for CKKS: its ranges, its precision, and then its packing. */
+
 import type { Definition } from '../../rlwe/circuit/semantics/definition.ts';
 import { definitionOf } from '../../rlwe/circuit/semantics/layers.ts';
 import { storedNumberOf } from '../../rlwe/core/key-ids.ts';
 import { digitsOf, type Parameters } from '../../rlwe/core/parameters.ts';
 import { storedParameters } from '../../rlwe/core/stored-parameters.ts';
 import type { Schedule } from '../../rlwe/plan/steps.ts';
+import { sizeOf } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { runInSlices, type Task } from '../../support/tasks.ts';
 import { progressOf } from '../../support/watchers.ts';
 import type { Compiled, Request } from '../engine.ts';
 import { importNetwork } from '../network/import.ts';
 import type { Graph } from '../read/graph.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { type ClientData, NetworkClient } from './client.ts';
 import { finished, givesPlaces } from './finish.ts';
 import { powerOfTwoFrom } from './groups.ts';

@@ -1,9 +1,9 @@
 /** Cuts a network back to what must be computed under encryption. Its last softmax or sigmoid would take more levels than most layers. */
+import { sizeOf } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { evaluate } from '../network/evaluate.ts';
 import type { Groups, Layer, Network, SparseMatrix } from '../network/network.ts';
 import { fromRows, product, productSteps, rowsOf, timesVector } from '../network/sparse.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { type Finish, finished } from './finish.ts';
 
 /** A softmax over more is not left to the client, since centring its logits takes a matrix of this size squared. */

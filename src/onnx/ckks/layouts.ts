@@ -5,9 +5,8 @@
  * the tensor's shape, and the one with the fewest diagonals is taken.
  */
 import type { Extent } from '../../rlwe/circuit/semantics/layers.ts';
-import { IntList, modulo, times } from '../../support/arrays.ts';
+import { IntList, modulo, sizeOf, times } from '../../support/arrays.ts';
 import type { SparseMatrix, Term } from '../network/network.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { powerOfTwoFrom } from './groups.ts';
 
 export interface Layout extends Extent {

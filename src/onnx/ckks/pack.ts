@@ -1,11 +1,10 @@
 /** Puts a scaled network in slots, as a circuit in layers. */
 import { type Block, type Layer, MAX_LAYERS, MAX_WEIGHTS } from '../../rlwe/circuit/semantics/layers.ts';
-import { times } from '../../support/arrays.ts';
+import { sizeOf, times } from '../../support/arrays.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Term } from '../network/network.ts';
 import { timesVector } from '../network/sparse.ts';
 import { tooLarge } from '../read/limits.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { chooseLayout, findDiagonals, inOrder, type Layout } from './layouts.ts';
 import type { Approximation } from './polynomials.ts';
 import type { Scaling } from './ranges.ts';

@@ -4,10 +4,9 @@
  */
 import { expandSeed, SEED_BYTES } from '../../random/seed.ts';
 import type { Parameters } from '../../rlwe/core/parameters.ts';
-import { times } from '../../support/arrays.ts';
+import { sizeOf, times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { bootstrapped, leveledRings } from './parameters.ts';
 import type { Approximation } from './polynomials.ts';
 import type { Approximations, Noise, ScaledNetwork } from './scaled.ts';

@@ -2,10 +2,10 @@
  * Each stage's range, from the samples, and the scaling that holds it. A polynomial goes wrong outside its interval and is
  * less exact the wider that is, so a range must cover inputs that were never seen and not much more.
  */
+import { sizeOf } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Task } from '../../support/tasks.ts';
 import type { Bounds } from '../engine.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { type Curve, evaluateStage, isPolynomial, type Stage } from './stages.ts';
 
 export type Interval = readonly [low: number, high: number];

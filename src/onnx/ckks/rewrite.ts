@@ -1,11 +1,10 @@
 /** From a network to stages, and to what is left for its client. */
-import { times } from '../../support/arrays.ts';
+import { sizeOf, times } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import type { Request } from '../engine.ts';
 import { evaluate } from '../network/evaluate.ts';
 import type { Groups, Layer, Network } from '../network/network.ts';
 import { pruned, sourcesOf } from '../network/prune.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { beforeFinish, ranking } from './endings.ts';
 import type { Finish } from './finish.ts';
 import { affineOf, maximum, placeOfWinner, softmax, winnerFlags } from './groups.ts';

@@ -3,12 +3,12 @@
  * affine layer of its own before it, which can scale its operand into a polynomial's interval at no cost.
  */
 
+import { sizeOf } from '../../support/arrays.ts';
 import type { Bounds } from '../engine.ts';
 import { apply } from '../network/activations.ts';
 import { evaluateLayer } from '../network/evaluate.ts';
 import type { Activation, Operation, Term } from '../network/network.ts';
 import { identity } from '../network/sparse.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { provenBounds } from './intervals.ts';
 
 /** `step` is 1 above zero and 0 below. */

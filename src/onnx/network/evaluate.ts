@@ -1,6 +1,6 @@
 /** A network in the clear, in doubles. */
+import { sizeOf } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
-import { sizeOf } from '../read/tensor.ts';
 import { apply } from './activations.ts';
 import type { Groups, Network, Operation } from './network.ts';
 import { timesVector } from './sparse.ts';

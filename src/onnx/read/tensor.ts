@@ -1,4 +1,5 @@
 /** Tensors, from any of the places and forms that ONNX keeps their elements in. */
+import { sizeOf } from '../../support/arrays.ts';
 import { CipherloomError } from '../../support/errors.ts';
 import { shown } from '../../support/names.ts';
 import { ELEMENT_TYPES, type ElementType, type Tensor } from './graph.ts';
@@ -53,8 +54,6 @@ const ENCODINGS: Partial<Record<ElementType, Encoding>> = {
   int32: { bytes: 4, raw: (view, at) => view.getInt32(at, true), list: INT32S },
   int64: { bytes: 8, raw: (view, at) => Number(view.getBigInt64(at, true)), list: [7, 'int'] },
 };
-
-export const sizeOf = (shape: readonly number[]): number => shape.reduce((size, each) => size * each, 1);
 
 /** Exporters write a file's name with or without './'. */
 const plainPath = (path: string): string => path.replace(/^(\.\/)+/, '');

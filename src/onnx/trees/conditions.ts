@@ -1,4 +1,5 @@
 /** Pulls a tree's test back to the input's own keys. Every step before it rounds, so its thresholds are found by bisection. */
+import { FLOAT32_MAX } from '../engine.ts';
 import { floatOf, keyOf } from './encoding.ts';
 import { type Feature, holds, type Test } from './ensemble.ts';
 
@@ -11,7 +12,6 @@ export interface Condition {
 
 export type KeyRange = readonly [first: number, last: number];
 
-const FLOAT32_MAX = (2 - 2 ** -23) * 2 ** 127;
 export const ALL_KEYS: KeyRange = [keyOf(-FLOAT32_MAX), keyOf(FLOAT32_MAX)];
 
 /** The key after `first` and up to `last` at which a monotonic test changes, if there is one. */

@@ -5,6 +5,7 @@
 import { deflateSync, inflateSync } from 'fflate';
 import { expectInCircuit } from '../../circuit/storage.ts';
 import { type Container, corrupt, parseJson, writeContainer } from '../../format/container.ts';
+import { isPowerOfTwo } from '../../format/table.ts';
 import { bytesOf } from '../../support/arrays.ts';
 import { isRecord } from '../../support/options.ts';
 import { MAX_DEGREE } from '../core/security.ts';
@@ -51,9 +52,6 @@ export function writeLayers(layered: Layers): Uint8Array<ArrayBuffer> {
 
 const isBelow = (value: unknown, end: number): value is number =>
   Number.isInteger(value) && (value as number) >= 0 && (value as number) < end;
-
-const isPowerOfTwo = (value: unknown, most: number): value is number =>
-  isBelow(value, most + 1) && value > 0 && (value & (value - 1)) === 0;
 
 const isSize = (value: unknown): value is number =>
   typeof value === 'number' && value >= 1 / MAX_MAGNITUDE && value <= MAX_MAGNITUDE;

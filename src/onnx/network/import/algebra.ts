@@ -1,6 +1,6 @@
 /** The few operations that every operator is written in. On constants each is done at once; otherwise it adds a signal. */
+import { sizeOf } from '../../../support/arrays.ts';
 import type { ElementType, Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { apply } from '../activations.ts';
 import { evaluateLayer } from '../evaluate.ts';
 import type { Activation } from '../network.ts';

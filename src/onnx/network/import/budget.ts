@@ -1,7 +1,7 @@
 /** A small file can describe vast tensors, so memory and time are counted before they are spent. */
+import { sizeOf } from '../../../support/arrays.ts';
 import { shown } from '../../../support/names.ts';
 import { MOST_DIMENSIONS, tooLarge } from '../../read/limits.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { check } from './refusals.ts';
 import { type Shape, showShape } from './shapes.ts';
 

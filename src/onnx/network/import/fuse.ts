@@ -1,7 +1,7 @@
 /** From signals to layers: the matrices are built, and those that follow one another are multiplied out. */
+import { sizeOf } from '../../../support/arrays.ts';
 import { CipherloomError } from '../../../support/errors.ts';
 import { shown } from '../../../support/names.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import type { Layer, Network, Operation, SparseMatrix } from '../network.ts';
 import {
   entriesOf,

@@ -1,8 +1,8 @@
 /** A model's inputs as one signal, and its outputs as another. */
+import { sizeOf } from '../../../support/arrays.ts';
 import { CipherloomError } from '../../../support/errors.ts';
 import { shown } from '../../../support/names.ts';
 import type { Port } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { concatenate } from '../operators/layout.ts';
 import type { Algebra } from './algebra.ts';
 import { placesBy, type Shape } from './shapes.ts';

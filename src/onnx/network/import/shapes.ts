@@ -1,6 +1,5 @@
 /** Shapes, strides, and the places of elements in row-major order. */
-import { times } from '../../../support/arrays.ts';
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf, times } from '../../../support/arrays.ts';
 import { check } from './refusals.ts';
 
 export type Shape = readonly number[];

@@ -1,5 +1,5 @@
 /** Functions of each element. Those made of straight pieces are sums of `relu`s. */
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import type { Algebra } from '../import/algebra.ts';
 import type { Operator, Operators } from '../import/call.ts';
 import { broadcastShapes, ones } from '../import/shapes.ts';

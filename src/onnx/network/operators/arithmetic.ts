@@ -1,6 +1,6 @@
 /** Operators that combine tensors element by element, with broadcasting. */
+import { sizeOf } from '../../../support/arrays.ts';
 import type { Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { type Algebra, selecting } from '../import/algebra.ts';
 import type { Call, Operator, Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

@@ -1,6 +1,6 @@
 /** The operators of ai.onnx.ml that scikit-learn's linear models and support vector machines are written in. */
+import { sizeOf } from '../../../support/arrays.ts';
 import type { Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import type { Algebra } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

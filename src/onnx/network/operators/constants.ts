@@ -1,7 +1,6 @@
 /** Operators that make constants, work only on constants, or change a type: what exporters compute shapes and weights with. */
-import { modulo } from '../../../support/arrays.ts';
+import { modulo, sizeOf } from '../../../support/arrays.ts';
 import { ELEMENT_TYPES, type ElementType, type Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import type { Algebra } from '../import/algebra.ts';
 import { type Call, needed, type Operator, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

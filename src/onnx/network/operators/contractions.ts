@@ -1,6 +1,5 @@
 /** Sums of products of two tensors, either or both of which may be encrypted. All are cases of Einstein's notation. */
-import { times } from '../../../support/arrays.ts';
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf, times } from '../../../support/arrays.ts';
 import { type Algebra, mapOf } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

@@ -1,6 +1,6 @@
 /** Images are [batch, channels, ...], and so are the results. */
+import { sizeOf } from '../../../support/arrays.ts';
 import type { Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { type Algebra, mapOf } from '../import/algebra.ts';
 import type { Call, Operators } from '../import/call.ts';
 import { check } from '../import/refusals.ts';

@@ -1,7 +1,6 @@
 /** Operators that pick a tensor's elements by constant indices. */
-import { modulo, times } from '../../../support/arrays.ts';
+import { modulo, sizeOf, times } from '../../../support/arrays.ts';
 import type { Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import type { Algebra } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

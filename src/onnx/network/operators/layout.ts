@@ -1,5 +1,5 @@
 /** Operators that change a tensor's shape, or the order of its elements. */
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import { type Algebra, mapOf } from '../import/algebra.ts';
 import { type Call, needed, type Operator, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

@@ -1,4 +1,4 @@
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import type { Algebra } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

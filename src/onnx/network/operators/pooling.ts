@@ -1,4 +1,4 @@
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import { type Algebra, mapOf } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { Unsupported } from '../import/refusals.ts';

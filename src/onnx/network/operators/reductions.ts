@@ -1,5 +1,5 @@
 /** Operators that work along axes: sums, maxima and softmaxes. */
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import { type Algebra, mapOf } from '../import/algebra.ts';
 import { type Call, needed, type Operator, type Operators } from '../import/call.ts';
 import { Unsupported } from '../import/refusals.ts';

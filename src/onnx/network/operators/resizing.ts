@@ -1,5 +1,5 @@
 /** Resizing by the nearest element or by linear interpolation. */
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import { type Algebra, mapOf } from '../import/algebra.ts';
 import { type Call, needed, type Operators } from '../import/call.ts';
 import { check, Unsupported } from '../import/refusals.ts';

@@ -1,5 +1,5 @@
 /** The geometry that convolutions and pooling share, in any number of dimensions. */
-import { sizeOf } from '../../read/tensor.ts';
+import { sizeOf } from '../../../support/arrays.ts';
 import type { Call } from '../import/call.ts';
 import { check } from '../import/refusals.ts';
 import { ones, type Shape, showShape } from '../import/shapes.ts';

@@ -1,5 +1,5 @@
 /** What the nodes around trees do to tensors that depend on the input. Those that only move elements are the networks' own. */
-import { times as repeat } from '../../../support/arrays.ts';
+import { times as repeat, sizeOf } from '../../../support/arrays.ts';
 import { needed } from '../../network/import/call.ts';
 import { check, Unsupported } from '../../network/import/refusals.ts';
 import {
@@ -11,7 +11,6 @@ import {
   type Shape,
 } from '../../network/import/shapes.ts';
 import { type Attributes, ELEMENT_TYPES, type ElementType, type Tensor } from '../../read/graph.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { ALL_KEYS, edgesAround } from '../conditions.ts';
 import { NORMS } from '../encoding.ts';
 import { type Feature, plus, type Sum, sumOf, times } from '../ensemble.ts';

@@ -1,4 +1,5 @@
 /** Runs a graph with trees on symbolic elements. It goes on past what is unsupported, so that one message can name it all. */
+import { sizeOf } from '../../../support/arrays.ts';
 import { shown } from '../../../support/names.ts';
 import { Algebra } from '../../network/import/algebra.ts';
 import { Budget, LIMITS } from '../../network/import/budget.ts';
@@ -9,7 +10,6 @@ import type { Shape } from '../../network/import/shapes.ts';
 import { operatorOf } from '../../network/operators/index.ts';
 import { describeNode, type Graph, type Node, type Tensor } from '../../read/graph.ts';
 import { tooLarge } from '../../read/limits.ts';
-import { sizeOf } from '../../read/tensor.ts';
 import { type Element, elementsOf, isVariable, type Value } from './elements.ts';
 import { classAt, OPERATORS } from './operators.ts';
 
