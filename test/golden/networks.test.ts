@@ -49,3 +49,23 @@ test('the label of tanh of ReLUs, with bootstraps', async () => {
     1, 0,
   ]);
 });
+
+test('tanh on [-2, 2], with its sentinel', async () => {
+  const [model, client] = [
+    Model.fromBytes(golden('sentinel-model')),
+    ModelClient.fromBytes(golden('sentinel-client')),
+  ];
+  const stored = client.decrypt(
+    ClientKey.fromBytes(golden('sentinel-client-key'), on),
+    EncryptedOutput.fromBytes(golden('sentinel-output')),
+  );
+  await expect(stored).rejects.toThrow(/blew up: on input 1,/);
+
+  const { clientKey, serverKey } = await client.generateKeys({ ...on, insecure: true });
+  const server = await model.load(serverKey, on);
+  onTestFinished(() => server.close());
+  const ask = async (x) =>
+    client.decrypt(clientKey, await server.run(await client.encrypt(clientKey, [[x]])));
+  expect((await ask(1.9))[0][0]).toBeCloseTo(Math.tanh(1.9), 2);
+  await expect(ask(2.01)).rejects.toMatchObject({ code: 'ASSUMPTION_FAILED' });
+});

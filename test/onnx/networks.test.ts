@@ -10,16 +10,7 @@ import { withHeader } from '../support/container.ts';
 import { onEveryDevice } from '../support/devices.ts';
 import { ROOT } from '../support/environment.ts';
 import { node, model as onnx, tensor } from './build.ts';
-import {
-  device,
-  errorOf,
-  inputsOf,
-  perceptron,
-  referenceScores,
-  runEncrypted,
-  weight,
-  withServer,
-} from './networks.ts';
+import { device, errorOf, inputsOf, perceptron, referenceScores, runEncrypted, weight } from './networks.ts';
 import { runReference } from './reference.ts';
 
 const toy = (bytes, length, options = {}) =>
@@ -236,62 +227,6 @@ test('a last softmax is left to the client, who gets centred logits', async () =
   const logits = await clientKey.decrypt(Encrypted.open('test', output, 'model output')[0].ciphertexts[0]);
   expect(Math.abs(logits.reduce((sum, logit) => sum + logit))).toBeLessThan(1e-4 * Math.max(...logits));
   await server.close();
-});
-
-describe('a value beyond what the samples showed', () => {
-  const FUNCTIONS = { Relu: (x) => Math.max(x, 0), Tanh: Math.tanh };
-  /** The hidden value is x, which the samples have in [-1, 1] and a margin of 1/2 takes to [-2, 2]. */
-  const through = (op, depth) =>
-    onnx({
-      inputs: { x0: [1, 1] },
-      weights: { half: tensor([], [0.5]) },
-      nodes: Array.from({ length: depth }, (_, index) => [
-        node(op, `x${index}`, `h${index}`),
-        node('Mul', [`h${index}`, 'half'], `x${index + 1}`),
-      ]).flat(),
-      outputs: [`x${depth}`],
-    });
-
-  test.each([
-    ['Relu', false],
-    ['Relu', true],
-    ['Tanh', false],
-    ['Tanh', true],
-  ])('before %s, with bootstrapping %s, gives the right answer or is refused', async (op, bootstrapping) => {
-    const depth = bootstrapping && op === 'Tanh' ? 3 : 1;
-    const options = {
-      samples: [[-1], [1]],
-      inputRange: [-100, 100],
-      margin: 0.5,
-      bootstrapping,
-      tolerance: 1e-3,
-    };
-    const model = await compileModel(through(op, depth), { ...options, insecure: true });
-    const verdicts = await withServer(model, async (ask) => {
-      const found = [];
-      for (const x of [1.99, -1.99, 2.05, -2.05, 2.3, -3, 8, 40, -64, 99]) {
-        const expected = Array(depth)
-          .fill()
-          .reduce((value) => FUNCTIONS[op](value) / 2, x);
-        const verdict = await ask([[x]]).then(
-          ([[score]]) => (Math.abs(score - expected) < 2e-3 ? 'right' : `wrong at ${x}`),
-          ({ code, message }) => (/input 0.*larger 'margin'/.test(message) ? code : message),
-        );
-        found.push(verdict);
-      }
-      return found;
-    });
-    expect(verdicts).toEqual(['right', 'right', ...Array(8).fill('ASSUMPTION_FAILED')]);
-    expect(() => model.simulate([[0], [3]])).toThrow(/blew up: on input 1/);
-  });
-
-  test('does no harm to sums and products', async () => {
-    const bytes = perceptron([3, 4, 2], 'Mul');
-    const model = await toy(bytes, 3, { inputRange: [-8, 8] });
-    const inputs = [[7, -6, 8]];
-    const [[scores], [expected]] = [await runEncrypted(model, inputs), await referenceScores(bytes, inputs)];
-    expect(errorOf(scores, expected)).toBeLessThan(1e-3);
-  });
 });
 
 test('what no polynomial follows is refused by its node', async () => {

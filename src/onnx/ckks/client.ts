@@ -32,13 +32,18 @@ export interface ClientData {
     readonly places: readonly number[];
     readonly offsets: readonly number[];
     readonly unit: number;
+    /** If there is one, the last part holds sentinels, and none may be larger. */
+    readonly sentinelLimit?: number;
   };
   readonly finish: Finish;
 }
 
 function checkData(data: ClientData, parameters: Parameters, signature: Signature): void {
   const { keys, lanes, inputWidth, output, finish } = data;
-  const [slots, { parts, width, places, offsets, unit }] = [parameters.degree / 2, output ?? {}];
+  const [slots, { parts, width, places, offsets, unit, sentinelLimit }] = [
+    parameters.degree / 2,
+    output ?? {},
+  ];
   const isKey = (key: unknown): boolean =>
     Array.isArray(key) && isCount(key[0], 0, slots) && isCount(key[1], 0, topLevel(parameters));
   const isLabel = signature.output === 'label';
@@ -51,7 +56,8 @@ function checkData(data: ClientData, parameters: Parameters, signature: Signatur
       isListOf(places, (place) => isCount(place, 0, parts * width - 1)) &&
       isListOf(offsets, Number.isFinite) &&
       offsets.length === places.length &&
-      Number.isFinite(unit),
+      Number.isFinite(unit) &&
+      (sentinelLimit === undefined || (Number.isFinite(sentinelLimit) && sentinelLimit > 0)),
   });
   checkFields('model client', {
     finish:
@@ -103,9 +109,12 @@ export class NetworkClient implements ClientHalf {
     return (input[place] - low[place] - (high[place] - input[place])) / (high[place] - low[place]);
   }
 
-  /** One input's result, from what each place of the output holds for it. */
-  resultOf(heldAt: (place: number) => number): Results[number] {
+  /** The result of the input with this index, from what each place of the output holds for it. */
+  resultOf(heldAt: (place: number) => number, input: number): Results[number] {
     const { output, finish } = this.data;
+    const { parts, width, sentinelLimit } = output;
+    for (let place = (parts - 1) * width; sentinelLimit && place < parts * width; place++)
+      if (Math.abs(heldAt(place)) > sentinelLimit) throw blownUp(input, input + 1);
     const values = Float64Array.from(
       output.places,
       (place, index) => output.offsets[index] + output.unit * heldAt(place),
@@ -171,7 +180,7 @@ export class NetworkClient implements ClientHalf {
       }
       const heldIn = (lane: number) => (place: number) =>
         parts[Math.floor(place / output.width)][(place % output.width) * lanes + lane];
-      results.push(times(end - first, (lane) => this.resultOf(heldIn(lane))));
+      results.push(times(end - first, (lane) => this.resultOf(heldIn(lane), first + lane)));
       watchers.onProgress?.(progressOf(number + 1, rows.length));
     }
     return results.flat() as Results;

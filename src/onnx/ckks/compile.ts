@@ -21,6 +21,7 @@ import { noiseOf, type Precision, Trials, type Wishes, weightsIn } from './preci
 import { defaultMargin, observe } from './ranges.ts';
 import { rewrite } from './rewrite.ts';
 import { ScaledNetwork } from './scaled.ts';
+import { LEAST_MARGIN, SENTINEL_LIMIT } from './sentinels.ts';
 import { NetworkServer, operationsOf, scheduleOf, workingBytes } from './server.ts';
 
 /**
@@ -128,7 +129,7 @@ function* compile(graph: Graph, request: Request, wishes: Wishes): Task<Compiled
     stages,
     seen,
     samples.length,
-    request.margin ?? defaultMargin(samples.length),
+    Math.max(LEAST_MARGIN, request.margin ?? defaultMargin(samples.length)),
   );
   const precision = yield* new Trials(network, judged, samples).choose(wishes);
   report(2);
@@ -141,12 +142,13 @@ function* compile(graph: Graph, request: Request, wishes: Wishes): Task<Compiled
 
   const { parts, width, places } = packed.output;
   const { scale, offset } = network.scalings[stages.length - 1];
+  const sentinelLimit = network.sentinels.size > 0 ? SENTINEL_LIMIT : undefined;
   const data: ClientData = {
     ring: storedParameters(parameters),
     keys: [...schedule.keyLevels].map(([id, level]) => [storedNumberOf(id), level]),
     lanes,
     inputWidth: packed.layers[0].width,
-    output: { parts, width, places: [...places], offsets: [...offset], unit: scale[0] },
+    output: { parts, width, places: [...places], offsets: [...offset], unit: scale[0], sentinelLimit },
     finish,
   };
   const scores = places.length / (givesPlaces(finish) && output === 'scores' ? finish.size : 1);

@@ -9,11 +9,12 @@ import { chooseLayout, findDiagonals, inOrder, type Layout } from './layouts.ts'
 import type { Approximation } from './polynomials.ts';
 import type { Scaling } from './ranges.ts';
 import type { Approximations, ScaledNetwork } from './scaled.ts';
+import { SENTINEL_WEIGHT, type Sentinel } from './sentinels.ts';
 import type { Stage } from './stages.ts';
 
 export interface Packed {
   readonly layers: readonly Layer[];
-  /** The input's elements are in order. These are the output's. */
+  /** The input's elements are in order. These are the output's, whose last part holds any sentinels. */
   readonly output: Layout;
 }
 
@@ -33,7 +34,7 @@ function leadersOf(stages: readonly Stage[]): number[] {
 class Packer {
   readonly layers: Layer[] = [];
   /** These two are by stage. */
-  readonly layouts: Layout[] = [];
+  private readonly layouts: Layout[] = [];
   private readonly results: number[] = [];
   private weightsLeft = MAX_WEIGHTS;
 
@@ -43,8 +44,9 @@ class Packer {
     private readonly widest: number,
   ) {}
 
-  *run(): Task<void> {
-    const { stages } = this.network;
+  /** Gives the output's layout. */
+  *run(): Task<Layout> {
+    const { stages, sentinels } = this.network;
     const leaders = leadersOf(stages);
     for (const [index, stage] of stages.entries()) {
       const isFree = stage.kind === 'affine' && stage.use !== 'flags';
@@ -55,9 +57,55 @@ class Packer {
           : inOrder(sizeOf(stage.shape), this.widest));
       this.write(stage, index);
       this.results.push(this.layers.length - 1);
-      if (this.layers.length > MAX_LAYERS) throw tooLarge('it has too many layers', MAX_LAYERS);
+      this.checkLayers();
       yield;
     }
+    const output = sentinels.size > 0 ? this.addSentinels() : this.layouts[stages.length - 1];
+    this.checkLayers();
+    return output;
+  }
+
+  private checkLayers(): void {
+    if (this.layers.length > MAX_LAYERS) throw tooLarge('it has too many layers', MAX_LAYERS);
+  }
+
+  /** A last layer copies the output, and sums all sentinels in one more part. It is as wide as any of them, so nothing is rotated. */
+  private addSentinels(): Layout {
+    const { layers } = this;
+    const last = layers.length - 1;
+    const { parts, width: given, places } = this.layouts[this.layouts.length - 1];
+    const powers = [...this.network.sentinels].map(([stage, sentinel]) => this.power(stage, sentinel));
+    const width = powers.reduce((most, power) => Math.max(most, layers[power].width), given);
+    const copy = (from: number, weight: number, to: (part: number) => number): Block => ({
+      from,
+      diagonals: Int32Array.from(times(layers[from].parts, (part) => [to(part), part, 0]).flat()),
+      weights: this.newWeights(layers[from].parts * width).fill(weight),
+    });
+    const blocks = [
+      copy(last, 1, (part) => part),
+      ...powers.map((from) => copy(from, SENTINEL_WEIGHT, () => parts)),
+    ];
+    const extent = { parts: parts + 1, width };
+    const bias = this.newWeights(extent.parts * width);
+    layers.push({ kind: 'linear', ...extent, magnitude: layers[last].magnitude, blocks, bias });
+    return { ...extent, places: places.map((place) => Math.floor(place / given) * width + (place % given)) };
+  }
+
+  private power(stage: number, { side, squarings }: Sentinel): number {
+    const { layers } = this;
+    const { parts, width } = this.layouts[stage];
+    const own = { parts, width, magnitude: 1 };
+    let from = this.results[stage];
+    if (side) from = layers.push({ kind: 'polynomial', ...own, from, coefficients: [0.5, side / 2] }) - 1;
+    for (let count = 0; count < squarings; count++)
+      from = layers.push({ kind: 'product', ...own, left: from, right: from }) - 1;
+    return from;
+  }
+
+  private newWeights(length: number): Float32Array {
+    this.weightsLeft -= length;
+    if (this.weightsLeft < 0) throw tooLarge('packed in slots, it has too many weights', MAX_WEIGHTS);
+    return new Float32Array(length);
   }
 
   private write(stage: Stage, index: number): void {
@@ -96,7 +144,7 @@ class Packer {
     const sum = given.slice();
     for (const { from, matrix } of terms)
       if (scalings[from].offset.some(Boolean)) timesVector(matrix, scalings[from].offset, sum);
-    const bias = new Float32Array(parts * width);
+    const bias = this.newWeights(parts * width);
     for (const [row, place] of places.entries()) bias[place] = (sum[row] - offset[row]) / scale[row];
     return bias;
   }
@@ -109,7 +157,7 @@ class Packer {
       (part + Math.floor(amount / width)) % parts,
       amount % width,
     ]);
-    const weights = new Float32Array(parts * width).fill(1);
+    const weights = this.newWeights(parts * width).fill(1);
     return { from: this.results[from], diagonals: Int32Array.from(diagonals.flat()), weights };
   }
 
@@ -122,8 +170,7 @@ class Packer {
       const { name } = this.network.stages[index];
       throw tooLarge(`packed in slots, its matrices up to '${name}' have too many weights`, MAX_WEIGHTS);
     }
-    const weights = new Float32Array((diagonals.length / 3) * period);
-    this.weightsLeft -= weights.length;
+    const weights = this.newWeights((diagonals.length / 3) * period);
     const { values, columns } = matrix;
     findDiagonals(matrix, source, result, Infinity, (entry, row, diagonal, place) => {
       weights[diagonal * period + place] = (values[entry] * before.scale[columns[entry]]) / after.scale[row];
@@ -135,6 +182,5 @@ class Packer {
 /** A ciphertext has at most `widest` places. With 1, each element has a ciphertext of its own, and no rotation is needed. */
 export function* pack(network: ScaledNetwork, approximations: Approximations, widest: number): Task<Packed> {
   const packer = new Packer(network, approximations, widest);
-  yield* packer.run();
-  return { layers: packer.layers, output: packer.layouts[packer.layouts.length - 1] };
+  return { output: yield* packer.run(), layers: packer.layers };
 }

@@ -88,19 +88,8 @@ export const comparison = (): Approximation => ({
   timesOperand: false,
 });
 
-/**
- * Outside its interval a short polynomial drifts from its function, and a run would end with a wrong answer in range. So a
- * small multiple of this Chebyshev polynomial is added, which is 10,000 times as large only 1.2% further out.
- */
-const GUARD_DEGREE = 64;
-
-/** The fit over its largest value. One that `isExact` everywhere needs no guard. */
-export function fitWithin(fit: Fit, largest: number, error: number, isExact: boolean): Approximation {
-  const { coefficients } = truncated(fit, isExact ? 2 ** -40 * largest : (error * largest) / 2);
-  const own = coefficients.map((value) => value / largest);
-  const guarded = times(
-    GUARD_DEGREE + 1,
-    (degree) => own[degree] ?? (degree === GUARD_DEGREE ? error / 2 : 0),
-  );
-  return { polynomials: [isExact || own.length > GUARD_DEGREE ? own : guarded], timesOperand: false };
+/** The fit over its largest value. */
+export function fitWithin(fit: Fit, largest: number, error: number): Approximation {
+  const { coefficients } = truncated(fit, error * largest);
+  return { polynomials: [coefficients.map((value) => value / largest)], timesOperand: false };
 }

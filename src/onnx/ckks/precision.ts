@@ -10,6 +10,7 @@ import type { Task } from '../../support/tasks.ts';
 import { bootstrapped, leveledRings } from './parameters.ts';
 import type { Approximation } from './polynomials.ts';
 import type { Approximations, Noise, ScaledNetwork } from './scaled.ts';
+import { levelsOf } from './sentinels.ts';
 import { evaluateStage, type Stage } from './stages.ts';
 
 export interface Precision {
@@ -63,7 +64,7 @@ export const weightsIn = (stages: readonly Stage[]): number =>
   );
 
 /** The most levels on any way to the output. A polynomial of up to 2^k coefficients takes k. */
-export function depthOf(stages: readonly Stage[], approximations: Approximations): number {
+export function depthOf({ stages, sentinels }: ScaledNetwork, approximations: Approximations): number {
   const depths: number[] = [];
   for (const [index, stage] of stages.entries()) {
     const { polynomials = [], timesOperand = false } = approximations[index] ?? {};
@@ -73,7 +74,10 @@ export function depthOf(stages: readonly Stage[], approximations: Approximations
     else if (stage.kind === 'function') depths.push(depths[stage.from] + own + Number(timesOperand));
     else depths.push(Number(!stage.rotation) + Math.max(0, ...stage.terms.map(({ from }) => depths[from])));
   }
-  return depths[depths.length - 1];
+  return Math.max(
+    depths[depths.length - 1],
+    ...[...sentinels].map(([stage, own]) => depths[stage] + levelsOf(own)),
+  );
 }
 
 /**
@@ -193,10 +197,10 @@ export class Trials {
 
   /** The smallest scale that meets the tolerance, or that leaves the polynomials most of the error. It has no rings if none fits. */
   private *attempt(tolerance: number, { bootstrapping, insecure }: Wishes): Task<Attempt> {
-    const { stages, scalings } = this.network;
+    const { scalings } = this.network;
     const { bits, error: exact } = yield* this.chooseBits(0.75 * tolerance);
     const approximations = this.network.approximate(bits);
-    const [depth, { magnitude }] = [depthOf(stages, approximations), scalings[scalings.length - 1]];
+    const [depth, { magnitude }] = [depthOf(this.network, approximations), scalings[scalings.length - 1]];
     const leveled = SCALE_BITS.map((scaleBits) => leveledRings({ depth, magnitude, insecure, scaleBits }));
     const candidates = [
       ...(bootstrapping === true ? [] : leveled.filter(({ length }) => length > 0)),

@@ -21,6 +21,8 @@ export interface Scaling {
 const SLACK = 1 / 16;
 /** A factor is held this much larger than 1, so that its typical square is not lost in the noise. */
 const FACTOR_MAGNITUDE = 8;
+/** Products that take a result past this many times its range magnify its noise too, for which it is then refused. */
+const MOST_ROOM = 2 ** 32;
 /** However few values a group has shown, its range is no wider than the layer's, or than this many times its own. */
 const MOST_WIDENING = 64;
 /** A group that has shown this many values has its own largest count half as much as it ever will. */
@@ -149,15 +151,10 @@ export function scalingOfInput({ low, high }: Bounds): Scaling {
 }
 
 /**
- * The client undoes this one, so it is coarse: one power of two, and offsets that are multiples of it. `room` is how many
- * times its range a result may be before it is refused, unless it is proven to be less.
+ * The client undoes this one, so it is coarse: one power of two, and offsets that are multiples of it. Its magnitude leaves room
+ * for the `worst` case, since a result that outgrew the modulus could wrap round into its range.
  */
-export function scalingOfOutput(
-  { proven }: Stage,
-  { low, high }: Bounds,
-  margin: number,
-  room: number,
-): Scaling {
+export function scalingOfOutput(worst: Bounds, { low, high }: Bounds, margin: number): Scaling {
   const widest = high.reduce((most, value, index) => Math.max(most, value - low[index]), 0);
   const size = sizesOf({ low, high }).reduce((most, value) => Math.max(most, value));
   // Samples that are all alike say nothing of the spread.
@@ -165,9 +162,9 @@ export function scalingOfOutput(
   const unit = 2 ** Math.ceil(Math.log2((1 + 2 * margin) * spread));
   const offset = low.map((least, index) => unit * Math.round((least + high[index]) / 2 / unit) + 0);
   const reach = offset.reduce(
-    (most, centre, index) => Math.max(most, centre - proven.low[index], proven.high[index] - centre),
+    (most, centre, index) => Math.max(most, centre - worst.low[index], worst.high[index] - centre),
     0,
   );
-  const magnitude = Math.min(room, 2 ** Math.ceil(Math.log2(2 + reach / unit)));
+  const magnitude = Math.min(MOST_ROOM, 2 ** Math.ceil(Math.log2(2 + reach / unit)));
   return { scale: offset.map(() => unit), offset, magnitude };
 }

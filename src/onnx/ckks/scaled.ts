@@ -2,6 +2,7 @@
 import { type Fit, fitFunction } from '../../rlwe/circuit/semantics/chebyshev.ts';
 import { polynomialOf } from '../../rlwe/circuit/semantics/layers.ts';
 import type { Bounds } from '../engine.ts';
+import { provenBounds } from './intervals.ts';
 import { type Approximation, comparison, fitWithin, reluWithin } from './polynomials.ts';
 import {
   boundsOnSize,
@@ -12,13 +13,8 @@ import {
   scalingOfSizes,
   uniformScaling,
 } from './ranges.ts';
+import { type Sentinel, sentinelFor } from './sentinels.ts';
 import { applyCurve, evaluateStage, isPolynomial, type Stage } from './stages.ts';
-
-/**
- * How many times its range an output may be. Sums and products are right outside their ranges too, so a network of only those
- * is refused just when its result outgrows the modulus.
- */
-const ROOM = { approximate: 4, exact: 2 ** 8 };
 
 /** By stage. Only a function has one. */
 export type Approximations = readonly (Approximation | undefined)[];
@@ -35,8 +31,23 @@ function isLoneFactor(stages: readonly Stage[], index: number): boolean {
   return stages[index].use === 'factor' && productsOf(index).flatMap(productsOf).length === 0;
 }
 
+/** The last stage's worst case in any run that the sentinels let through, where no function is beyond its scale. */
+function worstOutput(stages: readonly Stage[], scalings: readonly Scaling[]): Bounds {
+  const held: Stage[] = [];
+  for (const [index, stage] of stages.entries()) {
+    const scale = stage.kind === 'function' && !isPolynomial(stage.activation) && scalings[index].scale;
+    const proven = scale
+      ? { low: scale.map((size) => -size), high: scale }
+      : provenBounds(stage, index > 0 ? held : stages);
+    held.push({ ...stage, proven });
+  }
+  return held[held.length - 1].proven;
+}
+
 export class ScaledNetwork {
   readonly scalings: Scaling[] = [];
+  /** By the stage that is a function's operand. */
+  readonly sentinels = new Map<number, Sentinel>();
   private readonly fits = new Map<number, Fit>();
 
   constructor(
@@ -46,7 +57,6 @@ export class ScaledNetwork {
     margin: number,
   ) {
     const { scalings } = this;
-    const room = stages.some(({ kind }) => kind === 'function') ? ROOM.approximate : ROOM.exact;
     const scalingOf = (stage: Stage, index: number): Scaling => {
       const { length } = seen[index].low;
       if (stage.kind === 'input') return scalingOfInput(stage.proven);
@@ -61,7 +71,8 @@ export class ScaledNetwork {
         return uniformScaling(length, Math.max(-low, high) || 1);
       }
       if (stage.use === 'flags') return uniformScaling(length, 1, 0, index === stages.length - 1 ? 2 : 1);
-      if (index === stages.length - 1) return scalingOfOutput(stage, seen[index], margin, room);
+      if (index === stages.length - 1)
+        return scalingOfOutput(worstOutput(stages, scalings), seen[index], margin);
       const reader = stages.find((other) => other.kind === 'function' && other.from === index);
       if (stage.use !== 'interval' || reader?.kind !== 'function')
         return scalingOfSizes(boundsOnSize(stage, seen[index], samples, margin), isLoneFactor(stages, index));
@@ -73,6 +84,11 @@ export class ScaledNetwork {
       return uniformScaling(length, (high - low) / 2, (high + low) / 2);
     };
     for (const [index, stage] of stages.entries()) scalings.push(scalingOf(stage, index));
+    for (const stage of stages) {
+      if (stage.kind !== 'function' || isPolynomial(stage.activation)) continue;
+      const sentinel = sentinelFor(scalings[stage.from], seen[stage.from], stages[stage.from].proven);
+      if (sentinel) this.sentinels.set(stage.from, sentinel);
+    }
   }
 
   /** Each function is off by at most 2^-bits of its largest value, if a polynomial can do that. */
@@ -82,7 +98,11 @@ export class ScaledNetwork {
       if (stage.activation.name === 'step') return comparison();
       const fit = this.fits.get(stage.from);
       if (!fit) return reluWithin(2 ** -bits);
-      return fitWithin(fit, this.scalings[index].scale[0], 2 ** -bits, isPolynomial(stage.activation));
+      return fitWithin(
+        fit,
+        this.scalings[index].scale[0],
+        2 ** -(isPolynomial(stage.activation) ? 40 : bits),
+      );
     });
   }
 

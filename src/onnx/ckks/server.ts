@@ -117,7 +117,7 @@ export class NetworkServer implements ServerHalf {
       },
       operations: Object.fromEntries(operations),
       assumptions: [
-        'The ranges of the values inside the model come from the samples, with a margin. A run that leaves them is refused when it is decrypted, if it blows up.',
+        'The ranges of the values inside the model come from the samples, with a margin. A run that leaves them is refused when it is decrypted.',
         'The noise of encryption is modelled by its typical size, and is not bounded.',
       ],
     };
@@ -130,7 +130,7 @@ export class NetworkServer implements ServerHalf {
       const held = new Float64Array(parts * width).map((_, place) => client.held(input, place));
       const output = runLayers(layered, held);
       if (!output.every((value) => Math.abs(value) <= magnitude)) throw blownUp(index, index + 1);
-      return client.resultOf((place) => output[place]);
+      return client.resultOf((place) => output[place], index);
     }) as Results;
   }
 
