@@ -41,6 +41,9 @@ async function givesKnownAnswers(
   const count = 2 * values.length;
   const [expandedOne, clearThree] = [count, count + 1];
   await engine.reserve(count + 2);
+  // A block left there under another key would shift every input alike, and by nothing about once in 16 times.
+  const data = new Uint8Array((count + 2) * SLOT_BYTES);
+  await engine.backend.submit([{ kind: 'write', to: engine.pool, data }]);
 
   const batch = new Batch(engine);
   batch.load([
