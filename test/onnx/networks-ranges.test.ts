@@ -38,7 +38,7 @@ const OPTIONS = {
   samples: [[-1], [1]],
   inputRange: [-100, 100],
   margin: 0.5,
-  tolerance: 0.01,
+  tolerance: 1e-3,
   insecure: true,
 };
 
@@ -62,7 +62,7 @@ async function verdictsOf(ask, inputs, isRight) {
 }
 
 async function expectEdge(model, expected, inside, outside) {
-  const isRight = (x, score) => Math.abs(score - expected(x)) < 0.02;
+  const isRight = (x, score) => Math.abs(score - expected(x)) < 2e-3;
   const verdicts = [...inside.map(() => 'right'), ...outside.map(() => 'refused')];
   const inputs = [...inside, ...outside];
   expect(await verdictsOf((batch) => model.simulate(batch), inputs, isRight)).toEqual(verdicts);
@@ -84,7 +84,13 @@ describe("a function's operand", () => {
     async (op, depth, bootstrapping) => {
       const model = await compileModel(through(op, depth), { ...OPTIONS, bootstrapping });
       expect(model.report.operations.bootstraps > 0).toBe(depth > 1);
-      await expectEdge(model, clear(op, depth), [1.98, -1.98], [...JUST_OUTSIDE, 8, 40, -64, 99]);
+      await expectEdge(
+        model,
+        clear(op, depth),
+        [1.99, -1.99],
+        [...JUST_OUTSIDE, 2.05, -2.05, 2.3, -3, 8, 40, -64, 99],
+      );
+      expect(() => model.simulate([[0], [3]])).toThrow(/blew up: on input 1/);
     },
   );
 
@@ -102,7 +108,7 @@ describe("a function's operand", () => {
     const inputRange = side > 0 ? [-1, 100] : [-100, 1];
     const model = await compileModel(through('Tanh', 1), { ...OPTIONS, inputRange });
     const [inside, outside] = [
-      [-1, 1.98],
+      [-1, 1.99],
       [2.001, 2.05, 3],
     ].map((list) => list.map((x) => side * x));
     await expectEdge(model, clear('Tanh'), inside, outside);
