@@ -124,6 +124,10 @@ export function intervalFor(curve: Curve, { name, proven }: Stage, seen: Bounds,
   return [Math.max(from, floor), Math.min(to, ceiling)];
 }
 
+/** What the slots hold for these true values. */
+export const heldBy = ({ scale, offset }: Scaling, values: Float64Array): Float64Array =>
+  values.map((value, at) => (value - offset[at]) / scale[at]);
+
 export function uniformScaling(length: number, scale: number, offset = 0, magnitude = 1): Scaling {
   return {
     scale: new Float64Array(length).fill(scale),

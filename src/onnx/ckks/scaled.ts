@@ -6,6 +6,7 @@ import { provenBounds } from './intervals.ts';
 import { type Approximation, comparison, fitWithin, reluWithin } from './polynomials.ts';
 import {
   boundsOnSize,
+  heldBy,
   intervalFor,
   type Scaling,
   scalingOfInput,
@@ -114,8 +115,7 @@ export class ScaledNetwork {
       let own = index > 0 ? undefined : input;
       if (stage.kind === 'function') {
         const { polynomials, timesOperand } = approximations[index] as Approximation;
-        const from = this.scalings[stage.from];
-        const held = values[stage.from].map((value, at) => (value - from.offset[at]) / from.scale[at]);
+        const held = heldBy(this.scalings[stage.from], values[stage.from]);
         const result = polynomials.reduce<Float64Array>((operand, coefficients) => {
           const [exact, draw] = [polynomialOf(coefficients, operand), noise?.(stage, coefficients.length)];
           return draw ? exact.map((value) => value + draw()) : exact;

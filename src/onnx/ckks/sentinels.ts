@@ -4,7 +4,7 @@
  * interval's end. The client refuses a run in which it gets that far.
  */
 import type { Bounds } from '../engine.ts';
-import { hullOf, type Scaling } from './ranges.ts';
+import { heldBy, hullOf, type Scaling } from './ranges.ts';
 
 /** Of an operand x in [-1, 1], the power 2^squarings of x itself, or of (1 + side * x) / 2 if only that side needs watching. */
 export interface Sentinel {
@@ -26,11 +26,9 @@ const LEAST_GAP = 2 ** -14;
 export const LEAST_MARGIN = 1 / 64;
 
 /** For an operand that this scaling takes to [-1, 1]. Undefined if it is proven to stay there. */
-export function sentinelFor({ scale, offset }: Scaling, seen: Bounds, proven: Bounds): Sentinel | undefined {
-  const held = (values: Float64Array): Float64Array =>
-    values.map((value, at) => (value - offset[at]) / scale[at]);
+export function sentinelFor(scaling: Scaling, seen: Bounds, proven: Bounds): Sentinel | undefined {
   const [[low, high], [least, most]] = [seen, proven].map(({ low, high }) =>
-    hullOf({ low: held(low), high: held(high) }),
+    hullOf({ low: heldBy(scaling, low), high: heldBy(scaling, high) }),
   );
   const ends = [
     { side: -1, isOpen: least < -1, gap: (1 + low) / 2 },
